@@ -1,0 +1,1 @@
+"""The schema and loader of the operator's YAML."""

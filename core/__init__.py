@@ -1,0 +1,1 @@
+"""The agent: turns, memory, tools and storage. It names no platform."""

@@ -1,0 +1,25 @@
+"""Errors, grouped by who can act: the operator, the model, a later retry, or nobody."""
+
+from denizen.config.errors import OperatorError
+
+__all__ = ["Gone", "OperatorError", "Refused", "ToolError", "TryLater"]
+
+
+class ToolError(Exception):
+    """The model can fix this; the message goes back to it as the tool's result."""
+
+
+class TryLater(Exception):
+    """A service is down or busy. The work waits, for at least `after` seconds."""
+
+    def __init__(self, reason: str, after: float = 0) -> None:
+        super().__init__(reason)
+        self.after = after
+
+
+class Refused(Exception):
+    """A service will never accept this piece of work, so it is parked with the reason."""
+
+
+class Gone(Exception):
+    """What the bot was answering is deleted, blocked or gated, so the reply is dropped."""

@@ -1,0 +1,65 @@
+"""The one message type that every platform's events become."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+Audience = Literal["public", "community", "restricted", "private"]
+
+
+def storable(text: str) -> str:
+    """Drop what databases and JSON APIs refuse: NUL, and halves of surrogate pairs."""
+    return text.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def in_utc(time: datetime) -> datetime:
+    """A time with no zone is taken to be UTC."""
+    try:
+        return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
+    except OverflowError:
+        raise ValueError("the time is out of range") from None
+
+
+Text = Annotated[str, BeforeValidator(lambda v: storable(v) if isinstance(v, str) else v)]
+Id = Annotated[Text, Field(min_length=1)]
+
+
+class Message(BaseModel):
+    """Something a person said, in the core's own terms."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    id: Id
+    """Unique on its platform, so that a second delivery is harmless."""
+    platform: Id
+    user: Id
+    """The platform's stable id for the author; never a handle or a display name."""
+    text: Text
+    name: Text = ""
+    community: Text | None = None
+    """The server or workspace. None for a room that outsiders can read."""
+    room: Text | None = None
+    """The place that has one set of readers: a channel, a private thread, a DM."""
+    thread: Text | None = None
+    """A conversation inside the room that has the room's readers."""
+    audience: Audience = "private"
+    time: Annotated[datetime, AfterValidator(in_utc)] = Field(
+        default_factory=lambda: datetime.now(UTC)
+    )
+    addressed: bool = True
+    """False for context, such as the thread above: it joins the history and gets no reply."""
+    author: Literal["person", "bot", "self"] = "person"
+    """`bot` is another bot that the platform flags as one; `self` is this bot's own account."""
+    refers_to: tuple[Text, ...] = ()
+    """Ids of the messages that this one replies to or quotes."""
+    member_of: tuple[Text, ...] | None = None
+    """Every community that the author is in now, if the adapter knows; it replaces the last list."""
+    timezone: Text | None = None
+    """The author's IANA time zone, if the platform tells it."""
+    route: dict[str, JsonValue] = Field(default_factory=dict)
+    """The ids that the adapter needs to answer this message. It comes back in `Post.route`."""
+
+    @property
+    def account(self) -> str:
+        return f"{self.platform}:{self.user}"

@@ -1,0 +1,102 @@
+"""Split a Markdown reply into posts, at the places a person would."""
+
+from collections.abc import Callable, Iterator
+
+import regex
+
+_FENCE = regex.compile(r"^ {0,3}(`{3,}(?=[^`\n]*$)|~{3,})(.*)$", regex.MULTILINE)
+_INLINE_SPAN = regex.compile(
+    r"\[[^\[\]\n]*\]\([^\s]*\)|https?://\S+|`[^`\n]+`|(\*\*|__|~~|\*)(?=\S)[^\n]{1,200}?(?<=\S)\1"
+)
+_BREAKS = [  # best first
+    regex.compile(r"\n[ \t]*\n"),
+    regex.compile(r"\n"),
+    regex.compile(r"(?<=\D[.!?…][\"'”’)]?) |(?<=[。！？])"),
+    regex.compile(r" |(?<=[、，])"),
+]
+_GRAPHEME = regex.compile(r"\X")
+
+
+def split_reply(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Parts that each fit. A code fence that is cut is closed, and opened again in the next."""
+    parts = []
+    rest, reopen = text.strip(), ""
+    while rest:
+        if fits(reopen + rest):
+            parts.append(reopen + rest)
+            break
+        cut = _best_cut(rest, _longest_prefix(rest, reopen, fits))
+        if not fits(_closed(reopen + rest[:cut])):
+            cut = _longest_prefix(rest[:cut], reopen, fits)
+        head, rest = reopen + rest[:cut], rest[cut:]
+        parts.append(_closed(head))
+        reopen, rest = _carry_fence(head, rest)
+    return [part for part in parts if part.strip()]
+
+
+def _open_fence(text: str) -> regex.Match[str] | None:
+    opened = None
+    for fence in _FENCE.finditer(text):
+        if opened is None:
+            opened = fence
+        elif fence[1].startswith(opened[1]) and not fence[2].strip():
+            opened = None
+    return opened
+
+
+def _closed(text: str) -> str:
+    fence = _open_fence(text)
+    if fence is None:
+        return text.rstrip()
+    if not text[fence.end() :].strip() and not fence[2].strip().count(" ") and len(fence[0]) < 30:
+        return text[: fence.start()].rstrip()  # the code starts in the next part
+    return f"{text.rstrip()}\n{fence[1]}"
+
+
+def _carry_fence(head: str, rest: str) -> tuple[str, str]:
+    """What the next part must begin with, and the text that follows it."""
+    fence = _open_fence(head)
+    if fence is None or len(fence[1]) > 10:
+        return "", rest.lstrip()
+    rest = rest.lstrip("\n")
+    closing = _FENCE.match(rest)
+    if closing and closing[1].startswith(fence[1]) and not closing[2].strip():
+        return "", rest[closing.end() :].lstrip()
+    language = fence[2].strip() if regex.fullmatch(r"\s*\S{1,20}\s*", fence[2]) else ""
+    return f"{fence[1]}{language}\n", rest
+
+
+def _longest_prefix(text: str, reopen: str, fits: Callable[[str], bool]) -> int:
+    def prefix_fits(length: int) -> bool:
+        return fits(_closed(reopen + text[:length]))
+
+    low, high = 1, 256
+    while high < len(text) and prefix_fits(high):
+        low, high = high, high * 2
+    high = min(high, len(text))
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if prefix_fits(middle) else (low, middle - 1)
+    return low
+
+
+def _best_cut(text: str, limit: int) -> int:
+    spans = [span.span() for span in _INLINE_SPAN.finditer(text[: limit + 2000])]
+
+    def cuts(pattern: regex.Pattern[str]) -> Iterator[int]:
+        return (m.start() for m in pattern.finditer(text[: limit + 2]) if 0 < m.start() <= limit)
+
+    def outside_spans(cut: int) -> bool:
+        return not any(start < cut < end for start, end in spans)
+
+    for shortest in (limit // 2, 0):  # a stub of a post is worse than a plainer break
+        for pattern in _BREAKS:
+            cut = max(filter(outside_spans, cuts(pattern)), default=0)
+            if cut > shortest:
+                return cut
+    graphemes = list(cuts(_GRAPHEME))
+    return (
+        max(filter(outside_spans, graphemes), default=0)
+        or max(cuts(_BREAKS[-1]), default=0)
+        or max(graphemes, default=limit)
+    )

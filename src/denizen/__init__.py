@@ -1,0 +1,1 @@
+"""Chat bots that remember the people they meet."""
