@@ -1,6 +1,18 @@
 """The base of every part of the operator's YAML."""
 
-from pydantic import BaseModel, ConfigDict
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic_core import PydanticCustomError
+
+
+def nearest(word: str, known: list[str]) -> str:
+    """The end of an error message: the likeliest spelling, or else all that there are."""
+    matches = get_close_matches(word.lower(), known, n=1)
+    if matches:
+        return f"did you mean '{matches[0]}'?"
+    return f"use one of: {', '.join(known)}" if known else "there are none"
 
 
 class Section(BaseModel):
@@ -13,3 +25,17 @@ class Section(BaseModel):
         coerce_numbers_to_str=True,  # YAML reads an unquoted snowflake as a number
         hide_input_in_errors=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        for key in data:
+            if key not in cls.model_fields:
+                hint = nearest(str(key), list(cls.model_fields))
+                raise PydanticCustomError(
+                    "unknown_key", "unknown key '{key}'; {hint}", {"key": key, "hint": hint}
+                )
+        # A key with nothing after it, or whose entries are all commented out, is left unset.
+        return {key: value for key, value in data.items() if value is not None}

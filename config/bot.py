@@ -1,0 +1,172 @@
+"""The keys of a bot file."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from denizen.config.models import ModelOrName
+from denizen.config.section import Section
+
+LABEL_PATTERN = r"^\w[\w-]{0,49}$"
+BUILT_IN_LABELS = ("policies", "persona", "emotion", "human")
+
+
+def _account(value: str) -> str:
+    platform, _, user = value.partition(":")
+    if not platform or not user or user.startswith("@"):
+        raise ValueError("write an account as PLATFORM:ID, such as discord:80351110224678912")
+    return value
+
+
+AccountKey = Annotated[str, AfterValidator(_account)]
+Writer = Literal["bot", "sleep", "owners", "operator"]
+
+
+class BlockSettings(Section):
+    label: str = Field(pattern=LABEL_PATTERN)
+    """The block's name: letters, digits, `_` and `-`. A built-in label adjusts that block."""
+    description: str = ""
+    """Tells the model what belongs here."""
+    value: str = ""
+    """The operator's own lines. Editing them leaves what the bot learned in place."""
+    limit: int = Field(default=5000, ge=1)
+    """The most characters that the block may show."""
+    read_only: bool = False
+    """The same as `writable_by: operator`."""
+    writable_by: Writer = "bot"
+    """Who may edit it: any turn, the sleep-time agent, owners' turns, or only the operator."""
+    per_person: bool = False
+    """Keep one for each person, like `human`."""
+
+    @model_validator(mode="after")
+    def _value_fits(self) -> Self:
+        if len(self.value.strip()) > self.limit:
+            size = len(self.value.strip())
+            raise ValueError(f"value has {size} characters; shorten it or raise limit")
+        return self
+
+
+def _distinct(blocks: list[BlockSettings]) -> list[BlockSettings]:
+    labels = [block.label for block in blocks]
+    for label in labels:
+        if labels.count(label) > 1:
+            raise ValueError(f"the label '{label}' is used twice; rename one")
+    return blocks
+
+
+Blocks = Annotated[list[BlockSettings], AfterValidator(_distinct)]
+
+
+class SleepSettings(Section):
+    enabled: bool = True
+    """`sleep: false` is short for turning this off."""
+    every: int = Field(default=5, ge=1)
+    """Run after this many turns of a conversation."""
+    quiet_minutes: float = Field(default=10, gt=0)
+    """Also run when a conversation has been quiet for this long."""
+    model: ModelOrName | None = None
+    """Its own model, which also writes summaries. By default the bot's."""
+    mode: Literal["tools", "structured"] | None = None
+    """`structured` asks for facts as JSON. By default `tools`, if the model can call them."""
+
+
+class EmotionSettings(Section):
+    moods: list[str] = Field(
+        default=[
+            *("calm", "curious", "cheerful", "playful", "excited", "tender"),
+            *("wistful", "worried", "annoyed", "sad", "tired"),
+        ],
+        min_length=1,
+    )
+    """The moods that the bot can be in."""
+    baseline: str | None = None
+    """The mood that it fades back to. By default the first of `moods`."""
+    half_life_hours: float = Field(default=2, gt=0)
+    """How long a mood takes to lose half of its intensity."""
+
+    @model_validator(mode="after")
+    def _baseline_is_a_mood(self) -> Self:
+        if self.baseline is not None and self.baseline not in self.moods:
+            raise ValueError(f"baseline must be one of moods: {', '.join(self.moods)}")
+        return self
+
+
+class Limits(Section):
+    allow: list[AccountKey] = Field(default_factory=list)
+    """If set, only these accounts and the owners are heard. `slack:*` matches a whole platform."""
+    block: list[AccountKey] = Field(default_factory=list)
+    """Accounts that are never heard."""
+    turns_per_hour: int = Field(default=60, ge=1)
+    """The most replies that one person gets in an hour."""
+    daily_usd: float = Field(default=10, ge=0)
+    """The most that the bot may spend in a UTC day, on models whose price is known."""
+    daily_tokens: int | None = Field(default=None, ge=0)
+    """The most tokens in a UTC day. By default 20 million, and no cap in `chat` and `simulate`."""
+    bot_exchanges: int = Field(default=4, ge=0)
+    """The most replies to flagged bots in a conversation, until a person speaks there."""
+    exchanges: int = Field(default=40, ge=1)
+    """The most replies to one account in a shared room without an hour's break."""
+    message_characters: int = Field(default=40_000, ge=1)
+    """A longer message is refused without a model call."""
+    reply_posts: int = Field(default=10, ge=1)
+    """The most posts that one reply may take; the rest is cut."""
+    outage_notice_seconds: float = Field(default=60, ge=0)
+    """How long a message waits on the model before its author is told."""
+
+
+def _switch(value: Any) -> Any:
+    return {"enabled": value} if isinstance(value, bool | str) else value
+
+
+class BotSettings(Section):
+    """A bot file."""
+
+    persona: str = Field(pattern=r"\S")
+    """Who the bot is, in the first person. In a `.md` file, the body."""
+    policies: str = ""
+    """Rules that the bot reads and cannot edit."""
+    model: ModelOrName | None = None
+    """This bot's model. By default the one in `denizen.yaml`."""
+    owners: list[AccountKey] = Field(default_factory=list)
+    """The operator's own accounts, as `PLATFORM:ID`. Say `!whoami` to the bot to get yours."""
+    platforms: dict[str, Any] = Field(default_factory=dict)
+    """Where the bot lives, and how it logs in there."""
+    privacy: Literal["scoped", "open"] = "scoped"
+    """`open` turns the audience rule off: anything told anywhere may come up anywhere."""
+    thread: Literal["rooms", "single"] = "rooms"
+    """`single` keeps one endless conversation for all rooms. It needs `privacy: open`."""
+    blocks: Blocks = Field(default_factory=list)
+    """More blocks, or changes to the built-in ones."""
+    shared_blocks: list[str] = Field(default_factory=list)
+    """Labels of blocks in `denizen.yaml` that this bot shares with others."""
+    created_blocks: int = Field(default=8, ge=0)
+    """The most blocks that the bot may create for itself, as any one room sees them."""
+    memory_tools: Literal["all", "search", "none"] = "all"
+    """Which memory tools a reply may use. With fewer, the sleep-time agent does the writing."""
+    recall: int = Field(default=6, ge=0, le=50)
+    """How many memories each turn recalls unasked."""
+    sleep: Annotated[
+        SleepSettings, BeforeValidator(_switch, json_schema_input_type=bool | SleepSettings)
+    ] = SleepSettings()
+    """The sleep-time agent, which tidies memory between replies; or `false`."""
+    emotion: EmotionSettings = EmotionSettings()
+    """The bot's moods."""
+    max_steps: int = Field(default=12, ge=1, le=100)
+    """The most model calls in one turn."""
+    limits: Limits = Limits()
+    """Guards against floods, loops and bills."""
+    approval: bool = False
+    """Hold each reply until an owner approves it."""
+    catch_up_hours: float = Field(default=24, ge=0, le=24 * 365)
+    """After downtime, answer what was missed up to this age."""
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.thread == "single" and self.privacy != "open":
+            raise ValueError("thread: single shows every room to every other; set privacy: open")
+        for block in self.blocks:
+            if block.label in ("persona", "policies") and block.value:
+                raise ValueError(f"give the text under the key '{block.label}', not under blocks")
+            if block.label in self.shared_blocks:
+                raise ValueError(f"'{block.label}' is in both blocks and shared_blocks; drop one")
+        return self

@@ -1,0 +1,150 @@
+"""One YAML file, with the line numbers that its errors need."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from denizen.config.errors import OperatorError
+from denizen.config.section import Section
+
+S = TypeVar("S", bound=Section)
+KeyPath = Sequence[str | int]
+
+MOST_VALUES = 20_000
+DEEPEST = 30
+_VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
+_PLAIN_WORDS = {
+    "missing": "is required; add it",
+    "model_type": "should be a mapping of keys to values",
+    "dict_type": "should be a mapping of keys to values",
+    "list_type": "should be a list, such as [a, b]",
+    "string_type": "should be text; put it in quotes",
+    "path_type": "should be a path; put it in quotes",
+}
+_PATTERNS = {r"\S": "is empty; write something", r"^https?://\S+$": "should start with http(s)://"}
+
+
+class _Constructor(SafeConstructor):
+    """No key takes a date, so what looks like one stays text."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    data: dict[str, Any]
+    root: Node | None
+    env: Mapping[str, str]
+
+    @classmethod
+    def parse(cls, text: str, path: Path, env: Mapping[str, str]) -> "Document":
+        yaml = YAML(typ="safe", pure=True)
+        yaml.Constructor = _Constructor
+        try:
+            root = yaml.compose(text)
+            _refuse_bombs(root, path)
+            data = yaml.load(text)
+        except MarkedYAMLError as error:
+            raise OperatorError(_syntax_error(error, text, path)) from None
+        except RecursionError:
+            raise OperatorError(f"{path}: nested over {DEEPEST} deep; flatten it") from None
+        except (YAMLError, ValueError, TypeError, KeyError, AssertionError):
+            raise OperatorError(
+                f"{path}: not valid YAML; remove any control character, tag or directive"
+            ) from None
+        if not isinstance(data, dict | None):
+            raise OperatorError(f"{path}:1: expected lines of the form 'key: value'")
+        return cls(path, data or {}, root, env)
+
+    def validate(self, section: type[S], data: Any, at: KeyPath = ()) -> S:
+        try:
+            return section.model_validate(data)
+        except ValidationError as error:
+            raise self._explain(error.errors()[0], at) from None
+
+    def expand(self, value: Any, at: KeyPath = ()) -> Any:
+        """Replace each `${NAME}`. It happens after parsing, so a value cannot become YAML."""
+        if isinstance(value, dict):
+            return {key: self.expand(item, [*at, key]) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.expand(item, [*at, index]) for index, item in enumerate(value)]
+
+        def lookup(match: re.Match[str]) -> str:
+            escaped, name = match.groups()
+            if escaped:
+                return match[0][1:]
+            if not self.env.get(name, "").strip():
+                raise self.error(at, f"${{{name}}} is not set; export it, or put it in .env")
+            return self.env[name].strip()
+
+        return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
+
+    def error(self, at: KeyPath, problem: str) -> OperatorError:
+        key = ".".join(str(part) for part in at)
+        return OperatorError(f"{self.path}:{self._line(at)}: {key + ': ' if key else ''}{problem}")
+
+    def _explain(self, detail: ErrorDetails, at: KeyPath) -> OperatorError:
+        where, context = [*at, *detail["loc"]], detail.get("ctx", {})
+        if detail["type"] == "unknown_key":
+            return OperatorError(
+                f"{self.path}:{self._line([*where, context['key']])}: {detail['msg']}"
+            )
+        words = _PLAIN_WORDS.get(detail["type"]) or _PATTERNS.get(context.get("pattern", ""))
+        return self.error(where, words or re.sub("^(Value error, |Input )", "", detail["msg"]))
+
+    def _line(self, at: KeyPath) -> int:
+        node, line = self.root, 0
+        for part in at:
+            if isinstance(node, SequenceNode) and isinstance(part, int):
+                node = node.value[part]
+                line = node.start_mark.line
+            elif isinstance(node, MappingNode):
+                for key, value in node.value:
+                    if key.value == str(part):
+                        node, line = value, key.start_mark.line
+                        break
+        return line + 1
+
+
+def _refuse_bombs(root: Node | None, path: Path) -> None:
+    """Aliases are counted as if written out, before anything expands them."""
+    pending, seen = [(root, 0)], 0
+    while pending:
+        node, depth = pending.pop()
+        seen += 1
+        if depth > DEEPEST:
+            raise RecursionError
+        if seen > MOST_VALUES:
+            raise OperatorError(f"{path}: over {MOST_VALUES:,} values, aliases included; trim it")
+        if isinstance(node, MappingNode):
+            pending += [(child, depth + 1) for pair in node.value for child in pair]
+        elif isinstance(node, SequenceNode):
+            pending += [(child, depth + 1) for child in node.value]
+
+
+def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
+    """Never quotes the file, whose lines may hold secrets."""
+    number = error.problem_mark.line if error.problem_mark else 0
+    line = "".join(text.split("\n")[number : number + 1])
+    problem = str(error.problem)
+    if duplicate := re.match(r'found duplicate key "(.*?)"', problem):
+        advice = f"the key '{duplicate[1]}' is given twice; keep one"
+    elif "\t" in line and "'\\t'" in problem:
+        advice = "YAML does not allow a tab here; use spaces"
+    elif re.search(r"[{\[,].*[^\"']\$\{", line):
+        advice = 'inside braces, a variable needs quotes: "${NAME}"'
+    else:
+        problem = re.sub(r"(alias|tag) .*", r"\1", problem)
+        advice = f"not valid YAML ({problem}); check the indentation, and quote text with ': '"
+    return f"{path}:{number + 1}: {advice}"

@@ -1,0 +1,130 @@
+"""Load `denizen.yaml` and the bot files that it points to."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from dotenv import dotenv_values
+
+from denizen.config.bot import BotSettings
+from denizen.config.document import Document, S
+from denizen.config.errors import OperatorError
+from denizen.config.models import ModelSettings
+from denizen.config.section import nearest
+from denizen.config.settings import Settings
+from denizen.config.text_files import read_text
+
+_BOT_SUFFIXES = (".yaml", ".yml", ".md")
+_FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class BotFile:
+    name: str
+    settings: BotSettings
+    model: ModelSettings
+    sleep_model: ModelSettings
+    document: Document
+
+    def platform(self, name: str, installed: Mapping[str, type[S]]) -> S:
+        """Checked apart from the rest, so that one broken platform stops nothing else."""
+        at = ["platforms", name]
+        if name not in installed:
+            raise self.document.error(at, f"unknown platform; {nearest(name, sorted(installed))}")
+        data = self.document.expand(self.settings.platforms[name] or {}, at)
+        return self.document.validate(installed[name], data, at)
+
+
+@dataclass(frozen=True)
+class Config:
+    settings: Settings
+    document: Document
+
+    @property
+    def folder(self) -> Path:
+        return self.document.path.parent
+
+    @property
+    def data_dir(self) -> Path:
+        return self.folder / self.settings.data_dir.expanduser()
+
+    @property
+    def bots_dir(self) -> Path:
+        return self.folder / self.settings.bots.expanduser()
+
+    def bot_names(self) -> list[str]:
+        return sorted({path.stem for path in self.bot_paths()})
+
+    def bot_paths(self) -> list[Path]:
+        try:
+            paths = sorted(self.bots_dir.iterdir())
+        except OSError as error:
+            problem = f"cannot read the folder {self.bots_dir} ({error.strerror})"
+            raise self.document.error(["bots"], f"{problem}; create it or fix the path") from None
+        return [
+            path
+            for path in paths
+            if path.suffix.lower() in _BOT_SUFFIXES
+            and path.name[0] not in "._#~"
+            and path.stem.lower() != "readme"
+            and path.resolve() != self.document.path.resolve()
+        ]
+
+    def bot(self, name: str) -> BotFile:
+        paths = [path for path in self.bot_paths() if path.stem == name]
+        if not paths:
+            hint = nearest(name, self.bot_names())
+            raise OperatorError(f"{self.bots_dir}: no bot is named '{name}'; {hint}")
+        if len(paths) > 1:
+            raise OperatorError(f"{paths[0]} and {paths[1]} name the same bot; remove one")
+        document = _bot_document(paths[0], read_env(self.folder))
+        data = {
+            key: value if key == "platforms" else document.expand(value, [key])
+            for key, value in document.data.items()
+        }
+        settings = document.validate(BotSettings, data)
+        shared = [block.label for block in self.settings.blocks]
+        for index, label in enumerate(settings.shared_blocks):
+            if label not in shared:
+                problem = f"{self.document.path} has no block '{label}'; {nearest(label, shared)}"
+                raise document.error(["shared_blocks", index], problem)
+        model = (settings.model or ModelSettings()).over(self.settings.model)
+        sleep_model = (settings.sleep.model or ModelSettings()).over(model)
+        return BotFile(name, settings, model, sleep_model, document)
+
+
+def load_config(path: Path) -> Config:
+    if path.is_dir():
+        path = path / "denizen.yaml"
+    if not path.exists():
+        raise OperatorError(f"{path}: no such file; run `denizen init`, or pass --config PATH")
+    document = Document.parse(read_text(path), path, read_env(path.parent))
+    return Config(document.validate(Settings, document.expand(document.data)), document)
+
+
+def read_env(folder: Path) -> dict[str, str]:
+    """The environment, over the `.env` in a folder."""
+    path = folder / ".env"
+    text = read_text(path) if path.is_file() else ""
+    saved = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {key: value for key, value in [*saved.items(), *os.environ.items()] if value}
+
+
+def _bot_document(path: Path, env: Mapping[str, str]) -> Document:
+    text = read_text(path)
+    if path.suffix.lower() != ".md":
+        return Document.parse(text, path, env)
+    match = _FRONT_MATTER.match(text)
+    if match is None and re.match(r"\s*---[ \t]*\n", text):
+        # Read as a persona, the keys would put tokens in the prompt.
+        raise OperatorError(f"{path}:1: the front matter is not closed; end it with a --- line")
+    front = "\n" * (match[1].count("\n") + 1) + match[2] if match else ""
+    document = Document.parse(front, path, env)
+    if body := text[match.end() if match else 0 :].strip():
+        if "persona" in document.data:
+            raise document.error(["persona"], "the body of the file is the persona; drop this key")
+        document.data["persona"] = body
+    return document

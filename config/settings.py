@@ -1,0 +1,57 @@
+"""The keys of `denizen.yaml`."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, SecretStr, field_validator
+
+from denizen.config.bot import BUILT_IN_LABELS, Blocks
+from denizen.config.models import EmbedderOrName, EmbedderSettings, ModelOrName, ModelSettings
+from denizen.config.section import Section
+
+
+class WebSettings(Section):
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: int = Field(default=8300, ge=0, le=65535)
+    """The port; 0 picks a free one."""
+    token: SecretStr | None = None
+    """The Bearer token for every route but health. By default one is made on first start."""
+
+
+class LogSettings(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least that is logged."""
+    format: Literal["text", "json"] = "text"
+    """`json` writes one object a line."""
+
+
+class Settings(Section):
+    """The operator's config. Paths are relative to this file."""
+
+    data_dir: Path = Path("data")
+    """Where SQLite and Chroma keep their files."""
+    bots: Path = Path("bots")
+    """The folder of bot files."""
+    model: ModelOrName = ModelSettings()
+    """Every bot's default model. A bare string is its name."""
+    embedder: EmbedderOrName = EmbedderSettings()
+    """The model that indexes history and archive. A bare string is its name."""
+    blocks: Blocks = Field(default_factory=list)
+    """Blocks that several bots share, by naming them under `shared_blocks`."""
+    concurrency: int = Field(default=64, ge=1)
+    """The most turns in hand at once."""
+    trace_days: float = Field(default=30, ge=0, le=36_500)
+    """How long model requests are kept for `denizen trace`."""
+    web: WebSettings = WebSettings()
+    """The HTTP server of `denizen run`."""
+    log: LogSettings = LogSettings()
+    """What goes to stderr."""
+
+    @field_validator("blocks")
+    @classmethod
+    def _not_built_in(cls, blocks: Blocks) -> Blocks:
+        for block in blocks:
+            if block.label in BUILT_IN_LABELS:
+                raise ValueError(f"each bot has its own '{block.label}'; choose another label")
+        return blocks

@@ -1,0 +1,1 @@
+"""The turn: build a prompt, ask the model, run its tools, commit."""

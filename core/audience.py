@@ -1,0 +1,102 @@
+"""The audience rule. Every read of a line, message or passage takes its filter from here.
+
+A scope names the readers of a piece of text. It is one of:
+
+    public
+    community:PLATFORM/ID
+    room:PLATFORM/COMMUNITY/ID
+    private:ACCOUNT
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from sqlalchemy import ColumnElement, and_, or_, true
+from sqlmodel import col
+
+from denizen.core.message import Audience, Message
+from denizen.core.store.tables import Entry, Line
+
+PUBLIC = "public"
+WIDEST_FIRST: tuple[Audience, ...] = ("public", "community", "restricted", "private")
+
+
+def _path(*ids: str | None) -> str:
+    return "/".join(quote(part or "", safe="") for part in ids)
+
+
+def community_scope(platform: str, community: str | None) -> str:
+    return f"community:{_path(platform, community)}"
+
+
+def room_scope(platform: str, community: str | None, room: str | None) -> str:
+    return f"room:{_path(platform, community, room)}"
+
+
+def private_scope(account: str) -> str:
+    return f"private:{account}"
+
+
+def audience_of(message: Message) -> Audience:
+    """A message that does not say which community or room it means gets the next narrower."""
+    if message.audience == "public":
+        return "public"
+    if message.audience == "community" and message.community:
+        return "community"
+    if message.audience != "private" and (message.room or message.thread):
+        return "restricted"
+    return "private"
+
+
+def scope_of(message: Message) -> str:
+    match audience_of(message):
+        case "public":
+            return PUBLIC
+        case "community":
+            return community_scope(message.platform, message.community)
+        case "restricted":
+            return room_scope(message.platform, message.community, message.room or message.thread)
+        case "private":
+            return private_scope(message.account)
+
+
+@dataclass(frozen=True)
+class Reader:
+    scopes: frozenset[str] | None
+    """None reads everything."""
+    own_accounts: frozenset[str] = frozenset()
+    """In a DM, the person's accounts: what they said anywhere can be read there."""
+
+    @classmethod
+    def of(cls, message: Message, accounts: Iterable[str], communities: Iterable[str]) -> "Reader":
+        """What a turn may read where this message was said, given its author's memberships."""
+        scopes = {PUBLIC, scope_of(message)}
+        if audience_of(message) == "private":
+            own = frozenset(accounts)
+            return cls(frozenset({*scopes, *communities, *map(private_scope, own)}), own)
+        if audience_of(message) == "restricted" and message.community:
+            scopes.add(community_scope(message.platform, message.community))
+        return cls(frozenset(scopes))
+
+    def entries(self) -> ColumnElement[bool]:
+        if self.scopes is None:
+            return true()
+        in_scope = col(Entry.scope).in_(self.scopes)
+        if not self.own_accounts:
+            return in_scope
+        said_it = and_(col(Entry.account).in_(self.own_accounts), col(Entry.author) != "self")
+        return or_(in_scope, and_(said_it, col(Entry.kind) == "message"))
+
+    def lines(self, line: type[Line] = Line) -> ColumnElement[bool]:
+        if self.scopes is None:
+            return true()
+        in_scope = col(line.scope).in_(self.scopes)
+        if not self.own_accounts:
+            return in_scope
+        # Only a person's own turns write their blocks, so those lines count as what they said.
+        said_it = and_(col(line.subject).in_(self.own_accounts), col(line.origin) == "learned")
+        return or_(in_scope, said_it)
+
+
+EVERYTHING = Reader(None)

@@ -1,0 +1,134 @@
+"""Blocks, as one reader sees them: the lines it may read that no such line supersedes."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, exists, select
+
+from denizen.config.bot import BlockSettings, BotSettings, Writer
+from denizen.core.audience import Reader
+from denizen.core.store.tables import Line, Supersession
+
+SHARED = ""
+CREATED_LIMIT = 2000
+_ROOM_TO_GROW = 2000
+
+
+@dataclass(frozen=True)
+class BlockSpec:
+    label: str
+    description: str
+    home: str
+    limit: int = 5000
+    value: str = ""
+    writable_by: Writer = "bot"
+    per_person: bool = False
+
+
+@dataclass
+class Block:
+    spec: BlockSpec
+    lines: list[Line]
+    subject: str = ""
+    """The account that new lines are filed under, in a block kept for each person."""
+    headings: list[Line] = field(default_factory=list)
+    """Set only in a block that the bot created."""
+    overflow: list[Line] = field(default_factory=list)
+    """Older learned lines that the reader may read, and that there is no room to show."""
+
+    @property
+    def texts(self) -> list[str]:
+        """Two turns that add the same line at once store it twice; it is shown once."""
+        shown: list[str] = []
+        for line in self.lines:
+            if line.origin == "file" or line.text not in shown:
+                shown.append(line.text or "")
+        return shown
+
+    @property
+    def text(self) -> str:
+        return "\n".join(self.texts)
+
+    def within(self, characters: int) -> "Block":
+        """The operator's lines, and as many of the newest learned ones as there is room for."""
+        if len(self.text) <= characters:
+            return self
+        kept = {line.id for line in self.lines if line.origin != "learned"}
+        room = characters + 1 - sum(_size(line) for line in self.lines if line.id in kept)
+        for line in sorted(self.lines, key=lambda line: -line.id):
+            if line.id not in kept and _size(line) <= room:
+                kept.add(line.id)
+                room -= _size(line)
+        return replace(
+            self,
+            lines=[line for line in self.lines if line.id in kept],
+            overflow=[*self.overflow, *(line for line in self.lines if line.id not in kept)],
+        )
+
+
+def _size(line: Line) -> int:
+    return len(line.text or "") + 1
+
+
+def block_specs(bot: str, settings: BotSettings, shared: list[BlockSettings]) -> list[BlockSpec]:
+    persona, policies = settings.persona.strip(), settings.policies.strip()
+    built_in = [
+        BlockSpec("policies", "Rules you always follow", bot, len(policies), policies, "operator"),
+        BlockSpec("persona", "Who you are", bot, len(persona) + _ROOM_TO_GROW, persona),
+        BlockSpec("emotion", "How you feel, and why", bot, 500),
+        BlockSpec("human", "What you know of this person", bot, per_person=True),
+    ]
+    specs = {spec.label: spec for spec in built_in}
+    attached = [(SHARED, block) for block in shared if block.label in settings.shared_blocks]
+    for home, block in [*((bot, block) for block in settings.blocks), *attached]:
+        changes = block.model_dump(exclude_unset=True, exclude={"read_only"})
+        if block.read_only or block.label == "policies":
+            changes["writable_by"] = "operator"
+        specs[block.label] = replace(specs.get(block.label, BlockSpec("", "", home)), **changes)
+    return list(specs.values())
+
+
+def visible_lines(
+    session: Session, homes: Iterable[str], reader: Reader, subjects: Sequence[str]
+) -> list[Line]:
+    newer = aliased(Line)
+    superseded = exists().where(
+        col(Supersession.old_id) == Line.id,
+        col(Supersession.new_id) == newer.id,
+        col(newer.subject).in_(["", *subjects]),
+        reader.lines(newer),
+    )
+    query = select(Line).where(
+        col(Line.home).in_(set(homes)),
+        col(Line.subject).in_(["", *subjects]),
+        col(Line.text).is_not(None),
+        reader.lines(),
+        ~superseded,
+    )
+    return list(session.exec(query.order_by(col(Line.position), col(Line.id))))
+
+
+def load_blocks(
+    session: Session,
+    specs: Sequence[BlockSpec],
+    reader: Reader,
+    account: str = "",
+    linked: Sequence[str] = (),
+) -> dict[str, Block]:
+    """Every block that a reader sees, with one person's own."""
+    found: dict[tuple[str, str], list[Line]] = defaultdict(list)
+    for line in visible_lines(session, {spec.home for spec in specs}, reader, [account, *linked]):
+        found[line.home, line.label].append(line)
+    blocks = {}
+    for spec in specs:
+        lines = [line for line in found[spec.home, spec.label] if not line.heading]
+        lines = [line for line in lines if spec.per_person or not line.subject]
+        blocks[spec.label] = Block(spec, lines, account if spec.per_person else "")
+    for (home, label), lines in found.items():
+        headings = [line for line in lines if line.heading]
+        if headings and label not in blocks:
+            spec = BlockSpec(label, headings[0].text or "", home, CREATED_LIMIT)
+            blocks[label] = Block(spec, [line for line in lines if not line.heading], "", headings)
+    return {label: block.within(block.spec.limit) for label, block in blocks.items()}

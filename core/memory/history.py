@@ -1,0 +1,104 @@
+"""Every message, in the order of its conversation."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from denizen.core.audience import Reader
+from denizen.core.memory.conversations import write_scope
+from denizen.core.message import Message
+from denizen.core.search import fulltext
+from denizen.core.store.tables import Conversation, Entry, Outgoing
+
+
+def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
+    """A message by the platform's id. Any post of one of the bot's replies finds that reply."""
+    own = select(Outgoing.turn_id).where(
+        Outgoing.bot == bot, Outgoing.receipt_id == ref, Outgoing.platform == platform
+    )
+    by_ref = select(Entry).where(Entry.bot == bot, Entry.ref == ref, Entry.platform == platform)
+    by_post = select(Entry).where(
+        col(Entry.turn_id).in_(own), Entry.author == "self", Entry.kind == "message"
+    )
+    return session.exec(by_ref).first() or session.exec(by_post).first()
+
+
+def as_entry(conversation: Conversation, message: Message) -> Entry:
+    return Entry(
+        bot=conversation.bot,
+        kind="message",
+        platform=message.platform,
+        ref=message.id,
+        author=message.author,
+        account=None if message.author == "self" else message.account,
+        name=message.name,
+        text=message.text,
+        scope=write_scope(conversation, message),
+        time=message.time,
+        conversation_id=conversation.id,
+    )
+
+
+def append(session: Session, conversation: Conversation, entries: Sequence[Entry]) -> None:
+    for entry in entries:
+        conversation.length += 1
+        entry.place = conversation.length
+    session.add_all(entries)
+    session.flush()
+    fulltext.add(session, entries)
+
+
+def record(session: Session, conversation: Conversation, message: Message) -> Entry:
+    """Store a message, unless it is there already."""
+    entry = find(session, conversation.bot, message.platform, message.id)
+    if entry is None:
+        entry = as_entry(conversation, message)
+        append(session, conversation, [entry])
+    return entry
+
+
+def record_reply(
+    session: Session, conversation: Conversation, to: Entry, text: str, turn_id: int, time: datetime
+) -> None:
+    reply = Entry(
+        bot=to.bot,
+        kind="message",
+        platform=to.platform,
+        ref=f"reply:{to.ref}",
+        author="self",
+        account=to.account,
+        name=to.bot,
+        text=text,
+        scope=to.scope,
+        time=time,
+        conversation_id=conversation.id,
+        turn_id=turn_id,
+    )
+    append(session, conversation, [reply])
+
+
+def between(
+    session: Session,
+    conversation_id: int,
+    reader: Reader,
+    after: int,
+    through: int | None = None,
+    *,
+    newest: int | None = None,
+) -> list[Entry]:
+    """The messages in a range of places, oldest first."""
+    query = select(Entry).where(
+        Entry.conversation_id == conversation_id,
+        col(Entry.place) > after,
+        col(Entry.text).is_not(None),
+        reader.entries(),
+    )
+    if through is not None:
+        query = query.where(col(Entry.place) <= through)
+    return list(session.exec(query.order_by(col(Entry.place).desc()).limit(newest)))[::-1]
+
+
+def readable(session: Session, reader: Reader, ids: Sequence[int]) -> list[Entry]:
+    query = select(Entry).where(col(Entry.id).in_(ids), col(Entry.text).is_not(None))
+    return list(session.exec(query.where(reader.entries()).order_by(col(Entry.id))))

@@ -1,0 +1,71 @@
+"""Accounts, and the links that make several of them one person."""
+
+import uuid
+from dataclasses import dataclass
+
+from sqlmodel import Session, col, select
+
+from denizen.core.audience import audience_of, community_scope
+from denizen.core.message import Message
+from denizen.core.store.tables import Account
+
+
+@dataclass(frozen=True)
+class Person:
+    accounts: tuple[str, ...]
+    communities: frozenset[str] = frozenset()
+    remember: bool = True
+    timezone: str | None = None
+
+
+def meet(session: Session, bot: str, message: Message) -> Account:
+    """Note what a message tells of its author."""
+    account = session.get(Account, (bot, message.account)) or Account(
+        bot=bot, key=message.account, person=uuid.uuid4().hex
+    )
+    session.add(account)
+    if not account.remember:
+        return account
+    account.name = message.name or account.name
+    account.timezone = message.timezone or account.timezone
+    if message.member_of is not None:
+        communities = {community_scope(message.platform, key) for key in message.member_of}
+    else:
+        communities = set(account.communities)
+        # Anyone can speak in a public room, so that proves no membership.
+        if message.community and audience_of(message) != "public":
+            communities.add(community_scope(message.platform, message.community))
+    account.communities = sorted(communities)
+    return account
+
+
+def linked(session: Session, bot: str, key: str) -> list[Account]:
+    """The account and every one that is linked to it."""
+    person = select(Account.person).where(Account.bot == bot, Account.key == key)
+    query = select(Account).where(Account.bot == bot, col(Account.person).in_(person))
+    return list(session.exec(query.order_by(Account.key)))
+
+
+def find(session: Session, bot: str, key: str) -> Person:
+    accounts = linked(session, bot, key)
+    return Person(
+        accounts=tuple(account.key for account in accounts) or (key,),
+        communities=frozenset(scope for account in accounts for scope in account.communities),
+        remember=all(account.remember for account in accounts),
+        timezone=next((account.timezone for account in accounts if account.key == key), None),
+    )
+
+
+def link(session: Session, bot: str, one: str, other: str) -> None:
+    person = session.get_one(Account, (bot, one)).person
+    for account in linked(session, bot, other):
+        account.person = person
+
+
+def unlink(session: Session, bot: str, key: str) -> None:
+    session.get_one(Account, (bot, key)).person = uuid.uuid4().hex
+
+
+def set_remember(session: Session, bot: str, key: str, remember: bool) -> None:
+    for account in linked(session, bot, key):
+        account.remember = remember

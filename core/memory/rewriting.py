@@ -1,0 +1,133 @@
+"""Store a change to a block as the difference from what its writer saw.
+
+Lines that the writer did not see are not touched, so hidden and concurrent ones survive.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, exists, select
+
+from denizen.core.audience import PUBLIC
+from denizen.core.memory.blocks import Block, BlockSpec
+from denizen.core.search.words import share_found
+from denizen.core.store.tables import Line, Source, Supersession
+
+CARRIED_OVER = 2 / 3
+_FILE_POSITION = -1e9  # the file's lines start above anything that is learned
+
+
+@dataclass(frozen=True)
+class Author:
+    """Who is writing: what each new line or passage is stamped with."""
+
+    scope: str = PUBLIC
+    origin: str = "operator"
+    account: str | None = None
+    conversation_id: int | None = None
+    turn_id: int | None = None
+    sources: Callable[[str], Iterable[int]] = lambda text: ()
+    """The ids of the messages that a new text came from."""
+
+
+def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author) -> None:
+    """Lines whose text stays keep their place, audience and sources."""
+    removed = [line for line in block.lines if line.text not in texts]
+    added = [
+        _add(session, block, text, position, author)
+        for text, position in _placed(block.lines, removed, texts)
+    ]
+    blank = None
+    for old in removed:
+        heirs = [new for new in added if share_found(old.text or "", new.text or "") >= CARRIED_OVER]
+        for heir in heirs:  # forgetting must follow words into the lines that reuse them
+            _credit(session, heir, sources_of(session, [old.id]))
+        if not heirs:
+            heirs = added[:1] if len(added) == len(removed) == 1 else []
+        if not heirs:
+            blank = blank or _add(session, block, None, old.position, author)
+            heirs = [blank]
+        session.add_all(Supersession(old_id=old.id, new_id=heir.id) for heir in heirs)
+
+
+def create(session: Session, block: Block, author: Author) -> None:
+    _add(session, block, block.spec.description, 0, author).heading = True
+
+
+def remove(session: Session, block: Block, author: Author) -> None:
+    blank = _add(session, block, None, 0, author)
+    for line in [*block.headings, *block.lines, *block.overflow]:
+        session.add(Supersession(old_id=line.id, new_id=blank.id))
+
+
+def sync_file(session: Session, spec: BlockSpec) -> None:
+    """Bring the lines that came from the operator's file up to date, and no others."""
+    newer = aliased(Line)
+    replaced = exists().where(
+        col(Supersession.old_id) == Line.id,
+        col(Supersession.new_id) == newer.id,
+        col(newer.origin) == "file",
+    )
+    query = select(Line).where(
+        Line.home == spec.home, Line.subject == "", Line.label == spec.label, Line.origin == "file"
+    )
+    query = query.where(col(Line.text).is_not(None), ~replaced).order_by(col(Line.position))
+    stale = list(session.exec(query))
+    block, author = Block(spec, []), Author(origin="file")
+    for index, text in enumerate(spec.value.strip().splitlines()):
+        line = next((line for line in stale if line.text == text), None)
+        if line is None:
+            _add(session, block, text, _FILE_POSITION + index, author)
+        else:
+            stale.remove(line)
+            line.position = _FILE_POSITION + index
+    if stale:
+        remove(session, Block(spec, stale), author)
+
+
+def sources_of(session: Session, line_ids: Sequence[int]) -> list[int]:
+    return list(session.exec(select(Source.message_id).where(col(Source.line_id).in_(line_ids))))
+
+
+def _placed(
+    seen: Sequence[Line], removed: Sequence[Line], texts: Sequence[str]
+) -> list[tuple[str, float]]:
+    """Each new text, with a position between those of its kept neighbours."""
+    positions = {line.text: line.position for line in seen if line not in removed}
+    last = max([0, *(line.position for line in seen)])
+    placed, before = [], None
+    for index, text in enumerate(texts):
+        if text not in positions and text.strip():
+            following = (positions[later] for later in texts[index:] if later in positions)
+            after = next((p for p in following if before is None or p > before), None)
+            if after is None:
+                last = positions[text] = last + 1
+            else:
+                positions[text] = after - 1 if before is None else (before + after) / 2
+            placed.append((text, positions[text]))
+        before = positions.get(text, before) if text.strip() else before
+    return placed
+
+
+def _add(session: Session, block: Block, text: str | None, position: float, author: Author) -> Line:
+    line = Line(
+        home=block.spec.home,
+        label=block.spec.label,
+        subject=block.subject,
+        text=text,
+        position=position,
+        scope=author.scope,
+        origin=author.origin,
+        conversation_id=author.conversation_id,
+        turn_id=author.turn_id,
+    )
+    session.add(line)
+    session.flush()
+    _credit(session, line, author.sources(text or ""))
+    return line
+
+
+def _credit(session: Session, line: Line, message_ids: Iterable[int]) -> None:
+    new = set(message_ids) - set(sources_of(session, [line.id]))
+    session.add_all(Source(message_id=message_id, line_id=line.id) for message_id in new)

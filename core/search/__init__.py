@@ -1,0 +1,1 @@
+"""One hybrid search over history and archive."""

@@ -1,0 +1,60 @@
+"""The span of time that an English query names."""
+
+import calendar
+import re
+from datetime import UTC, datetime, timedelta
+
+Span = tuple[datetime, datetime]
+
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec"
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+)
+_DAY = r"(?P<day>\d{1,2})(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)\b"
+_DATES = [  # most exact first
+    re.compile(rf"\b{pattern}")
+    for pattern in (
+        rf"{_YEAR}-(?P<month>\d\d)(?:-{_DAY})?",
+        rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
+        rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
+        rf"{_MONTH},? (?:of )?{_YEAR}",
+        rf"(?:in|during|of|last|this|since|early|late|mid)[ -]{_MONTH}",
+        rf"(?:in|during|of|since) {_YEAR}",
+    )
+]
+_DAYS_AGO = {
+    r"\btoday\b|\bthis morning\b": (0, 0),
+    r"\byesterday\b|\blast night\b": (1, 1),
+    r"\bthis week\b": (7, 0),
+    r"\blast week\b": (14, 3),
+    r"\bthis month\b": (31, 0),
+    r"\blast month\b": (62, 14),
+}
+
+
+def named_span(query: str, now: datetime) -> Span | None:
+    """A date without a year is the last such date."""
+    query = query.casefold()
+    for pattern in _DATES:
+        if match := pattern.search(query):
+            try:
+                span = _span(match.groupdict(), now.year)
+                return span if span[0] <= now else _span(match.groupdict(), now.year - 1)
+            except ValueError:  # such as 31 February
+                return None
+    today = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    for phrase, (first, last) in _DAYS_AGO.items():
+        if re.search(phrase, query):
+            return today - timedelta(first), today - timedelta(last - 1)
+    return None
+
+
+def _span(parts: dict[str, str | None], usual_year: int) -> Span:
+    year, named = int(parts.get("year") or usual_year), parts.get("month")
+    if named is None:
+        return datetime(year, 1, 1, tzinfo=UTC), datetime(year + 1, 1, 1, tzinfo=UTC)
+    month = int(named) if named.isdigit() else _MONTHS.split().index(named[:3]) + 1
+    start = datetime(year, month, int(parts.get("day") or 1), tzinfo=UTC)
+    return start, start + timedelta(1 if parts.get("day") else calendar.monthrange(year, month)[1])

@@ -1,0 +1,94 @@
+"""Text to unit vectors, through sentence-transformers or litellm."""
+
+import asyncio
+import logging
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from denizen.config.models import EmbedderSettings
+from denizen.core.errors import TryLater
+from denizen.core.models import hub
+from denizen.core.models.library import first_line, load_litellm
+from denizen.core.search.vectors import Vectors
+
+log = logging.getLogger(__name__)
+
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_LITELLM_PREFIXES = re.compile(r"(openai|azure|gemini|vertex_ai|bedrock|cohere|mistral|voyage|ollama)/")
+_LONGEST = 2000
+_REST_SECONDS = 60
+
+
+class Embedder:
+    """Loads on first use. One is shared by every bot in the process."""
+
+    def __init__(self, settings: EmbedderSettings, folder: Path) -> None:
+        self._settings = settings
+        self._folder = folder
+        self.name = MULTILINGUAL if settings.name == "multilingual" else settings.name
+        hosted = settings.api_base or settings.api_key or _LITELLM_PREFIXES.match(self.name)
+        self._hosted = settings.provider == "litellm" or (not settings.provider and bool(hosted))
+        e5 = re.search(r"(^|[/-])e5-", self.name) is not None
+        query, passage = settings.query_prefix, settings.passage_prefix
+        self._query_prefix = "query: " * e5 if query is None else query
+        self._passage_prefix = "passage: " * e5 if passage is None else passage
+        self.space = f"{self.name}|{self._passage_prefix}"
+        self._model: Any = None
+        self._thread = ThreadPoolExecutor(1, "denizen-embed")
+        self._failure = ""
+        self._rest_until = 0.0
+
+    async def query(self, text: str) -> Vectors:
+        vector: Vectors = (await self._embed([self._query_prefix + text[:_LONGEST]]))[0]
+        return vector
+
+    async def passages(self, texts: list[str]) -> Vectors:
+        return await self._embed([self._passage_prefix + text[:_LONGEST] for text in texts])
+
+    async def _embed(self, texts: list[str]) -> Vectors:
+        if time.monotonic() < self._rest_until:
+            raise TryLater(self._failure)
+        try:
+            if self._hosted:
+                rows = await self._ask_litellm(texts)
+            else:
+                rows = await asyncio.get_running_loop().run_in_executor(
+                    self._thread, self._encode, texts
+                )
+            made = np.asarray(rows, dtype=np.float32).reshape(len(texts), -1)
+        except Exception as error:  # the edge of a connection
+            self._failure = (
+                f"embedder {self.name} failed ({first_line(error)}); check `embedder` and the "
+                "network. Search uses words alone until it works"
+            )
+            self._rest_until = time.monotonic() + _REST_SECONDS
+            log.warning(self._failure)
+            raise TryLater(self._failure) from None
+        unit: Vectors = made / np.maximum(np.linalg.norm(made, axis=1, keepdims=True), 1e-12)
+        return unit
+
+    def _encode(self, texts: list[str]) -> Any:
+        if self._model is None:
+            with hub.IMPORTING:
+                from sentence_transformers import SentenceTransformer
+
+            local = self._folder / self.name
+            self._model = hub.load(SentenceTransformer, str(local) if local.is_dir() else self.name)
+        return self._model.encode(texts, batch_size=16, show_progress_bar=False)
+
+    async def _ask_litellm(self, texts: list[str]) -> Any:
+        litellm = await asyncio.to_thread(load_litellm)
+        key = self._settings.api_key
+        response = await litellm.aembedding(
+            model=self.name,
+            input=texts,
+            api_base=self._settings.api_base,
+            api_key=key.get_secret_value() if key else None,
+            timeout=30,
+        )
+        return [row["embedding"] for row in sorted(response.data, key=lambda row: row["index"])]

@@ -1,0 +1,134 @@
+"""Keep vectors up to date with the entries, and Chroma up to date with the vectors."""
+
+import asyncio
+import logging
+import uuid
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col
+
+from denizen.core.errors import TryLater
+from denizen.core.models.library import first_line
+from denizen.core.progress import progress
+from denizen.core.search import vectors
+from denizen.core.search.chroma import ChromaIndex, Mark
+from denizen.core.search.embedder import Embedder
+from denizen.core.search.vectors import Vectors
+from denizen.core.store import state
+from denizen.core.store.database import Database, StoreError
+from denizen.core.store.tables import Entry, Vector
+
+log = logging.getLogger(__name__)
+
+_GENERATION = "chroma-generation"
+_BATCH = 32
+_CHROMA_BATCH = 2000
+_OVERFETCH = 5
+
+
+def new_generation(session: Session) -> None:
+    """Whichever process holds Chroma will delete its files, and rebuild it from SQL."""
+    state.save(session, state.EVERY_BOT, _GENERATION, uuid.uuid4().hex)
+
+
+class VectorIndex:
+    def __init__(self, db: Database, embedder: Embedder) -> None:
+        self.db = db
+        self.embedder = embedder
+        self.chroma = ChromaIndex(db.folder)
+        self._embedding: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._copying = asyncio.Lock()
+        self._in_backlog: set[str] = set()
+
+    async def catch_up(self, bot: str) -> None:
+        """Embed all that lacks a vector, then copy to Chroma. May raise `TryLater`."""
+        total = await self.db.read(vectors.count_pending, bot, self.embedder.space)
+        if total > _BATCH:
+            self._in_backlog.add(bot)
+        try:
+            with progress(f"Indexing {bot}", total if total > _BATCH else 0) as advance:
+                while total and (done := await self._embed_batch(bot)):
+                    advance(done)
+        finally:
+            self._in_backlog.discard(bot)
+            await self.copy_to_chroma(bot)
+
+    async def embed_newest(self, bot: str) -> None:
+        """So that what was said a moment ago can be found. A reply never waits for a backlog."""
+        if bot not in self._in_backlog:
+            with suppress(TryLater):
+                await self._embed_batch(bot)
+
+    async def copy_to_chroma(self, bot: str) -> None:
+        async with self._copying:
+            for _ in range(2):
+                try:
+                    return await self._copy(bot)
+                except StoreError:
+                    raise
+                except Exception as error:  # a damaged folder fails in many ways
+                    log.warning("Chroma failed (%s); rebuilding it from SQL", first_line(error))
+                    await asyncio.to_thread(self.chroma.discard)
+
+    async def similar(
+        self, bot: str, query: Vectors, where: Sequence[ColumnElement[bool]], count: int
+    ) -> dict[int, float]:
+        """The nearest entries that pass a filter. Chroma proposes; SQL filters and scores."""
+        try:
+            proposed, mark = await asyncio.to_thread(
+                self.chroma.nearest, bot, query, count * _OVERFETCH
+            )
+        except Exception as error:  # as above; this search does without it
+            log.warning("Chroma failed (%s); rebuilding it from SQL", first_line(error))
+            await asyncio.to_thread(self.chroma.discard)
+            proposed, mark = [], Mark()
+
+        def rank(session: Session) -> dict[int, float]:
+            def among(*rows: ColumnElement[bool]) -> dict[int, float]:
+                return vectors.rank(session, self.embedder.space, query, [*rows, *where])
+
+            scores = among(col(Vector.entry_id).in_(proposed), col(Vector.bot) + "" == bot)
+            if len(scores) < count and len(proposed) == count * _OVERFETCH:
+                scores = among(col(Entry.bot) == bot)  # a narrow filter: rank all that it lets by
+            else:
+                scores |= among(col(Vector.bot) == bot, col(Vector.id) > mark.vector_id)
+            return dict(sorted(scores.items(), key=lambda item: -item[1])[:count])
+
+        return await self.db.read(rank)
+
+    async def _embed_batch(self, bot: str) -> int:
+        async with self._embedding[bot]:
+            entries = await self.db.read(vectors.pending, bot, self.embedder.space, _BATCH)
+            if entries:
+                made = await self.embedder.passages([_embedded_text(entry) for entry in entries])
+                await self.db.write(vectors.store, bot, self.embedder.space, entries, made)
+            return len(entries)
+
+    async def _copy(self, bot: str) -> None:
+        space = self.embedder.space
+        generation = await self.db.read(state.load, state.EVERY_BOT, _GENERATION)
+        if not await asyncio.to_thread(self.chroma.open, generation or "", space):
+            return
+        if not await self.db.read(vectors.after, bot, space, 0, 1):
+            return
+        mark = await asyncio.to_thread(self.chroma.mark, bot)
+        if mark.vector_id and not await self.db.read(_has, mark):
+            await asyncio.to_thread(self.chroma.discard)
+            return await self._copy(bot)
+        last = mark.vector_id
+        while rows := await self.db.read(vectors.after, bot, space, last, _CHROMA_BATCH):
+            await asyncio.to_thread(self.chroma.add, bot, rows)
+            last = rows[-1].id
+
+
+def _has(session: Session, mark: Mark) -> bool:
+    """Whether Chroma's last vector came from this database. It may have been deleted since."""
+    vector = session.get(Vector, mark.vector_id)
+    return Mark.of(vector) == mark if vector else vectors.ever_stored(session, mark.vector_id)
+
+
+def _embedded_text(entry: Entry) -> str:
+    return f"{entry.name}: {entry.text}" if entry.name else entry.text or ""

@@ -1,0 +1,133 @@
+"""Open the store, and run transactions off the event loop."""
+
+import asyncio
+import json
+import shutil
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from filelock import FileLock
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
+from sqlmodel import Session
+
+from denizen.core.errors import OperatorError
+from denizen.core.store.migrations import upgrade
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+FILE_NAME = "denizen.db"
+RESERVE_BYTES = 20_000_000
+_READERS = 4
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "the disk is full; free some space, and work goes on where it stopped",
+    sqlite3.SQLITE_IOERR: "the disk refused a read or write; check its free space and its health",
+    sqlite3.SQLITE_BUSY: "another program keeps the database locked; close it",
+    sqlite3.SQLITE_READONLY: "the file is read-only; fix its owner or permissions",
+    sqlite3.SQLITE_CANTOPEN: "the file cannot be opened; fix its owner or permissions",
+    sqlite3.SQLITE_NOTADB: "this is not a database; fix data_dir, or use `denizen restore`",
+    sqlite3.SQLITE_CORRUPT: "the database is damaged; use `denizen restore`",
+}
+
+
+class StoreError(OperatorError):
+    """The database cannot be used until the operator acts. No work is lost meanwhile."""
+
+
+class Database:
+    """Store code is plain functions of a `Session`; each call here is one transaction."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        try:
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            self.path.touch(mode=0o600)
+        except OSError as error:
+            raise StoreError(f"{folder}: cannot write ({error.strerror}); fix data_dir") from None
+        self._reading = _engine(self.path, "BEGIN")
+        # Taking the write lock first means that a transaction never fails halfway to get it.
+        self._writing = _engine(self.path, "BEGIN IMMEDIATE")
+        self._readers = ThreadPoolExecutor(_READERS, "denizen-read")
+        self._writer = ThreadPoolExecutor(1, "denizen-write")
+        with self._explained(), FileLock(folder / "migrate.lock"):
+            upgrade(self._writing)
+
+    async def read(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        call = partial(self._transact, self._reading, lambda s: work(s, *args, **kwargs))
+        return await asyncio.get_running_loop().run_in_executor(self._readers, call)
+
+    async def write(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        call = partial(self._transact, self._writing, lambda s: work(s, *args, **kwargs))
+        return await asyncio.get_running_loop().run_in_executor(self._writer, call)
+
+    def require_space(self) -> None:
+        """Refuse new work a little early, so that the work in hand can still be committed."""
+        if shutil.disk_usage(self.folder).free < RESERVE_BYTES:
+            raise StoreError(f"{self.folder}: {_ADVICE[sqlite3.SQLITE_FULL]}")
+
+    async def scrub(self) -> None:
+        """Rewrite the file and empty its log, so that no byte of an erased row is left."""
+
+        def rewrite() -> None:
+            with self._explained(), self._writing.connect() as connection:
+                raw: Any = connection.connection.driver_connection
+                # secure_delete alone misses the copies left in pages that were rebalanced.
+                raw.execute("VACUUM")
+                if raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    raise StoreError(f"{self.path}: {_ADVICE[sqlite3.SQLITE_BUSY]}")
+
+        await asyncio.get_running_loop().run_in_executor(self._writer, rewrite)
+
+    def close(self) -> None:
+        self._readers.shutdown()
+        self._writer.shutdown()
+        self._reading.dispose()
+        self._writing.dispose()
+
+    def _transact(self, engine: Engine, work: Callable[[Session], T]) -> T:
+        with self._explained(), Session(engine, expire_on_commit=False) as session:
+            result = work(session)
+            if engine is self._writing:
+                session.commit()
+            return result
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (DatabaseError, sqlite3.DatabaseError) as error:
+            code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+            if code not in _ADVICE:
+                raise
+            raise StoreError(f"{self.path}: {_ADVICE[code]}") from None
+
+
+def _engine(path: Path, begin: str) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": 120, "isolation_level": None},
+        json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
+        hide_parameters=True,  # they are people's text, and errors are logged
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def start(connection: Connection) -> None:
+        connection.exec_driver_sql(begin)
+
+    return engine

@@ -1,0 +1,255 @@
+"""Every table. A change here needs a migration beside it, and a test compares the two.
+
+Erased rows stay, with `text` set to NULL, so that nothing older or redelivered comes back.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from sqlalchemy import JSON, Index, UniqueConstraint
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Table(SQLModel, registry=registry()):
+    """Our own registry keeps these tables apart from those of a program that embeds Denizen."""
+
+
+class Row(Table):
+    id: int = Field(default=None, primary_key=True)
+
+
+# Ids are used as watermarks and in other processes, so SQLite must never hand one out twice.
+_NO_REUSE = {"sqlite_autoincrement": True}
+
+
+class Account(Table, table=True):
+    bot: str = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    person: str = Field(index=True)
+    """The same for accounts that are linked."""
+    name: str = ""
+    timezone: str | None = None
+    communities: list[str] = Field(default_factory=list, sa_type=JSON)
+    remember: bool = True
+
+
+class Conversation(Row, table=True):
+    __table_args__ = (
+        UniqueConstraint("bot", "key", name="uq_conversation_key"),
+        Index("ix_conversation_room", "bot", "platform", "room"),
+    )
+    bot: str
+    key: str
+    platform: str
+    room: str | None
+    thread: str | None
+    audience: str
+    scope: str
+    narrowed: bool = False
+    """The room has fewer readers now: `scope` is theirs, and no new message joins."""
+    paused: bool = False
+    length: int = 0
+    learned_through: int = 0
+    """The last place that the sleep-time agent has read."""
+    unlearned_turns: int = 0
+
+
+class Entry(Row, table=True):
+    """A message in history, or a passage in the archive."""
+
+    __table_args__ = (
+        UniqueConstraint("bot", "ref", "platform", name="uq_entry_ref"),
+        Index("ix_entry_place", "conversation_id", "place"),
+        Index("ix_entry_account", "bot", "account"),
+        Index("ix_entry_scope", "bot", "scope"),
+        Index("ix_entry_time", "bot", "time"),
+        _NO_REUSE,
+    )
+    bot: str
+    kind: str
+    """`message` or `passage`."""
+    platform: str = ""
+    ref: str
+    """The id that people see: the platform's, for a message."""
+    author: str
+    """`person`, `bot`, `self` or `operator`."""
+    account: str | None = None
+    """Who said it; for the bot's own words, whom they were for."""
+    name: str = ""
+    text: str | None
+    scope: str
+    time: datetime
+    details: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    conversation_id: int | None = Field(default=None, foreign_key="conversation.id")
+    place: int | None = None
+    """A message's number in its conversation."""
+    turn_id: int | None = Field(default=None, index=True)
+
+
+class Tag(Table, table=True):
+    entry_id: int = Field(primary_key=True, foreign_key="entry.id")
+    tag: str = Field(primary_key=True, index=True)
+
+
+class Vector(Row, table=True):
+    __table_args__ = (
+        UniqueConstraint("entry_id", "space", name="uq_vector_entry"),
+        Index("ix_vector_order", "bot", "space", "id"),
+        _NO_REUSE,
+    )
+    bot: str
+    space: str
+    """Names the embedder, so that vectors of two are never compared."""
+    entry_id: int = Field(foreign_key="entry.id")
+    data: bytes
+
+
+class Line(Row, table=True):
+    """One line of a block. An edit adds lines that supersede others, and changes none."""
+
+    __table_args__ = (Index("ix_line_block", "home", "subject", "label"), _NO_REUSE)
+    home: str
+    """The bot's name, or empty in a block that several bots share."""
+    label: str
+    subject: str = ""
+    """The account, in a block that is kept for each person."""
+    heading: bool = False
+    """The description of a block that the bot created, which exists for whoever can read this."""
+    text: str | None
+    position: float
+    scope: str
+    origin: str
+    """`file`, `operator` or `learned`."""
+    created: datetime = Field(default_factory=now)
+    conversation_id: int | None = Field(default=None, foreign_key="conversation.id", index=True)
+    turn_id: int | None = Field(default=None, index=True)
+
+
+class Supersession(Table, table=True):
+    old_id: int = Field(primary_key=True, foreign_key="line.id")
+    new_id: int = Field(primary_key=True, foreign_key="line.id", index=True)
+
+
+class Source(Row, table=True):
+    """A message that a line or a passage came from."""
+
+    message_id: int = Field(foreign_key="entry.id", index=True)
+    line_id: int | None = Field(default=None, foreign_key="line.id", index=True)
+    passage_id: int | None = Field(default=None, foreign_key="entry.id", index=True)
+
+
+class Mood(Row, table=True):
+    bot: str = Field(index=True)
+    mood: str
+    intensity: float
+    time: datetime
+    turn_id: int | None = None
+
+
+class Summary(Row, table=True):
+    """Made from the raw messages of one span. With no text, it waits to be made."""
+
+    conversation_id: int = Field(foreign_key="conversation.id", index=True)
+    first: int
+    last: int
+    text: str | None = None
+
+
+class Job(Row, table=True):
+    """A piece of work. The jobs of one lane run in order, one at a time."""
+
+    __table_args__ = (
+        UniqueConstraint("bot", "key", name="uq_job_key"),
+        Index("ix_job_lane", "state", "lane", "id"),
+        _NO_REUSE,
+    )
+    bot: str
+    kind: str
+    key: str
+    lane: str
+    via: str
+    """The surface that it came in by, so that only a process which has that surface takes it."""
+    state: str = "waiting"
+    """`waiting`, `held`, `parked` or `done`."""
+    room: str = ""
+    account: str | None = None
+    conversation_id: int | None = Field(default=None, foreign_key="conversation.id")
+    payload: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+    created: datetime = Field(default_factory=now)
+    due: datetime = Field(default_factory=now)
+    attempts: int = 0
+    failures: int = 0
+    """Attempts that failed for a reason other than an outage."""
+    reason: str | None = None
+
+
+class Turn(Row, table=True):
+    __table_args__ = (Index("ix_turn_account", "bot", "account", "time"), _NO_REUSE)
+    bot: str
+    kind: str
+    """`reply`, `sleep` or `fold`."""
+    job_id: int = Field(foreign_key="job.id")
+    conversation_id: int | None = Field(default=None, foreign_key="conversation.id", index=True)
+    account: str | None = None
+    from_bot: bool = False
+    time: datetime = Field(default_factory=now)
+
+
+class Trace(Table, table=True):
+    """A turn's model requests, as lists of parts, and the rows whose text they hold."""
+
+    turn_id: int = Field(primary_key=True, foreign_key="turn.id")
+    requests: list[dict[str, Any]] = Field(sa_type=JSON)
+    entries: list[int] = Field(sa_type=JSON)
+    lines: list[int] = Field(sa_type=JSON)
+
+
+class Part(Table, table=True):
+    digest: str = Field(primary_key=True)
+    body: str
+
+
+class Spend(Row, table=True):
+    """One model call. Written at once, so that a turn that fails is still paid for."""
+
+    __table_args__ = (Index("ix_spend_day", "bot", "time"),)
+    bot: str
+    job_id: int | None = None
+    model: str
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    usd: float | None
+    seconds: float
+    time: datetime = Field(default_factory=now)
+
+
+class Outgoing(Row, table=True):
+    """The outbox: one post, from the commit that fixed its key until long after it was sent."""
+
+    __tablename__ = "outbox"
+    __table_args__ = (Index("ix_outbox_receipt", "bot", "receipt_id"),)
+    bot: str
+    job_id: int = Field(foreign_key="job.id", index=True)
+    turn_id: int | None = Field(default=None, index=True)
+    key: str
+    platform: str
+    text: str | None
+    """Cleared once it is sent; history has the reply."""
+    created: datetime = Field(default_factory=now)
+    maybe_sent: bool = False
+    receipt_id: str | None = None
+    receipt: dict[str, Any] = Field(default_factory=dict, sa_type=JSON)
+
+
+class State(Table, table=True):
+    """Small named values: cursors, sessions, switches."""
+
+    bot: str = Field(primary_key=True)
+    key: str = Field(primary_key=True)
+    value: Any = Field(sa_type=JSON)
