@@ -1,0 +1,78 @@
+"""Discord: mentions, replies, threads and DMs, with no privileged intent by default."""
+
+import base64
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, SecretStr
+
+from denizen.adapters.discord.markup import LIMIT, length, to_discord
+from denizen.core.platform import Adapter, Host, Platform
+
+# View Channels, Send Messages, Read Message History, Send Messages in Threads
+PERMISSIONS = 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
+
+
+def _url(*schemes: str) -> AfterValidator:
+    def check(url: str) -> str:
+        if not url.startswith(schemes):
+            raise ValueError(f"must start with {' or '.join(schemes)}")
+        return url
+
+    return AfterValidator(check)
+
+
+class Discord(Platform):
+    """A bot user on Discord."""
+
+    token: SecretStr
+    """The bot's token, from the Bot page of Discord's developer portal."""
+    message_content: bool = False
+    """Ask for the privileged Message Content intent, to read replied-to messages of others."""
+    member_role: str | None = None
+    """In a gated server, the name or id of the role that counts as membership."""
+    api_base: Annotated[str, _url("https://", "http://")] | None = None
+    """Another address for the REST API, with its version: `https://discord.com/api/v10`."""
+    gateway_url: Annotated[str, _url("wss://", "ws://")] | None = None
+    """Another address for the gateway."""
+
+    style: ClassVar[str] = (
+        "You are on Discord. Write short chat messages. Markdown works, except for tables."
+    )
+
+    def adapter(self, host: Host) -> Adapter:
+        from denizen.adapters.discord.adapter import DiscordAdapter
+
+        return DiscordAdapter(self, host)
+
+    def fits(self, markdown: str) -> bool:
+        return length(to_discord(markdown)) <= LIMIT
+
+    @classmethod
+    def example(cls) -> dict[str, str]:
+        return {"token": "${DISCORD_TOKEN}"}
+
+    @classmethod
+    def setup(cls, bot: str, folder: Path, env: Mapping[str, str]) -> str:
+        application = _application_id(env.get("DISCORD_TOKEN", ""))
+        hint = "" if application else " (APPLICATION_ID is on the General Information page)"
+        return (
+            f"1. Create an application for {bot} at https://discord.com/developers/applications\n"
+            "2. On its Bot page, press Reset Token, and put the token in .env as DISCORD_TOKEN.\n"
+            f"3. Invite it to your server{hint}:\n"
+            "   https://discord.com/oauth2/authorize"
+            f"?client_id={application or 'APPLICATION_ID'}&scope=bot&permissions={PERMISSIONS}\n"
+            "Intents: Guilds, Guild Messages and Direct Messages, which need no switch. Turn on\n"
+            "Message Content Intent on the Bot page only if you set `message_content: true`."
+        )
+
+
+def _application_id(token: str) -> str | None:
+    """A token begins with the bot's id in base64, and a bot has its application's id."""
+    head = token.strip().removeprefix("Bot ").partition(".")[0]
+    try:
+        decoded = base64.urlsafe_b64decode(head + "==")
+    except ValueError:
+        return None
+    return decoded.decode() if decoded.isdigit() else None

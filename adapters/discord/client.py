@@ -1,0 +1,90 @@
+"""discord.py's client, with addresses of its own and one ordered stream of events.
+
+Everything that leans on the SDK's undocumented parts is in this file and in `gateway`.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import aiohttp
+import discord
+from discord.http import HTTPClient, Route
+
+from denizen.adapters.discord import Discord
+from denizen.adapters.discord.failures import calling_discord
+
+Payload = dict[str, Any]
+"""An object as Discord's API sends it."""
+
+PAGE = 100
+
+
+class _Rest(HTTPClient):
+    """The SDK's base address is process-wide, and each bot may have its own."""
+
+    def __init__(self, base: str | None) -> None:
+        super().__init__(asyncio.get_running_loop(), max_ratelimit_timeout=30)
+        self._base = (base or Route.BASE).rstrip("/")
+
+    async def request(self, route: Route, **options: Any) -> Any:
+        route.url = self._base + route.url.removeprefix(Route.BASE)
+        try:
+            return await super().request(route, timeout=aiohttp.ClientTimeout(30), **options)
+        except asyncio.CancelledError:
+            # Cancelled while it waits out a global limit, the SDK would hold every later request.
+            self._global_over.set()
+            raise
+
+
+class Client(discord.Client):
+    """The SDK keeps the servers, channels and roles; messages stay as Discord sent them.
+
+    The SDK's own dispatch starts a task for each event, which loses their order.
+    """
+
+    def __init__(self, settings: Discord) -> None:
+        discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+        intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
+        intents.message_content = settings.message_content
+        super().__init__(intents=intents, max_messages=None)
+        self.http = self._connection.http = _Rest(settings.api_base)
+        self.me: int = 0
+        self.events: asyncio.Queue[tuple[str, Payload]] = asyncio.Queue()
+        self._guilds_arrived = asyncio.Event()
+        parsers = self._connection.parsers
+        for name in ("READY", "GUILD_CREATE"):
+            parsers[name] = partial(self._enqueue, name, parsers[name])
+        for name in ("MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
+            parsers[name] = partial(self._enqueue, name, None)
+
+    def _enqueue(self, name: str, parse: Callable[[Any], None] | None, data: Payload) -> None:
+        if name == "READY":
+            self.me = int(data["user"]["id"])
+            self._guilds_arrived.clear()
+        if parse:
+            parse(data)
+        self.events.put_nowait((name, data))
+
+    async def on_ready(self) -> None:
+        self._guilds_arrived.set()
+
+    async def close(self) -> None:
+        if waiting_for_guilds := self._connection._ready_task:
+            waiting_for_guilds.cancel()
+        await super().close()
+
+    async def guild(self, guild_id: int) -> discord.Guild | None:
+        """A server with its roles and channels, which arrive a moment after a new session."""
+        guild = self.get_guild(guild_id)
+        if guild and guild.unavailable:
+            await self._guilds_arrived.wait()
+        return self.get_guild(guild_id)
+
+    async def page_after(self, channel: int, after: int) -> list[Payload]:
+        """Up to `PAGE` messages that directly follow an id, oldest first."""
+        async with calling_discord(patience=15):
+            page = await self.http.logs_from(channel, PAGE, after=after)
+        newer = [dict(message) for message in page if int(message["id"]) > after]
+        return sorted(newer, key=lambda message: int(str(message["id"])))

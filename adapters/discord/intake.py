@@ -1,0 +1,184 @@
+"""Pass messages to the host in order, from the gateway and from the history that was missed.
+
+A new session replays nothing, so each channel starts out behind. History is read between live
+events, and at once for a channel that gets a live message for the bot, so that none overtakes
+an older one. Only in a channel that has caught up does a live message move the cursor.
+"""
+
+import asyncio
+import logging
+import time
+from dataclasses import dataclass
+
+import discord
+
+from denizen.adapters.discord import Discord
+from denizen.adapters.discord.audience import Audiences, Place
+from denizen.adapters.discord.client import PAGE, Client, Payload
+from denizen.adapters.discord.cursors import Cursors
+from denizen.adapters.discord.reading import Reader
+from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.platform import Host
+
+log = logging.getLogger(__name__)
+
+_OVERLAP = 2000 << 22
+"""Two seconds of snowflakes: messages sent together may arrive out of the order of their ids."""
+_TRIES_BEFORE_LIVE = 3
+"""Failed reads of a history after which live messages no longer wait for it."""
+
+
+@dataclass
+class _Gap:
+    """A channel's unread history."""
+
+    channel: int
+    guild: int | None
+    after: int | None = None
+    failures: int = 0
+    due: float = 0
+
+
+class Intake:
+    def __init__(self, client: Client, host: Host, settings: Discord) -> None:
+        self._client = client
+        self._host = host
+        self._settings = settings
+        self._audiences = Audiences(client, host, settings.member_role)
+        self._cursors = Cursors(host)
+        self._gaps: dict[int, _Gap] = {}
+        self._caught_up: set[int] = set()
+
+    async def run(self) -> None:
+        events = self._client.events
+        while True:
+            gap = min(self._gaps.values(), key=lambda gap: gap.due, default=None)
+            if gap and gap.due <= time.monotonic():
+                for _ in range(events.qsize()):
+                    await self._handle(*events.get_nowait())
+                if self._gaps.get(gap.channel) is gap and gap.due <= time.monotonic():
+                    await self._read_page(gap)
+                continue
+            try:
+                async with asyncio.timeout(gap.due - time.monotonic() if gap else None):
+                    event = await events.get()
+            except TimeoutError:
+                continue
+            await self._handle(*event)
+
+    async def _handle(self, name: str, data: Payload) -> None:
+        match name:
+            case "READY":
+                self._caught_up.clear()
+                self._gaps = {dm: _Gap(dm, None) for dm in await self._cursors.dms()}
+            case "GUILD_CREATE":
+                await self._find_gaps(data)
+            case "MESSAGE_CREATE":
+                await self._created(data)
+            case "MESSAGE_UPDATE":
+                await self._updated(data)
+            case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
+                for message in data.get("ids") or [data["id"]]:
+                    await self._host.deleted(str(message))
+
+    async def _find_gaps(self, data: Payload) -> None:
+        """Compare each channel's last message, as the server arrived, with its cursor."""
+        oldest = self._oldest()
+        for listed in (*data.get("channels", ()), *data.get("threads", ())):
+            channel, last = int(listed["id"]), int(listed.get("last_message_id") or 0)
+            cursor = await self._cursors.get(channel)
+            if max(last, cursor) > oldest and last != cursor and self._may_read(channel):
+                self._caught_up.discard(channel)
+                self._gaps[channel] = _Gap(channel, int(data["id"]))
+            elif channel not in self._gaps:
+                self._caught_up.add(channel)
+
+    def _may_read(self, channel_id: int) -> bool:
+        """Refused requests count towards a ban of the IP address, so none is made knowingly."""
+        channel = self._client.get_channel(channel_id)
+        if isinstance(channel, discord.Thread):
+            channel = channel.parent
+        elif isinstance(channel, discord.ForumChannel | discord.CategoryChannel):
+            return False
+        if not isinstance(channel, discord.abc.GuildChannel) or channel.guild.me is None:
+            return True
+        return channel.permissions_for(channel.guild.me).view_channel
+
+    def _oldest(self) -> int:
+        return max(discord.utils.time_snowflake(self._host.catch_up_from) - 1, 0)
+
+    async def _created(self, data: Payload) -> None:
+        channel, guild = int(data["channel_id"]), _guild_id(data)
+        if not (await self._reader(guild)).addresses_bot(data):
+            if channel in self._caught_up:
+                await self._cursors.skip(channel, int(data["id"]))
+            return
+        if guild is None:
+            await self._cursors.note_dm(channel)
+        if channel not in self._caught_up:
+            gap = self._gaps.setdefault(channel, _Gap(channel, guild))
+            while channel in self._gaps and gap.failures < _TRIES_BEFORE_LIVE:
+                await asyncio.sleep(min(gap.due - time.monotonic(), 5))
+                await self._read_page(gap, live=data)
+        await self._deliver(data, guild)
+        if channel in self._caught_up:
+            await self._cursors.advance(channel, int(data["id"]))
+
+    async def _updated(self, data: Payload) -> None:
+        reader = await self._reader(_guild_id(data))
+        if "author" in data and reader.author(data) == "self":
+            return
+        if data.get("content") or data.get("edited_timestamp"):
+            await self._host.edited(str(data["id"]), reader.text(data))
+
+    async def _read_page(self, gap: _Gap, live: Payload | None = None) -> None:
+        if gap.after is None:
+            gap.after = max(await self._cursors.get(gap.channel) - _OVERLAP, self._oldest())
+        try:
+            page = await self._client.page_after(gap.channel, gap.after)
+        except TryLater as error:
+            log.warning("Will catch up on Discord channel %s later: %s", gap.channel, error)
+            gap.due = time.monotonic() + max(error.after, 2 ** min(gap.failures, 8))
+            gap.failures += 1
+            return
+        except (Refused, Gone) as error:
+            log.info("Cannot catch up on Discord channel %s: %s", gap.channel, error)
+            page = []
+        reader = await self._reader(gap.guild)
+        for data in filter(reader.addresses_bot, page):
+            # The gateway's copy has the server's nicknames, which history lacks.
+            await self._deliver(live if live and live["id"] == data["id"] else data, gap.guild)
+        if page:
+            gap.after = int(page[-1]["id"])
+            await self._cursors.advance(gap.channel, gap.after)
+        if len(page) < PAGE:
+            del self._gaps[gap.channel]
+            self._caught_up.add(gap.channel)
+
+    async def _deliver(self, data: Payload, guild: int | None) -> None:
+        if await self._host.knows(str(data["id"])):
+            return
+        channel, user = int(data["channel_id"]), str(data["author"]["id"])
+        if guild is None:
+            place, member_of = Place("private", str(channel)), await self._audiences.member_of(user)
+        else:
+            place = await self._audiences.place(channel, await self._client.guild(guild))
+            member_of = None
+            await self._audiences.met(user, guild)
+        reader = await self._reader(guild)
+        parent = data.get("referenced_message")
+        if parent and parent.get("content") and int(parent["channel_id"]) == channel:
+            await self._host.receive(reader.message(parent, place, addressed=False, member_of=None))
+        await self._host.receive(reader.message(data, place, addressed=True, member_of=member_of))
+
+    async def _reader(self, guild: int | None) -> Reader:
+        return Reader(
+            self._client.me,
+            None if guild is None else await self._client.guild(guild),
+            direct=guild is None,
+            sees_all=self._settings.message_content,
+        )
+
+
+def _guild_id(data: Payload) -> int | None:
+    return int(data["guild_id"]) if data.get("guild_id") else None

@@ -1,0 +1,115 @@
+"""Post exactly once. Discord honours a nonce for a few minutes; after that, history decides."""
+
+import logging
+import re
+from contextlib import suppress
+from datetime import timedelta
+
+import discord
+from discord.http import Route
+
+from denizen.adapters.discord.client import PAGE, Client, Payload
+from denizen.adapters.discord.failures import calling_discord
+from denizen.adapters.discord.markup import to_discord
+from denizen.adapters.discord.reading import replied_to
+from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.platform import Host, Post, Receipt
+
+log = logging.getLogger(__name__)
+
+_CLOCK_SKEW = timedelta(minutes=10)
+_NO_REPLY_WITHOUT_HISTORY = 160002
+_UNKNOWN = (10003, 10008)  # channel, message
+_CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)[0-9]+>")
+
+
+class Poster:
+    def __init__(self, client: Client, host: Host) -> None:
+        self._client = client
+        self._host = host
+
+    async def send(self, post: Post) -> Receipt:
+        if not str(post.route.get("channel")).isdecimal():
+            raise Refused("Discord: the post names no channel")
+        channel = int(str(post.route["channel"]))
+        copies = await self._copies(post, channel) if post.maybe_sent else []
+        kept = copies[0] if copies else await self._create(post, channel)
+        if post.maybe_sent:
+            try:
+                for copy in copies or await self._copies(post, channel):
+                    if copy != kept:
+                        await self.delete(Receipt(copy, {"channel": str(channel)}))
+            except (Refused, Gone) as error:
+                log.warning("Could not remove a double in Discord channel %s: %s", channel, error)
+        return Receipt(kept, {"channel": str(channel)})
+
+    async def delete(self, receipt: Receipt) -> None:
+        async with calling_discord():
+            try:
+                await self._client.http.delete_message(str(receipt.details["channel"]), receipt.id)
+            except discord.NotFound as error:
+                if error.code not in _UNKNOWN:
+                    raise
+            except discord.Forbidden as error:  # not `Gone`: the post is still there
+                raise Refused(f"Discord would not delete the post: {error.text}") from error
+
+    async def _create(self, post: Post, channel: int) -> str:
+        body: Payload = {
+            "content": to_discord(post.text),
+            "nonce": post.key,
+            "enforce_nonce": True,
+            "allowed_mentions": {"parse": [], "replied_user": False},
+        }
+        async with calling_discord():
+            if target := _target(post):
+                # Failing is how the bot learns of a deletion that it was not there to see.
+                reference = {"message_id": target, "fail_if_not_exists": True}
+                try:
+                    return await self._request(channel, body | {"message_reference": reference})
+                except discord.HTTPException as error:
+                    if error.code != _NO_REPLY_WITHOUT_HISTORY:
+                        raise
+            return await self._request(channel, body)
+
+    async def _request(self, channel: int, body: Payload) -> str:
+        route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel)
+        created = await self._client.http.request(route, json=body)
+        if not isinstance(created, dict):
+            raise TryLater("Discord's answer to a post was not JSON")
+        return str(created["id"])
+
+    async def _copies(self, post: Post, channel: int) -> list[str]:
+        """What earlier attempts left in the channel. Without its history, the nonce must do."""
+        follows = post.previous.id if post.previous else _target(post)
+        after = max(int(follows or 0), discord.utils.time_snowflake(post.created - _CLOCK_SKEW))
+        found: list[str] = []
+        while True:
+            page = []
+            with suppress(Refused, Gone):
+                page = await self._client.page_after(channel, after)
+            found += [str(data["id"]) for data in page if await self._is_copy(data, post)]
+            if len(page) < PAGE:
+                return found
+            after = int(page[-1]["id"])
+
+    async def _is_copy(self, data: Payload, post: Post) -> bool:
+        if int(data["author"]["id"]) != self._client.me:
+            return False
+        if data.get("nonce"):  # history seldom has it
+            return bool(data["nonce"] == post.key)
+        return (
+            replied_to(data) in (_target(post), None)
+            and _gist(data["content"]) == _gist(to_discord(post.text))
+            and not await self._host.knows(str(data["id"]))  # another post in the same words
+        )
+
+
+def _target(post: Post) -> str | None:
+    """Only the first part of a reply points at the message that it answers."""
+    message = post.route.get("message")
+    return str(message) if message and post.previous is None else None
+
+
+def _gist(content: str) -> list[str]:
+    """Text without what Discord may change: spacing, and emoji that the bot cannot use."""
+    return _CUSTOM_EMOJI.sub(r"\1", content).split()
