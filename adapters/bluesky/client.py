@@ -1,0 +1,196 @@
+"""The SDK's client, with a session that outlives restarts and with failures in the core's terms."""
+
+# The SDK ships no py.typed, so this is the one module that touches it.
+# mypy: disable-error-code="import-untyped"
+
+import asyncio
+import hashlib
+import json
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import httpx
+from atproto_client import AsyncClient, Session, SessionEvent
+from atproto_client.exceptions import ModelError, RateLimitExceededError, RequestErrorBase
+from atproto_client.models.dot_dict import DotDict
+from atproto_client.request import AsyncRequest
+
+from denizen.adapters.bluesky import Bluesky
+from denizen.adapters.bluesky.decoding import decode
+from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.platform import Host
+
+_TIMEOUT_SECONDS = 30
+_DEAD_SESSION = ("ExpiredToken", "InvalidToken")
+_CLOSED_ACCOUNT = ("AccountTakedown", "AccountDeactivated")
+
+
+class Unavailable(TryLater):
+    """Bluesky is down or busy, as opposed to the host."""
+
+
+class Rejected(Refused):
+    """Bluesky understood the request and said no. `code` is the protocol's name for the reason."""
+
+    def __init__(self, status: int, code: str, detail: str) -> None:
+        super().__init__(f"Bluesky refused the request ({status} {code}): {detail}")
+        self.status, self.code = status, code
+
+
+class Client:
+    def __init__(self, settings: Bluesky, host: Host) -> None:
+        self.did = ""
+        self._settings, self._host = settings, host
+        http = AsyncRequest(timeout=_TIMEOUT_SECONDS, event_hooks={"response": [_leave_undecoded]})
+        self._sdk = AsyncClient(settings.service, http)
+        self._sdk.on_session_change(self._save_session)
+        self._credentials = ""
+        self._logins = 0
+        self._logging_in = asyncio.Lock()
+
+    async def connect(self) -> str:
+        """Return the account's handle. Logins are rationed, so a saved session comes first."""
+        self._credentials = await asyncio.to_thread(_fingerprint, self._settings)
+        if not await self._resume():
+            await self._log_in()
+        account = await self.query("com.atproto.server.getSession")
+        if account.get("active") is False:
+            raise await self._closed_account()
+        self.did = account["did"]
+        return str(account["handle"])
+
+    async def close(self) -> None:
+        await self._sdk.request.close()
+
+    async def query(self, method: str, **params: object) -> dict[str, Any]:
+        """Return plain JSON: with the SDK's models, one odd record would fail a whole page."""
+        return await self._call(lambda: self._sdk.invoke_query(method, DotDict(params)))
+
+    async def procedure(self, method: str, **data: object) -> dict[str, Any]:
+        """Send plain JSON: the SDK's models drop nulls, and `swapRecord: null` has a meaning."""
+        body = {"content": json.dumps(data), "input_encoding": "application/json"}
+        return await self._call(lambda: self._sdk.invoke_procedure(method, **body))
+
+    async def _call(self, request: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
+        logins = self._logins
+        try:
+            return await self._attempt(request)
+        except Rejected as error:
+            if error.code not in _DEAD_SESSION:
+                raise
+        async with self._logging_in:
+            if logins == self._logins:  # or another call has just logged in
+                await self._log_in()
+        try:
+            return await self._attempt(request)
+        except Rejected as error:
+            if error.code in _DEAD_SESSION:
+                raise Unavailable("Bluesky refused a new session", after=300) from None
+            raise
+
+    async def _attempt(self, request: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
+        try:
+            with self._translated_errors():
+                content = (await request()).content
+                if isinstance(content, bytes):
+                    content = decode(content)
+        except Rejected as error:
+            if error.code in _CLOSED_ACCOUNT:
+                raise await self._closed_account() from None
+            if error.status not in (400, 413) and error.code not in _DEAD_SESSION:
+                raise Unavailable(str(error)) from None  # about the way there, not this request
+            raise
+        if not isinstance(content, dict):
+            raise Unavailable(f"Bluesky: {self._settings.service} did not answer in JSON")
+        return content
+
+    async def _resume(self) -> bool:
+        saved = await self._host.load("session")
+        if isinstance(saved, dict) and saved.get("credentials") == self._credentials:
+            with suppress(ValueError):
+                await self._sdk.login(session_string=saved["tokens"], fetch_bsky_profile=False)
+                return True
+        return False
+
+    async def _log_in(self) -> None:
+        settings = self._settings
+        self._sdk.update_base_url(settings.service)
+        try:
+            with self._translated_errors():
+                password = settings.password.get_secret_value()
+                await self._sdk.login(settings.handle, password, fetch_bsky_profile=False)
+        except Rejected as error:
+            if error.code in _CLOSED_ACCOUNT:
+                raise await self._closed_account() from None
+            raise OperatorError(_login_advice(settings, error)) from None
+        self._logins += 1
+
+    async def _save_session(self, event: SessionEvent, session: Session) -> None:
+        if event is not SessionEvent.IMPORT:
+            await self._host.save(
+                "session", {"credentials": self._credentials, "tokens": session.export()}
+            )
+
+    async def _closed_account(self) -> OperatorError:
+        await self._host.save("session", None)  # the account may have moved to another server
+        return OperatorError(
+            f"Bluesky: the account {self._settings.handle} is deactivated or suspended; "
+            "sign in to it in the app, or correct platforms.bluesky.service if it has moved"
+        )
+
+    @contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        """The causes are dropped, because they hold requests, and so tokens."""
+        service = self._settings.service
+        try:
+            yield
+        except RateLimitExceededError as error:
+            raise Unavailable("Bluesky's rate limit was reached", _wait(error)) from None
+        except (RequestErrorBase, httpx.HTTPError, ModelError, ValueError) as error:
+            response = getattr(error, "response", None)
+            if response is None:
+                raise Unavailable(
+                    f"Bluesky: no usable answer from {service} ({type(error).__name__}); "
+                    "check the network and platforms.bluesky.service"
+                ) from None
+            status = response.status_code
+            if status >= 500 or status in (408, 409):
+                raise Unavailable(f"Bluesky: {service} answered with status {status}") from None
+            code, detail = (getattr(response.content, key, "") for key in ("error", "message"))
+            raise Rejected(status, str(code), " ".join(str(detail).split())[:200]) from None
+
+
+async def _leave_undecoded(response: httpx.Response) -> None:
+    """Make the SDK pass on the bytes of an answer that holds other people's records."""
+    if "/app.bsky." in response.url.path:
+        response.headers.pop("content-type", None)
+
+
+def _fingerprint(settings: Bluesky) -> str:
+    """Ties a saved session to the settings that made it, without giving the password away."""
+    salt = f"{settings.service} {settings.handle}".encode()
+    password = settings.password.get_secret_value().encode()
+    return hashlib.pbkdf2_hmac("sha256", password, salt, 50_000).hex()
+
+
+def _wait(error: RateLimitExceededError) -> float:
+    if error.retry_after is not None:
+        return max(float(error.retry_after), 1)
+    if error.reset_at is not None:
+        return max(float(error.reset_at.timestamp()) - time.time(), 1)
+    return 60
+
+
+def _login_advice(settings: Bluesky, error: Rejected) -> str:
+    if error.status in (400, 401):
+        return (
+            f"Bluesky: {settings.service} refused the login of {settings.handle} ({error.code}); "
+            "check platforms.bluesky.handle, and set platforms.bluesky.password to an app "
+            "password from https://bsky.app/settings/app-passwords"
+        )
+    return (
+        f"Bluesky: {settings.service} takes no logins (status {error.status}); set "
+        "platforms.bluesky.service to the server that hosts the account"
+    )

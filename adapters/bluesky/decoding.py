@@ -1,0 +1,34 @@
+"""Read JSON that holds strangers' records.
+
+A post may carry extra fields nested to any depth. Parsers have a limit, so one such post would
+make its whole page of notifications unreadable, poll after poll.
+"""
+
+import json
+import re
+from typing import Any
+
+_MAX_DEPTH = 100
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
+
+
+def decode(body: bytes) -> Any:
+    try:
+        return json.loads(body)
+    except RecursionError:
+        return json.loads(_shallow(body))
+
+
+def _shallow(body: bytes) -> bytes:
+    """The same JSON, with null in place of whatever lies too deep."""
+    kept, start, depth = [], 0, 0
+    for token in _STRING_OR_BRACKET.finditer(body):
+        if token[0] in (b"[", b"{"):
+            depth += 1
+            if depth == _MAX_DEPTH:
+                kept.append(body[start : token.start()])
+        elif token[0] in (b"]", b"}"):
+            if depth == _MAX_DEPTH:
+                start = token.end()
+            depth -= 1
+    return b"null".join([*kept, body[start:]])

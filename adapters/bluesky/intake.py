@@ -1,0 +1,135 @@
+"""Poll the account's notifications, and hand those that address the bot to the host.
+
+No cursor is saved. A notification can appear beneath newer ones, so no cursor would be safe: the
+host's inbox says what is done, and a sweep of the whole catch-up window finds what is not.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from datetime import UTC, datetime, timedelta
+
+from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
+from denizen.adapters.bluesky.posts import PostView, dig
+from denizen.core.message import in_utc
+from denizen.core.platform import Host
+
+log = logging.getLogger(__name__)
+
+MAX_PARENTS = 20
+_OVERLAP = timedelta(seconds=30)
+_SWEEP_EVERY = timedelta(minutes=10)
+_BACKDATING = timedelta(days=1)  # how far beneath the catch-up window a sweep looks
+_FAILURES_TO_RIDE_OUT = 3
+
+
+class Intake:
+    def __init__(self, client: Client, host: Host) -> None:
+        self._client, self._host = client, host
+        self._done: set[str] = set()
+        self._unreadable_thread = ""
+
+    async def run(self, pause: float) -> None:
+        polled = swept = datetime.min.replace(tzinfo=UTC)
+        failures = 0
+        while True:
+            started = datetime.now(UTC)
+            sweep = not swept <= started < swept + _SWEEP_EVERY
+            floor = self._host.catch_up_from - _BACKDATING if sweep else polled - _OVERLAP
+            try:
+                listed = await self._poll(floor)
+            except Unavailable as error:
+                failures += 1
+                if failures > _FAILURES_TO_RIDE_OUT:
+                    raise
+                log.warning("%s; polling again", error)
+                await asyncio.sleep(max(error.after, pause * 2**failures))
+                continue
+            failures, polled = 0, started
+            if sweep:
+                swept, self._done = started, listed
+            await asyncio.sleep(pause)
+
+    async def _poll(self, floor: datetime) -> set[str]:
+        """Deliver what is new, oldest first, and return the URIs of all that was listed."""
+        listed, new = set(), {}
+        async for post in self._notifications(floor):
+            listed.add(post.uri)
+            if post.uri in self._done or not post.addresses(self._client.did):
+                continue
+            if post.time < self._host.catch_up_from or await self._host.knows(post.uri):
+                self._done.add(post.uri)
+            else:
+                new[post.uri] = post
+        for post in sorted(new.values(), key=lambda post: post.time):
+            for earlier in await self._context(post):
+                if not await self._host.knows(earlier.uri):
+                    await self._host.receive(earlier.message(self._client.did, addressed=False))
+            await self._host.receive(post.message(self._client.did, addressed=True))
+            self._done.add(post.uri)
+        return listed & self._done
+
+    async def _notifications(self, floor: datetime) -> AsyncIterator[PostView]:
+        """Whole pages, newest first, up to the one that reaches `floor`."""
+        cursors: list[str] = []
+        while True:
+            try:
+                page = await self._client.query(
+                    "app.bsky.notification.listNotifications",
+                    reasons=["mention", "reply", "quote"],
+                    priority=False,
+                    limit=100,
+                    **({"cursor": cursors[-1]} if cursors else {}),
+                )
+            except Rejected as error:
+                raise Unavailable(str(error)) from None
+            posts = [post for post in map(PostView.parse, page.get("notifications", ())) if post]
+            for post in posts:
+                yield post
+            cursor = page.get("cursor")
+            if not cursor or cursor in cursors:
+                return
+            reached = _cursor_time(cursor) or min((post.listed_at for post in posts), default=None)
+            if reached and reached < floor:
+                return
+            cursors.append(cursor if _inclusive(cursor) in cursors else _inclusive(cursor))
+
+    async def _context(self, post: PostView) -> list[PostView]:
+        """The quoted post, then the thread above from the top down."""
+        if not post.refers_to:
+            return []
+        try:
+            answer = await self._client.query(
+                "app.bsky.feed.getPostThread", uri=post.uri, depth=0, parentHeight=MAX_PARENTS
+            )
+        except Rejected:
+            return []
+        except Unavailable as error:
+            if error.after or self._unreadable_thread != post.uri:
+                self._unreadable_thread = post.uri
+                raise
+            return []  # it failed twice, and must not hold up every later message
+        node = answer.get("thread")
+        quoted = dig(node, "post", "embed", "record")
+        views = []
+        while node := dig(node, "parent"):
+            views.append(dig(node, "post"))
+        views = [dig(quoted, "record") or quoted, *reversed(views[:MAX_PARENTS])]
+        return [earlier for earlier in map(PostView.parse, views) if earlier]
+
+
+def _cursor_time(cursor: str) -> datetime | None:
+    """Bluesky's cursors are times, though the protocol does not promise it."""
+    try:
+        return in_utc(datetime.fromisoformat(cursor)) if cursor.endswith("Z") else None
+    except ValueError:
+        return None
+
+
+def _inclusive(cursor: str) -> str:
+    """A page starts strictly before its cursor, which would skip the rest of that millisecond."""
+    time = _cursor_time(cursor)
+    if time is None:
+        return cursor
+    later = time + timedelta(milliseconds=1)
+    return later.isoformat(timespec="milliseconds").replace("+00:00", "Z")

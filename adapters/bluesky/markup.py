@@ -1,0 +1,170 @@
+"""Markdown to Bluesky's rich text: plain text, with facets at UTF-8 byte offsets."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+import regex
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.tree import SyntaxTreeNode
+from pydantic import JsonValue
+
+from denizen.core.message import storable
+
+_MAX_GRAPHEMES, _MAX_BYTES = 300, 3000
+_MAX_TAG_GRAPHEMES, _MAX_TAG_BYTES = 64, 640
+_LONGEST_SHOWN_URL = 80
+
+_GRAPHEME = regex.compile(r"\X")
+_WEB_ADDRESS = regex.compile(r"https?://[^\s/]\S*", regex.IGNORECASE)
+_AFTER_SCHEME = regex.compile(r"://[^\s/<>\"`][^\s<>\"`，。、！？）」]*")
+_TAG_OR_HANDLE = regex.compile(
+    r"(?<!\S)[#＃](?![\ufe0f\u20e3])(?P<tag>[^\s\u00ad\u2060\u200b]*[^\s\p{P}\u00ad\u2060\u200b])"
+    r"|(?<![^\s(])@(?P<handle>[a-zA-Z0-9.-]*[a-zA-Z0-9])"
+)
+
+
+@dataclass(frozen=True)
+class _Run:
+    """A stretch of the post's text."""
+
+    text: str
+    link: str | None = None
+    code: bool = False
+
+
+def fits_one_post(markdown: str) -> bool:
+    return _within("".join(run.text for run in _runs(markdown)), _MAX_GRAPHEMES, _MAX_BYTES)
+
+
+def rich_text(markdown: str, mentionable: Mapping[str, str]) -> tuple[str, list[JsonValue]]:
+    """The text and its facets. Only a handle in `mentionable` (handle to DID) notifies anyone."""
+    runs = _runs(markdown)
+    text = "".join(run.text for run in runs)
+    # Tags and handles are sought in a copy where links and code cannot match.
+    prose = "".join("\u2060" * len(r.text) if r.link or r.code else r.text for r in runs)
+    found = sorted([*_links(runs), *_tags_and_mentions(prose, mentionable)], key=lambda f: f[0])
+    return text, [
+        {
+            "index": {"byteStart": len(text[:start].encode()), "byteEnd": len(text[:end].encode())},
+            "features": [feature],
+        }
+        for start, end, feature in found
+    ]
+
+
+def _within(text: str, graphemes: int, size: int) -> bool:
+    return len(text.encode()) <= size and len(_GRAPHEME.findall(text)) <= graphemes
+
+
+def _links(runs: list[_Run]) -> Iterator[tuple[int, int, JsonValue]]:
+    start = 0
+    for run in runs:
+        end = start + len(run.text)
+        if run.link:
+            yield start, end, {"$type": "app.bsky.richtext.facet#link", "uri": run.link}
+        start = end
+
+
+def _tags_and_mentions(
+    prose: str, mentionable: Mapping[str, str]
+) -> Iterator[tuple[int, int, JsonValue]]:
+    for match in _TAG_OR_HANDLE.finditer(prose):
+        if tag := match["tag"]:
+            if regex.search(r"[^\d\p{P}]", tag) and _within(
+                tag, _MAX_TAG_GRAPHEMES, _MAX_TAG_BYTES
+            ):
+                yield *match.span(), {"$type": "app.bsky.richtext.facet#tag", "tag": tag}
+        elif did := mentionable.get(match["handle"].lower()):
+            yield *match.span(), {"$type": "app.bsky.richtext.facet#mention", "did": did}
+
+
+def _bare_url(state: StateInline, silent: bool) -> bool:
+    """A parser rule that takes a URL whole, so that `_` and `*` inside it are not emphasis."""
+    rest = _AFTER_SCHEME.match(state.src, state.pos, state.posMax)
+    if silent or state.linkLevel or not rest:
+        return False
+    scheme = regex.search(r"https?\Z", state.pending[-5:], regex.IGNORECASE)
+    if not scheme:
+        return False
+    url = scheme[0] + rest[0]
+    while url[-1] in ".,;:!?…'”’*_~" or any(
+        url[-1] == close and url.count(close) > url.count(open_) for open_, close in ("()", "[]")
+    ):
+        url = url[:-1]
+    if not _WEB_ADDRESS.fullmatch(url):
+        return False
+    state.pending = state.pending[: -len(scheme[0])]
+    state.push("url", "", 0).content = url
+    state.pos += len(url) - len(scheme[0])
+    return True
+
+
+def _runs(markdown: str) -> list[_Run]:
+    markdown = storable(markdown)
+    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).disable("reference")
+    parser.inline.ruler.after("text", "bare_url", _bare_url)
+    try:
+        runs = _blocks(SyntaxTreeNode(parser.parse(markdown)).children, "\n\n")
+    except RecursionError:
+        runs = []
+    return runs if any(run.text.strip() for run in runs) else [_Run(markdown.strip())]
+
+
+def _joined(groups: list[list[_Run]], separator: str) -> list[_Run]:
+    return [run for group in groups if group for run in (_Run(separator), *group)][1:]
+
+
+def _blocks(nodes: list[SyntaxTreeNode], separator: str) -> list[_Run]:
+    return _joined([_block(node) for node in nodes], separator)
+
+
+def _block(node: SyntaxTreeNode) -> list[_Run]:
+    match node.type:
+        case "inline":
+            return _inlines(node)
+        case "fence" | "code_block":
+            return [_Run(node.content.rstrip("\n"), code=True)]
+        case "blockquote":
+            return [_Run("> "), *_blocks(node.children, "\n> ")]
+        case "bullet_list" | "ordered_list":
+            return _blocks(node.children, "\n")
+        case "list_item":
+            marker = "  " * (node.level // 2) + (node.info + node.markup if node.info else "•")
+            return _joined([[_Run(marker)], _blocks(node.children, "\n")], " ")
+        case _:
+            return _blocks(node.children, "\n")
+
+
+def _inlines(parent: SyntaxTreeNode) -> list[_Run]:
+    runs: list[_Run] = []
+    for node in parent.children:
+        match node.type:
+            case "softbreak" | "hardbreak":
+                runs.append(_Run("\n"))
+            case "code_inline":
+                runs.append(_Run(node.content, code=True))
+            case "url":
+                runs.append(_shown(node.content))
+            case "link" | "image":
+                runs += _labelled(node)
+            case "em" | "strong":
+                arithmetic = runs and regex.search(r"[a-zA-Z0-9]\Z", runs[-1].text)  # as in 2*3*4
+                stars = [_Run(node.markup)] if arithmetic else []
+                runs += [*stars, *_inlines(node), *stars]
+            case _:
+                runs.append(_Run(node.content))
+    return [run for run in runs if run.text]
+
+
+def _shown(url: str) -> _Run:
+    run = _Run(url, link=url)
+    return run if len(url) <= _LONGEST_SHOWN_URL else replace(run, text=url[:50] + "...")
+
+
+def _labelled(node: SyntaxTreeNode) -> list[_Run]:
+    target = str(node.attrs.get("href") or node.attrs.get("src") or "")
+    label = "".join(run.text for run in _inlines(node))
+    if not _WEB_ADDRESS.fullmatch(target):
+        return [_Run(label if not target or node.info == "auto" else f"{label} ({target})")]
+    return [_Run(label, link=target) if label.strip() and label != target else _shown(target)]

@@ -1,0 +1,78 @@
+"""Bluesky's own PLC directory, PDS and AppView, started once for the whole process."""
+
+import atexit
+import json
+import os
+import secrets
+import subprocess
+import tempfile
+import threading
+import time
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from tests.standins.postgres import postgres
+from tests.support import missing
+
+_starting = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Network:
+    pds: str
+    appview: str
+    unlimited_key: str
+    """Exempts a request from the PDS's rate limits, for the traffic that sets a scene."""
+    folder: Path
+
+    def outside_hosts(self):
+        """The hosts off loopback that the servers tried to reach. Each attempt was stopped."""
+        record = self.folder / "outside"
+        return record.read_text().split() if record.exists() else []
+
+
+def network():
+    with _starting:
+        return _start()
+
+
+@cache
+def _start():
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    servers = cache_home / "denizen-tests" / "atproto"
+    if not ((servers / "installed").exists() and (servers / "node").exists()):
+        missing("Bluesky's servers are not installed: run .ci/install-atproto")
+    with ExitStack() as stack:
+        database = stack.enter_context(postgres())
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="denizen-atproto-")))
+        key, log = secrets.token_hex(16), stack.enter_context((folder / "log").open("w"))
+        node = subprocess.Popen(
+            [servers / "node", Path(__file__).with_name("launch.mjs")],
+            cwd=servers,
+            env={
+                "DB_POSTGRES_URL": database,
+                "REDIS_HOST": "127.0.0.1",  # required, but never used
+                "TMPDIR": str(folder),
+                "UNLIMITED_KEY": key,
+            },
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+        stack.enter_context(node)  # leaving closes its input, and waits
+        ports = _wait_until_ready(node, folder)
+        atexit.register(stack.pop_all().close)
+    pds, appview = (f"http://127.0.0.1:{ports[name]}" for name in ("pds", "appview"))
+    return Network(pds, appview, key, folder)
+
+
+def _wait_until_ready(node, folder):
+    deadline = time.monotonic() + 400
+    while not (folder / "ready").exists():
+        if node.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"Bluesky's servers did not start:\n{(folder / 'log').read_text()}")
+        time.sleep(0.1)
+    return json.loads((folder / "ready").read_text())
