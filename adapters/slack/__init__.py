@@ -1,0 +1,55 @@
+"""Slack, over Socket Mode."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import ClassVar
+
+from pydantic import Field, SecretStr
+
+from denizen.adapters.slack import manifest
+from denizen.adapters.slack.markup import to_mrkdwn
+from denizen.core.platform import Adapter, Host, Platform
+
+MAX_LENGTH = 4000
+
+
+class Slack(Platform):
+    """A Slack app, installed in one workspace."""
+
+    bot_token: SecretStr
+    """The Bot User OAuth Token (`xoxb-…`), from the app's OAuth & Permissions page."""
+    app_token: SecretStr
+    """An app-level token (`xapp-…`) with the scope `connections:write`."""
+    api_base: str = Field(default="https://slack.com/api/", pattern=r"^https?://[^/\s]+\S*$")
+    """The address of Slack's Web API."""
+
+    style: ClassVar[str] = (
+        "You are writing in Slack. Write ordinary Markdown, as briefly as a colleague would: "
+        "bold, italics, lists, links and code work, while headings and tables look plain."
+    )
+
+    def adapter(self, host: Host) -> Adapter:
+        from denizen.adapters.slack.adapter import SlackAdapter
+
+        return SlackAdapter(self, host)
+
+    def fits(self, markdown: str) -> bool:
+        # Slack does not say how it counts characters, so an emoji is taken to be two.
+        return len(to_mrkdwn(markdown).encode("utf-16-le", "surrogatepass")) // 2 <= MAX_LENGTH
+
+    @classmethod
+    def example(cls) -> dict[str, str]:
+        return {"bot_token": "${SLACK_BOT_TOKEN}", "app_token": "${SLACK_APP_TOKEN}"}
+
+    @classmethod
+    def setup(cls, bot: str, folder: Path, env: Mapping[str, str]) -> str:
+        path = manifest.write(bot, folder)
+        return (
+            "1. Open https://api.slack.com/apps, choose Create New App, then From a manifest,\n"
+            f"   and paste {path}.\n"
+            "2. Under Basic Information, generate an app-level token with the scope\n"
+            "   connections:write. Put it in .env as SLACK_APP_TOKEN.\n"
+            "3. Under Install App, install it in your workspace. Put the Bot User OAuth Token\n"
+            "   in .env as SLACK_BOT_TOKEN.\n"
+            f"4. In a channel, type /invite @{manifest.handle(bot)}, then mention it."
+        )

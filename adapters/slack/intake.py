@@ -1,0 +1,166 @@
+"""Pass each channel's messages to the host in order: first what was missed, then what is live."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from pydantic import BaseModel
+
+from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
+from denizen.adapters.slack.history import said_since
+from denizen.adapters.slack.posting import Poster
+from denizen.adapters.slack.reading import Reader
+from denizen.core.errors import TryLater
+from denizen.core.platform import Host
+
+log = logging.getLogger(__name__)
+
+THREADS_KEPT = 25
+_OVERLAP = 60  # Slack does not promise to send events in order
+_SWEEP_BURST = 20
+_SWEEP_PAUSE = 2  # 30 channels a minute, of the 50 that Slack allows: live events need the rest
+_SWEEP_RETRY = 15
+
+
+class Cursor(BaseModel):
+    """How far a channel has been read, and the threads there that last mentioned the bot."""
+
+    time: float = 0
+    threads: list[str] = []
+
+
+class Intake:
+    def __init__(self, api: Api, me: Identity, reader: Reader, poster: Poster, host: Host) -> None:
+        self._api = api
+        self._me = me
+        self._reader = reader
+        self._poster = poster
+        self._host = host
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._index_lock = asyncio.Lock()
+        self._read: dict[str, bool] = {}
+        """Channels dealt with since the last gap: False for one that Slack does not let us read."""
+        self._failure: Exception | None = None
+
+    def mark_gap(self) -> None:
+        """A new socket has opened, and anything may have been said before it did."""
+        self._read = {}
+
+    def halt(self) -> None:
+        """Take nothing more: a latecomer would overtake the events that are being cancelled."""
+        self._failure = self._failure or TryLater("the Slack connection is closing")
+
+    async def live(self, channel: str, event: Json) -> None:
+        """Deal with one event. When this returns, it may be acknowledged."""
+        changed = event.get("message") or {}
+        if event.get("subtype") == "message_deleted" or changed.get("subtype") == "tombstone":
+            if ts := event.get("deleted_ts") or changed.get("ts"):
+                async with self._turn(channel):
+                    await self._host.deleted(message_id(channel, ts))
+        elif event.get("subtype") == "message_changed":
+            # An unfurled link or a new reply also counts as a change.
+            rewritten = changed.get("text") != (event.get("previous_message") or {}).get("text")
+            if rewritten and "ts" in changed and not self._me.wrote(changed):
+                async with self._turn(channel):
+                    text = await self._reader.text(changed)
+                    await self._host.edited(message_id(channel, changed["ts"]), text)
+        elif self._me.wrote(event):
+            await self._poster.saw(channel, event)
+        elif self._reader.is_addressed(channel, event):
+            async with self._turn(channel):
+                await self._catch_up(channel)
+                await self._deliver(channel, event, advance=self._read.get(channel, False))
+
+    async def sweep(self) -> None:
+        """Catch up on every channel that no live event has brought forward."""
+        while True:
+            channels, listed_all = await self._channels()
+            for count, channel in enumerate(c for c in channels if c not in self._read):
+                if count >= _SWEEP_BURST:
+                    await asyncio.sleep(_SWEEP_PAUSE)
+                async with self._turn(channel):
+                    await self._catch_up(channel)
+            if listed_all and all(channel in self._read for channel in channels):
+                return
+            await asyncio.sleep(_SWEEP_RETRY)
+
+    @asynccontextmanager
+    async def _turn(self, channel: str) -> AsyncIterator[None]:
+        """Waiters go in order of arrival, and none goes past a message that was not stored."""
+        async with self._locks[channel]:
+            if self._failure:
+                raise self._failure
+            try:
+                yield
+            except Exception as error:
+                self._failure = error
+                raise
+
+    async def _channels(self) -> tuple[list[str], bool]:
+        """Every channel of the bot's, the most lately active first, and whether that is all."""
+        channels, complete = await self._index(), True
+        try:
+            listed = await self._api.collect(
+                "users.conversations",
+                "channels",
+                insist=True,
+                types="public_channel,private_channel,mpim,im",
+                exclude_archived=True,
+            )
+            channels = [channel["id"] for channel in listed] or channels
+        except (Denied, TryLater) as error:
+            log.warning("%s; catching up only where the bot was addressed before", error)
+            complete = isinstance(error, Denied)
+        times = {channel: (await self._cursor(channel)).time for channel in channels}
+        return sorted(times, key=lambda channel: -times[channel]), complete
+
+    async def _catch_up(self, channel: str) -> None:
+        read = self._read  # if a new gap opens meanwhile, this reading does not cover it
+        if channel in read:
+            return
+        cursor = await self._cursor(channel)
+        since = max(cursor.time - _OVERLAP, self._host.catch_up_from.timestamp())
+        try:
+            missed, until = await said_since(self._api, channel, since, cursor.threads)
+        except (Denied, TryLater) as error:
+            log.warning("%s; could not catch up on %s", error, channel)
+            if isinstance(error, Denied):
+                read[channel] = False
+            return
+        for raw in missed:
+            if self._me.wrote(raw):
+                await self._poster.saw(channel, raw)
+            elif self._reader.is_addressed(channel, raw):
+                await self._deliver(channel, raw, advance=False)
+        await self._advance(channel, until)
+        read[channel] = True
+
+    async def _deliver(self, channel: str, raw: Json, *, advance: bool) -> None:
+        if await self._host.knows(message_id(channel, raw["ts"])):
+            return
+        message = await self._reader.message(channel, raw)
+        if message.thread not in (None, raw["ts"], *(await self._cursor(channel)).threads):
+            for earlier in await self._reader.thread_above(message):
+                await self._host.receive(earlier)
+        await self._host.receive(message)
+        thread = str(message.route["thread_ts"] or "")
+        await self._advance(channel, float(raw["ts"]) if advance else 0, thread)
+        async with self._index_lock:
+            if channel not in (index := await self._index()):
+                await self._host.save("channels", [*index, channel])
+
+    async def _index(self) -> list[str]:
+        saved = await self._host.load("channels")
+        return [str(channel) for channel in saved] if isinstance(saved, list) else []
+
+    async def _cursor(self, channel: str) -> Cursor:
+        return Cursor.model_validate(await self._host.load(f"cursor:{channel}") or {})
+
+    async def _advance(self, channel: str, time: float, thread: str = "") -> None:
+        old = await self._cursor(channel)
+        threads = [*(ts for ts in old.threads if ts != thread), *filter(None, [thread])]
+        new = Cursor(time=max(old.time, time), threads=threads[-THREADS_KEPT:])
+        if new != old:
+            await self._host.save(f"cursor:{channel}", new.model_dump())

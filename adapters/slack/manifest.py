@@ -1,0 +1,57 @@
+"""The app manifest: everything that the adapter needs Slack to allow and to send."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+SCOPES = (
+    "app_mentions:read",
+    "channels:history",
+    "channels:read",
+    "chat:write",
+    "groups:history",
+    "groups:read",
+    "im:history",
+    "im:read",
+    "mpim:history",
+    "mpim:read",
+    "users:read",
+)
+ROOM_EVENTS = ("channel_shared", "channel_unshared", "member_joined_channel", "member_left_channel")
+EVENTS = (
+    "app_mention",
+    "message.channels",
+    "message.groups",
+    "message.im",
+    "message.mpim",
+    "user_change",
+    *ROOM_EVENTS,
+)
+
+
+def handle(bot: str) -> str:
+    """The bot's name, in the characters that Slack allows a bot user."""
+    return re.sub(r"[^a-z0-9._-]+", "-", bot.lower()).strip("-")[:80] or "denizen"
+
+
+def write(bot: str, folder: Path) -> Path:
+    """Write the manifest, unless the operator already has one."""
+    document = {
+        "display_information": {"name": bot[:35]},
+        "features": {
+            "bot_user": {"display_name": handle(bot), "always_online": True},
+            "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+        },
+        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "settings": {
+            "socket_mode_enabled": True,
+            "token_rotation_enabled": False,
+            "event_subscriptions": {"bot_events": list(EVENTS)},
+        },
+    }
+    path = folder / "slack-manifest.yaml"
+    with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
+        YAML().dump(document, file)
+    return path

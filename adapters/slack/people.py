@@ -1,0 +1,90 @@
+"""Who a Slack user is, and whether they belong to the workspace."""
+
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from denizen.adapters.slack.api import Api, Denied, Identity, Json
+from denizen.core.errors import TryLater
+
+_SPEAKER_AGE = 600
+_BYSTANDER_AGE = 24 * 3600  # `user_change` events keep these fresh meanwhile
+_SINGLE_LOOKUPS = 25
+
+
+@dataclass(frozen=True)
+class Person:
+    team: str
+    name: str = ""
+    timezone: str | None = None
+    is_bot: bool = False
+    member: bool | None = None
+    """False for a guest or someone of another workspace; None if Slack has not said."""
+    active: bool = True
+    learned: float = field(default_factory=time.monotonic)
+
+
+class People:
+    def __init__(self, api: Api, me: Identity) -> None:
+        self._api = api
+        self._me = me
+        self._known: dict[str, Person] = {}
+
+    def learn(self, user: Json) -> None:
+        profile = user.get("profile") or {}
+        team = user.get("team_id") or self._me.team
+        if self._me.team in (user.get("enterprise_user") or {}).get("teams", ()):
+            team = self._me.team
+        limited = any(user.get(k) for k in ("is_restricted", "is_ultra_restricted", "is_stranger"))
+        names = (profile.get("display_name"), profile.get("real_name"), user.get("real_name"))
+        self._known[user["id"]] = Person(
+            team=team,
+            name=next(filter(None, names), user.get("name") or ""),
+            timezone=user.get("tz") or None,
+            is_bot=bool(user.get("is_bot")),
+            member=team == self._me.team and not limited,
+            active=not user.get("deleted"),
+        )
+
+    async def author(self, raw: Json) -> Person:
+        """What is known of a message's author, from the message itself if need be."""
+        if raw.get("user") and (person := await self.find(raw["user"], insist=True)):
+            return person
+        team = raw.get("user_team") or raw.get("team") or self._me.team
+        name = raw.get("username") or (raw.get("bot_profile") or {}).get("name") or ""
+        return Person(team, name, member=None if team == self._me.team else False)
+
+    async def find(self, user: str, *, insist: bool = False) -> Person | None:
+        if not self._fresh(user, _SPEAKER_AGE):
+            with suppress(Denied, TryLater):
+                await self._look_up(user, insist and user not in self._known)
+        return self._known.get(user)
+
+    async def any_outsider(self, users: Collection[str], *, insist: bool) -> bool:
+        """Whether one of them is a guest or a stranger. Raises if Slack will not tell."""
+        users = [user for user in users if user != self._me.user]
+        if sum(not self._fresh(user, _BYSTANDER_AGE) for user in users) > _SINGLE_LOOKUPS:
+            with suppress(Denied):
+                async for page in self._api.pages("users.list", "members", insist=True, limit=1000):
+                    for listed in page:
+                        self.learn(listed)
+        for user in users:
+            if not self._fresh(user, _BYSTANDER_AGE):
+                try:
+                    await self._look_up(user, insist)
+                except Denied as error:
+                    if error.code in ("user_not_found", "user_not_visible"):
+                        return True
+                    raise
+            if (person := self._known.get(user)) and person.active and not person.member:
+                return True
+        return False
+
+    def _fresh(self, user: str, age: float) -> bool:
+        return user in self._known and time.monotonic() - self._known[user].learned < age
+
+    async def _look_up(self, user: str, insist: bool) -> None:
+        answer = await (self._api.insist if insist else self._api.call)("users.info", user=user)
+        if answer.get("user"):
+            self.learn({**answer["user"], "id": user})

@@ -1,0 +1,174 @@
+"""Post exactly once on a platform that has no idempotency key.
+
+Each post carries its key as message metadata. A retry looks for that before it sends, and a
+double that lands late is removed as soon as it is seen.
+"""
+
+import logging
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
+from denizen.adapters.slack.markup import to_mrkdwn
+from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.platform import Host, Post, Receipt
+
+log = logging.getLogger(__name__)
+
+_EVENT_TYPE = "denizen_post"
+_KEYS_KEPT = 2000
+_CLOCK_SLACK = 300
+_GONE = {
+    "cannot_reply_to_message",
+    "channel_not_found",
+    "is_archived",
+    "message_not_found",
+    "not_in_channel",
+    "restricted_action_non_threadable_channel",
+    "restricted_action_read_only_channel",
+    "restricted_action_thread_locked",
+    "thread_not_found",
+}
+
+
+@dataclass
+class Copies:
+    """The messages seen with one key, by `ts`, and the one that the core was told of."""
+
+    seen: set[str] = field(default_factory=set)
+    kept: str | None = None
+
+
+class Poster:
+    def __init__(self, api: Api, me: Identity, host: Host) -> None:
+        self._api = api
+        self._me = me
+        self._host = host
+        self._copies: dict[str, Copies] = {}
+        self.watching_since = math.inf
+        """When the socket opened. An earlier message may have been deleted unseen."""
+
+    async def send(self, post: Post) -> Receipt:
+        channel = str(post.route.get("channel") or "")
+        if not channel:
+            raise Refused("the reply's route names no Slack channel")
+        copies = self._copies_of(post.key)
+        try:
+            if post.maybe_sent and not copies.kept:
+                copies.seen |= await self._look(channel, post)
+            ts = copies.kept or min(copies.seen, key=float, default=None)
+            if ts is None:
+                await self._check_target(channel, post)
+                ts = await self._post(channel, post)
+                if post.maybe_sent:  # the earlier attempt may have landed since we looked
+                    with suppress(TryLater):
+                        copies.seen |= await self._look(channel, post)
+        except Denied as error:
+            if error.code in _GONE:
+                raise Gone(str(error)) from None
+            raise
+        copies.kept = ts
+        await self._remove_doubles(channel, copies)
+        return Receipt(message_id(channel, ts))
+
+    async def delete(self, channel: str, ts: str) -> None:
+        try:
+            await self._api.call("chat.delete", channel=channel, ts=ts)
+        except Denied as error:
+            if error.code != "message_not_found":
+                raise
+
+    async def saw(self, channel: str, raw: Json) -> None:
+        """Note one of the bot's own messages, from an event or from history."""
+        if key := self._key_of(raw):
+            copies = self._copies_of(key)
+            copies.seen.add(raw["ts"])
+            if not copies.kept and len(copies.seen) > 1:
+                for ts in sorted(copies.seen):
+                    if await self._host.knows(message_id(channel, ts)):
+                        copies.kept = copies.kept or ts
+            await self._remove_doubles(channel, copies)
+
+    async def _post(self, channel: str, post: Post) -> str:
+        thread = post.route.get("thread_ts")
+        answer = await self._api.call(
+            "chat.postMessage",
+            channel=channel,
+            thread_ts=thread,
+            text=to_mrkdwn(post.text),
+            metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": post.key}},
+            # Slack fetches what it unfurls, which would let a planted link carry memories out.
+            unfurl_links=False,
+            unfurl_media=False,
+        )
+        ts = str(answer["ts"])
+        # Slack puts a reply to a deleted parent in the channel itself, and reports success.
+        stray = thread and answer.get("message") and not answer["message"].get("thread_ts")
+        if stray and await self._is_deleted(channel, str(thread), str(thread)):
+            await self.delete(channel, ts)
+            raise Gone("the Slack thread was deleted")
+        return ts
+
+    async def _look(self, channel: str, post: Post) -> set[str]:
+        """Where earlier attempts landed. A passing error is raised, since a guess could double."""
+        oldest = post.route.get("ts") or f"{post.created.timestamp() - _CLOCK_SLACK:.6f}"
+        query = {"channel": channel, "oldest": oldest, "include_all_metadata": True}
+        thread = post.route.get("thread_ts")
+        try:
+            if thread:
+                return await self._find(post.key, "conversations.replies", ts=thread, **query)
+            return await self._find(post.key, "conversations.history", **query)
+        except Denied as error:
+            if error.code != "thread_not_found":
+                log.warning("%s; a reply is sent again without looking for it", error)
+                return set()
+        with suppress(Denied):
+            for stray in await self._find(post.key, "conversations.history", **query):
+                await self.delete(channel, stray)
+        raise Gone("the Slack thread was deleted")
+
+    async def _find(self, key: str, method: str, **query: object) -> set[str]:
+        messages = await self._api.collect(method, "messages", **query)
+        return {raw["ts"] for raw in messages if self._key_of(raw) == key}
+
+    async def _check_target(self, channel: str, post: Post) -> None:
+        ts = str(post.route.get("ts") or "")
+        unwatched = ts and not post.previous and float(ts) < self.watching_since
+        if unwatched and await self._is_deleted(
+            channel, str(post.route.get("thread_ts") or ts), ts
+        ):
+            raise Gone("the Slack message was deleted")
+
+    async def _is_deleted(self, channel: str, parent: str, ts: str) -> bool:
+        """True only when Slack says so."""
+        try:
+            answer = await self._api.call(
+                "conversations.replies", channel=channel, ts=parent, oldest=ts, inclusive=True
+            )
+        except (Denied, TryLater) as error:
+            return isinstance(error, Denied) and error.code == "thread_not_found"
+        found = {raw.get("ts"): raw for raw in answer.get("messages") or []}
+        if ts in found:
+            return bool(found[ts].get("subtype") == "tombstone")
+        return parent in found and not answer.get("has_more")
+
+    async def _remove_doubles(self, channel: str, copies: Copies) -> None:
+        for ts in copies.seen - {copies.kept} if copies.kept else ():
+            try:
+                await self.delete(channel, ts)
+                copies.seen.discard(ts)
+            except (Denied, TryLater) as error:
+                log.warning("%s; %s remains as a double", error, message_id(channel, ts))
+
+    def _copies_of(self, key: str) -> Copies:
+        if key not in self._copies and len(self._copies) >= _KEYS_KEPT:
+            del self._copies[next(iter(self._copies))]
+        return self._copies.setdefault(key, Copies())
+
+    def _key_of(self, raw: Json) -> str | None:
+        metadata = raw.get("metadata") or {}
+        theirs = raw.get("user") and not self._me.wrote(raw)
+        if theirs or metadata.get("event_type") != _EVENT_TYPE:
+            return None
+        return (metadata.get("event_payload") or {}).get("key")

@@ -1,0 +1,136 @@
+"""The Web API methods. Each is named as Slack names it, with underscores for dots."""
+
+import json
+import re
+
+from tests.standins.slack.workspace import TEAM
+
+MAX_TEXT = 4000
+_TYPES = {"public_channel": "channel", "private_channel": "group", "mpim": "mpim", "im": "im"}
+
+
+class SlackError(Exception):
+    """Answered as `{"ok": false, "error": code}`."""
+
+
+def _flag(args, name):
+    return args.get(name) in (True, "1", "true")
+
+
+class Methods:
+    def __init__(self, workspace):
+        self._workspace = workspace
+        self.page_size = 1000
+        """Slack may give fewer items than were asked for."""
+
+    def auth_test(self, args):
+        space = self._workspace
+        return {"team_id": TEAM, "user": "moss", "user_id": space.bot, "bot_id": space.bot_id}
+
+    def users_info(self, args):
+        if args.get("user") not in self._workspace.users:
+            raise SlackError("user_not_found")
+        return {"user": self._workspace.users[args["user"]]}
+
+    def users_list(self, args):
+        users = [user for user in self._workspace.users.values() if user["team_id"] == TEAM]
+        return self._page("members", users, args)
+
+    def users_conversations(self, args):
+        types = [_TYPES[name] for name in args.get("types", "public_channel").split(",")]
+        rooms = [
+            room.info()
+            for room in self._workspace.channels.values()
+            if room.type in types
+            and self._workspace.bot in room.members
+            and not (room.archived and _flag(args, "exclude_archived"))
+        ]
+        return self._page("channels", rooms, args)
+
+    def conversations_info(self, args):
+        return {"channel": self._room(args).info()}
+
+    def conversations_members(self, args):
+        return self._page("members", self._room(args).members, args)
+
+    def conversations_history(self, args):
+        listed = [
+            message
+            for message in self._room(args).messages.values()
+            if message.get("thread_ts") in (None, message["ts"])
+            or message.get("subtype") == "thread_broadcast"
+        ]
+        return self._page("messages", self._shown(self._between(listed, args)[::-1], args), args)
+
+    def conversations_replies(self, args):
+        room = self._room(args)
+        if args.get("ts") not in room.messages:
+            raise SlackError("thread_not_found")
+        thread = [room.messages[args["ts"]], *self._between(room.replies(args["ts"]), args)]
+        return self._page("messages", self._shown(thread, args), args)
+
+    def chat_postMessage(self, args):
+        room, space, text = self._room(args), self._workspace, args.get("text")
+        if room.archived:
+            raise SlackError("is_archived")
+        if not text:
+            raise SlackError("no_text")
+        fields, warning = {"bot_id": space.bot_id}, {}
+        if metadata := args.get("metadata"):
+            metadata = json.loads(metadata) if isinstance(metadata, str) else metadata
+            named = re.fullmatch(r"[\w-]+", metadata.get("event_type", ""))
+            if named and isinstance(metadata.get("event_payload"), dict):
+                fields["metadata"] = metadata
+            else:
+                warning = {"warning": "invalid_metadata_schema"}
+        text = text[: 10 * MAX_TEXT]
+        for start in range(0, len(text), MAX_TEXT):  # Slack cuts a long text up, anywhere
+            piece = text[start : start + MAX_TEXT]
+            ts = space.say(room.id, space.bot, piece, args.get("thread_ts"), **fields)
+        return {"channel": room.id, "ts": ts, "message": room.messages[ts], **warning}
+
+    def chat_delete(self, args):
+        room = self._room(args)
+        message = room.messages.get(args.get("ts"))
+        if message is None or message.get("subtype") == "tombstone":
+            raise SlackError("message_not_found")
+        if message.get("user") != self._workspace.bot:
+            raise SlackError("cant_delete_message")
+        self._workspace.delete(room.id, message["ts"])
+        return {"channel": room.id, "ts": message["ts"]}
+
+    def _room(self, args):
+        room = self._workspace.channels.get(args.get("channel"))
+        if room is None:
+            raise SlackError("channel_not_found")
+        if self._workspace.bot not in room.members:
+            raise SlackError("not_in_channel" if room.type == "channel" else "channel_not_found")
+        return room
+
+    def _between(self, messages, args):
+        ends = float(args.get("oldest") or 0), float(args.get("latest") or "inf")
+        return [
+            message
+            for message in sorted(messages, key=lambda message: message["ts"])
+            if ends[0] < float(message["ts"]) < ends[1]
+            or (_flag(args, "inclusive") and float(message["ts"]) in ends)
+        ]
+
+    def _shown(self, messages, args):
+        if _flag(args, "include_all_metadata"):
+            return messages
+        return [{k: v for k, v in message.items() if k != "metadata"} for message in messages]
+
+    def _page(self, field, items, args):
+        """A cursor names the next item, so that new messages do not shift the pages."""
+        keys = [item if isinstance(item, str) else item.get("ts") or item["id"] for item in items]
+        if args.get("cursor") and args["cursor"] not in keys:
+            raise SlackError("invalid_cursor")
+        start = keys.index(args["cursor"]) if args.get("cursor") else 0
+        end = start + min(int(args.get("limit") or 100), self.page_size)
+        cursor = keys[end] if end < len(keys) else ""
+        return {
+            field: items[start:end],
+            "has_more": bool(cursor),
+            "response_metadata": {"next_cursor": cursor},
+        }
