@@ -104,8 +104,8 @@ class Limits(Section):
     """The most tokens in a UTC day. By default 20 million, and no cap in `chat` and `simulate`."""
     bot_exchanges: int = Field(default=4, ge=0)
     """The most replies to flagged bots in a conversation, until a person speaks there."""
-    exchanges: int = Field(default=40, ge=1)
-    """The most replies to one account in a shared room without an hour's break."""
+    exchanges: int = Field(default=30, ge=1)
+    """The most replies to one account in a conversation without an hour's break; 5x in a DM."""
     message_characters: int = Field(default=40_000, ge=1)
     """A longer message is refused without a model call."""
     reply_posts: int = Field(default=10, ge=1)

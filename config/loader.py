@@ -18,7 +18,7 @@ from denizen.config.settings import Settings
 from denizen.config.text_files import read_text
 
 _BOT_SUFFIXES = (".yaml", ".yml", ".md")
-_FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _bot_document(path: Path, env: Mapping[str, str]) -> Document:
     text = read_text(path)
     if path.suffix.lower() != ".md":
         return Document.parse(text, path, env)
-    match = _FRONT_MATTER.match(text)
+    match = FRONT_MATTER.match(text)
     if match is None and re.match(r"\s*---[ \t]*\n", text):
         # Read as a persona, the keys would put tokens in the prompt.
         raise OperatorError(f"{path}:1: the front matter is not closed; end it with a --- line")

@@ -2,7 +2,11 @@
 
 from denizen.config.errors import OperatorError
 
-__all__ = ["Gone", "OperatorError", "Refused", "ToolError", "TryLater"]
+__all__ = ["AlreadyReported", "Gone", "OperatorError", "Refused", "ToolError", "TryLater"]
+
+
+class AlreadyReported(OperatorError):
+    """The command failed, for reasons that have each been given."""
 
 
 class ToolError(Exception):

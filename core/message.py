@@ -54,7 +54,7 @@ class Message(BaseModel):
     refers_to: tuple[Text, ...] = ()
     """Ids of the messages that this one replies to or quotes."""
     member_of: tuple[Text, ...] | None = None
-    """Every community that the author is in now, if the adapter knows; it replaces the last list."""
+    """Every community that the author is in now, if known. It replaces the last list."""
     timezone: Text | None = None
     """The author's IANA time zone, if the platform tells it."""
     route: dict[str, JsonValue] = Field(default_factory=dict)

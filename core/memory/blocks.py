@@ -8,7 +8,7 @@ from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select
 
 from denizen.config.bot import BlockSettings, BotSettings, Writer
-from denizen.core.audience import Reader
+from denizen.core.audience import PUBLIC, Reader
 from denizen.core.store.tables import Line, Supersession
 
 SHARED = ""
@@ -91,14 +91,20 @@ def block_specs(bot: str, settings: BotSettings, shared: list[BlockSettings]) ->
 
 
 def visible_lines(
-    session: Session, homes: Iterable[str], reader: Reader, subjects: Sequence[str]
+    session: Session,
+    homes: Iterable[str],
+    reader: Reader,
+    subjects: Sequence[str],
+    *,
+    operator: bool = False,
 ) -> list[Line]:
+    """The operator is shown each line that some audience still sees."""
     newer = aliased(Line)
     superseded = exists().where(
         col(Supersession.old_id) == Line.id,
         col(Supersession.new_id) == newer.id,
         col(newer.subject).in_(["", *subjects]),
-        reader.lines(newer),
+        col(newer.scope).in_([PUBLIC, Line.scope]) if operator else reader.lines(newer),
     )
     query = select(Line).where(
         col(Line.home).in_(set(homes)),
@@ -116,10 +122,13 @@ def load_blocks(
     reader: Reader,
     account: str = "",
     linked: Sequence[str] = (),
+    *,
+    operator: bool = False,
 ) -> dict[str, Block]:
     """Every block that a reader sees, with one person's own."""
     found: dict[tuple[str, str], list[Line]] = defaultdict(list)
-    for line in visible_lines(session, {spec.home for spec in specs}, reader, [account, *linked]):
+    homes = {spec.home for spec in specs}
+    for line in visible_lines(session, homes, reader, [account, *linked], operator=operator):
         found[line.home, line.label].append(line)
     blocks = {}
     for spec in specs:

@@ -14,7 +14,9 @@ def conversation_for(
     session: Session, bot: str, message: Message, *, single: bool = False
 ) -> Conversation:
     scope = scope_of(message)
-    key = "single" if single else json.dumps([message.platform, message.room, message.thread, scope])
+    key = (
+        "single" if single else json.dumps([message.platform, message.room, message.thread, scope])
+    )
     found = session.exec(
         select(Conversation).where(Conversation.bot == bot, Conversation.key == key)
     ).first()

@@ -24,7 +24,9 @@ class Feeling:
 
 
 def current(session: Session, bot: str, settings: EmotionSettings, at: datetime) -> Feeling:
-    last = session.exec(select(Mood).where(Mood.bot == bot).order_by(col(Mood.id).desc()).limit(1)).first()
+    last = session.exec(
+        select(Mood).where(Mood.bot == bot).order_by(col(Mood.id).desc()).limit(1)
+    ).first()
     if last is not None and last.mood in settings.moods:
         hours = max(0, (at - last.time).total_seconds() / 3600)
         intensity = round(last.intensity * 0.5 ** (hours / settings.half_life_hours), 1)

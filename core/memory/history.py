@@ -12,16 +12,20 @@ from denizen.core.search import fulltext
 from denizen.core.store.tables import Conversation, Entry, Outgoing
 
 
+def own_post(session: Session, bot: str, platform: str, ref: str) -> Outgoing | None:
+    query = select(Outgoing).where(Outgoing.bot == bot, Outgoing.receipt_id == ref)
+    return session.exec(query.where(Outgoing.platform == platform)).first()
+
+
 def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
     """A message by the platform's id. Any post of one of the bot's replies finds that reply."""
-    own = select(Outgoing.turn_id).where(
-        Outgoing.bot == bot, Outgoing.receipt_id == ref, Outgoing.platform == platform
-    )
-    by_ref = select(Entry).where(Entry.bot == bot, Entry.ref == ref, Entry.platform == platform)
-    by_post = select(Entry).where(
-        col(Entry.turn_id).in_(own), Entry.author == "self", Entry.kind == "message"
-    )
-    return session.exec(by_ref).first() or session.exec(by_post).first()
+    query = select(Entry).where(Entry.bot == bot, Entry.ref == ref, Entry.platform == platform)
+    entry = session.exec(query).first()
+    post = None if entry else own_post(session, bot, platform, ref)
+    if post is None or post.turn_id is None:
+        return entry
+    query = select(Entry).where(Entry.turn_id == post.turn_id, Entry.author == "self")
+    return session.exec(query.where(Entry.kind == "message")).first()
 
 
 def as_entry(conversation: Conversation, message: Message) -> Entry:
@@ -40,10 +44,13 @@ def as_entry(conversation: Conversation, message: Message) -> Entry:
     )
 
 
-def append(session: Session, conversation: Conversation, entries: Sequence[Entry]) -> None:
-    for entry in entries:
-        conversation.length += 1
-        entry.place = conversation.length
+def next_entry(conversation: Conversation, message: Message) -> Entry:
+    entry = as_entry(conversation, message)
+    entry.place = conversation.length = conversation.length + 1
+    return entry
+
+
+def append(session: Session, entries: Sequence[Entry]) -> None:
     session.add_all(entries)
     session.flush()
     fulltext.add(session, entries)
@@ -53,29 +60,23 @@ def record(session: Session, conversation: Conversation, message: Message) -> En
     """Store a message, unless it is there already."""
     entry = find(session, conversation.bot, message.platform, message.id)
     if entry is None:
-        entry = as_entry(conversation, message)
-        append(session, conversation, [entry])
+        entry = next_entry(conversation, message)
+        append(session, [entry])
     return entry
 
 
 def record_reply(
-    session: Session, conversation: Conversation, to: Entry, text: str, turn_id: int, time: datetime
+    session: Session,
+    conversation: Conversation,
+    to: Message,
+    text: str,
+    turn_id: int,
+    time: datetime,
 ) -> None:
-    reply = Entry(
-        bot=to.bot,
-        kind="message",
-        platform=to.platform,
-        ref=f"reply:{to.ref}",
-        author="self",
-        account=to.account,
-        name=to.bot,
-        text=text,
-        scope=to.scope,
-        time=time,
-        conversation_id=conversation.id,
-        turn_id=turn_id,
-    )
-    append(session, conversation, [reply])
+    reply = next_entry(conversation, to)
+    reply.ref, reply.author, reply.name = f"reply-{turn_id}", "self", conversation.bot
+    reply.text, reply.time, reply.turn_id = text, time, turn_id
+    append(session, [reply])
 
 
 def between(

@@ -4,7 +4,8 @@ Lines that the writer did not see are not touched, so hidden and concurrent ones
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select
@@ -12,7 +13,7 @@ from sqlmodel import Session, col, exists, select
 from denizen.core.audience import PUBLIC
 from denizen.core.memory.blocks import Block, BlockSpec
 from denizen.core.search.words import share_found
-from denizen.core.store.tables import Line, Source, Supersession
+from denizen.core.store.tables import Line, Source, Supersession, now
 
 CARRIED_OVER = 2 / 3
 _FILE_POSITION = -1e9  # the file's lines start above anything that is learned
@@ -29,6 +30,8 @@ class Author:
     turn_id: int | None = None
     sources: Callable[[str], Iterable[int]] = lambda text: ()
     """The ids of the messages that a new text came from."""
+    time: datetime = field(default_factory=now)
+    """The lines of one change share it."""
 
 
 def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author) -> None:
@@ -40,7 +43,9 @@ def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author
     ]
     blank = None
     for old in removed:
-        heirs = [new for new in added if share_found(old.text or "", new.text or "") >= CARRIED_OVER]
+        heirs = [
+            new for new in added if share_found(old.text or "", new.text or "") >= CARRIED_OVER
+        ]
         for heir in heirs:  # forgetting must follow words into the lines that reuse them
             _credit(session, heir, sources_of(session, [old.id]))
         if not heirs:
@@ -55,10 +60,24 @@ def create(session: Session, block: Block, author: Author) -> None:
     _add(session, block, block.spec.description, 0, author).heading = True
 
 
-def remove(session: Session, block: Block, author: Author) -> None:
+def revise(session: Session, block: Block, text: str, author: Author) -> None:
+    """Replace a block's only line in its place. The new one keeps the old one's sources."""
+    (old,) = block.lines
+    new = _add(session, block, text or None, old.position, author)
+    _credit(session, new, sources_of(session, [old.id]))
+    session.add(Supersession(old_id=old.id, new_id=new.id))
+
+
+def copy(session: Session, block: Block, line: Line, author: Author) -> Line:
+    new = _add(session, block, line.text, line.position, author)
+    new.heading, new.origin = line.heading, line.origin
+    _credit(session, new, sources_of(session, [line.id]))
+    return new
+
+
+def retire(session: Session, block: Block, lines: Sequence[Line], author: Author) -> None:
     blank = _add(session, block, None, 0, author)
-    for line in [*block.headings, *block.lines, *block.overflow]:
-        session.add(Supersession(old_id=line.id, new_id=blank.id))
+    session.add_all(Supersession(old_id=line.id, new_id=blank.id) for line in lines)
 
 
 def sync_file(session: Session, spec: BlockSpec) -> None:
@@ -83,7 +102,17 @@ def sync_file(session: Session, spec: BlockSpec) -> None:
             stale.remove(line)
             line.position = _FILE_POSITION + index
     if stale:
-        remove(session, Block(spec, stale), author)
+        retire(session, block, stale, author)
+
+
+def inherit_supersessions(session: Session, line: Line) -> None:
+    """For a line that was widened: its new readers cannot see the steps that led to it."""
+    newer = {line.id}
+    while newer:
+        older = select(Supersession.old_id).where(col(Supersession.new_id).in_(newer))
+        newer = set(session.exec(older))
+        for old_id in newer:
+            session.merge(Supersession(old_id=old_id, new_id=line.id))
 
 
 def sources_of(session: Session, line_ids: Sequence[int]) -> list[int]:
@@ -119,6 +148,7 @@ def _add(session: Session, block: Block, text: str | None, position: float, auth
         position=position,
         scope=author.scope,
         origin=author.origin,
+        created=author.time,
         conversation_id=author.conversation_id,
         turn_id=author.turn_id,
     )

@@ -101,8 +101,9 @@ class ChromaIndex:
     def _collection(self, bot: str) -> Any:
         if self._client is None:
             import chromadb
+            from chromadb.config import Settings
 
-            settings = chromadb.Settings(anonymized_telemetry=False)
+            settings = Settings(anonymized_telemetry=False)
             self._client = chromadb.PersistentClient(str(self._folder), settings)
         if bot not in self._collections:
             self._collections[bot] = self._client.get_or_create_collection(

@@ -1,8 +1,10 @@
-"""The span of time that an English query names."""
+"""Spans of time: given as a filter, or named in an English query."""
 
 import calendar
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
+
+from denizen.core.message import in_utc
 
 Span = tuple[datetime, datetime]
 
@@ -32,6 +34,20 @@ _DAYS_AGO = {
     r"\bthis month\b": (31, 0),
     r"\blast month\b": (62, 14),
 }
+
+
+def range_bound(value: str | None, *, end: bool = False) -> datetime | None:
+    """An ISO 8601 date or time. A bare date at the end of a range includes its whole day."""
+    if not value:
+        return None
+    try:
+        if len(value) <= len("2026-01-05"):
+            return datetime.combine(date.fromisoformat(value), time.max if end else time.min, UTC)
+        return in_utc(datetime.fromisoformat(value))
+    except ValueError:
+        raise ValueError(
+            f"'{value}' is not an ISO 8601 time; write it like 2026-01-05T10:00"
+        ) from None
 
 
 def named_span(query: str, now: datetime) -> Span | None:

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import re
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +21,25 @@ from denizen.core.search.vectors import Vectors
 log = logging.getLogger(__name__)
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-_LITELLM_PREFIXES = re.compile(r"(openai|azure|gemini|vertex_ai|bedrock|cohere|mistral|voyage|ollama)/")
+_LITELLM_PREFIXES = re.compile(
+    r"(openai|azure|gemini|vertex_ai|bedrock|cohere|mistral|voyage|ollama)/"
+)
 _LONGEST = 2000
 _REST_SECONDS = 60
+_ENCODING = threading.Lock()
+
+
+@cache
+def _load(source: str) -> Any:
+    with hub.IMPORTING:
+        from sentence_transformers import SentenceTransformer
+
+    return hub.load(SentenceTransformer, source)
+
+
+def encode(source: str, texts: list[str]) -> Any:
+    with _ENCODING:  # a tokenizer cannot be shared by two threads at once
+        return _load(source).encode(texts, batch_size=16, show_progress_bar=False)
 
 
 class Embedder:
@@ -29,7 +47,6 @@ class Embedder:
 
     def __init__(self, settings: EmbedderSettings, folder: Path) -> None:
         self._settings = settings
-        self._folder = folder
         self.name = MULTILINGUAL if settings.name == "multilingual" else settings.name
         hosted = settings.api_base or settings.api_key or _LITELLM_PREFIXES.match(self.name)
         self._hosted = settings.provider == "litellm" or (not settings.provider and bool(hosted))
@@ -38,7 +55,7 @@ class Embedder:
         self._query_prefix = "query: " * e5 if query is None else query
         self._passage_prefix = "passage: " * e5 if passage is None else passage
         self.space = f"{self.name}|{self._passage_prefix}"
-        self._model: Any = None
+        self._source = str(folder / self.name) if (folder / self.name).is_dir() else self.name
         self._thread = ThreadPoolExecutor(1, "denizen-embed")
         self._failure = ""
         self._rest_until = 0.0
@@ -58,7 +75,7 @@ class Embedder:
                 rows = await self._ask_litellm(texts)
             else:
                 rows = await asyncio.get_running_loop().run_in_executor(
-                    self._thread, self._encode, texts
+                    self._thread, encode, self._source, texts
                 )
             made = np.asarray(rows, dtype=np.float32).reshape(len(texts), -1)
         except Exception as error:  # the edge of a connection
@@ -71,15 +88,6 @@ class Embedder:
             raise TryLater(self._failure) from None
         unit: Vectors = made / np.maximum(np.linalg.norm(made, axis=1, keepdims=True), 1e-12)
         return unit
-
-    def _encode(self, texts: list[str]) -> Any:
-        if self._model is None:
-            with hub.IMPORTING:
-                from sentence_transformers import SentenceTransformer
-
-            local = self._folder / self.name
-            self._model = hub.load(SentenceTransformer, str(local) if local.is_dir() else self.name)
-        return self._model.encode(texts, batch_size=16, show_progress_bar=False)
 
     async def _ask_litellm(self, texts: list[str]) -> Any:
         litellm = await asyncio.to_thread(load_litellm)

@@ -42,7 +42,9 @@ def pending(session: Session, bot: str, space: str, limit: int) -> list[Entry]:
 
 
 def count_pending(session: Session, bot: str, space: str) -> int:
-    return session.exec(select(func.count(col(Entry.id))).where(*_lacking(session, bot, space))).one()
+    return session.exec(
+        select(func.count(col(Entry.id))).where(*_lacking(session, bot, space))
+    ).one()
 
 
 def store(session: Session, bot: str, space: str, entries: Sequence[Entry], made: Vectors) -> None:

@@ -4,10 +4,11 @@ import asyncio
 import json
 import shutil
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -111,6 +112,13 @@ class Database:
             if code not in _ADVICE:
                 raise
             raise StoreError(f"{self.path}: {_ADVICE[code]}") from None
+
+
+def batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
+    """A statement takes a limited number of parameters."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def _engine(path: Path, begin: str) -> Engine:

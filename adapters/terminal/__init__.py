@@ -1,0 +1,1 @@
+"""The command line: the operator's commands, and the chat and simulate surfaces."""

@@ -1,0 +1,183 @@
+"""The `denizen` command."""
+
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from denizen.adapters.terminal import memory_cli, operations_cli
+from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
+from denizen.config.errors import OperatorError
+
+app = new_app("Chat bots that remember the people they meet.", no_args_is_help=True)
+app.add_typer(memory_cli.app, name="memory")
+app.add_typer(operations_cli.app)
+
+
+@app.command()
+def init(
+    config: ConfigPath = CONFIG,
+    platform: Annotated[
+        list[str] | None, typer.Option(help="Put the bot on this platform. May be repeated.")
+    ] = None,
+    bot: Annotated[str, typer.Option(help="The bot to put there.")] = "moss",
+) -> None:
+    """Write a starting config, and say how to set up each platform."""
+    from denizen.adapters.terminal import starting
+
+    starting.init(config, bot, platform or [])
+
+
+@app.command()
+def start(config: ConfigPath = CONFIG) -> None:
+    """Run the bots if any names a platform, else open a chat. Writes a config if there is none."""
+    from denizen.adapters.terminal import starting
+
+    if name := starting.bot_to_chat_with(config):
+        chat(name, config)
+    else:
+        run(config)
+
+
+@app.command()
+def run(
+    config: ConfigPath = CONFIG,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print replies; post nothing.")
+    ] = False,
+) -> None:
+    """Run every bot on its platforms."""
+    from denizen.adapters.terminal import opening, running
+
+    opening.with_runtime(config, lambda runtime: running.run(runtime, dry_run), timed=True)
+
+
+@app.command()
+def chat(
+    bot: BotName,
+    config: ConfigPath = CONFIG,
+    person: Annotated[
+        str | None, typer.Option("--as", help="Your name; by default your login.")
+    ] = None,
+) -> None:
+    """Talk to a bot in the terminal."""
+    from denizen.adapters.terminal import chatting, opening
+
+    opening.with_bot(config, bot, lambda runtime, opened: chatting.chat(runtime, opened, person))
+
+
+@app.command()
+def check(
+    config: ConfigPath = CONFIG,
+    online: Annotated[
+        bool, typer.Option("--online", help="Try the model and each login too.")
+    ] = False,
+) -> None:
+    """Validate the config and every bot file."""
+    from denizen.adapters.terminal import checking
+
+    checking.check(config, online)
+
+
+@app.command()
+def simulate(
+    bot: BotName,
+    file: Annotated[Path | None, typer.Argument(help="Message lines; by default stdin.")] = None,
+    config: ConfigPath = CONFIG,
+    concurrency: Annotated[int, typer.Option(min=1, help="Conversations in hand at once.")] = 1,
+) -> None:
+    """Play message lines through a bot, and print each reply as a line."""
+    from denizen.adapters.terminal import opening, simulating
+
+    opening.with_bot(
+        config, bot, lambda runtime, it: simulating.simulate(runtime, it, file, concurrency)
+    )
+
+
+@app.command("import")
+def import_(
+    bot: BotName,
+    file: Annotated[Path, typer.Argument(help="Message lines, or - for stdin.")],
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Store and index message lines as history. Run it again to resume."""
+    from denizen.adapters.terminal import importing, opening
+
+    opening.with_bot(config, bot, lambda _, opened: importing.import_file(opened, file))
+
+
+@app.command()
+def search(
+    bot: BotName,
+    query: Annotated[str | None, typer.Argument()] = None,
+    config: ConfigPath = CONFIG,
+    limit: Annotated[int, typer.Option(min=1, max=1000, help="The most results.")] = 10,
+    as_json: AsJson = False,
+    queries: Annotated[Path | None, typer.Option(help="A file with a query on each line.")] = None,
+    tag: Annotated[
+        list[str] | None, typer.Option(help="Only passages with every such tag.")
+    ] = None,
+    person: Annotated[str | None, typer.Option(help="Only from this name or PLATFORM:ID.")] = None,
+    since: Annotated[str | None, typer.Option(help="Only from this ISO date or time on.")] = None,
+    until: Annotated[str | None, typer.Option(help="Only up to this ISO date or time.")] = None,
+    kind: Annotated[Literal["message", "passage"] | None, typer.Option(help="Only these.")] = None,
+) -> None:
+    """Search history and archive as the operator, across every audience."""
+    from denizen.adapters.terminal import opening, searching
+
+    texts = searching.read_queries(query, queries)
+    template = searching.template(limit, tag or [], person, since, until, kind)
+    lines = as_json or queries is not None
+    opening.with_bot(config, bot, lambda _, it: searching.search_all(it, template, texts, lines))
+
+
+@app.command()
+def trace(
+    bot: BotName,
+    message_id: Annotated[
+        str, typer.Argument(metavar="ID", help="A message's id, or its reply's.")
+    ],
+    config: ConfigPath = CONFIG,
+    as_json: AsJson = False,
+) -> None:
+    """Print the model requests of the turn that answered a message."""
+    from denizen.adapters.terminal import opening, tracing
+
+    opening.with_bot(config, bot, lambda _, opened: tracing.trace(opened, message_id, as_json))
+
+
+@app.command()
+def forget(
+    bot: BotName,
+    account: Annotated[str, typer.Argument(metavar="PLATFORM:USER")],
+    config: ConfigPath = CONFIG,
+    yes: Yes = False,
+) -> None:
+    """Erase a person, down to the bytes in the data folder."""
+    from denizen.adapters.terminal import forgetting, opening
+
+    opening.with_bot(config, bot, lambda _, opened: forgetting.forget(opened, account, yes))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    status = 0
+    try:
+        app()
+    except SystemExit as stop:
+        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except OperatorError as error:
+        from denizen.adapters.terminal.printing import note
+        from denizen.core.secrets import redact
+
+        if str(error):
+            note(f"error: {redact(str(error))}")
+        status = 2
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(status)  # all is on disk; do not wait for a thread that is loading a model

@@ -1,0 +1,46 @@
+"""Open the store for the length of one command."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TypeVar
+
+import typer
+
+from denizen.config.loader import load_config
+from denizen.core import logs
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError
+from denizen.core.runtime import Runtime
+
+T = TypeVar("T")
+
+
+def with_runtime(path: Path, work: Callable[[Runtime], Awaitable[T]], *, timed: bool = False) -> T:
+    config = load_config(path)
+    logs.configure(config.settings.log, timed=timed)
+
+    async def run() -> T:
+        runtime = Runtime(config)
+        try:
+            return await work(runtime)
+        finally:
+            runtime.close()
+
+    return asyncio.run(run())
+
+
+def with_bot(path: Path, name: str, work: Callable[[Runtime, Bot], Awaitable[T]]) -> T:
+    async def opened(runtime: Runtime) -> T:
+        return await work(runtime, await runtime.open_bot(name))
+
+    return with_runtime(path, opened)
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    if not sys.stdin.isatty():
+        raise OperatorError(f"{question} There is no terminal to ask on; add --yes to go ahead")
+    typer.confirm(question, abort=True, err=True)

@@ -1,0 +1,92 @@
+"""What `chat` and `simulate` share: a surface whose posts are printed."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+from typing import Literal, TypeVar
+
+from filelock import FileLock, Timeout
+
+from denizen.core.bot import Bot, Surface, Watcher
+from denizen.core.memory import scrubbing
+from denizen.core.platform import Adapter, Host, Platform, Post, Receipt
+from denizen.core.runtime import Runtime
+
+T = TypeVar("T")
+
+
+class Terminal(Platform):
+    def adapter(self, host: Host) -> Adapter:
+        return Printer(lambda post: print(post.text))
+
+
+class Printer:
+    """Messages come from the command itself, so there is nothing to connect or listen to."""
+
+    def __init__(self, show: Callable[[Post], None]) -> None:
+        self._show = show
+
+    async def connect(self) -> str:
+        return "terminal"
+
+    async def listen(self) -> None:
+        await asyncio.Future()
+
+    async def send(self, post: Post) -> Receipt:
+        self._show(post)
+        return Receipt(post.key)
+
+    async def delete(self, receipt: Receipt) -> None:
+        """What was printed cannot be taken back."""
+
+    async def close(self) -> None:
+        """Nothing is held."""
+
+
+@asynccontextmanager
+async def attended(
+    runtime: Runtime,
+    bot: Bot,
+    mode: Literal["simulated", "chat"],
+    show: Callable[[Post], None],
+    watcher: Watcher | None = None,
+) -> AsyncIterator[Surface]:
+    """Two commands at once get two surfaces; a later one takes over what the first left undone."""
+    for slot in count(1):
+        lock = FileLock(runtime.db.folder / f"{mode}-{slot}.lock", thread_local=False)
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+            break
+    try:
+        surface = Surface(f"{mode}-{slot}", Terminal(), mode, Printer(show), watcher)
+        await runtime.attach(bot, surface)
+        async with runtime.working():
+            yield surface
+    finally:
+        lock.release()
+
+
+async def finish_background(runtime: Runtime) -> None:
+    """The input has ended, so every conversation has gone quiet."""
+    runtime.worker.all_quiet = True
+    await runtime.worker.settle(background=True)
+    await scrubbing.scrub(runtime.index, at_once=True)
+    await runtime.update_index()
+
+
+async def next_blocking(items: Iterator[T]) -> T | None:
+    """In a daemon thread, because a read of stdin cannot be interrupted."""
+    result: Future[T | None] = Future()
+    result.set_running_or_notify_cancel()
+
+    def read() -> None:
+        try:
+            result.set_result(next(items, None))
+        except Exception as error:  # raised again in the caller
+            result.set_exception(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(result)

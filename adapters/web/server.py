@@ -1,0 +1,84 @@
+"""Health, for anyone, and Prometheus metrics, for the holder of the operator's token."""
+
+import asyncio
+import logging
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated
+
+import uvicorn
+from fastapi import Depends, FastAPI, HTTPException, Response
+from fastapi.responses import JSONResponse
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from denizen.adapters.web import status
+from denizen.core.service import Service
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # they belong to `denizen run`
+
+
+async def serve(service: Service) -> None:
+    """A port that is taken costs the server, and not the bots."""
+    web = service.runtime.config.settings.web
+    family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
+    try:
+        app = build_app(service, _token(service))
+        listener = socket.create_server((web.host, web.port), family=family)
+    except OSError as error:
+        log.error(
+            "web: cannot serve on %s:%d (%s); change web.port", web.host, web.port, error.strerror
+        )
+        return
+    log.info("Health is at http://%s:%d/health", web.host, listener.getsockname()[1])
+    server = _Server(
+        uvicorn.Config(app, log_config=None, lifespan="off", ws="none", timeout_graceful_shutdown=1)
+    )
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        await serving
+
+
+def build_app(service: Service, token: str) -> FastAPI:
+    app = FastAPI(title="Denizen", docs_url=None, redoc_url=None, openapi_url=None)
+    bearer = HTTPBearer(auto_error=False)
+
+    async def operator(
+        given: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)],
+    ) -> None:
+        if given is None or not secrets.compare_digest(given.credentials.encode(), token.encode()):
+            raise HTTPException(
+                401, "send web.token as a Bearer header", {"WWW-Authenticate": "Bearer"}
+            )
+
+    @app.get("/health")
+    async def health() -> JSONResponse:
+        report = await status.health(service)
+        return JSONResponse(report, 503 if report["status"] == "down" else 200)
+
+    @app.get("/metrics", dependencies=[Depends(operator)])
+    async def metrics() -> Response:
+        return Response(await status.metrics(service), media_type=CONTENT_TYPE_LATEST)
+
+    return app
+
+
+def _token(service: Service) -> str:
+    if given := service.runtime.config.settings.web.token:
+        return given.get_secret_value()
+    path = service.runtime.db.folder / "web-token"
+    if not path.exists() or not path.read_text().strip():
+        path.touch(mode=0o600)
+        path.write_text(secrets.token_urlsafe(24))
+    return path.read_text().strip()

@@ -1,0 +1,187 @@
+"""Build a reply's prompt, with what changes least first, so that prefix caches hit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from denizen.core.agent.markup import (
+    block_element,
+    element,
+    entry_element,
+    escape,
+    one_line,
+    prompt_text,
+    speaker,
+)
+from denizen.core.agent.output import SILENCE
+from denizen.core.agent.prompt import ChatMessage, Prompt, chat, newest_that_fit
+from denizen.core.agent.scene import MOST_RECENT, Scene
+from denizen.core.agent.tools import Tool
+from denizen.core.audience import audience_of
+from denizen.core.memory import history, summaries
+from denizen.core.memory.blocks import Block
+from denizen.core.models import tokens
+from denizen.core.search.hybrid import Hit
+from denizen.core.store.tables import Entry
+
+# Shares of the room that the instructions and tools leave. History gets whatever is not used.
+STEPS, MESSAGE, BLOCKS, RECALL, SUMMARY = 0.12, 0.3, 0.25, 0.15, 0.12
+FOLD_AT, FOLD_TO = 0.75, 0.35
+_READERS = {
+    "public": "anyone can read this",
+    "community": "the whole community can read this",
+    "restricted": "only this room's members can read this",
+    "private": "a private conversation",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A prompt before its recalled memories are known."""
+
+    prompt: Prompt
+    before: list[str]
+    after: list[str]
+    recall_budget: int
+    fold_through: int | None
+    """The place up to which history should now be summarized, if it is near its limit."""
+
+
+def lay_out(scene: Scene, tools: Sequence[Tool]) -> Layout:
+    instructions = _instructions(scene, tools)
+    given = [line.text or "" for line in scene.lines if line.origin != "learned"]
+    room = scene.bot.model.window - tokens.count("\n".join([instructions, *given]))
+    room = max(200, room - sum(tokens.count_json(tool.schema) for tool in tools))
+    fit_blocks(scene, int(room * BLOCKS))
+    editable = any(tool.name == "memory_insert" for tool in tools)
+    steady, changing = render_blocks(scene, editable)
+    system = "\n\n".join([instructions, *steady])
+    before = [_now(scene), element("memory", "\n".join(changing))]
+    after = _new_message(scene, int(room * MESSAGE))
+    summary = summaries.combine(
+        scene.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
+    )
+    opening = [chat("user", element("summary_so_far", escape(summary)))] if summary else []
+    used = Prompt(system, "\n".join([*before, *after]), opening)
+    budget = scene.bot.model.window - int(room * (RECALL + STEPS * bool(tools)))
+    budget -= used.request(scene.bot.model.window, [tool.schema for tool in tools]).size
+    recent = [_as_chat(entry, room // 8) for entry in scene.recent]
+    shown = newest_that_fit(recent, budget)
+    scene.mark_read(scene.recent[len(recent) - len(shown) :])
+    used.earlier += shown
+    return Layout(used, before, after, int(room * RECALL), _fold_through(scene, recent, budget))
+
+
+def with_recalled(scene: Scene, layout: Layout, hits: Sequence[Hit]) -> Prompt:
+    """The best memory goes last, next to the message, where small models use it."""
+    budget, shown = layout.recall_budget, []
+    for hit in hits:
+        text = tokens.clip(escape(hit.entry.text or ""), layout.recall_budget // 3)
+        rendered = entry_element(hit.entry, text, hit.tags)
+        if (size := tokens.count(rendered)) <= budget:
+            budget -= size
+            shown.append(rendered)
+            scene.mark_read([hit.entry])
+    recalled = [element("recalled", "\n".join(reversed(shown)))] if shown else []
+    layout.prompt.last = "\n".join([*layout.before, *recalled, *layout.after])
+    return layout.prompt
+
+
+def fit_blocks(scene: Scene, budget: int) -> None:
+    """Show fewer learned lines until they fit. Those that are not shown cannot be overwritten."""
+
+    def learned() -> int:
+        lines = [line.text or "" for line in scene.lines if line.origin == "learned"]
+        return tokens.count(escape("\n".join(lines)))
+
+    def trimmed(block: Block, characters: int) -> Block:
+        given = sum(len(line.text or "") + 1 for line in block.lines if line.origin != "learned")
+        return block.within(given + characters)
+
+    blocks = scene.draft.blocks
+    characters = max(block.spec.limit for block in blocks.values())
+    while characters and learned() > budget:
+        characters = int(characters * 0.8)
+        blocks.update({label: trimmed(block, characters) for label, block in blocks.items()})
+        scene.others = [(entry, trimmed(block, characters // 2)) for entry, block in scene.others]
+
+
+def render_blocks(scene: Scene, editable: bool) -> tuple[list[str], list[str]]:
+    """The blocks that seldom change, and those that may change on any turn."""
+    steady, shared, personal = [], [], []
+    for label, block in scene.draft.blocks.items():
+        writable = editable and scene.draft.may_write(block)
+        if label == "emotion":
+            feeling = scene.feeling
+            shared.append(
+                block_element(block, writable, mood=feeling.mood, intensity=feeling.intensity)
+            )
+        elif not block.lines and not writable:
+            continue
+        elif block.spec.per_person:
+            name = one_line(scene.message.name)[:80]
+            personal.append(block_element(block, writable, person=name, id=scene.message.account))
+        elif label == "persona" or block.spec.writable_by == "operator":
+            steady.append(block_element(block, writable))
+        else:
+            shared.append(block_element(block, writable))
+    others = [
+        element("about", escape(block.text), person=speaker(entry), id=entry.account)
+        for entry, block in scene.others
+        if block.lines
+    ]
+    return steady, [*shared, *others, *personal]
+
+
+def _instructions(scene: Scene, tools: Sequence[Tool]) -> str:
+    if scene.bot.model.is_small:  # it follows a sentence, and recites a page
+        return prompt_text("reply_small").format(name=scene.bot.name)
+    parts = [prompt_text("reply").format(name=scene.bot.name, silence=SILENCE)]
+    if any(tool.name == "memory_insert" for tool in tools):
+        moods = ", ".join(scene.bot.settings.emotion.moods)
+        parts.append(prompt_text("remember").format(moods=moods))
+    if scene.surface and scene.surface.platform.style:
+        parts.append(scene.surface.platform.style)
+    return "\n\n".join(parts)
+
+
+def _now(scene: Scene) -> str:
+    time = f"{scene.time:%A %Y-%m-%d %H:%M} UTC"
+    local = scene.time.astimezone(scene.zone)
+    if local.utcoffset():
+        time += f"; for them {local:%A %H:%M} ({scene.zone})"
+    return element(
+        "now",
+        f"{time}. On {escape(scene.message.platform)}: {_READERS[audience_of(scene.message)]}.",
+        earlier_messages=scene.conversation.length or None,
+        speaker_is_owner="true" if "owners" in scene.draft.roles else None,
+    )
+
+
+def _new_message(scene: Scene, budget: int) -> list[str]:
+    referred = [entry for entry in scene.referred if entry.id not in _last_id(scene.recent)]
+    scene.mark_read(referred)
+    quoted = [entry_element(e, tokens.clip(escape(e.text or ""), budget // 6)) for e in referred]
+    entry = history.as_entry(scene.conversation, scene.message)
+    text = tokens.clip(escape(scene.message.text), budget - sum(map(tokens.count, quoted)))
+    return [*(element("in_reply_to", item) for item in quoted), entry_element(entry, text)]
+
+
+def _last_id(entries: list[Entry]) -> list[int]:
+    return [entry.id for entry in entries[-1:]]
+
+
+def _as_chat(entry: Entry, budget: int) -> ChatMessage:
+    if entry.author == "self":
+        return chat("assistant", tokens.clip(entry.text or "", budget) or "…")
+    return chat("user", entry_element(entry, tokens.clip(escape(entry.text or ""), budget)))
+
+
+def _fold_through(scene: Scene, recent: list[ChatMessage], budget: int) -> int | None:
+    crowded = len(recent) > MOST_RECENT * FOLD_AT
+    if not crowded and len(newest_that_fit(recent, int(budget * FOLD_AT))) == len(recent):
+        return None
+    kept = min(len(newest_that_fit(recent, int(budget * FOLD_TO))), int(MOST_RECENT * FOLD_TO))
+    cut = len(recent) - kept
+    while cut < len(recent) and scene.recent[cut].author == "self":  # keep an exchange whole
+        cut += 1
+    return scene.recent[cut - 1].place if cut else None

@@ -1,0 +1,65 @@
+"""A prompt that grows by steps, and never past the window."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from denizen.core.errors import OperatorError
+from denizen.core.models import tokens
+from denizen.core.models.client import Request
+from denizen.core.models.wire import ENDS_PREFIX
+
+ChatMessage = dict[str, Any]
+
+
+def chat(role: str, content: str) -> ChatMessage:
+    return {"role": role, "content": content}
+
+
+@dataclass
+class Prompt:
+    system: str
+    last: str
+    """The final user message."""
+    earlier: list[ChatMessage] = field(default_factory=list)
+    steps: list[list[ChatMessage]] = field(default_factory=list)
+    """Each is an assistant message with what answered it. They are kept or dropped together."""
+
+    def request(self, window: int, tools: list[dict[str, Any]], **options: bool) -> Request:
+        """Steps that outgrow their room push out the oldest history, then the oldest steps."""
+        while (request := Request(self._messages(), tools, **options)).size > window:
+            if self.earlier:
+                del self.earlier[: 1 + len(self.earlier) // 4]
+            elif self.steps:
+                self.steps.pop(0)
+            else:
+                raise OperatorError(
+                    f"the persona, blocks and tools alone take {request.size} tokens, and the "
+                    f"window is {window}; raise model.context_window, or shorten the bot file"
+                )
+            for step in self.steps:  # a signed thought is refused once what precedes it changes
+                step[0].pop("thinking_blocks", None)
+        return request
+
+    def _messages(self) -> list[ChatMessage]:
+        """Roles alternate, starting with the user's, as strict chat templates demand."""
+        messages = [chat("system", self.system) | {ENDS_PREFIX: True}]
+        for message in [*self.earlier, chat("user", self.last)]:
+            if message["role"] == messages[-1]["role"]:
+                joined = f"{messages[-1]['content']}\n{message['content']}"
+                messages[-1] = chat(message["role"], joined)
+                continue
+            if message["role"] == "assistant" and len(messages) == 1:
+                messages.append(chat("user", "[earlier messages]"))
+            messages.append(message)
+        messages[-2] = messages[-2] | {ENDS_PREFIX: True}
+        return [*messages, *(message for step in self.steps for message in step)]
+
+
+def newest_that_fit(messages: list[ChatMessage], budget: int) -> list[ChatMessage]:
+    kept = 0
+    for message in reversed(messages):
+        budget -= tokens.count_json(message)
+        if budget < 0:
+            break
+        kept += 1
+    return messages[len(messages) - kept :]

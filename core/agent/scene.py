@@ -1,0 +1,120 @@
+"""All that one turn may know, read under the audience rule, and a record of what it used."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from sqlmodel import Session, col, select
+
+from denizen.config.bot import Writer
+from denizen.core.agent.draft import Draft
+from denizen.core.audience import Reader
+from denizen.core.bot import Bot, Surface
+from denizen.core.memory import emotion, history, people, summaries
+from denizen.core.memory.blocks import Block, load_blocks
+from denizen.core.memory.emotion import Feeling
+from denizen.core.memory.people import Person
+from denizen.core.message import Message
+from denizen.core.models.client import Answer
+from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, now
+
+MOST_RECENT = 300
+OTHERS_SHOWN = 2
+_ZONE = re.compile(r"\b[A-Z][a-z]+/[A-Z][\w/+-]+")
+
+
+@dataclass
+class Scene:
+    bot: Bot
+    surface: Surface | None
+    job: Job
+    message: Message
+    """The message being answered; in the background, the last one that was."""
+    conversation: Conversation
+    person: Person
+    reader: Reader
+    time: datetime
+    feeling: Feeling
+    draft: Draft
+    summaries: list[Summary] = field(default_factory=list)
+    recent: list[Entry] = field(default_factory=list)
+    referred: list[Entry] = field(default_factory=list)
+    others: list[tuple[Entry, Block]] = field(default_factory=list)
+    """The human blocks of the last few other speakers, each with their last message."""
+    read: dict[int, Entry] = field(default_factory=dict)
+    """Every entry that went into a prompt."""
+    answers: list[Answer] = field(default_factory=list)
+
+    @property
+    def lines(self) -> list[Line]:
+        blocks = [*self.draft.blocks.values(), *(block for _, block in self.others)]
+        return [line for block in blocks for line in [*block.headings, *block.lines]]
+
+    @property
+    def zone(self) -> tzinfo:
+        """A zone that the person told is a line of their block, so it keeps its audience."""
+        told = _ZONE.findall(self.draft.blocks["human"].text)
+        for name in filter(None, [*reversed(told), self.person.timezone]):
+            try:
+                return ZoneInfo(name)
+            except (ZoneInfoNotFoundError, ValueError, OSError):
+                continue
+        return UTC
+
+    def mark_read(self, entries: list[Entry]) -> None:
+        self.read.update((entry.id, entry) for entry in entries)
+
+    def is_stale(self, session: Session) -> bool:
+        """Whether text that this turn read has been erased since, so that it must run again."""
+        checks: list[tuple[Any, list[int]]] = [
+            (Entry, list(self.read)),
+            (Line, [line.id for line in self.lines]),
+            (Summary, [summary.id for summary in self.summaries if summary.text]),
+        ]
+        for table, ids in checks:
+            whole = select(table.id).where(col(table.id).in_(ids), col(table.text).is_not(None))
+            if ids and set(ids) - set(session.exec(whole)):
+                return True
+        return False
+
+
+def load_scene(session: Session, bot: Bot, job: Job, message: Message, *, sleeping: bool) -> Scene:
+    surface = bot.surfaces.get(job.via)
+    person = people.find(session, bot.name, message.account)
+    reader = bot.reader(message, person)
+    time = message.time if surface and surface.mode == "simulated" else now()
+    feeling = emotion.current(session, bot.name, bot.settings.emotion, time)
+    blocks = load_blocks(session, bot.specs, reader, message.account, person.accounts)
+    blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], feeling)
+    roles: set[Writer] = {"bot", "sleep"} if sleeping else {"bot"}
+    if not sleeping and (bot.is_owner(message.account) or (surface and surface.mode == "chat")):
+        roles.add("owners")
+    conversation = session.get_one(Conversation, job.conversation_id)
+    draft = Draft(bot, blocks, frozenset(roles))
+    return Scene(bot, surface, job, message, conversation, person, reader, time, feeling, draft)
+
+
+def load_conversation(session: Session, scene: Scene) -> None:
+    """Add the summary, the messages since, and what is known of the others who wrote them."""
+    bot, message = scene.bot, scene.message
+    scene.summaries = summaries.newest(session, scene.conversation.id)
+    folded = scene.summaries[0].last if scene.summaries else 0
+    recent = history.between(
+        session, scene.conversation.id, scene.reader, folded, newest=MOST_RECENT
+    )
+    scene.recent = [e for e in recent if (e.platform, e.ref) != (message.platform, message.id)]
+    referred = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
+    scene.referred = history.readable(session, scene.reader, [e.id for e in referred if e])
+    human = [spec for spec in bot.specs if spec.label == "human"]
+    seen = set(scene.person.accounts)
+    for entry in reversed(scene.recent):
+        if entry.author == "self" or entry.account is None or entry.account in seen:
+            continue
+        accounts = people.find(session, bot.name, entry.account).accounts
+        block = load_blocks(session, human, scene.reader, entry.account, accounts)["human"]
+        scene.others.append((entry, block))
+        seen.update(accounts)
+        if len(scene.others) == OTHERS_SHOWN:
+            break

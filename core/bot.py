@@ -1,0 +1,85 @@
+"""One bot, ready to take turns, and the surfaces that it is reached on."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from denizen.config.bot import BotSettings
+from denizen.config.loader import BotFile, Config
+from denizen.config.models import ModelSettings
+from denizen.core import secrets
+from denizen.core.audience import EVERYTHING, Reader
+from denizen.core.memory.blocks import BlockSpec, block_specs
+from denizen.core.memory.people import Person
+from denizen.core.message import Message
+from denizen.core.models import catalog
+from denizen.core.models.client import Model
+from denizen.core.platform import Adapter, Platform
+from denizen.core.search.index import VectorIndex
+from denizen.core.store.database import Database
+
+
+class Watcher(Protocol):
+    """Follows turns as they run. Nothing that it is shown is final until it is posted."""
+
+    def writing(self, text: str) -> None:
+        """The reply so far."""
+
+    def used_tool(self, name: str, arguments: dict[str, object], failed: bool) -> None: ...
+
+
+@dataclass
+class Surface:
+    via: str
+    """Names the surface on its jobs, so that no other process takes them."""
+    platform: Platform
+    mode: Literal["live", "simulated", "chat"] = "live"
+    adapter: Adapter | None = None
+    """None while it is not connected; replies wait in the outbox."""
+    watcher: Watcher | None = None
+    problem: str | None = None
+
+
+class Bot:
+    """Settings change in place when the file is reloaded; a broken file changes nothing."""
+
+    def __init__(self, file: BotFile, config: Config, index: VectorIndex) -> None:
+        self.name = file.name
+        self.config = config
+        self.index = index
+        self.db: Database = index.db
+        self.surfaces: dict[str, Surface] = {}
+        self.calls_in_flight: list[tuple[int, float]] = []
+        """The tokens and dollars of each, for the budget."""
+        self.load(file)
+
+    def load(self, file: BotFile) -> None:
+        catalog.check_models(file, self.config)
+        secrets.register([file.model, file.sleep_model])
+        self.file = file
+        self._models: list[tuple[ModelSettings, Model]] = []
+        self.settings: BotSettings = file.settings
+        self.specs: list[BlockSpec] = block_specs(
+            self.name, file.settings, self.config.settings.blocks
+        )
+
+    @property
+    def model(self) -> Model:
+        return self._model_for(self.file.model)
+
+    @property
+    def sleep_model(self) -> Model:
+        return self._model_for(self.file.sleep_model)
+
+    def _model_for(self, wanted: ModelSettings) -> Model:
+        """Made on first use, so that a command which calls no model does not look for one."""
+        if not any(settings == wanted for settings, _ in self._models):
+            self._models.append((wanted, Model(wanted)))
+        return next(model for settings, model in self._models if settings == wanted)
+
+    def reader(self, message: Message, person: Person) -> Reader:
+        if self.settings.privacy == "open":
+            return EVERYTHING
+        return Reader.of(message, person.accounts, person.communities)
+
+    def is_owner(self, account: str) -> bool:
+        return account in self.settings.owners

@@ -1,0 +1,117 @@
+"""Keep one bot connected to one platform, and be its adapter's host."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+from pydantic import JsonValue
+
+from denizen.core.bot import Bot, Surface
+from denizen.core.errors import OperatorError
+from denizen.core.message import Message, storable
+from denizen.core.platform import Adapter
+from denizen.core.store import state
+from denizen.core.store.database import StoreError
+from denizen.core.store.tables import now
+from denizen.core.work import inbox, notices, retries
+
+log = logging.getLogger(__name__)
+
+_STEADY_SECONDS = 60
+_BAD_LOGIN_SECONDS = 900  # each try is a login, and platforms ration those
+_LEAST_CATCH_UP = timedelta(minutes=1)
+
+
+class Connection:
+    """The `Host` that an adapter is given."""
+
+    def __init__(self, bot: Bot, name: str, surface: Surface, on_work: Callable[[], None]) -> None:
+        self.bot, self.name, self.surface, self._on_work = bot, name, surface, on_work
+        self._first_start = now()
+        self._listening: asyncio.Task[None] | None = None
+        self._stopping = False
+        self.needs_operator = False
+
+    @property
+    def catch_up_from(self) -> datetime:
+        age = max(timedelta(hours=self.bot.settings.catch_up_hours), _LEAST_CATCH_UP)
+        return max(self._first_start, now() - age)
+
+    async def receive(self, message: Message) -> None:
+        self.bot.db.require_space()
+        await self.bot.db.write(inbox.accept, self.bot, self.surface.via, message)
+        self._on_work()
+
+    async def knows(self, message_id: str) -> bool:
+        return await self.bot.db.read(inbox.knows, self.bot.name, self.name, message_id)
+
+    async def edited(self, message_id: str, text: str) -> None:
+        await self.bot.db.write(inbox.edit, self.bot, self.name, message_id, storable(text))
+
+    async def deleted(self, message_id: str) -> None:
+        await self.bot.db.write(inbox.delete, self.bot, self.name, message_id)
+
+    async def load(self, key: str) -> JsonValue:
+        value: JsonValue = await self.bot.db.read(state.load, self.bot.name, f"{self.name}/{key}")
+        return value
+
+    async def save(self, key: str, value: JsonValue) -> None:
+        await self.bot.db.write(state.save, self.bot.name, f"{self.name}/{key}", value)
+
+    async def run(self) -> None:
+        """Connect, and reconnect with backoff, until cancelled."""
+        attempts = 0
+        while not self._stopping:
+            started = time.monotonic()
+            try:
+                await self._serve(self.surface.platform.adapter(self))
+            except Exception as error:  # the edge of a connection
+                attempts = 1 if time.monotonic() - started > _STEADY_SECONDS else attempts + 1
+                await self._wait_after(error, attempts)
+
+    def stop_listening(self) -> None:
+        """Take nothing more in. Replies can still go out."""
+        self._stopping = True
+        if self._listening:
+            self._listening.cancel()
+
+    async def _serve(self, adapter: Adapter) -> None:
+        try:
+            identity = await adapter.connect()
+            key, first = f"first-start:{self.name}", self._first_start.isoformat()
+            saved = await self.bot.db.write(state.setdefault, self.bot.name, key, first)
+            self._first_start = datetime.fromisoformat(saved)
+            self.surface.adapter, self.surface.problem = adapter, None
+            self.needs_operator = False
+            log.info("%s is on %s as %s", self.bot.name, self.name, identity)
+            self._on_work()
+            if not self._stopping:
+                self._listening = asyncio.create_task(adapter.listen())
+                await asyncio.wait([self._listening])
+                if not self._listening.cancelled():
+                    self._listening.result()
+                    raise ConnectionError("the connection ended")
+            await asyncio.Future()
+        finally:
+            self.surface.adapter = None
+            if self._listening:
+                self._listening.cancel()
+                await asyncio.gather(self._listening, return_exceptions=True)
+            await adapter.close()
+
+    async def _wait_after(self, error: Exception, attempts: int) -> None:
+        reason = retries.reason_for(error)
+        self.needs_operator = isinstance(error, OperatorError) and not isinstance(error, StoreError)
+        if reason != self.surface.problem:
+            trace = None if isinstance(error, retries.EXPECTED) else error
+            log.error("%s on %s: %s", self.bot.name, self.name, reason, exc_info=trace)
+        self.surface.problem = reason
+        if not isinstance(error, StoreError) and (self.needs_operator or attempts > 6):
+            text = f"{self.name} is not connected: {reason}"
+            with suppress(StoreError):
+                await self.bot.db.write(notices.alert, self.bot, f"down:{self.name}", text)
+        backoff = _BAD_LOGIN_SECONDS if self.needs_operator else retries.backoff(attempts)
+        await asyncio.sleep(max(backoff, getattr(error, "after", 0)))

@@ -1,0 +1,146 @@
+"""What is known of a model before it is called, and which one `auto` means."""
+
+import json
+import os
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from denizen.config.loader import BotFile, Config
+from denizen.config.models import SingleModel
+from denizen.config.section import nearest
+from denizen.core.errors import OperatorError
+from denizen.core.models.hub import PROVIDER
+from denizen.core.models.library import load_litellm
+
+DEMO_MODEL = f"{PROVIDER}/HuggingFaceTB/SmolLM2-360M-Instruct"
+BY_KEY = {
+    "ANTHROPIC_API_KEY": "anthropic/claude-haiku-latest",
+    "OPENAI_API_KEY": "openai/gpt-mini-latest",
+    "GEMINI_API_KEY": "gemini/gemini-flash-latest",
+    "MISTRAL_API_KEY": "mistral/mistral-small-latest",
+    "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
+    "DEEPSEEK_API_KEY": "deepseek/deepseek-flash",
+    "XAI_API_KEY": "xai/grok-latest",
+    "OPENROUTER_API_KEY": "openrouter/openai/gpt-oss-120b",
+}
+_USUAL_WINDOW, _UNKNOWN_WINDOW, _LOCAL_WINDOW = 32_000, 8000, 2000
+
+
+@dataclass(frozen=True)
+class Choice:
+    settings: SingleModel
+    why: str = ""
+
+
+@cache
+def _price_list() -> dict[str, Any]:
+    """litellm's own table, read from its file because importing litellm takes seconds."""
+    spec = find_spec("litellm")
+    path = Path(spec.origin if spec and spec.origin else "").parent
+    try:
+        return dict(json.loads((path / "model_prices_and_context_window_backup.json").read_bytes()))
+    except OSError:
+        return dict(load_litellm().model_cost)
+
+
+def facts(name: str) -> dict[str, Any]:
+    provider, _, bare = name.partition("/")
+    unprefixed = _price_list().get(bare, {})
+    same = unprefixed.get("litellm_provider") == provider
+    return dict(_price_list().get(name) or (unprefixed if same else {}))
+
+
+def window(model: SingleModel) -> int:
+    if model.context_window:
+        return model.context_window
+    if model.name.startswith(f"{PROVIDER}/"):
+        return _LOCAL_WINDOW
+    limit = facts(model.name).get("max_input_tokens")
+    # Many models count their answer against the same limit.
+    return min(_USUAL_WINDOW, int(limit * 0.8)) if limit else _UNKNOWN_WINDOW
+
+
+def calls_tools(model: SingleModel) -> bool:
+    if model.tools is not None:
+        return model.tools
+    if model.name.startswith(f"{PROVIDER}/"):
+        return False
+    return facts(model.name).get("supports_function_calling") is not False
+
+
+def price_warning(model: SingleModel) -> str | None:
+    free = model.name.startswith((f"{PROVIDER}/", "ollama"))
+    if free or model.price or "input_cost_per_token" in facts(model.name):
+        return None
+    return f"the price of {model.name} is unknown, so only tokens are budgeted; set model.price"
+
+
+def check_models(file: BotFile, config: Config) -> None:
+    inherited = {model.name for model in config.settings.model.chain}
+    for at, settings in ((["model"], file.model), (["sleep", "model"], file.sleep_model)):
+        for model in settings.chain:
+            try:
+                _check_name(model.name)
+            except OperatorError as error:
+                if model.name in inherited:
+                    raise config.document.error(["model"], str(error)) from None
+                raise file.document.error(at, str(error)) from None
+
+
+def _check_name(name: str) -> None:
+    """Refuse at start a name that would fail at the first mention."""
+    provider, _, rest = name.partition("/")
+    providers = {str(row.get("litellm_provider")) for row in _price_list().values()} | {PROVIDER}
+    well_formed = rest.strip() and not any(map(str.isspace, name))
+    if name == "auto" or facts(name) or (well_formed and provider in providers):
+        return
+    if well_formed and provider in load_litellm().provider_list:
+        return
+    common = [name.split("/")[0] for name in BY_KEY.values()] + ["ollama_chat", PROVIDER]
+    hint = f"for the provider, {nearest(provider, common)}" if rest else "such as openai/" + name
+    raise OperatorError(
+        f"'{name}' is not a model that litellm knows; write PROVIDER/MODEL ({hint})"
+    )
+
+
+def choose(model: SingleModel) -> Choice:
+    """Resolve `auto`: a provider's key, else a running Ollama, else a small local model."""
+    if model.name != "auto":
+        return Choice(model)
+    if model.api_base or model.api_key:
+        raise OperatorError("model: api_base or api_key is set but name is not; add `name`")
+    for variable, name in BY_KEY.items():
+        if os.environ.get(variable):
+            return Choice(model.model_copy(update={"name": name}), f"because {variable} is set")
+    if found := _ollama_model():
+        found |= model.model_dump(include={"tools"}, exclude_none=True)
+        return Choice(model.model_copy(update=found), "from the running Ollama")
+    return Choice(
+        model.model_copy(update={"name": DEMO_MODEL}),
+        "a small demo model that runs here. Set a provider's key, or start Ollama, for a real one",
+    )
+
+
+def _ollama_model() -> dict[str, Any] | None:
+    host = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
+    try:
+        url = httpx.URL(host if "://" in host else f"http://{host}")
+        url = url if url.port or "://" in host else url.copy_with(port=11434)
+        with httpx.Client(base_url=url, timeout=2, trust_env=False) as ollama:
+            for row in ollama.get("/api/tags").json()["models"]:
+                shown = ollama.post("/api/show", json={"model": row["name"]})
+                able = shown.json().get("capabilities") if shown.is_success else None
+                if "completion" in able if able else "embed" not in row["name"]:
+                    return {
+                        "name": f"ollama_chat/{row['name']}",
+                        "api_base": str(url).rstrip("/"),
+                        "tools": "tools" in (able or ()),
+                    }
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError):
+        pass  # nothing there, or something that is not Ollama
+    return None

@@ -1,0 +1,149 @@
+"""Ask a model: retries with backoff, then its fallbacks."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from denizen.config.models import ModelSettings, SingleModel
+from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.models import catalog, tokens, wire
+from denizen.core.models.failures import PromptTooLong, explain
+from denizen.core.models.hub import PROVIDER
+from denizen.core.models.library import first_line, load_litellm
+
+log = logging.getLogger(__name__)
+
+_LONGEST_WAIT = 10
+_SKIP_SECONDS = 60
+_SHRUNK_SECONDS = 3600
+
+
+@dataclass(frozen=True)
+class Request:
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    must_answer: bool = False
+    """The tools are shown, because earlier steps used them, but may not be called."""
+    background: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(map(tokens.count_json, [*self.messages, *self.tools]))
+
+
+@dataclass(frozen=True)
+class Answer:
+    model: str
+    sent: dict[str, Any]
+    """The messages and tools, as this model was given them."""
+    message: dict[str, Any]
+    """Whole, to be sent back within the turn: it carries reasoning and its signatures."""
+    prompt_tokens: int
+    completion_tokens: int
+    cached_tokens: int
+    usd: float | None
+    seconds: float
+
+
+class Model:
+    def __init__(self, settings: ModelSettings) -> None:
+        choices = [catalog.choose(model) for model in settings.chain]
+        self.chain = [choice.settings for choice in choices]
+        self.description = ", ".join(filter(None, [self.chain[0].name, choices[0].why]))
+        self.calls_tools = catalog.calls_tools(self.chain[0])
+        self.is_small = self.chain[0].name.startswith(f"{PROVIDER}/")
+        self._configured_window = min(map(catalog.window, self.chain))
+        self.answered_at = 0.0
+        self._undercount = 1.0
+        self._shrunk = (0, 0.0)
+        self._skip_until: dict[int, float] = {}
+
+    @property
+    def window(self) -> int:
+        """The most that a prompt may use, by our own count."""
+        window = int(self._configured_window / self._undercount)
+        smaller, until = self._shrunk
+        return min(window, smaller) if time.monotonic() < until else window
+
+    async def ready(self) -> None:
+        await asyncio.to_thread(load_litellm)
+
+    async def load(self) -> None:
+        """Fetch and load a local model now, and not during the first reply."""
+        await self.ready()
+        if self.is_small:
+            from litellm.llms.custom_llm import CustomLLMError
+
+            from denizen.core.models import local
+
+            try:
+                await asyncio.to_thread(local.load, self.chain[0].name.partition("/")[2])
+            except CustomLLMError as error:
+                raise OperatorError(f"model {self.chain[0].name}: {first_line(error)}") from None
+
+    async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Answer:
+        """With `on_text` the answer is streamed, and it is given all of the text so far."""
+        await self.ready()
+        # One that has just failed goes last, so that each turn does not wait for it again.
+        order = sorted(
+            range(len(self.chain)), key=lambda at: self._skip_until.get(at, 0) > time.monotonic()
+        )
+        failures: list[Exception] = []
+        for at in order:
+            try:
+                return await self._ask_with_retries(self.chain[at], request, on_text)
+            except PromptTooLong:
+                self._shrunk = (int(request.size * 0.7), time.monotonic() + _SHRUNK_SECONDS)
+                raise
+            except (TryLater, OperatorError, Refused) as error:
+                failures.append(error)
+                if not isinstance(error, Refused):
+                    self._skip_until[at] = time.monotonic() + _SKIP_SECONDS
+                if at != order[-1]:
+                    log.warning("%s. Trying a fallback.", error)
+        # The work is given up only if no model might take it later.
+        raise next((error for error in failures if not isinstance(error, Refused)), failures[0])
+
+    async def _ask_with_retries(
+        self, model: SingleModel, request: Request, on_text: Callable[[str], None] | None
+    ) -> Answer:
+        attempt = 0
+        while True:
+            try:
+                return await self._ask_once(model, request, on_text)
+            except Exception as error:  # the edge of a connection; litellm's errors share no base
+                failure = explain(error, model)
+            passing = isinstance(failure, TryLater) and failure.after <= _LONGEST_WAIT
+            if attempt == model.retries or not passing:
+                raise failure
+            backoff = 0.5 * 2**attempt * random.uniform(0.8, 1.2)
+            await asyncio.sleep(max(getattr(failure, "after", 0), min(backoff, _LONGEST_WAIT)))
+            attempt += 1
+
+    async def _ask_once(
+        self, model: SingleModel, request: Request, on_text: Callable[[str], None] | None
+    ) -> Answer:
+        sent = wire.payload(model, request.messages, request.tools, request.must_answer)
+        started = time.monotonic()
+        response = await wire.call(model, sent, request.background, on_text)
+        message, usage = wire.assistant_message(model, response), getattr(response, "usage", None)
+        prompt_tokens = getattr(usage, "prompt_tokens", 0) or request.size
+        completion_tokens = getattr(usage, "completion_tokens", 0) or tokens.count_json(message)
+        # The provider's own count corrects ours, in the safe direction only.
+        ratio = min(2.5, max(1.0, prompt_tokens / request.size))
+        self._undercount = max(ratio, 0.98 * self._undercount + 0.02 * ratio)
+        self.answered_at = time.monotonic()
+        return Answer(
+            model=model.name,
+            sent=sent,
+            message=message,
+            prompt_tokens=prompt_tokens,
+            completion_tokens=completion_tokens,
+            cached_tokens=wire.cached_tokens(usage),
+            usd=wire.cost(model, response, prompt_tokens, completion_tokens),
+            seconds=time.monotonic() - started,
+        )

@@ -1,0 +1,113 @@
+"""One call through litellm, and what differs between providers."""
+
+import asyncio
+import json
+import os
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from denizen.config.models import SingleModel
+from denizen.core.message import storable
+from denizen.core.models import catalog
+from denizen.core.models.hub import PROVIDER
+from denizen.core.models.library import load_litellm
+
+WRITTEN_BY = "_written_by"
+ENDS_PREFIX = "_ends_prefix"
+"""Marks a message up to which later turns will send the same prompt."""
+
+
+def payload(
+    model: SingleModel, messages: list[dict[str, Any]], tools: list[dict[str, Any]], no_calls: bool
+) -> dict[str, Any]:
+    sent: dict[str, Any] = {"messages": [_for_model(model, message) for message in messages]}
+    if tools and catalog.calls_tools(model):
+        sent |= {"tools": tools} | ({"tool_choice": "none"} if no_calls else {})
+    return sent
+
+
+def _for_model(model: SingleModel, message: dict[str, Any]) -> dict[str, Any]:
+    sent = {key: value for key, value in message.items() if not key.startswith("_")}
+    if message.get(WRITTEN_BY, model.name) != model.name:  # another's signatures are refused
+        sent = {key: sent[key] for key in ("role", "content", "tool_calls") if key in sent}
+    if message.get(ENDS_PREFIX) and "claude" in model.name and not model.name.startswith("openai/"):
+        cached = {"type": "text", "text": sent["content"], "cache_control": {"type": "ephemeral"}}
+        sent["content"] = [cached]
+    return sent
+
+
+async def call(
+    model: SingleModel,
+    sent: dict[str, Any],
+    background: bool,
+    on_text: Callable[[str], None] | None,
+) -> Any:
+    litellm = load_litellm()
+    options: dict[str, Any] = {"timeout": model.timeout, "max_retries": 0, "drop_params": True}
+    if model.api_key:
+        options["api_key"] = model.api_key.get_secret_value()
+    elif model.api_base and model.name.startswith("openai/") and not os.getenv("OPENAI_API_KEY"):
+        options["api_key"] = "unused"  # the client insists on one; a local server does not
+    if model.name.startswith("ollama"):
+        options["num_ctx"] = catalog.window(model) + 2048  # by default it cuts prompts, silently
+    local = model.name.startswith(f"{PROVIDER}/")
+    if local:
+        options["metadata"] = {"background": background}
+    # litellm edits messages in place, and the trace must keep what we gave it.
+    options |= model.params | json.loads(json.dumps(sent))
+    options |= {"model": model.name, "api_base": model.api_base}
+    async with asyncio.timeout(None if local else model.timeout):  # a download may come first
+        if on_text is None:
+            return await litellm.acompletion(**options)
+        chunks, text = [], ""
+        stream = await litellm.acompletion(
+            **options, stream=True, stream_options={"include_usage": True}
+        )
+        async for chunk in stream:
+            chunks.append(chunk)
+            if chunk.choices and chunk.choices[0].delta.content:
+                text += chunk.choices[0].delta.content
+                on_text(storable(text))
+        return litellm.stream_chunk_builder(chunks, messages=sent["messages"])
+
+
+def assistant_message(model: SingleModel, response: Any) -> dict[str, Any]:
+    whole = response.choices[0].message.model_dump(exclude_none=True, warnings=False)
+    whole = json.loads(storable(json.dumps(whole, ensure_ascii=False, default=str)))
+    message = {key: value for key, value in whole.items() if value}
+    if not any(message.get("provider_specific_fields", {}).values()):
+        message.pop("provider_specific_fields", None)
+    ids = set()
+    for tool_call in message.get("tool_calls", []):  # results are matched to calls by id
+        if not tool_call.get("id") or tool_call["id"] in ids:
+            tool_call["id"] = uuid.uuid4().hex[:9]
+        ids.add(tool_call["id"])
+    content = message.get("content")
+    text = storable(content) if isinstance(content, str) else None
+    return message | {"role": "assistant", "content": text, WRITTEN_BY: model.name}
+
+
+def cached_tokens(usage: Any) -> int:
+    return getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", 0) or 0
+
+
+def list_price(model: SingleModel, prompt: int, completion: int) -> float | None:
+    """None when the price is unknown, which litellm would report as free."""
+    if model.price:
+        return (prompt * model.price.input + completion * model.price.output) / 1e6
+    known = catalog.facts(model.name)
+    if "input_cost_per_token" not in known:
+        return None
+    usd = prompt * known["input_cost_per_token"] + completion * known.get(
+        "output_cost_per_token", 0
+    )
+    return float(usd)
+
+
+def cost(model: SingleModel, response: Any, prompt: int, completion: int) -> float | None:
+    """litellm's own figure allows for cache discounts, so it is preferred where there is one."""
+    listed = list_price(model, prompt, completion)
+    if listed is None or model.price:
+        return listed
+    return float(response._hidden_params.get("response_cost") or listed)

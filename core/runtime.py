@@ -1,0 +1,140 @@
+"""One process's share of Denizen: the store, the index, the bots that it has opened, a worker."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, timedelta
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from sqlmodel import Session
+
+from denizen.config.loader import Config
+from denizen.core import secrets
+from denizen.core.agent.fold import fold
+from denizen.core.agent.sleep import sleep
+from denizen.core.agent.turn import reply
+from denizen.core.bot import Bot, Surface
+from denizen.core.controls.dispatch import control
+from denizen.core.errors import OperatorError, TryLater
+from denizen.core.memory import rewriting, scrubbing, traces
+from denizen.core.message import Message
+from denizen.core.search.embedder import Embedder
+from denizen.core.search.index import VectorIndex
+from denizen.core.store.database import Database
+from denizen.core.store.tables import Job, now
+from denizen.core.work import inbox, outbox, queue
+from denizen.core.work.worker import Handler, Worker
+
+log = logging.getLogger(__name__)
+
+HANDLERS: dict[str, Handler] = {
+    "reply": reply,
+    "context": inbox.keep_context,
+    "control": control,
+    "sleep": sleep,
+    "fold": fold,
+    "post": outbox.deliver,
+    "notice": outbox.deliver,
+    "delete": outbox.delete,
+}
+_TICK_SECONDS = 2
+
+
+class Runtime:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        for name, value in config.document.env.items():  # litellm reads providers' keys there
+            os.environ.setdefault(name, value)
+        secrets.register_env(config.document.env)
+        secrets.register(config.settings)
+        self.db = Database(config.data_dir)
+        self.index = VectorIndex(self.db, Embedder(config.settings.embedder, config.folder))
+        self.bots: dict[str, Bot] = {}
+        self.worker = Worker(self.db, self.bots, HANDLERS, config.settings.concurrency)
+        self._scheduler = AsyncIOScheduler(timezone=UTC)
+        self._chores: dict[object, asyncio.Task[None]] = {}
+        self._problems: dict[object, str] = {}
+
+    async def open_bot(self, name: str) -> Bot:
+        """Load a bot's file, or load it again."""
+        file = self.config.bot(name)
+        if name in self.bots:
+            bot = self.bots[name]
+            bot.load(file)
+        else:
+            bot = Bot(file, self.config, self.index)
+        await self.db.write(_sync_file_lines, bot)
+        self.bots[name] = bot
+        return bot
+
+    async def attach(self, bot: Bot, surface: Surface) -> None:
+        """From now on, this process does the bot's work that came in by this surface."""
+        bot.surfaces[surface.via] = surface
+        await self.db.write(queue.end_backoffs, bot.name, surface.via)
+        self.worker.wake()
+
+    async def receive(self, bot: Bot, surface: Surface, message: Message) -> Job | None:
+        self.db.require_space()
+        job = await self.db.write(inbox.accept, bot, surface.via, message)
+        self.worker.wake()
+        return job
+
+    def every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
+        """Run a chore now and at each interval, skipping a tick while the last one still runs."""
+
+        async def tick() -> None:
+            if chore not in self._chores or self._chores[chore].done():
+                self._chores[chore] = asyncio.create_task(self._attempt(chore))
+
+        self._scheduler.add_job(
+            tick, "interval", seconds=seconds, next_run_time=now(), misfire_grace_time=None
+        )
+
+    @asynccontextmanager
+    async def working(self) -> AsyncIterator[None]:
+        """Drain the queue and keep house, for as long as the block lasts."""
+        self.every(_TICK_SECONDS, self.update_index)
+        self.every(_TICK_SECONDS, lambda: scrubbing.scrub(self.index))
+        self.every(3600, self._expire_traces)
+        self._scheduler.start()
+        draining = asyncio.create_task(self.worker.run())
+        try:
+            yield
+        finally:
+            self._scheduler.pause()
+            self._scheduler.shutdown(wait=False)
+            await asyncio.sleep(0)  # the scheduler stops on the loop's next pass
+            tasks = [draining, *self._chores.values()]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self.worker.cancel()
+
+    async def update_index(self) -> None:
+        for name in list(self.bots):
+            with suppress(TryLater):  # the embedder has said why
+                await self.index.catch_up(name)
+
+    def close(self) -> None:
+        self.index.chroma.close()
+        self.db.close()
+
+    async def _expire_traces(self) -> None:
+        await self.db.write(traces.expire, now() - timedelta(days=self.config.settings.trace_days))
+
+    async def _attempt(self, chore: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await chore()
+        except Exception as error:  # the edge of a chore; the next tick tries again
+            if self._problems.get(chore) != str(error):
+                log.error("%s", error, exc_info=not isinstance(error, OperatorError))
+            self._problems[chore] = str(error)
+        else:
+            self._problems.pop(chore, None)
+
+
+def _sync_file_lines(session: Session, bot: Bot) -> None:
+    for spec in bot.specs:
+        rewriting.sync_file(session, spec)

@@ -1,0 +1,153 @@
+"""`denizen run`: every bot on its platforms, following the bot files as they change."""
+
+import asyncio
+import logging
+from importlib.metadata import entry_points
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from denizen.core import secrets
+from denizen.core.bot import Bot, Surface
+from denizen.core.connection import Connection
+from denizen.core.dry_run import DryRun
+from denizen.core.errors import AlreadyReported, OperatorError
+from denizen.core.models import catalog
+from denizen.core.platform import Platform, installed_platforms
+from denizen.core.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 60
+_RELOAD_SECONDS = 2
+
+
+def run_lock(data_dir: Path) -> FileLock:
+    """Take the lock that only one `denizen run`, or one restore, may hold."""
+    lock = FileLock(data_dir / "run.lock", thread_local=False)
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        raise OperatorError(f"{data_dir}: `denizen run` is using it; stop that first") from None
+    return lock
+
+
+class Service:
+    def __init__(self, runtime: Runtime, *, dry_run: bool = False) -> None:
+        self.runtime = runtime
+        self.connections: dict[tuple[str, str], tuple[Connection, asyncio.Task[None]]] = {}
+        self.problems: dict[str, list[str]] = {}
+        """What is wrong in each bot's file."""
+        self._dry_run = dry_run
+        self._platforms = installed_platforms()
+        self._versions: dict[str, object] = {}
+        self._ever_connected = False
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Until `stop` is set; then the turns in hand are finished and posted."""
+        lock = run_lock(self.runtime.db.folder)
+        servers = [
+            asyncio.create_task(point.load()(self))
+            for point in entry_points(group="denizen.servers")
+        ]
+        try:
+            await self._follow_files()
+            self.runtime.every(_RELOAD_SECONDS, self._follow_files)
+            async with self.runtime.working():
+                await self._until(stop)
+                log.info("Stopping, once the turns in hand are done.")
+                for connection, _ in self.connections.values():
+                    connection.stop_listening()
+                await self.runtime.worker.finish_in_hand(GRACE_SECONDS)
+        finally:
+            tasks = [*servers, *(task for _, task in self.connections.values())]
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            lock.release()
+
+    async def _until(self, stop: asyncio.Event) -> None:
+        if not self.connections and not self.problems:
+            log.info("No bot names a platform yet. Add one to a bot file, or try `denizen chat`.")
+        while not stop.is_set():
+            connections = [connection for connection, _ in self.connections.values()]
+            self._ever_connected |= any(connection.surface.adapter for connection in connections)
+            hopeless = all(connection.needs_operator for connection in connections)
+            if hopeless and (connections or self.problems) and not self._ever_connected:
+                raise AlreadyReported
+            await asyncio.sleep(0.1)
+
+    async def _follow_files(self) -> None:
+        config, versions = self.runtime.config, {}
+        for path in config.bot_paths():
+            versions[path.stem] = [_version(path), _version(config.folder / ".env")]
+        for name in sorted({*versions, *self._versions}):
+            if versions.get(name) == self._versions.get(name):
+                continue
+            self.problems.pop(name, None)
+            if name in versions:
+                await self._load(name)
+            else:
+                await self._unload(name)
+        self._versions = dict(versions)
+
+    async def _load(self, name: str) -> None:
+        running = name in self.runtime.bots
+        try:
+            bot = await self.runtime.open_bot(name)
+            model = await asyncio.to_thread(lambda: bot.model)
+        except OperatorError as error:
+            return self._report(
+                name, f"{error}. The last good version goes on" if running else error
+            )
+        log.info(
+            "%s %s %s", name, "was reloaded, and uses" if running else "uses", model.description
+        )
+        if warning := catalog.price_warning(model.chain[0]):
+            log.info("%s: %s", name, warning)
+        for bot_name, platform in list(self.connections):
+            if bot_name == name and platform not in bot.settings.platforms:
+                await self._disconnect(name, platform)
+        for platform in bot.settings.platforms:
+            try:
+                await self._connect(bot, platform, bot.file.platform(platform, self._platforms))
+            except OperatorError as error:
+                self._report(name, error)
+
+    async def _unload(self, name: str) -> None:
+        for bot_name, platform in list(self.connections):
+            if bot_name == name:
+                await self._disconnect(name, platform)
+        self.runtime.bots.pop(name, None)
+        log.info("%s was stopped, because its file is gone. Its memory is kept.", name)
+
+    async def _connect(self, bot: Bot, name: str, platform: Platform) -> None:
+        secrets.register(platform)
+        surface = Surface(name, platform)
+        if self._dry_run:  # under another name, so that real work that waits is left waiting
+            surface = Surface(f"{name} (dry run)", DryRun(platform=platform))
+        if current := self.connections.get((bot.name, name)):
+            if current[0].surface.platform == surface.platform and not current[0].needs_operator:
+                return
+            await self._disconnect(bot.name, name)
+        await self.runtime.attach(bot, surface)
+        connection = Connection(bot, name, surface, self.runtime.worker.wake)
+        self.connections[bot.name, name] = (connection, asyncio.create_task(connection.run()))
+
+    async def _disconnect(self, bot: str, platform: str) -> None:
+        connection, task = self.connections.pop((bot, platform))
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+        del connection.bot.surfaces[connection.surface.via]
+
+    def _report(self, bot: str, problem: object) -> None:
+        log.error("%s", problem)
+        self.problems.setdefault(bot, []).append(str(problem))
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size

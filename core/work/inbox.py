@@ -1,0 +1,139 @@
+"""Store what arrives, once, before the platform is told that it arrived."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlmodel import Session, col, select
+
+from denizen.core.audience import audience_of, scope_of
+from denizen.core.bot import Bot
+from denizen.core.controls.syntax import parse_command
+from denizen.core.memory import archive, erasure, history, people
+from denizen.core.memory.conversations import conversation_for
+from denizen.core.message import Message
+from denizen.core.store import state
+from denizen.core.store.backup import RESTORED
+from denizen.core.store.tables import Conversation, Entry, Job
+from denizen.core.work import guards, notices, queue
+
+
+def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
+    return f"{'message' if addressed else 'context'}:{platform}:{message_id}"
+
+
+def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None:
+    """None if the message was seen before, or comes from someone who is not heard."""
+    addressed = message.addressed and message.author != "self"
+    stored = history.find(session, bot.name, message.platform, message.id)
+    key = job_key(message.platform, message.id, addressed=addressed)
+    if knows(session, bot.name, message.platform, message.id) or queue.find(session, bot.name, key):
+        return None
+    if stored and (not addressed or stored.text is None or stored.turn_id is not None):
+        return None
+    command = parse_command(message.text) if message.author == "person" else None
+    if not guards.is_heard(bot, message) or (command and not addressed):
+        queue.add(
+            session, Job(bot=bot.name, kind="ignored", key=key, lane="", via=via, state="done")
+        )
+        return None
+    conversation = _conversation(session, bot, message)
+    kind = "context" if not addressed else "control" if command else "reply"
+    job = Job(
+        bot=bot.name,
+        kind=kind,
+        key=key,
+        # A command must not wait behind a reply that waits for the model.
+        lane=f"control:{bot.name}" if kind == "control" else f"turn:{conversation.id}",
+        via=via,
+        room=f"{message.platform}:{message.room or message.user}",
+        account=message.account,
+        conversation_id=conversation.id,
+        payload=message.model_dump(mode="json"),
+    )
+    queue.add(session, job)
+    if addressed and bot.is_owner(message.account) and audience_of(message) == "private":
+        notices.note_owners_room(session, bot, job, message)
+    if len(message.text) > bot.settings.limits.message_characters:
+        guards.decline(session, bot, job, message, guards.too_long(bot, message))
+    elif addressed and _predates_restore(session, bot, via, message):
+        job.state, job.reason = "parked", "sent before the restore, so it may have been answered"
+    return job
+
+
+async def keep_context(bot: Bot, job: Job) -> None:
+    """The job of a message that gets no reply: it takes its place in history, in order."""
+
+    def keep(session: Session) -> None:
+        if queue.is_unchanged(session, job):
+            guards.decline(session, bot, job, Message.model_validate(job.payload), guards.SILENT)
+
+    await bot.db.write(keep)
+
+
+def import_messages(session: Session, bot: Bot, messages: Sequence[Message]) -> int:
+    """Store messages as history, and return how many were new."""
+    refs = select(Entry.platform, Entry.ref).where(
+        Entry.bot == bot.name, col(Entry.ref).in_([message.id for message in messages])
+    )
+    known = set(session.exec(refs))
+    conversations: dict[object, Conversation] = {}
+    remembered: dict[object, bool] = {}
+    entries: list[Entry] = []
+    stored = 0
+    for message in messages:
+        if (message.platform, message.id) in known:
+            continue
+        known.add((message.platform, message.id))
+        place = (message.platform, message.room, message.thread, scope_of(message))
+        if place not in conversations or conversations[place].narrowed:
+            history.append(session, entries[stored:])  # a narrowing must reach these too
+            stored = len(entries)
+            conversations[place] = _conversation(session, bot, message)
+        who = (message.account, message.name, place)
+        if who not in remembered:
+            remembered[who] = people.meet(session, bot.name, message).remember
+        if remembered[who]:
+            entries.append(history.next_entry(conversations[place], message))
+    history.append(session, entries[stored:])
+    return len(entries)
+
+
+def knows(session: Session, bot: str, platform: str, message_id: str) -> bool:
+    addressed = queue.find(session, bot, job_key(platform, message_id))
+    return bool(addressed or history.own_post(session, bot, platform, message_id))
+
+
+def edit(session: Session, bot: Bot, platform: str, message_id: str, text: str) -> None:
+    text = text[: bot.settings.limits.message_characters]
+    for job in _unfinished_jobs(session, bot.name, platform, message_id):
+        if job.kind != "control":
+            job.payload = {**job.payload, "text": text}
+    entry = history.find(session, bot.name, platform, message_id)
+    if entry and entry.author != "self" and entry.text not in (None, text):
+        archive.set_text(session, entry, text)
+        erasure.outdate_summaries(session, [entry])
+
+
+def delete(session: Session, bot: Bot, platform: str, message_id: str) -> None:
+    for job in _unfinished_jobs(session, bot.name, platform, message_id):
+        erasure.erase_job(session, job)
+    if entry := history.find(session, bot.name, platform, message_id):
+        erasure.erase(session, [entry.id])
+
+
+def _unfinished_jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
+    keys = [job_key(platform, message_id, addressed=flag) for flag in (True, False)]
+    jobs = [queue.find(session, bot, key) for key in keys]
+    return [job for job in jobs if job and job.state != "done"]
+
+
+def _conversation(session: Session, bot: Bot, message: Message) -> Conversation:
+    if message.author != "self":
+        people.meet(session, bot.name, message)
+    return conversation_for(session, bot.name, message, single=bot.settings.thread == "single")
+
+
+def _predates_restore(session: Session, bot: Bot, via: str, message: Message) -> bool:
+    restored = state.load(session, state.EVERY_BOT, RESTORED)
+    live = via in bot.surfaces and bot.surfaces[via].mode == "live"
+    return bool(restored) and live and message.time < datetime.fromisoformat(restored)

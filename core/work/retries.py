@@ -1,0 +1,70 @@
+"""What becomes of a job that failed: it waits and runs again, or it is parked."""
+
+import random
+from datetime import timedelta
+
+from sqlmodel import Session
+
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.message import Message
+from denizen.core.models.failures import PromptTooLong
+from denizen.core.models.library import first_line
+from denizen.core.secrets import redact
+from denizen.core.store.tables import Job, now
+from denizen.core.work import notices
+from denizen.core.work.budget import OverBudget
+
+MOST_FAILURES = 8
+_LONGEST_BACKOFF = 30
+EXPECTED = (TryLater, OperatorError, Refused, PromptTooLong)
+
+
+def backoff(attempts: int) -> float:
+    return float(min(2 ** min(attempts - 1, 10), _LONGEST_BACKOFF) * random.uniform(0.8, 1.2))
+
+
+def reason_for(error: Exception) -> str:
+    if isinstance(error, EXPECTED):
+        return redact(str(error))
+    return f"{type(error).__name__}: {first_line(error)}"
+
+
+def record_failure(
+    session: Session, bot: Bot, job_id: int, error: Exception, others_work: bool
+) -> Job:
+    """An outage parks nothing. Failing while `others_work` shows that this job is the problem."""
+    job = session.get_one(Job, job_id)
+    if job.state != "waiting":
+        return job
+    asked_to_wait = getattr(error, "after", 0)
+    outage = isinstance(error, TryLater | OperatorError) and (asked_to_wait or not others_work)
+    job.attempts += 1
+    job.failures += not outage
+    job.reason = reason_for(error)
+    delay = 0 if isinstance(error, PromptTooLong) else asked_to_wait or backoff(job.attempts)
+    job.due = now() + timedelta(seconds=delay)
+    if isinstance(error, Refused) or job.failures >= MOST_FAILURES:
+        job.state = "parked"
+    if job.via in bot.surfaces and bot.surfaces[job.via].mode == "live":
+        _announce(session, bot, job, error)
+    return job
+
+
+def _announce(session: Session, bot: Bot, job: Job, error: Exception) -> None:
+    waited = (now() - job.created).total_seconds() >= bot.settings.limits.outage_notice_seconds
+    if job.state == "parked":
+        topic, text = "parked", "I could not answer that, and I have told my operator."
+        to_owners = f"Work is parked: {job.reason}. See `denizen queue`."
+    elif isinstance(error, OverBudget):
+        topic, text = "budget", "I have used up today's budget. I will answer when it renews."
+        to_owners = f"Replies are waiting: {job.reason}."
+    elif waited and job.kind == "reply":
+        topic, text = "outage", "I can't think just now. I will answer as soon as I can."
+        to_owners = f"Replies are waiting: {job.reason}."
+    else:
+        return
+    if job.kind == "reply":
+        notices.tell(session, bot, job, Message.model_validate(job.payload), topic, text)
+    if job.kind != "notice":
+        notices.alert(session, bot, topic, to_owners)

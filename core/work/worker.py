@@ -1,0 +1,208 @@
+"""Drain the queue: each lane in order, different lanes side by side."""
+
+import asyncio
+import logging
+import time
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError
+from denizen.core.store.database import Database, StoreError
+from denizen.core.store.tables import Job, now
+from denizen.core.work import queue, retries
+from denizen.core.work.budget import OverBudget
+from denizen.core.work.queue import BACKGROUND, OUTGOING, Head
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Bot, Job], Awaitable[None]]
+_POLL_SECONDS = 1  # for what other processes add
+_BACKGROUND_AT_ONCE = 4
+_PATIENCE = 5
+
+
+class Worker:
+    def __init__(
+        self, db: Database, bots: Mapping[str, Bot], handlers: Mapping[str, Handler], limit: int
+    ) -> None:
+        self.db, self.bots, self.handlers, self.limit = db, bots, handlers, limit
+        self.outcomes: Counter[tuple[str, str, str]] = Counter()
+        """Runs since the start, by bot, kind and outcome."""
+        self.seconds: dict[tuple[str, str], float] = defaultdict(float)
+        self.stuck: dict[int, str] = {}
+        """Jobs that someone at a keyboard should stop waiting for, and why."""
+        self.all_quiet = False
+        """No more messages will come, so nothing waits for a conversation to go quiet."""
+        self._active: dict[str, tuple[Head, asyncio.Task[None]]] = {}
+        self._wake = asyncio.Event()
+        self._progress = asyncio.Event()
+        self._delivered: dict[tuple[str, str], float] = {}
+        self._failed: dict[int, tuple[float, int]] = {}
+        self._stopping = False
+        self._quiet_until = 0.0
+
+    def wake(self) -> None:
+        self._wake.set()
+
+    async def run(self) -> None:
+        while True:
+            self._wake.clear()
+            try:
+                wait = self._dispatch(await self.heads())
+            except StoreError as error:
+                self._report_store(error)
+                wait = _POLL_SECONDS
+            await _briefly(self._wake, wait)
+
+    async def heads(self) -> list[Head]:
+        """The next job of each lane that is this process's to do."""
+        found = await self.db.read(queue.heads, list(self.bots))
+        return [head for head in found if not head.paused and self._can_take(head)]
+
+    async def settle(self, *, background: bool, leave: int = 0) -> None:
+        """Wait until all that can be done is done, or at most `leave` lanes have work."""
+        self.wake()
+        while True:
+            progress = self._progress
+            active = [head for head, _ in self._active.values()]
+            lanes = {
+                head.lane
+                for head in [*active, *await self.heads()]
+                if head.id not in self.stuck and (background or head.kind not in BACKGROUND)
+            }
+            if len(lanes) <= leave and not progress.is_set():
+                return
+            await _briefly(progress)
+
+    async def finish_in_hand(self, seconds: float) -> None:
+        """Start no more turns, but post the replies of those that are running."""
+        self._stopping = True
+        with suppress(TimeoutError, StoreError):
+            async with asyncio.timeout(seconds):
+                while True:
+                    progress = self._progress
+                    due = [head for head in await self.heads() if self._is_due(head)]
+                    busy = any(head.kind not in BACKGROUND for head, _ in self._active.values())
+                    if not due and not busy and not progress.is_set():
+                        break
+                    await _briefly(progress)
+
+    async def cancel(self) -> None:
+        tasks = [task for _, task in self._active.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _is_due(self, job: Head | Job) -> bool:
+        return job.due <= now() or (self.all_quiet and not job.attempts)
+
+    def _can_take(self, head: Head) -> bool:
+        if head.bot not in self.bots or (self._stopping and head.kind not in OUTGOING):
+            return False
+        surface = self.bots[head.bot].surfaces.get(head.via)
+        if surface is None:
+            return head.via == queue.ANY_SURFACE
+        return surface.adapter is not None or head.kind not in OUTGOING
+
+    def _dispatch(self, heads: list[Head]) -> float:
+        """Start what is due, and return how long to wait for the rest."""
+        time_now = now()
+        rooms = Counter(head.room for head, _ in self._active.values())
+        pools = Counter(_pool(head) for head, _ in self._active.values())
+        ready = []
+        for head in heads:
+            if self._is_due(head) and head.lane not in self._active:
+                ready.append((rooms[head.room], head))
+                rooms[head.room] += 1
+        # The room with the least in hand goes first, so that a flood starves no other.
+        for _, head in sorted(ready, key=lambda pair: (pair[0], pair[1].id)):
+            pool = _pool(head)
+            if pools[pool] < (_BACKGROUND_AT_ONCE if pool == "background" else self.limit):
+                pools[pool] += 1
+                self._active[head.lane] = (head, asyncio.create_task(self._work(head)))
+        waits = [(head.due - time_now).total_seconds() for head in heads if head.due > time_now]
+        return min([_POLL_SECONDS, *waits])
+
+    async def _work(self, head: Head) -> None:
+        try:
+            if bot := self.bots.get(head.bot):
+                job = await bot.db.read(lambda session: session.get_one(Job, head.id))
+                if job.state == "waiting" and self._is_due(job):  # the list may have been stale
+                    await self._attempt(bot, job)
+        except Exception as error:  # even the failure could not be recorded
+            self.stuck[head.id] = retries.reason_for(error)
+            self._report_store(error)
+            await asyncio.sleep(5)
+        finally:
+            del self._active[head.lane]
+            self._progress.set()
+            self._progress = asyncio.Event()
+            self.wake()
+
+    async def _attempt(self, bot: Bot, job: Job) -> None:
+        started = time.monotonic()
+        try:
+            bot.db.require_space()  # or a model is paid for an answer that cannot be kept
+            await self.handlers[job.kind](bot, job)
+        except StoreError:
+            raise
+        except Exception as error:  # the edge of a turn
+            self.outcomes[job.bot, job.kind, "failed"] += 1
+            last, count = self._failed.get(job.id, (time.monotonic(), 0))
+            self._failed[job.id] = (time.monotonic(), count + 1)
+            others_work = self._last_success(bot, job) > last
+            job = await bot.db.write(retries.record_failure, bot, job.id, error, others_work)
+            self._report(bot, job, error, count + 1)
+        else:
+            self.outcomes[job.bot, job.kind, "done"] += 1
+            if job.kind in OUTGOING:
+                self._delivered[job.bot, job.via] = time.monotonic()
+            self._failed.pop(job.id, None)
+            self.stuck.pop(job.id, None)
+            seconds = round(time.monotonic() - started, 3)
+            live = job.via in bot.surfaces and bot.surfaces[job.via].mode == "live"
+            log.log(
+                logging.INFO if live and job.kind in ("reply", "post") else logging.DEBUG,
+                *("%s: %s %d on %s took %.2f s", bot.name, job.kind, job.id, job.via, seconds),
+                extra={"bot": bot.name, "job": job.id, "kind": job.kind, "seconds": seconds},
+            )
+        self.seconds[job.bot, job.kind] += time.monotonic() - started
+
+    def _last_success(self, bot: Bot, job: Job) -> float:
+        """When the service that this job needs last worked for any job."""
+        if job.kind in OUTGOING:
+            return self._delivered.get((job.bot, job.via), 0)
+        return (bot.sleep_model if job.kind in BACKGROUND else bot.model).answered_at
+
+    def _report_store(self, error: Exception) -> None:
+        if time.monotonic() > self._quiet_until:
+            log.error("%s", retries.reason_for(error))
+            self._quiet_until = time.monotonic() + 60
+
+    def _report(self, bot: Bot, job: Job, error: Exception, attempts: int) -> None:
+        reason = retries.reason_for(error)
+        hopeless = isinstance(error, OperatorError | OverBudget) or attempts >= _PATIENCE
+        if job.state == "parked" or (job.state == "waiting" and hopeless):
+            self.stuck[job.id] = reason
+        surface = bot.surfaces.get(job.via)
+        unexpected = not isinstance(error, retries.EXPECTED)
+        if unexpected or (attempts == 1 and (surface is None or surface.mode == "live")):
+            log.warning(
+                "%s: %s (job %d is %s)",
+                *(bot.name, reason, job.id, job.state),
+                exc_info=error if unexpected else None,
+                extra={"bot": bot.name, "job": job.id, "kind": job.kind},
+            )
+
+
+async def _briefly(event: asyncio.Event, seconds: float = _POLL_SECONDS) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+def _pool(head: Head) -> str:
+    """Separate slots, so that slow models hold up neither posts nor commands."""
+    return "background" if head.kind in BACKGROUND else "turn" if head.kind == "reply" else "quick"

@@ -1,0 +1,132 @@
+"""An operator's folder, and two ways to use it: the real command, or a bot in this process."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+from itertools import count
+from pathlib import Path
+
+from denizen.adapters.terminal.surface import Printer, Terminal
+from denizen.config.loader import load_config
+from denizen.core.bot import Surface
+from denizen.core.message import Message
+from denizen.core.runtime import Runtime
+from tests.standins.model import EMBEDDER, KEY
+
+DENIZEN = str(Path(sys.executable).with_name("denizen"))
+PUBLIC = {"audience": "public", "room": "square"}
+CHANNEL = {"audience": "community", "community": "T1", "room": "general"}
+BACK_ROOM = {"audience": "restricted", "community": "T1", "room": "back"}
+_PASSED_ON = ("PATH", "HOME", "TMPDIR", "LANG", "HF_", "SSL_", "REQUESTS_CA", "XDG_")
+_ids = count(1)
+
+
+def clean_env(**extra):
+    """No provider's key reaches a test, and `auto` finds no Ollama."""
+    kept = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+    return kept | {"OLLAMA_HOST": "127.0.0.1:1"} | extra
+
+
+class Site:
+    def __init__(self, folder, model):
+        self.folder, self.model = folder, model
+        self.config, self.data = folder / "denizen.yaml", folder / "data"
+        (folder / "bots").mkdir(parents=True)
+        self.configure()
+        self.write_bot()
+
+    def configure(self, model=None, **keys):
+        """Write `denizen.yaml`. `model` adds to the stand-in's settings."""
+        server = {"api_base": self.model.url, "api_key": KEY}
+        settings = {
+            "model": {
+                "name": "openai/stand-in",
+                "context_window": 16000,
+                **server,
+                **(model or {}),
+            },
+            # Real vectors, from the test's process, so that a command need not load torch.
+            "embedder": {"name": f"openai/{EMBEDDER}", **server},
+            "web": {"port": 0},
+        }
+        self.config.write_text(json.dumps(settings | keys, indent=1))
+
+    def write_bot(self, name="moss", **keys):
+        keys = {"persona": f"I am {name.title()}.", "sleep": False} | keys
+        (self.folder / "bots" / f"{name}.yaml").write_text(json.dumps(keys, indent=1))
+
+    def command(self, *words):
+        return [DENIZEN, *map(str, words), "--config", str(self.config)]
+
+    def run(self, *words, stdin="", status=0, env=None):
+        """Run the real command. `stdin` is text, or a list of message lines."""
+        text = stdin if isinstance(stdin, str) else "".join(f"{json.dumps(x)}\n" for x in stdin)
+        done = subprocess.run(
+            self.command(*words),
+            input=text,
+            capture_output=True,
+            encoding="utf-8",
+            env=clean_env(**(env or {})),
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def lines(self, *words, **options):
+        return [json.loads(line) for line in self.run(*words, **options).stdout.splitlines()]
+
+    def files_holding(self, text):
+        paths = [path for path in self.data.rglob("*") if path.is_file()]
+        return [path for path in paths if text.lower().encode() in path.read_bytes().lower()]
+
+    @asynccontextmanager
+    async def open(self, *names, mode="simulated"):
+        """Leaving the block and opening again is a restart. In `live` mode the guards apply."""
+        runtime = Runtime(load_config(self.config))
+        try:
+            bots = [await Talk.to(runtime, name, mode) for name in names or ["moss"]]
+            async with runtime.working():
+                yield bots if len(bots) > 1 else bots[0]
+        finally:
+            await asyncio.to_thread(runtime.close)
+
+
+class Talk:
+    """One bot, through the real inbox, turn and outbox."""
+
+    def __init__(self, runtime, bot, mode):
+        self.runtime, self.bot, self.posts = runtime, bot, []
+        self.surface = Surface("slack", Terminal(), mode, Printer(self.posts.append))
+
+    @classmethod
+    async def to(cls, runtime, name, mode):
+        talk = cls(runtime, await runtime.open_bot(name), mode)
+        await runtime.attach(talk.bot, talk.surface)
+        return talk
+
+    async def send(self, text, user="ada", **fields):
+        """Put a message in the inbox; by default a DM."""
+        fields = {"id": f"m{next(_ids)}", "platform": "slack", "name": user.title()} | fields
+        message = Message(user=user, text=text, route={"id": fields["id"]}, **fields)
+        await self.runtime.receive(self.bot, self.surface, message)
+        return message
+
+    async def say(self, text, user="ada", **fields):
+        """Send, and return the reply; None if there is none."""
+        before = len(self.posts)
+        message = await self.send(text, user, **fields)
+        await self.settle()
+        replies = [post.text for post in self.posts[before:] if post.route["id"] == message.id]
+        return "\n".join(replies) or None
+
+    async def settle(self):
+        await self.runtime.worker.settle(background=False)
+
+    async def rest(self):
+        """Let every conversation go quiet, and the background work finish."""
+        self.runtime.worker.all_quiet = True
+        await self.runtime.worker.settle(background=True)
+        self.runtime.worker.all_quiet = False
