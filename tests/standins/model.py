@@ -11,13 +11,14 @@ import re
 import threading
 from collections import deque
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 
+import numpy as np
 from aiohttp import web
 
 KEY = "sk-stand-in-key-4f9a"
-EMBEDDER = "intfloat/e5-small-v2"
+EMBEDDER = "all-MiniLM-L6-v2"
 _OPENINGS = {
     "You are the memory of": "sleep",
     "You keep the minutes": "fold",
@@ -171,10 +172,10 @@ class ModelServer:
 
     async def _embed(self, http):
         texts = (await http.json())["input"]
-        rows = await asyncio.to_thread(_vectors, texts)
+        rows = await asyncio.to_thread(lambda: [_vector(text) for text in texts])
         data = [{"object": "embedding", "index": i, "embedding": r} for i, r in enumerate(rows)]
         usage = {"prompt_tokens": 1, "total_tokens": 1}
-        return web.json_response({"object": "list", "model": "e5", "data": data, "usage": usage})
+        return web.json_response({"object": "list", "model": "mini", "data": data, "usage": usage})
 
 
 def _as_message(answer):
@@ -214,7 +215,29 @@ def _tokenizer():
     return load_litellm().encoding
 
 
-def _vectors(texts):
-    from denizen.core.search.embedder import encode
+@cache
+def _embedder():
+    """Through ONNX, which loads in a moment where torch takes many seconds."""
+    import onnxruntime
+    from huggingface_hub import hf_hub_download
+    from tokenizers import Tokenizer
 
-    return encode(EMBEDDER, texts).tolist()
+    def fetch(name):
+        try:
+            return hf_hub_download(f"Xenova/{EMBEDDER}", name, local_files_only=True)
+        except OSError:
+            return hf_hub_download(f"Xenova/{EMBEDDER}", name)
+
+    tokenizer, options = Tokenizer.from_file(fetch("tokenizer.json")), onnxruntime.SessionOptions()
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(128)
+    options.intra_op_num_threads = 1
+    return tokenizer, onnxruntime.InferenceSession(fetch("onnx/model.onnx"), options)
+
+
+@lru_cache(maxsize=10_000)
+def _vector(text):
+    tokenizer, session = _embedder()
+    ids = np.array([tokenizer.encode(text).ids])
+    inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+    return session.run(None, inputs)[0][0].mean(axis=0).tolist()
