@@ -28,9 +28,12 @@ _LEAST_CATCH_UP = timedelta(minutes=1)
 class Connection:
     """The `Host` that an adapter is given."""
 
-    def __init__(self, bot: Bot, name: str, surface: Surface, on_work: Callable[[], None]) -> None:
+    def __init__(
+        self, bot: Bot, name: str, surface: Surface, on_work: Callable[[], None], asked: datetime
+    ) -> None:
+        """`asked` is when the operator asked for it, which may be seconds before it can connect."""
         self.bot, self.name, self.surface, self._on_work = bot, name, surface, on_work
-        self._first_start = now()
+        self._first_start = asked
         self._listening: asyncio.Task[None] | None = None
         self._stopping = False
         self.needs_operator = False

@@ -15,6 +15,7 @@ from denizen.core.errors import AlreadyReported, OperatorError
 from denizen.core.models import catalog
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
+from denizen.core.store.tables import now
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class Service:
         self._dry_run = dry_run
         self._platforms = installed_platforms()
         self._versions: dict[str, object] = {}
+        self._read_at = now()
         self._ever_connected = False
 
     async def run(self, stop: asyncio.Event) -> None:
@@ -78,7 +80,7 @@ class Service:
             await asyncio.sleep(0.1)
 
     async def _follow_files(self) -> None:
-        config, versions = self.runtime.config, {}
+        config, versions, self._read_at = self.runtime.config, {}, now()
         for path in config.bot_paths():
             versions[path.stem] = [_version(path), _version(config.folder / ".env")]
         for name in sorted({*versions, *self._versions}):
@@ -97,9 +99,7 @@ class Service:
             bot = await self.runtime.open_bot(name)
             model = await asyncio.to_thread(lambda: bot.model)
         except OperatorError as error:
-            return self._report(
-                name, f"{error}. The last good version goes on" if running else error
-            )
+            return self._report(name, error, still_running=running)
         log.info(
             "%s %s %s", name, "was reloaded, and uses" if running else "uses", model.description
         )
@@ -112,7 +112,7 @@ class Service:
             try:
                 await self._connect(bot, platform, bot.file.platform(platform, self._platforms))
             except OperatorError as error:
-                self._report(name, error)
+                self._report(name, error, still_running=(name, platform) in self.connections)
 
     async def _unload(self, name: str) -> None:
         for bot_name, platform in list(self.connections):
@@ -131,7 +131,7 @@ class Service:
                 return
             await self._disconnect(bot.name, name)
         await self.runtime.attach(bot, surface)
-        connection = Connection(bot, name, surface, self.runtime.worker.wake)
+        connection = Connection(bot, name, surface, self.runtime.worker.wake, self._read_at)
         self.connections[bot.name, name] = (connection, asyncio.create_task(connection.run()))
 
     async def _disconnect(self, bot: str, platform: str) -> None:
@@ -140,9 +140,10 @@ class Service:
         await asyncio.gather(task, return_exceptions=True)
         del connection.bot.surfaces[connection.surface.via]
 
-    def _report(self, bot: str, problem: object) -> None:
+    def _report(self, bot: str, error: OperatorError, *, still_running: bool) -> None:
+        problem = f"{error}. The last good version goes on" if still_running else str(error)
         log.error("%s", problem)
-        self.problems.setdefault(bot, []).append(str(problem))
+        self.problems.setdefault(bot, []).append(problem)
 
 
 def _version(path: Path) -> tuple[int, int] | None:

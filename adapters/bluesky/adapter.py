@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from denizen.adapters.bluesky import Bluesky
-from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
+from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
 from denizen.adapters.bluesky.intake import Intake
 from denizen.adapters.bluesky.markup import rich_text
 from denizen.adapters.bluesky.posts import POST, dig
@@ -53,7 +53,7 @@ class BlueskyAdapter:
     async def _find(self, place: dict[str, str]) -> dict[str, Any] | None:
         try:
             return await self._client.query("com.atproto.repo.getRecord", **place)
-        except Rejected:
+        except (Rejected, Unsupported):
             return None
 
     async def _write(self, place: dict[str, str], record: dict[str, Any]) -> dict[str, Any]:
@@ -73,6 +73,8 @@ class BlueskyAdapter:
             answer = await self._client.query(
                 "app.bsky.feed.getPostThread", uri=uri, depth=0, parentHeight=0
             )
+        except Unsupported:
+            return
         except Rejected as error:
             if error.code == "NotFound":
                 raise Gone("the Bluesky post was deleted") from None

@@ -31,6 +31,10 @@ class Unavailable(TryLater):
     """Bluesky is down or busy, as opposed to the host."""
 
 
+class Unsupported(Unavailable):
+    """The server has no such method."""
+
+
 class Rejected(Refused):
     """Bluesky understood the request and said no. `code` is the protocol's name for the reason."""
 
@@ -55,7 +59,10 @@ class Client:
         self._credentials = await asyncio.to_thread(_fingerprint, self._settings)
         if not await self._resume():
             await self._log_in()
-        account = await self.query("com.atproto.server.getSession")
+        try:
+            account = await self.query("com.atproto.server.getSession")
+        except Unsupported:
+            account = vars(Session.decode(self._sdk.export_session_string()))
         if account.get("active") is False:
             raise await self._closed_account()
         self.did = account["did"]
@@ -99,6 +106,8 @@ class Client:
         except Rejected as error:
             if error.code in _CLOSED_ACCOUNT:
                 raise await self._closed_account() from None
+            if error.status in (404, 405, 501) or error.code == "MethodNotImplemented":
+                raise Unsupported(str(error)) from None
             if error.status not in (400, 413) and error.code not in _DEAD_SESSION:
                 raise Unavailable(str(error)) from None  # about the way there, not this request
             raise
@@ -156,7 +165,7 @@ class Client:
                     "check the network and platforms.bluesky.service"
                 ) from None
             status = response.status_code
-            if status >= 500 or status in (408, 409):
+            if (status >= 500 and status != 501) or status in (408, 409):
                 raise Unavailable(f"Bluesky: {service} answered with status {status}") from None
             code, detail = (getattr(response.content, key, "") for key in ("error", "message"))
             raise Rejected(status, str(code), " ".join(str(detail).split())[:200]) from None

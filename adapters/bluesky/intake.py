@@ -9,7 +9,7 @@ import logging
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
-from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
+from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
 from denizen.adapters.bluesky.posts import PostView, dig
 from denizen.core.message import in_utc
 from denizen.core.platform import Host
@@ -102,7 +102,7 @@ class Intake:
             answer = await self._client.query(
                 "app.bsky.feed.getPostThread", uri=post.uri, depth=0, parentHeight=MAX_PARENTS
             )
-        except Rejected:
+        except (Rejected, Unsupported):
             return []
         except Unavailable as error:
             if error.after or self._unreadable_thread != post.uri:

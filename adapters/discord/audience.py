@@ -111,7 +111,7 @@ class Audiences:
         try:
             async with calling_discord(patience=10):
                 channel = await self._client.fetch_channel(channel_id)
-        except (TryLater, Refused, Gone, discord.InvalidData):
+        except (TryLater, Refused, Gone, discord.InvalidData, KeyError, TypeError):
             return None
         return channel if isinstance(channel, GuildChannel | discord.Thread) else None
 

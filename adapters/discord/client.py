@@ -14,6 +14,7 @@ from discord.http import HTTPClient, Route
 
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.failures import calling_discord
+from denizen.core.errors import Refused
 
 Payload = dict[str, Any]
 """An object as Discord's API sends it."""
@@ -86,5 +87,7 @@ class Client(discord.Client):
         """Up to `PAGE` messages that directly follow an id, oldest first."""
         async with calling_discord(patience=15):
             page = await self.http.logs_from(channel, PAGE, after=after)
+        if not isinstance(page, list):
+            raise Refused("Discord's answer was not a list of messages")
         newer = [dict(message) for message in page if int(message["id"]) > after]
         return sorted(newer, key=lambda message: int(str(message["id"])))

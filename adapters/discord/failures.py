@@ -52,7 +52,7 @@ def _sorted(error: discord.HTTPException) -> Exception:
         return OperatorError(BAD_TOKEN)
     if error.status == 429:
         return TryLater("Discord's rate limit was reached", _retry_after(error))
-    if error.status >= 500 or error.status == 408:
+    if (error.status >= 500 and error.status != 501) or error.status == 408:
         return TryLater(f"Discord answered with HTTP {error.status}")
     if error.code in _GONE:
         return Gone(f"Discord: {_GONE[error.code]}")

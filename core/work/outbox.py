@@ -2,6 +2,8 @@
 
 import logging
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,7 +87,8 @@ async def deliver(bot: Bot, job: Job) -> None:
     while found := await bot.db.write(_next_post, job):
         part_id, post = found
         try:
-            receipt = await _adapter(bot, job).send(post)
+            with _connected(bot, job) as adapter:
+                receipt = await adapter.send(post)
         except Gone as gone:
             log.info("%s: a reply was dropped: %s", bot.name, gone)
             return await bot.db.write(queue.finish, job.id, str(gone))
@@ -104,7 +107,8 @@ def stage_deletion(session: Session, post: Job) -> None:
 async def delete(bot: Bot, job: Job) -> None:
     for part in reversed(await bot.db.read(parts_of, job.payload["post"])):
         if part.receipt_id is not None:
-            await _adapter(bot, job).delete(Receipt(part.receipt_id, part.receipt))
+            with _connected(bot, job) as adapter:
+                await adapter.delete(Receipt(part.receipt_id, part.receipt))
     await bot.db.write(queue.finish, job.id)
 
 
@@ -118,11 +122,18 @@ def _parts(bot: Bot, via: str, text: str) -> list[str]:
     return parts[:most]
 
 
-def _adapter(bot: Bot, job: Job) -> Adapter:
+@contextmanager
+def _connected(bot: Bot, job: Job) -> Iterator[Adapter]:
     surface = bot.surfaces.get(job.via)
     if surface is None or surface.adapter is None:
         raise TryLater(f"{job.via} is not connected")
-    return surface.adapter
+    adapter = surface.adapter
+    try:
+        yield adapter
+    except Exception:  # the edge of a connection: an SDK that is closed mid-call raises anything
+        if surface.adapter is adapter:
+            raise
+        raise TryLater(f"the connection to {job.via} closed") from None
 
 
 def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:

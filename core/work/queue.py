@@ -17,7 +17,7 @@ _RUNS_WHILE_PAUSED = ("control", "notice", "delete")
 
 
 class Head(NamedTuple):
-    """The first waiting job of a lane."""
+    """The first waiting job that came into a lane by one surface."""
 
     id: int
     bot: str
@@ -57,8 +57,8 @@ def ensure(session: Session, job: Job) -> None:
 
 
 def heads(session: Session, bots: Sequence[str]) -> list[Head]:
-    """Parked and held jobs are not waiting, so they do not block their lanes."""
-    first = select(func.min(Job.id)).where(Job.state == "waiting").group_by(Job.lane)
+    """Oldest first. Parked and held jobs are not waiting, so they do not block their lanes."""
+    first = select(func.min(Job.id)).where(Job.state == "waiting").group_by(Job.lane, Job.via)
     columns: list[Any] = [*(getattr(Job, name) for name in Head._fields[:-1]), Conversation.paused]
     query = select(*columns).outerjoin(Conversation).where(col(Job.id).in_(first))
     rows = session.exec(query.order_by(Job.id)).all()

@@ -30,6 +30,11 @@ def reason_for(error: Exception) -> str:
     return f"{type(error).__name__}: {first_line(error)}"
 
 
+def is_unexplained(error: Exception) -> bool:
+    """A service failed without saying for how long, so the cause may be it or the job."""
+    return isinstance(error, TryLater) and not error.after
+
+
 def record_failure(
     session: Session, bot: Bot, job_id: int, error: Exception, others_work: bool
 ) -> Job:
@@ -42,7 +47,7 @@ def record_failure(
     job.attempts += 1
     job.failures += not outage
     job.reason = reason_for(error)
-    delay = 0 if isinstance(error, PromptTooLong) else asked_to_wait or backoff(job.attempts)
+    delay = 0 if isinstance(error, PromptTooLong) else max(asked_to_wait, backoff(job.attempts))
     job.due = now() + timedelta(seconds=delay)
     if isinstance(error, Refused) or job.failures >= MOST_FAILURES:
         job.state = "parked"

@@ -9,9 +9,10 @@ from contextlib import suppress
 
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
+from denizen.core.models.client import Request
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.tables import Job, now
-from denizen.core.work import queue, retries
+from denizen.core.work import budget, queue, retries
 from denizen.core.work.budget import OverBudget
 from denizen.core.work.queue import BACKGROUND, OUTGOING, Head
 
@@ -21,6 +22,7 @@ Handler = Callable[[Bot, Job], Awaitable[None]]
 _POLL_SECONDS = 1  # for what other processes add
 _BACKGROUND_AT_ONCE = 4
 _PATIENCE = 5
+_PROBE_SECONDS = 20
 
 
 class Worker:
@@ -40,6 +42,7 @@ class Worker:
         self._progress = asyncio.Event()
         self._delivered: dict[tuple[str, str], float] = {}
         self._failed: dict[int, tuple[float, int]] = {}
+        self._next_probe: dict[str, float] = {}
         self._stopping = False
         self._quiet_until = 0.0
 
@@ -57,9 +60,15 @@ class Worker:
             await _briefly(self._wake, wait)
 
     async def heads(self) -> list[Head]:
-        """The next job of each lane that is this process's to do."""
-        found = await self.db.read(queue.heads, list(self.bots))
-        return [head for head in found if not head.paused and self._can_take(head)]
+        """The next job of each lane that is this process's to do.
+
+        One that came by another surface holds nothing up: a dry run or a chat may never come back.
+        """
+        first: dict[str, Head] = {}
+        for head in await self.db.read(queue.heads, list(self.bots)):
+            if self._can_take(head):
+                first.setdefault(head.lane, head)
+        return [head for head in first.values() if not head.paused]
 
     async def settle(self, *, background: bool, leave: int = 0) -> None:
         """Wait until all that can be done is done, or at most `leave` lanes have work."""
@@ -151,9 +160,13 @@ class Worker:
         except Exception as error:  # the edge of a turn
             self.outcomes[job.bot, job.kind, "failed"] += 1
             last, count = self._failed.get(job.id, (time.monotonic(), 0))
-            self._failed[job.id] = (time.monotonic(), count + 1)
+            if count >= _PATIENCE - 1 and retries.is_unexplained(error):
+                await self._probe(bot, job, last)
             others_work = self._last_success(bot, job) > last
+            self._failed[job.id] = (time.monotonic(), count + 1)
             job = await bot.db.write(retries.record_failure, bot, job.id, error, others_work)
+            if job.state != "waiting":
+                del self._failed[job.id]
             self._report(bot, job, error, count + 1)
         else:
             self.outcomes[job.bot, job.kind, "done"] += 1
@@ -175,6 +188,21 @@ class Worker:
         if job.kind in OUTGOING:
             return self._delivered.get((job.bot, job.via), 0)
         return (bot.sleep_model if job.kind in BACKGROUND else bot.model).answered_at
+
+    async def _probe(self, bot: Bot, job: Job, since: float) -> None:
+        """With no other traffic, only a test tells an outage from a message that always fails."""
+        if job.kind != "reply" or self._last_success(bot, job) > since:
+            return
+        if time.monotonic() < self._next_probe.get(bot.name, 0):
+            return
+        self._next_probe[bot.name] = time.monotonic() + _PROBE_SECONDS
+        request = Request([{"role": "user", "content": "Answer with the word OK."}])
+        with suppress(TimeoutError, *retries.EXPECTED):
+            async with (
+                asyncio.timeout(_PROBE_SECONDS),
+                budget.spending(bot, job, bot.model, request) as paid,
+            ):
+                await paid(await bot.model.ask(request))
 
     def _report_store(self, error: Exception) -> None:
         if time.monotonic() > self._quiet_until:
