@@ -11,7 +11,11 @@ from denizen.config.settings import LogSettings
 from denizen.core.secrets import redact
 
 _FIELDS = ("bot", "job", "kind", "seconds")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Secrets that no config names: a platform's session token, a password in an address.
+_CREDENTIAL = re.compile(
+    r"(?<=://)[^\s/@]+:[^\s/@]+(?=@)|(?<=Bearer )[\w.~+/=-]{16,}|\beyJ[\w-]+\.[\w-]+\.[\w-]+"
+)
 # These log what we report better, or what people said.
 _SILENCED = ("LiteLLM", "discord", "slack_bolt", "slack_sdk", "py.warnings")
 
@@ -23,25 +27,36 @@ class _Formatter(logging.Formatter):
 
     def format(self, record: logging.LogRecord) -> str:
         time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="seconds")
-        message, level = redact(record.getMessage()), record.levelname.lower()
-        trace = redact(self.formatException(record.exc_info)) if record.exc_info else None
+        message, level = _blotted(record.getMessage()), record.levelname.lower()
+        trace = _blotted(self.formatException(record.exc_info)) if record.exc_info else None
         if self.as_json:
             fields = {name: getattr(record, name, None) for name in _FIELDS} | {"trace": trace}
             line = {"time": time, "level": level, "logger": record.name, "message": message}
             return json.dumps(
                 line | {key: item for key, item in fields.items() if item is not None}
             )
-        message = _CONTROL.sub(lambda match: repr(match[0])[1:-1], message)  # no forged lines
         prefix = f"{time} {level} " if self.timed else "" if level == "info" else f"{level}: "
-        return "\n".join(filter(None, [prefix + message, trace]))
+        # A trace quotes its error, which may quote a person, so none of it starts a line.
+        below = [f"  | {line}" for line in trace.split("\n")] if trace else []
+        return "\n".join(map(_escaped, [prefix + message, *below]))
+
+
+def _blotted(text: str) -> str:
+    return _CREDENTIAL.sub("[secret]", redact(text))
+
+
+def _escaped(line: str) -> str:
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], line)
 
 
 class _Stderr(logging.Handler):
     """Looks stderr up each time, so that lines appear above a progress bar and not through it."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        with suppress(OSError):  # a full disk, or a closed pipe
-            print(self.format(record), file=sys.stderr, flush=True)
+        # A full disk, a closed pipe or a library's malformed call must not fail the work.
+        with suppress(OSError, ValueError, TypeError):
+            sys.stderr.write(f"{self.format(record)}\n")
+            sys.stderr.flush()
 
 
 def configure(settings: LogSettings, *, timed: bool = False) -> None:

@@ -12,7 +12,7 @@ app = new_app("")
 Numbers = Annotated[list[int], typer.Argument(metavar="NUMBER...", help="From `denizen queue`.")]
 Conversation = Annotated[
     str | None,
-    typer.Option(metavar="ID", help="Only the conversation that has this message or post."),
+    typer.Option(metavar="ID", help="Only the conversation of this message: its link or id."),
 ]
 
 
@@ -28,7 +28,9 @@ def queue(
     retry: Annotated[
         list[str] | None, typer.Option(metavar="NUMBER", help="Run parked work again; or `all`.")
     ] = None,
-    drop: Annotated[list[int] | None, typer.Option(metavar="NUMBER", help="Give it up.")] = None,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="NUMBER", help="Give work up; or `all` parked.")
+    ] = None,
     as_json: AsJson = False,
     config: ConfigPath = CONFIG,
 ) -> None:

@@ -1,26 +1,51 @@
 """What the health and metrics routes report. Neither holds anyone's text."""
 
-from collections import Counter
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from prometheus_client import CollectorRegistry, Gauge, ProcessCollector, generate_latest
-from prometheus_client import Counter as Total
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+from sqlalchemy import case
+from sqlmodel import Session, col, func, select
 
 from denizen.core.service import Service
-from denizen.core.store import state
 from denizen.core.store.database import StoreError
-from denizen.core.store.tables import now
-from denizen.core.work import budget, queue
+from denizen.core.store.tables import Job, now
+from denizen.core.work import brakes, budget
+
+
+class _Pile(NamedTuple):
+    """The unfinished jobs of one bot, kind and state."""
+
+    bot: str
+    kind: str
+    state: str
+    size: int
+    retried: int
+    oldest: datetime
+
+
+@dataclass
+class _Snapshot(Collector):
+    families: list[Metric]
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self.families
 
 
 async def health(service: Service) -> dict[str, Any]:
     """`down` when the store is unusable; `degraded` when a bot, platform or model is."""
-    db = service.runtime.db
+    db, running = service.runtime.db, dict(service.runtime.bots)
     try:
         db.require_space()
-        jobs = await db.read(queue.unfinished)
+        piles = await db.read(_piles)
+        paused = {name: await db.read(brakes.is_paused, name) for name in running}
     except StoreError:
+        return {"status": "down"}
+    if db.is_failing:
         return {"status": "down"}
     bots = {
         name: {
@@ -28,45 +53,62 @@ async def health(service: Service) -> dict[str, Any]:
                 via: "connected" if surface.adapter else "disconnected"
                 for via, surface in bot.surfaces.items()
             },
-            "paused": bool(await db.read(state.load, name, queue.PAUSED)),
-            "failing": sum(
-                job.bot == name and job.state == "waiting" and job.attempts > 1 for job in jobs
-            ),
-            "parked": sum(job.bot == name and job.state == "parked" for job in jobs),
+            "paused": paused[name],
+            "failing": sum(p.retried for p in piles if (p.bot, p.state) == (name, "waiting")),
+            "parked": sum(p.size for p in piles if (p.bot, p.state) == (name, "parked")),
         }
-        for name, bot in list(service.runtime.bots.items())
+        for name, bot in running.items()
     }
-    connected = all(connection.surface.adapter for connection, _ in service.connections.values())
+    connected = all(
+        surface.adapter for bot in running.values() for surface in bot.surfaces.values()
+    )
     well = connected and not service.problems and not any(bot["failing"] for bot in bots.values())
     return {"status": "ok" if well else "degraded", "bots": bots}
 
 
 async def metrics(service: Service) -> bytes:
-    runtime, registry = service.runtime, CollectorRegistry()
-    ProcessCollector(registry=registry)
-
-    def gauge(name: str, about: str, labels: list[str], rows: Iterable[tuple[Any, float]]) -> None:
-        metric = Gauge(f"denizen_{name}", about, labels, registry=registry)
-        for values, value in rows:
-            metric.labels(*values).set(value)
-
-    runs = Total("denizen_runs", "Jobs run", ["bot", "kind", "outcome"], registry=registry)
-    for labels, count in runtime.worker.outcomes.items():
-        runs.labels(*labels).inc(count)
-    seconds = Total("denizen_run_seconds", "Time in jobs", ["bot", "kind"], registry=registry)
-    for key, total in runtime.worker.seconds.items():
-        seconds.labels(*key).inc(total)
-    jobs = await runtime.db.read(queue.unfinished)
-    counts = Counter((job.bot, job.kind, job.state) for job in jobs)
-    gauge("queue", "Unfinished jobs", ["bot", "kind", "state"], counts.items())
-    waiting = [job for job in reversed(jobs) if job.state == "waiting" and job.kind == "reply"]
-    oldest = {(job.bot,): (now() - job.created).total_seconds() for job in waiting}
-    gauge("oldest_wait_seconds", "Age of the oldest unanswered message", ["bot"], oldest.items())
-    links = [(key, float(bool(c.surface.adapter))) for key, (c, _) in service.connections.items()]
-    gauge("connected", "1 while a platform is connected", ["bot", "platform"], links)
-    spent = {
-        (name,): await runtime.db.read(budget.spent_today, name) for name in list(runtime.bots)
+    db, worker, bots = service.runtime.db, service.runtime.worker, dict(service.runtime.bots)
+    piles = await db.read(_piles)
+    spent = {(name,): await db.read(budget.spent_today, name) for name in bots}
+    paused = {(name,): await db.read(brakes.is_paused, name) for name in bots}
+    waits = {(name,): 0.0 for name in bots} | {
+        (pile.bot,): (now() - pile.oldest).total_seconds()
+        for pile in piles
+        if (pile.kind, pile.state) == ("reply", "waiting")
     }
-    gauge("tokens_today", "Tokens since 00:00 UTC", ["bot"], [(k, v[0]) for k, v in spent.items()])
-    gauge("usd_today", "Dollars since 00:00 UTC", ["bot"], [(k, v[1]) for k, v in spent.items()])
+    links = {
+        (name, via): surface.adapter is not None
+        for name, bot in bots.items()
+        for via, surface in bot.surfaces.items()
+    }
+    families = [
+        _family("runs_total", "Jobs run", "bot kind outcome", worker.outcomes),
+        _family("run_seconds_total", "Time in jobs", "bot kind", worker.seconds),
+        _family("queue", "Unfinished jobs", "bot kind state", {p[:3]: p.size for p in piles}),
+        _family("oldest_wait_seconds", "Age of the oldest unanswered message", "bot", waits),
+        _family("connected", "1 while a platform is connected", "bot platform", links),
+        _family("paused", "1 while the whole bot is paused", "bot", paused),
+        _family("tokens_today", "Since 00:00 UTC", "bot", {k: v[0] for k, v in spent.items()}),
+        _family("usd_today", "Since 00:00 UTC", "bot", {k: v[1] for k, v in spent.items()}),
+    ]
+    registry = CollectorRegistry()
+    registry.register(_Snapshot(families))
+    ProcessCollector(registry=registry)
     return generate_latest(registry)
+
+
+def _family(name: str, about: str, labels: str, values: Mapping[Any, float]) -> Metric:
+    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+    family = kind(f"denizen_{name}", about, labels=labels.split())
+    for key, value in values.items():
+        family.add_metric(key, value)
+    return family
+
+
+def _piles(session: Session) -> list[_Pile]:
+    """Counted in SQL, because anyone may ask for health, and a flood makes the queue long."""
+    keys: list[Any] = [Job.bot, Job.kind, Job.state]
+    retried = func.sum(case((col(Job.attempts) > 1, 1), else_=0))
+    query = select(*keys, func.count(), retried, func.min(Job.created)).group_by(*keys)
+    unfinished = col(Job.state).in_(["waiting", "held", "parked"])
+    return [_Pile(*row) for row in session.exec(query.where(unfinished))]

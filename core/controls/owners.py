@@ -27,18 +27,27 @@ def teach(request: Request) -> str:
 
 def pause(request: Request) -> str:
     """`!pause`, or `!pause here`: hold my replies, everywhere or in this conversation"""
-    return f"Paused {_set_paused(request, True)}. Messages wait until `!resume`."
+    if _set_paused(request, True):
+        return "Paused here. Messages wait until `!resume here`."
+    return "Paused everywhere. Messages wait until `!resume`."
 
 
 def resume(request: Request) -> str:
     """`!resume`, or `!resume here`: answer again"""
-    return f"Resumed {_set_paused(request, False)}."
+    session, bot = request.session, request.bot.name
+    if not _set_paused(request, False):
+        # The same words whether there are any or not: other rooms are not this room's business.
+        return "Resumed, except in conversations that were paused with `!pause here`."
+    if brakes.is_paused(session, bot):
+        return "Resumed here, but I am still paused everywhere until `!resume`."
+    return "Resumed here."
 
 
 def retract(request: Request) -> str:
     """`!retract`, or `!retract LINK`: delete a reply, and drop what I learned in its turn"""
-    brakes.retract(request.session, _meant(request))
-    return "Retracted. I am deleting the post, and have dropped what I learned with it."
+    sure = brakes.retract(request.session, _meant(request))
+    done = "Retracted. I am deleting the post, and have dropped what I learned with it."
+    return done if sure else f"{done} A part was on its way, so check that it is gone."
 
 
 def approve(request: Request) -> str:
@@ -53,12 +62,13 @@ def reject(request: Request) -> str:
     return "Rejected."
 
 
-def _set_paused(request: Request, paused: bool) -> str:
+def _set_paused(request: Request, paused: bool) -> bool:
+    """True if it was only for this conversation."""
     if request.argument.lower() not in ("", "here"):
         raise OperatorError("add nothing for every room, or `here` for this conversation")
     conversation = request.job.conversation_id if request.argument else None
     brakes.set_paused(request.session, request.bot.name, paused, conversation)
-    return "here" if request.argument else "everywhere"
+    return conversation is not None
 
 
 def _meant(request: Request) -> Outgoing:
@@ -73,6 +83,7 @@ def _meant(request: Request) -> Outgoing:
 
 
 def _number(request: Request) -> int:
-    if not request.argument.isdecimal():
+    number = request.argument.removeprefix("#")
+    if not number.isdecimal():
         raise OperatorError("add the reply's number")
-    return int(request.argument)
+    return int(number)

@@ -3,79 +3,122 @@
 import os
 import shutil
 import sqlite3
+import tempfile
 from contextlib import closing, suppress
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 from sqlmodel import Session, col, select, update
 
 from denizen.core.errors import OperatorError
 from denizen.core.store import state
-from denizen.core.store.database import FILE_NAME
+from denizen.core.store.database import FILE_NAME, StoreError, explained, is_ours
 from denizen.core.store.tables import Job, Outgoing, now
 
 RESTORED = "restored"
+# Deletions and background work are safe to repeat.
+_UNSAFE_TO_REPEAT = ("reply", "control", "post", "notice")
 
 
 def back_up(data_dir: Path, target: Path) -> None:
-    """One consistent file. The indexes are left out or rebuilt, since SQL holds everything."""
-    if target.exists():
+    """One consistent file. Chroma is left out, since SQL holds everything."""
+    source = data_dir / FILE_NAME
+    if os.path.lexists(target):
         raise OperatorError(f"{target}: already exists; name a new file")
-    _copy(data_dir / FILE_NAME, target)
+    with explained(source), closing(_read_only(source)) as connection:
+        if not is_ours(connection):
+            raise OperatorError(f"{source}: not Denizen's database; fix data_dir")
+        _copy(connection, target)
 
 
 def stage_restore(source: Path, folder: Path) -> None:
     """Check a backup, and copy it into an empty folder."""
-    if not source.is_file():
+    if not os.path.isfile(source):  # noqa: PTH113 (pathlib raises for a name that is too long)
         raise OperatorError(f"{source}: no such file; name one that `denizen backup` wrote")
-    try:
-        with closing(sqlite3.connect(f"{source.resolve().as_uri()}?mode=ro", uri=True)) as backup:
-            backup.execute("SELECT version_num FROM alembic_version, outbox LIMIT 1")
-            sound = backup.execute("PRAGMA quick_check").fetchone() == ("ok",)
-    except sqlite3.Error:
-        sound = False
-    if not sound:
-        raise OperatorError(f"{source}: not a Denizen backup, or damaged; try another")
-    _copy(source, folder / FILE_NAME)
+    with suppress(sqlite3.Error), closing(_read_only(source)) as backup:
+        if is_ours(backup) and backup.execute("PRAGMA quick_check").fetchone() == ("ok",):
+            return _copy(backup, folder / FILE_NAME)
+    raise OperatorError(f"{source}: not a Denizen backup, or damaged or unreadable; try another")
 
 
 def mark_restored(session: Session) -> int:
-    """Park what may have been done after the backup was made. Returns how many jobs that is."""
+    """Park what may have been done after the backup was made. Returns how many jobs that is.
+
+    Posts too: looking before sending misses one that was retracted, or sent long ago.
+    """
     state.save(session, state.EVERY_BOT, RESTORED, now().isoformat())
     session.exec(update(Outgoing).where(col(Outgoing.receipt_id).is_(None)).values(maybe_sent=True))
-    unsure = select(Job).where(col(Job.state) == "waiting", col(Job.kind).in_(["reply", "control"]))
+    unsure = select(Job).where(
+        col(Job.state).in_(["waiting", "held"]), col(Job.kind).in_(_UNSAFE_TO_REPEAT)
+    )
     jobs = session.exec(unsure).all()
     for job in jobs:
-        job.state, job.reason = "parked", "it may have been answered after the backup was made"
-    return len(jobs)
+        job.state = "held" if job.state == "held" else "parked"
+        job.reason = "it may have been dealt with after the backup was made"
+    return sum(job.state == "parked" for job in jobs)
+
+
+def may_be_answered(session: Session, sent: datetime) -> bool:
+    """Whether a message is from before a restore, which loses the record of what was answered."""
+    restored = state.load(session, state.EVERY_BOT, RESTORED)
+    return restored is not None and sent < datetime.fromisoformat(restored)
 
 
 def swap_in(staged: Path, data_dir: Path) -> Path | None:
     """Put a staged database in place. The one that was there is kept, and its path returned."""
-    current = data_dir / FILE_NAME
-    kept = data_dir.with_name(f"{data_dir.name}-before-restore-{now():%Y%m%d-%H%M%S}.db")
-    had_one = current.exists()
-    for suffix in ("", "-wal", "-shm"):
-        path = Path(f"{current}{suffix}")
-        if path.exists():
-            shutil.move(path, f"{kept}{suffix}")
+    current, kept = data_dir / FILE_NAME, None
+    if current.exists():
+        _require_unused(current)
+        kept = _place_to_keep(data_dir)
+        # Not moved, so that a crash leaves the old database or the new one, and never none.
+        try:
+            kept.hardlink_to(current)
+        except OSError:
+            shutil.copy2(current, kept)
+    log = Path(f"{current}-wal")
+    if kept and log.exists():  # a damaged file could not take its log in
+        shutil.move(log, f"{kept}-wal")
+    log.unlink(missing_ok=True)
+    Path(f"{current}-shm").unlink(missing_ok=True)
     (staged / FILE_NAME).replace(current)
-    return kept if had_one else None
+    return kept
 
 
-def _copy(source: Path, target: Path) -> None:
-    partial = target.with_name(f"{target.name}.partial")
+def _require_unused(path: Path) -> None:
+    """Leaving WAL mode folds the log into the file, and fails while another program has it open."""
     try:
-        partial.unlink(missing_ok=True)
-        partial.touch(mode=0o600)
-        uri = f"{source.resolve().as_uri()}?mode=ro"
-        with closing(sqlite3.connect(uri, uri=True, timeout=120)) as connection:
-            connection.execute("VACUUM INTO ?", [str(partial)])
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(target)
-    except (OSError, sqlite3.Error) as error:
-        with suppress(OSError):
-            partial.unlink()
+        with closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.execute("PRAGMA journal_mode=DELETE")
+    except sqlite3.Error as error:  # any other is damage, which is what a restore is for
+        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY:
+            raise StoreError(f"{path}: another command has it open; stop that first") from None
+
+
+def _place_to_keep(data_dir: Path) -> Path:
+    """Outside the data folder if it can be, because forgetting promises to clear that folder."""
+    data_dir = data_dir.resolve()
+    folder = data_dir.parent if os.access(data_dir.parent, os.W_OK) else data_dir
+    paths = (folder / f"{data_dir.name}-before-restore-{number}.db" for number in count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _read_only(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=120)
+
+
+def _copy(source: sqlite3.Connection, target: Path) -> None:
+    """The target appears whole or not at all."""
+    try:
+        with tempfile.TemporaryDirectory(dir=target.parent.resolve(), prefix=".denizen-") as folder:
+            partial = Path(folder, FILE_NAME)
+            partial.touch(mode=0o600)
+            source.execute("VACUUM INTO ?", [str(partial)])
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(target)
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
         raise OperatorError(
-            f"{target}: cannot be written ({error}); check the path and the disk"
+            f"{target}: cannot be written ({cause}); check the path and the disk"
         ) from None

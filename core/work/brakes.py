@@ -1,12 +1,15 @@
 """The operator's brakes. The command line and an owner's chat both come here."""
 
 import re
+from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlalchemy import ColumnElement, String, false
+from sqlmodel import Session, col, func, or_, select
 
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
 from denizen.core.memory import erasure
+from denizen.core.message import storable
 from denizen.core.store import state
 from denizen.core.store.tables import Conversation, Entry, Job, Outgoing
 from denizen.core.work import notices, outbox, queue
@@ -25,6 +28,15 @@ def set_paused(
     conversation.paused = paused
 
 
+def is_paused(session: Session, bot: str) -> bool:
+    return bool(state.load(session, bot, queue.PAUSED))
+
+
+def paused_conversations(session: Session, bot: str) -> list[Conversation]:
+    query = select(Conversation).where(Conversation.bot == bot, col(Conversation.paused))
+    return list(session.exec(query))
+
+
 def hold_for_approval(session: Session, bot: Bot, post: Job, text: str) -> None:
     if bot.settings.approval and bot.surfaces[post.via].mode != "chat":
         post.state, post.reason = "held", "waits for approval"
@@ -41,37 +53,49 @@ def reject(session: Session, job_id: int, bot: str | None = None) -> None:
     _withdraw(session, _job(session, job_id, bot, "held"))
 
 
-def retry(session: Session, job_id: int) -> None:
-    queue.release(_job(session, job_id, None, "parked", "waiting"))
+def retry(session: Session, job_id: int, bot: str | None = None) -> None:
+    queue.release(_job(session, job_id, bot, "parked", "waiting"))
 
 
-def drop(session: Session, job_id: int) -> None:
-    queue.finish(session, _job(session, job_id, None, "parked", "waiting").id, "dropped")
+def drop(session: Session, job_id: int, bot: str | None = None) -> None:
+    queue.finish(session, _job(session, job_id, bot, "parked", "waiting").id, "dropped")
 
 
-def retract(session: Session, post: Outgoing) -> None:
-    """Delete every part of a reply from its platform, and undo its turn."""
+def retract(session: Session, post: Outgoing) -> bool:
+    """Delete every part of a reply from its platform, or keep it from going, and undo its turn.
+
+    False if a part was sent without an answer, so that it may be there under an unknown id.
+    """
     job = session.get_one(Job, post.job_id)
+    parts = outbox.parts_of(session, job.id)
     _withdraw(session, job)
-    outbox.stage_deletion(session, job)
+    if any(part.receipt_id for part in parts):
+        outbox.stage_deletion(session, job)
+    return not any(part.maybe_sent and not part.receipt_id for part in parts)
 
 
 def find_post(session: Session, bot: str, reference: str) -> Outgoing:
-    """By its id or link, or by the id of the message that it answered."""
-    posted = select(Outgoing).where(Outgoing.bot == bot, col(Outgoing.receipt_id).is_not(None))
-    answered = select(Entry.turn_id).where(Entry.bot == bot, Entry.ref == reference)
-    tail = _comparable(reference.split("?")[0].rstrip("/>").rsplit("/", 1)[-1])
-    by_link = select(Outgoing.id, Outgoing.receipt_id).where(posted.whereclause)  # type: ignore[arg-type]
-    found = (
-        session.exec(posted.where(Outgoing.receipt_id == reference)).first()
-        or session.exec(posted.where(col(Outgoing.turn_id).in_(answered))).first()
-    )
-    if found is None and len(tail) >= 10:  # a link ends in the post's own id, lightly disguised
-        for key, receipt_id in session.exec(by_link.order_by(col(Outgoing.id).desc())):
-            if _comparable(receipt_id or "").endswith(tail):
-                return session.get_one(Outgoing, key)
+    """By its id or link, or by the id of the message that it answers."""
+    if found := _post(session, bot, storable(reference)):
+        return found
+    raise OperatorError(f"{bot} has no such post; give the post's link or id")
+
+
+def find_conversation(session: Session, bot: str, reference: str) -> int:
+    """By the id or link of any message or post in it."""
+    reference = storable(reference)
+    if post := _post(session, bot, reference):
+        found = session.get_one(Job, post.job_id).conversation_id
+    else:
+        said = select(Entry.conversation_id).where(Entry.bot == bot, Entry.kind == "message")
+        sent = select(Job.conversation_id).where(Job.bot == bot)
+        ends = col(Job.key).endswith(f":{reference}", autoescape=True)
+        found = (
+            session.exec(said.where(Entry.ref == reference)).first()
+            or session.exec(sent.where(or_(ends, _linked(Job.key, reference)))).first()
+        )
     if found is None:
-        raise OperatorError(f"{bot} has no post '{reference}'; give the post's link or id")
+        raise OperatorError(f"{bot} has no such message or post; give the link or id of one")
     return found
 
 
@@ -89,8 +113,24 @@ def last_post(session: Session, bot: str, conversation_id: int | None) -> Outgoi
     return found
 
 
-def _comparable(reference: str) -> str:
-    return re.sub(r"^[a-z](?=\d{12,}$)|\.", "", reference)
+def _post(session: Session, bot: str, reference: str) -> Outgoing | None:
+    posts = select(Outgoing).where(Outgoing.bot == bot).order_by(col(Outgoing.id).desc())
+    answered = select(Entry.turn_id).where(Entry.bot == bot, Entry.ref == reference)
+    return (
+        session.exec(posts.where(Outgoing.receipt_id == reference)).first()
+        or session.exec(posts.where(col(Outgoing.turn_id).in_(answered))).first()
+        or session.exec(posts.where(_linked(Outgoing.receipt_id, reference))).first()
+    )
+
+
+def _linked(column: Any, link: str) -> ColumnElement[bool]:
+    """A link ends as the id does, give or take a dot inside it and a letter before it."""
+    found = re.search(r"https?://[^\s?#|>)\]]+", link)
+    if found is None:
+        return false()
+    end = re.sub(r"^[a-z](?=\d{12,}$)|\.", "", found[0].rstrip("/").rsplit("/", 1)[-1])
+    parts = "/" + func.replace(func.replace(column, ".", ""), ":", "/", type_=String)
+    return parts.endswith(f"/{end}", autoescape=True)
 
 
 def _withdraw(session: Session, job: Job) -> None:

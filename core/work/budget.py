@@ -1,10 +1,14 @@
 """The daily budget, checked before each model call."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from sqlmodel import Session, col, func, select
 
+from denizen.config.models import SingleModel
 from denizen.core.bot import Bot
 from denizen.core.errors import TryLater
 from denizen.core.models import wire
@@ -19,6 +23,18 @@ class OverBudget(TryLater):
     """The work waits for the next UTC day, or for the operator to raise the limit."""
 
 
+@dataclass(eq=False)
+class _Call:
+    """What a call is expected to cost, until its real cost is on record."""
+
+    tokens: int
+    usd: float
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+_in_flight: WeakKeyDictionary[Bot, list[_Call]] = WeakKeyDictionary()
+
+
 def spent_today(session: Session, bot: str) -> tuple[int, float]:
     midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
     sums = select(func.sum(col(Spend.prompt_tokens) + Spend.completion_tokens), func.sum(Spend.usd))
@@ -30,28 +46,56 @@ def spent_today(session: Session, bot: str) -> tuple[int, float]:
 async def spending(
     bot: Bot, job: Job, model: Model, request: Request
 ) -> AsyncIterator[Callable[[Answer], Awaitable[None]]]:
-    """Calls in flight count by their prompts, so that a crowd cannot all slip under the limit."""
-    limits, size = bot.settings.limits, request.size
+    """Calls in flight count too, so that a crowd cannot all slip under the limit."""
+    call, calls = _estimate(model, request.size), _in_flight.setdefault(bot, [])
+    ahead = list(calls)
+    calls.append(call)
+    try:
+        await _wait_for_room(bot, call, ahead)
+        yield lambda answer: bot.db.write(_record, job, answer)
+    finally:
+        calls.remove(call)
+        call.ended.set()
+
+
+async def _wait_for_room(bot: Bot, call: _Call, ahead: Sequence[_Call]) -> None:
+    """Only what is really spent refuses a call: those ahead may fail, or cost less."""
+    while True:
+        ahead = [other for other in ahead if not other.ended.is_set()]
+        spent = _Call(*await bot.db.read(spent_today, bot.name))
+        if reason := _excess(bot, [spent, call]):
+            raise OverBudget(reason, _RECHECK_SECONDS)
+        if not ahead or not _excess(bot, [spent, *ahead, call]):
+            return
+        await ahead[0].ended.wait()
+
+
+def _estimate(model: Model, prompt: int) -> _Call:
+    """By the dearest of the chain, since any of them may be the one that answers."""
+    answers = [(one, _longest_answer(one)) for one in model.chain]
+    return _Call(
+        prompt + max(answer for _, answer in answers),
+        max(wire.list_price(one, prompt, answer) or 0.0 for one, answer in answers),
+    )
+
+
+def _longest_answer(model: SingleModel) -> int:
+    most = model.params.get("max_completion_tokens") or model.params.get("max_tokens")
+    return most if isinstance(most, int) else 0
+
+
+def _excess(bot: Bot, calls: Sequence[_Call]) -> str | None:
+    limits = bot.settings.limits
     most_tokens = limits.daily_tokens
     if most_tokens is None and any(surface.mode == "live" for surface in bot.surfaces.values()):
         most_tokens = DEFAULT_TOKENS
-    reserved = (size, wire.list_price(model.chain[0], size, 0) or 0.0)
-    ahead = list(bot.calls_in_flight)
-    bot.calls_in_flight.append(reserved)
-    try:
-        amounts = [await bot.db.read(spent_today, bot.name), *ahead, reserved]
-        if most_tokens is not None and sum(tokens for tokens, _ in amounts) > most_tokens:
-            raise _over(f"{most_tokens:,} tokens", "daily_tokens")
-        if sum(usd for _, usd in amounts) > limits.daily_usd:
-            raise _over(f"${limits.daily_usd:g}", "daily_usd")
-        yield lambda answer: bot.db.write(_record, job, answer)
-    finally:
-        bot.calls_in_flight.remove(reserved)
-
-
-def _over(amount: str, key: str) -> OverBudget:
-    reason = f"today's budget of {amount} is used up; wait for 00:00 UTC, or raise limits.{key}"
-    return OverBudget(reason, _RECHECK_SECONDS)
+    if most_tokens is not None and sum(call.tokens for call in calls) > most_tokens:
+        amount, key = f"{most_tokens:,} tokens", "daily_tokens"
+    elif sum(call.usd for call in calls) > limits.daily_usd:
+        amount, key = f"${limits.daily_usd:g}", "daily_usd"
+    else:
+        return None
+    return f"today's budget of {amount} is used up; wait for 00:00 UTC, or raise limits.{key}"
 
 
 def _record(session: Session, job: Job, answer: Answer) -> None:

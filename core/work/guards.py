@@ -63,18 +63,14 @@ def objection(session: Session, bot: Bot, job: Job, message: Message) -> Objecti
     limits, who = bot.settings.limits, message.account
     if message.author == "bot" and _replies_to_bots(session, job) >= limits.bot_exchanges:
         return Objection("bots", "", f"Stopped answering the bot {who} (limits.bot_exchanges).")
-    theirs = [Turn.bot == bot.name, Turn.account == who, Turn.kind == "reply"]
-    last_hour = select(func.count(col(Turn.id))).where(*theirs, Turn.time > now() - HOUR)
-    if session.exec(last_hour).one() >= limits.turns_per_hour:
+    if _turns_this_hour(session, job, who) >= limits.turns_per_hour:
         return Objection(
             "rate",
             "That is more than I can answer in an hour. Write again a bit later.",
             f"{who} reached limits.turns_per_hour.",
         )
     most = limits.exchanges * (_MORE_IN_A_DM if audience_of(message) == "private" else 1)
-    here = select(Turn.time).where(*theirs, Turn.conversation_id == job.conversation_id)
-    times = [now(), *session.exec(here.order_by(col(Turn.time).desc()).limit(most))]
-    if len(times) > most and all(later - earlier < HOUR for later, earlier in pairwise(times)):
+    if _has_gone_on(session, job, who, most):
         return Objection(
             "exchanges",
             "We have been at this a good while, so I am taking an hour off from it.",
@@ -91,8 +87,41 @@ def decline(session: Session, bot: Bot, job: Job, message: Message, why: Objecti
     queue.finish(session, job.id, why.topic or None)
     if why.to_person:
         notices.tell(session, bot, job, message, why.topic, why.to_person)
-    if why.to_owners and notices.alert(session, bot, why.topic, why.to_owners):
-        log.warning("%s: %s", bot.name, why.to_owners)
+    # The log names each account, and the owners hear of the first, so a crowd is one alert.
+    if why.to_owners and notices.is_news(session, bot, f"met:{why.topic}:{message.account}"):
+        log.warning("%s: %s", bot.name, why.to_owners, extra={"bot": bot.name, "job": job.id})
+        notices.alert(session, bot, why.topic, why.to_owners)
+
+
+def _turns_this_hour(session: Session, job: Job, account: str) -> int:
+    """A person's earlier messages that are still in hand count, or a burst would all get in."""
+    accounts = people.find(session, job.bot, account).accounts
+    taken = select(func.count(col(Turn.id))).where(
+        Turn.bot == job.bot,
+        col(Turn.account).in_(accounts),
+        Turn.kind == "reply",
+        Turn.time > now() - HOUR,
+    )
+    in_hand = select(func.count(col(Job.id))).join(Conversation)
+    in_hand = in_hand.where(
+        Job.state == "waiting",
+        Job.id < job.id,
+        Job.bot == job.bot,
+        Job.via == job.via,
+        Job.kind == "reply",
+        col(Job.account).in_(accounts),
+        ~col(Conversation.paused),
+    )
+    return session.exec(taken).one() + session.exec(in_hand).one()
+
+
+def _has_gone_on(session: Session, job: Job, account: str, most: int) -> bool:
+    """Whether the account has had this many replies here, with no break of an hour."""
+    here = select(Turn.time).where(
+        Turn.conversation_id == job.conversation_id, Turn.account == account, Turn.kind == "reply"
+    )
+    times = [now(), *session.exec(here.order_by(col(Turn.time).desc()).limit(min(most, 2**31)))]
+    return len(times) > most and all(later - earlier < HOUR for later, earlier in pairwise(times))
 
 
 def _replies_to_bots(session: Session, job: Job) -> int:

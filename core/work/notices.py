@@ -7,7 +7,7 @@ from sqlmodel import Session
 
 from denizen.core.bot import Bot
 from denizen.core.message import Message
-from denizen.core.store import state
+from denizen.core.store import backup, state
 from denizen.core.store.tables import Job, now
 from denizen.core.work import outbox
 from denizen.core.work.outbox import Address
@@ -17,24 +17,42 @@ HOUR = timedelta(hours=1)
 
 def tell(session: Session, bot: Bot, job: Job, message: Message, topic: str, text: str) -> None:
     """Said again only after an hour in which the topic did not come up."""
-    if message.author == "person" and _is_news(session, bot, f"told:{topic}:{message.account}"):
+    mode = bot.surfaces[job.via].mode if job.via in bot.surfaces else None
+    if message.author != "person":
+        return
+    if mode == "live" and backup.may_be_answered(session, message.time):
+        return
+    if mode == "chat" or is_news(session, bot, f"told:{topic}:{message.account}"):
         outbox.stage(session, bot, Address.of(job, message), text)
 
 
 def alert(session: Session, bot: Bot, topic: str, text: str) -> bool:
-    """False if the owners have been told already."""
-    news = _is_news(session, bot, f"alerted:{topic}")
+    """False if the owners have been told already, or none can be.
+
+    One that reached nobody stays news, so an owner's first DM brings word of a lasting trouble.
+    """
+    news = bool(_owners_rooms(session, bot)) and is_news(session, bot, f"alerted:{topic}")
     if news:
         write_to_owners(session, bot, text)
     return news
 
 
 def write_to_owners(session: Session, bot: Bot, text: str, about: str | None = None) -> None:
-    """Reaches each owner in the DM where they last wrote to the bot."""
-    for owner in bot.settings.owners:
-        saved = state.load(session, bot.name, f"owner-room:{owner}")
-        if saved and saved["via"] in bot.surfaces:
-            outbox.stage(session, bot, replace(Address(**saved), account=about), text, "notice")
+    """Reaches each owner in the DM where they last wrote to the bot, and in no wider room."""
+    for address in _owners_rooms(session, bot).values():
+        outbox.stage(session, bot, replace(address, account=about), text, "notice")
+
+
+def reach_warning(session: Session, bot: Bot) -> str | None:
+    """For the start of a run, so that nobody counts on alerts that cannot arrive."""
+    if not bot.settings.platforms:
+        return None
+    if not bot.settings.owners:
+        return "it has no owners, so alerts go only to this log; add `owners` to its file"
+    reached = _owners_rooms(session, bot)
+    if missed := [owner for owner in bot.settings.owners if owner not in reached]:
+        return f"alerts cannot reach {', '.join(missed)} until they send it a direct message"
+    return None
 
 
 def note_owners_room(session: Session, bot: Bot, job: Job, message: Message) -> None:
@@ -43,7 +61,19 @@ def note_owners_room(session: Session, bot: Bot, job: Job, message: Message) -> 
         state.save(session, bot.name, f"owner-room:{message.account}", address)
 
 
-def _is_news(session: Session, bot: Bot, key: str) -> bool:
+def is_news(session: Session, bot: Bot, key: str) -> bool:
+    """Note that something came up, and say whether it had not in the hour before."""
     last = state.load(session, bot.name, key)
     state.save(session, bot.name, key, now().isoformat())
     return last is None or now() - datetime.fromisoformat(last) > HOUR
+
+
+def _owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
+    rooms = {
+        owner: state.load(session, bot.name, f"owner-room:{owner}") for owner in bot.settings.owners
+    }
+    return {
+        owner: Address(**room)
+        for owner, room in rooms.items()
+        if room and room["via"] in bot.surfaces
+    }
