@@ -1,6 +1,9 @@
 """A platform that is listened to for real, and whose posts go to stdout."""
 
 import json
+from collections.abc import Mapping
+
+from pydantic import JsonValue
 
 from denizen.core.platform import Adapter, Host, Platform, Post, Receipt
 
@@ -14,6 +17,9 @@ class DryRun(Platform):
 
     def fits(self, markdown: str) -> bool:
         return self.platform.fits(markdown)
+
+    def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        return self.platform.room_route(route)
 
     def adapter(self, host: Host) -> Adapter:
         return _Muted(self.platform.adapter(host))

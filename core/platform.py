@@ -111,6 +111,10 @@ class Platform(Section):
         """Whether this text is within one post's limit, once it is in the platform's markup."""
         return True
 
+    def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        """The route of a post that answers nothing, in the room of the message with this route."""
+        return dict(route)
+
     @classmethod
     def example(cls) -> dict[str, str]:
         """The keys that `denizen init` writes for this platform."""

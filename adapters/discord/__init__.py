@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator, SecretStr
+from pydantic import AfterValidator, JsonValue, SecretStr
 
 from denizen.adapters.discord.markup import LIMIT, length, to_discord
 from denizen.core.platform import Adapter, Host, Platform
@@ -48,6 +48,9 @@ class Discord(Platform):
 
     def fits(self, markdown: str) -> bool:
         return length(to_discord(markdown)) <= LIMIT
+
+    def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        return {"channel": route.get("channel")}
 
     @classmethod
     def example(cls) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import Field, SecretStr
+from pydantic import Field, JsonValue, SecretStr
 
 from denizen.adapters.slack import manifest
 from denizen.adapters.slack.markup import to_mrkdwn
@@ -36,6 +36,9 @@ class Slack(Platform):
     def fits(self, markdown: str) -> bool:
         # Slack does not say how it counts characters, so an emoji is taken to be two.
         return len(to_mrkdwn(markdown).encode("utf-16-le", "surrogatepass")) // 2 <= MAX_LENGTH
+
+    def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        return {"channel": route.get("channel")}
 
     @classmethod
     def example(cls) -> dict[str, str]:

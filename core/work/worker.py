@@ -22,7 +22,7 @@ Handler = Callable[[Bot, Job], Awaitable[None]]
 _POLL_SECONDS = 1  # for what other processes add
 _BACKGROUND_AT_ONCE = 4
 _PATIENCE = 5
-_PROBE_SECONDS = 20
+_PROBE_TIMEOUT = 30
 
 
 class Worker:
@@ -42,7 +42,8 @@ class Worker:
         self._progress = asyncio.Event()
         self._delivered: dict[tuple[str, str], float] = {}
         self._failed: dict[int, tuple[float, int]] = {}
-        self._next_probe: dict[str, float] = {}
+        self._served: dict[str, float] = {}
+        self._probed: dict[str, float] = {}
         self._stopping = False
         self._quiet_until = 0.0
 
@@ -125,11 +126,15 @@ class Worker:
             if self._is_due(head) and head.lane not in self._active:
                 ready.append((rooms[head.room], head))
                 rooms[head.room] += 1
-        # The room with the least in hand goes first, so that a flood starves no other.
-        for _, head in sorted(ready, key=lambda pair: (pair[0], pair[1].id)):
+        self._served = {h.room: self._served[h.room] for h in heads if h.room in self._served}
+        # The room with the least in hand goes first, and then the one that was served longest
+        # ago, so that a flood starves no other.
+        ready.sort(key=lambda pair: (pair[0], self._served.get(pair[1].room, 0)))
+        for _, head in ready:
             pool = _pool(head)
             if pools[pool] < (_BACKGROUND_AT_ONCE if pool == "background" else self.limit):
                 pools[pool] += 1
+                self._served[head.room] = time.monotonic()
                 self._active[head.lane] = (head, asyncio.create_task(self._work(head)))
         waits = [(head.due - time_now).total_seconds() for head in heads if head.due > time_now]
         return min([_POLL_SECONDS, *waits])
@@ -193,13 +198,13 @@ class Worker:
         """With no other traffic, only a test tells an outage from a message that always fails."""
         if job.kind != "reply" or self._last_success(bot, job) > since:
             return
-        if time.monotonic() < self._next_probe.get(bot.name, 0):
+        if self._probed.get(bot.name, 0) > since:  # one answer serves all that are failing
             return
-        self._next_probe[bot.name] = time.monotonic() + _PROBE_SECONDS
+        self._probed[bot.name] = time.monotonic()
         request = Request([{"role": "user", "content": "Answer with the word OK."}])
         with suppress(TimeoutError, *retries.EXPECTED):
             async with (
-                asyncio.timeout(_PROBE_SECONDS),
+                asyncio.timeout(_PROBE_TIMEOUT),
                 budget.spending(bot, job, bot.model, request) as paid,
             ):
                 await paid(await bot.model.ask(request))
