@@ -16,6 +16,7 @@ from denizen.core.models import catalog
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
 from denizen.core.store.tables import now
+from denizen.core.work import notices
 
 log = logging.getLogger(__name__)
 
@@ -105,6 +106,11 @@ class Service:
         )
         if warning := catalog.price_warning(model.chain[0]):
             log.info("%s: %s", name, warning)
+        if bot.settings.platforms:
+            try:
+                await model.load()  # a local one may take longer to fetch than a reply may wait
+            except OperatorError as error:
+                log.error("%s: %s", name, error)
         for bot_name, platform in list(self.connections):
             if bot_name == name and platform not in bot.settings.platforms:
                 await self._disconnect(name, platform)
@@ -113,6 +119,8 @@ class Service:
                 await self._connect(bot, platform, bot.file.platform(platform, self._platforms))
             except OperatorError as error:
                 self._report(name, error, still_running=(name, platform) in self.connections)
+        if not self._dry_run and (warning := await bot.db.read(notices.reach_warning, bot)):
+            log.warning("%s: %s", name, warning)
 
     async def _unload(self, name: str) -> None:
         for bot_name, platform in list(self.connections):

@@ -77,6 +77,7 @@ class BlueskyAdapter:
             return
         except Rejected as error:
             if error.code == "NotFound":
+                await self._host.deleted(uri)
                 raise Gone("the Bluesky post was deleted") from None
             raise
         target = dig(answer, "thread", "post")

@@ -22,13 +22,17 @@ NETWORK = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
 _GONE = {
     10003: "the channel was deleted",
     10004: "the bot has left the server",
-    10008: "the message was deleted",
     50001: "the bot has no access to the channel",
     50007: "the person does not accept the bot's DMs",
     50083: "the thread is archived",
     160005: "the thread is locked",
 }
+_UNKNOWN_MESSAGE = 10008
 _MISSING_PERMISSIONS = 50013
+
+
+class Deleted(Gone):
+    """The message itself is gone, and not only the way to it."""
 
 
 @asynccontextmanager
@@ -56,8 +60,10 @@ def _sorted(error: discord.HTTPException) -> Exception:
         return TryLater(f"Discord answered with HTTP {error.status}")
     if error.code in _GONE:
         return Gone(f"Discord: {_GONE[error.code]}")
-    if error.status == 400 and "message_reference" in error.text:
-        return Gone("Discord: the message was deleted")
+    if error.code == _UNKNOWN_MESSAGE or (
+        error.status == 400 and "message_reference" in error.text
+    ):
+        return Deleted("Discord: the message was deleted")
     if error.code == _MISSING_PERMISSIONS:
         return Refused(
             "Discord: the bot may not post there. "

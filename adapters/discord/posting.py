@@ -9,7 +9,7 @@ import discord
 from discord.http import Route
 
 from denizen.adapters.discord.client import PAGE, Client, Payload
-from denizen.adapters.discord.failures import calling_discord
+from denizen.adapters.discord.failures import Deleted, calling_discord
 from denizen.adapters.discord.markup import to_discord
 from denizen.adapters.discord.reading import replied_to
 from denizen.core.errors import Gone, Refused, TryLater
@@ -33,7 +33,12 @@ class Poster:
             raise Refused("Discord: the post names no channel")
         channel = int(str(post.route["channel"]))
         copies = await self._copies(post, channel) if post.maybe_sent else []
-        kept = copies[0] if copies else await self._create(post, channel)
+        try:
+            kept = copies[0] if copies else await self._create(post, channel)
+        except Deleted:
+            if target := _target(post):
+                await self._host.deleted(target)
+            raise
         if post.maybe_sent:
             try:
                 for copy in copies or await self._copies(post, channel):

@@ -82,7 +82,7 @@ class Listener:
             )
 
         app = AsyncApp(
-            name="denizen",
+            name=sdk_logger().name,  # Bolt sets the level of the logger that has this name
             client=self._api.client,
             logger=sdk_logger(),
             authorize=authorize,

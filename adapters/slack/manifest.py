@@ -52,6 +52,12 @@ def write(bot: str, folder: Path) -> Path:
         },
     }
     path = folder / "slack-manifest.yaml"
+    if path.exists() and f"display_name: {handle(bot)}" not in _lines(path):  # another bot's
+        path = folder / f"slack-manifest-{handle(bot)}.yaml"
     with suppress(FileExistsError), path.open("x", encoding="utf-8") as file:
         YAML().dump(document, file)
     return path
+
+
+def _lines(path: Path) -> list[str]:
+    return [line.strip() for line in path.read_text("utf-8", "replace").splitlines()]

@@ -138,6 +138,7 @@ class Poster:
         if unwatched and await self._is_deleted(
             channel, str(post.route.get("thread_ts") or ts), ts
         ):
+            await self._host.deleted(message_id(channel, ts))
             raise Gone("the Slack message was deleted")
 
     async def _is_deleted(self, channel: str, parent: str, ts: str) -> bool:

@@ -1,7 +1,6 @@
 """Store what arrives, once, before the platform is told that it arrived."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from sqlmodel import Session, col, select
 
@@ -11,8 +10,7 @@ from denizen.core.controls.syntax import parse_command
 from denizen.core.memory import archive, erasure, history, people
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.message import Message
-from denizen.core.store import state
-from denizen.core.store.backup import RESTORED
+from denizen.core.store import backup
 from denizen.core.store.tables import Conversation, Entry, Job
 from denizen.core.work import guards, notices, queue
 
@@ -134,6 +132,5 @@ def _conversation(session: Session, bot: Bot, message: Message) -> Conversation:
 
 
 def _predates_restore(session: Session, bot: Bot, via: str, message: Message) -> bool:
-    restored = state.load(session, state.EVERY_BOT, RESTORED)
     live = via in bot.surfaces and bot.surfaces[via].mode == "live"
-    return bool(restored) and live and message.time < datetime.fromisoformat(restored)
+    return live and backup.may_be_answered(session, message.time)

@@ -73,9 +73,10 @@ def test_setup_writes_a_manifest_and_keeps_an_edited_one(tmp_path):
     assert manifest["features"]["bot_user"]["display_name"] == "old-moss-2"
     assert manifest["settings"]["socket_mode_enabled"]
     assert set(manifest["oauth_config"]["scopes"]["bot"]) == Stage().scopes
-    path.write_text("mine")
-    Slack.setup("moss", tmp_path, {})
-    assert path.read_text() == "mine"
+    path.write_text(edited := f"{path.read_text()}# mine")
+    assert str(path) in Slack.setup("Old Moss: 2", tmp_path, {})
+    assert "slack-manifest-quill.yaml" in Slack.setup("quill", tmp_path, {})
+    assert path.read_text() == edited
 
 
 def test_the_settings_load_no_sdk():

@@ -76,6 +76,7 @@ async def test_a_mention_is_answered_and_remembered_after_a_restart(site, model,
     for name, stage in stages.items():
         posts = [(post.conversation, post.text) for post in await stage.posts()]
         assert posts == [("main", "What a name."), ("later", PETS[name])]
+        assert re.search(rf"post \d+ on {name} took", run.log)  # no SDK has silenced the log
     assert stages["bluesky"].proxy.calls["createSession"] == 1
 
 
@@ -102,6 +103,27 @@ async def test_a_first_start_skips_the_backlog_and_later_ones_catch_up(
         await finished(run)
     for stage in stages.values():
         assert await texts(stage) == ["re live", "re missed1", "re missed2"]
+
+
+async def test_a_message_deleted_unseen_gets_no_reply_and_is_forgotten(
+    site, model, stages, launcher
+):
+    bluesky, discord, slack = stages.values()
+    model.always["reply"] = lambda request: asyncio.Future()
+    site.write_bot(platforms=settings_of(stages))
+    async with Run(site, launcher=launcher) as run:
+        await connected(run, *stages)
+        post, snowflake, stamp = [await s.mention("ada", "regrettable") for s in stages.values()]
+        await run.until(lambda: len(model.of("reply")) == 3)
+    await (await bluesky.person("ada")).delete({"uri": post})
+    discord.server.delete(discord.channel().messages[snowflake])
+    slack.workspace.delete(*stamp.split(":"))
+    model.always["reply"] = echo
+    async with Run(site, launcher=launcher) as run:
+        await run.until(lambda: not unfinished(site))
+        await finished(run)
+    assert [await texts(stage) for stage in stages.values()] == [[], [], []]
+    assert rows(site, "SELECT text FROM entry WHERE text NOT NULL") == []
 
 
 async def test_a_dm_is_one_conversation_and_stays_out_of_channels(site, model, launcher):
