@@ -1,7 +1,8 @@
 """One bot, ready to take turns, and the surfaces that it is reached on."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from denizen.config.bot import BotSettings
 from denizen.config.loader import BotFile, Config
@@ -16,6 +17,9 @@ from denizen.core.models.client import Model
 from denizen.core.platform import Adapter, Platform
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
+
+if TYPE_CHECKING:
+    from denizen.core.agent.ability import Ability
 
 
 class Watcher(Protocol):
@@ -42,14 +46,17 @@ class Surface:
 class Bot:
     """Settings change in place when the file is reloaded; a broken file changes nothing."""
 
-    def __init__(self, file: BotFile, config: Config, index: VectorIndex) -> None:
+    def __init__(
+        self, file: BotFile, config: Config, index: VectorIndex, peers: Mapping[str, "Bot"]
+    ) -> None:
         self.name = file.name
         self.config = config
         self.index = index
         self.db: Database = index.db
         self.surfaces: dict[str, Surface] = {}
-        self.calls_in_flight: list[tuple[int, float]] = []
-        """The tokens and dollars of each, for the budget."""
+        self.peers = peers
+        """Every bot that this process has open, by name."""
+        self.abilities: list[Ability] = []
         self.load(file)
 
     def load(self, file: BotFile) -> None:

@@ -12,6 +12,7 @@ from sqlmodel import Session
 
 from denizen.config.loader import Config
 from denizen.core import secrets
+from denizen.core.agent.ability import Ability
 from denizen.core.agent.fold import fold
 from denizen.core.agent.sleep import sleep
 from denizen.core.agent.turn import reply
@@ -39,6 +40,7 @@ HANDLERS: dict[str, Handler] = {
     "notice": outbox.deliver,
     "delete": outbox.delete,
 }
+ABILITIES: list[type[Ability]] = []
 _TICK_SECONDS = 2
 
 
@@ -64,10 +66,15 @@ class Runtime:
             bot = self.bots[name]
             bot.load(file)
         else:
-            bot = Bot(file, self.config, self.index)
+            bot = Bot(file, self.config, self.index, self.bots)
+            bot.abilities = [ability(bot) for ability in ABILITIES]
         await self.db.write(_sync_file_lines, bot)
         self.bots[name] = bot
         return bot
+
+    async def close_bot(self, name: str) -> None:
+        if bot := self.bots.pop(name, None):
+            await self._close_abilities(bot)
 
     async def attach(self, bot: Bot, surface: Surface) -> None:
         """From now on, this process does the bot's work that came in by this surface."""
@@ -85,8 +92,7 @@ class Runtime:
         """Run a chore now and at each interval, skipping a tick while the last one still runs."""
 
         async def tick() -> None:
-            if chore not in self._chores or self._chores[chore].done():
-                self._chores[chore] = asyncio.create_task(self._attempt(chore))
+            self._start(chore)
 
         self._scheduler.add_job(
             tick, "interval", seconds=seconds, next_run_time=now(), misfire_grace_time=None
@@ -97,6 +103,7 @@ class Runtime:
         """Drain the queue and keep house, for as long as the block lasts."""
         self.every(_TICK_SECONDS, self.update_index)
         self.every(_TICK_SECONDS, lambda: scrubbing.scrub(self.index))
+        self.every(_TICK_SECONDS, self._tend_abilities)
         self.every(3600, self._expire_traces)
         self._scheduler.start()
         draining = asyncio.create_task(self.worker.run())
@@ -111,6 +118,8 @@ class Runtime:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self.worker.cancel()
+            for name in list(self.bots):
+                await self._close_abilities(self.bots[name])
 
     async def update_index(self) -> None:
         for name in list(self.bots):
@@ -120,6 +129,22 @@ class Runtime:
     def close(self) -> None:
         self.index.chroma.close()
         self.db.close()
+
+    def _start(self, chore: Callable[[], Awaitable[None]]) -> None:
+        if chore not in self._chores or self._chores[chore].done():
+            self._chores[chore] = asyncio.create_task(self._attempt(chore))
+
+    async def _tend_abilities(self) -> None:
+        for bot in self.bots.values():
+            for ability in bot.abilities:
+                self._start(ability.tend)
+
+    async def _close_abilities(self, bot: Bot) -> None:
+        for ability in bot.abilities:
+            if tending := self._chores.pop(ability.tend, None):
+                tending.cancel()
+                await asyncio.gather(tending, return_exceptions=True)
+            await ability.close()
 
     async def _expire_traces(self) -> None:
         await self.db.write(traces.expire, now() - timedelta(days=self.config.settings.trace_days))

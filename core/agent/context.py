@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from denizen.core.agent.ability import Offer
 from denizen.core.agent.markup import (
     block_element,
     element,
@@ -46,16 +47,18 @@ class Layout:
     """The place up to which history should now be summarized, if it is near its limit."""
 
 
-def lay_out(scene: Scene, tools: Sequence[Tool]) -> Layout:
-    instructions = _instructions(scene, tools)
+def lay_out(scene: Scene, offer: Offer) -> Layout:
+    tools = offer.tools
+    instructions = "\n\n".join(filter(None, [_instructions(scene, tools), offer.steady]))
     given = [line.text or "" for line in scene.lines if line.origin != "learned"]
-    room = scene.bot.model.window - tokens.count("\n".join([instructions, *given]))
+    room = scene.bot.model.window - tokens.count("\n".join([instructions, offer.changing, *given]))
     room = max(200, room - sum(tokens.count_json(tool.schema) for tool in tools))
     fit_blocks(scene, int(room * BLOCKS))
     editable = any(tool.name == "memory_insert" for tool in tools)
     steady, changing = render_blocks(scene, editable)
     system = "\n\n".join([instructions, *steady])
     before = [_now(scene), element("memory", "\n".join(changing))]
+    before += filter(None, [offer.changing])
     after = _new_message(scene, int(room * MESSAGE))
     summary = summaries.combine(
         scene.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
@@ -133,8 +136,6 @@ def render_blocks(scene: Scene, editable: bool) -> tuple[list[str], list[str]]:
 
 
 def _instructions(scene: Scene, tools: Sequence[Tool]) -> str:
-    if scene.bot.model.is_small:  # it follows a sentence, and recites a page
-        return prompt_text("reply_small").format(name=scene.bot.name)
     parts = [prompt_text("reply").format(name=scene.bot.name, silence=SILENCE)]
     if any(tool.name == "memory_insert" for tool in tools):
         moods = ", ".join(scene.bot.settings.emotion.moods)

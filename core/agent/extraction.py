@@ -26,20 +26,26 @@ _EXAMPLES = [
      ["Raj moved to Oslo last month."], ["Raj lives in Leeds."]),
     ("Eva", [], "I don't drink coffee. Any tips?", ["Eva does not drink coffee."], []),
 ]  # fmt: skip
+_PLAIN_NAME = "Sam"  # a small model is thrown by a handle such as "root" or "xX_k9"
 _SUPPORTED = 0.7
 _STEM = 4
-_SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]*")
+_SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.](?=\w))+[.!?。！？]*")
 
 
 async def extract_facts(scene: Scene, model: Model) -> None:
     said = [entry for entry in scene.recent if entry.author != "self"]
     name = speaker(said[-1])
+    alias = _PLAIN_NAME if model.is_small else name
     told = [text for entry in said if (text := _statements(entry.text or ""))]
     # A small model manages one message at a time, and cannot judge what is outdated.
     for text in told if model.is_small else filter(None, ["\n".join(told)]):
         known = [] if model.is_small else scene.draft.lines("human")
-        found = await _ask(scene, model, name, known, tokens.clip(text, model.window // 4))
-        facts = [fact for fact in _strings(found.get("facts")) if is_supported(fact, name, text)]
+        found = await _ask(scene, model, alias, known, tokens.clip(text, model.window // 4))
+        facts = [
+            fact.replace(alias, name, 1)
+            for fact in _strings(found.get("facts"))
+            if is_supported(fact, alias, text)
+        ]
         outdated = set(_strings(found.get("outdated"))) & set(known) if facts else set()
         for fact in facts:
             lines = [line for line in scene.draft.lines("human") if line not in outdated]
@@ -60,7 +66,8 @@ def is_supported(fact: str, name: str, said: str) -> bool:
     exact = terms(" ".join(re.findall(r"(?<=\s)[A-Z]\w*|\d+", fact)))
     closest = max(_SENTENCE.findall(said), key=lambda part: len(set(terms(part)) & set(claimed)))
     return (
-        len(found) >= max(1, _SUPPORTED * len(claimed))
+        not fact.startswith(f"{name} says:")
+        and len(found) >= max(1, _SUPPORTED * len(claimed))
         and all(term in found for term in exact if term in claimed)
         and (_denies(fact) == _denies(closest) or (" and " in closest and not _denies(fact)))
     )
@@ -81,7 +88,8 @@ async def _ask(
 ) -> dict[str, object]:
     examples = []
     for who, before, words, facts, outdated in _EXAMPLES:
-        answer = json.dumps({"facts": facts, "outdated": outdated})
+        before = [] if model.is_small else before
+        answer = json.dumps({"facts": facts} | ({"outdated": outdated} if before else {}))
         examples += [chat("user", _task(who, before, words)), chat("assistant", answer)]
     prompt = Prompt(prompt_text("extract"), _task(name, known, text), examples)
     for _ in range(2):

@@ -21,6 +21,11 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def defuse(text: str) -> str:
+    """For a prompt with no elements: only a chat template's own tokens need breaking."""
+    return re.sub(r"<(?=\S)", "< ", text)
+
+
 def unescape(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 

@@ -1,6 +1,7 @@
 """All that one turn may know, read under the audience rule, and a record of what it used."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any
@@ -18,7 +19,7 @@ from denizen.core.memory.emotion import Feeling
 from denizen.core.memory.people import Person
 from denizen.core.message import Message
 from denizen.core.models.client import Answer
-from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, now
+from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, Turn, now
 
 MOST_RECENT = 300
 OTHERS_SHOWN = 2
@@ -46,6 +47,8 @@ class Scene:
     read: dict[int, Entry] = field(default_factory=dict)
     """Every entry that went into a prompt."""
     answers: list[Answer] = field(default_factory=list)
+    on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
+    """What tools have put off until the turn's own transaction, so that it happens once."""
 
     @property
     def lines(self) -> list[Line]:
@@ -67,15 +70,16 @@ class Scene:
         self.read.update((entry.id, entry) for entry in entries)
 
     def is_stale(self, session: Session) -> bool:
-        """Whether text that this turn read has been erased since, so that it must run again."""
-        checks: list[tuple[Any, list[int]]] = [
-            (Entry, list(self.read)),
-            (Line, [line.id for line in self.lines]),
-            (Summary, [summary.id for summary in self.summaries if summary.text]),
+        """Whether text that this turn read was erased or edited since: it must run again."""
+        checks: list[tuple[Any, Iterable[Entry | Line | Summary]]] = [
+            (Entry, self.read.values()),
+            (Line, self.lines),
+            (Summary, self.summaries),
         ]
-        for table, ids in checks:
-            whole = select(table.id).where(col(table.id).in_(ids), col(table.text).is_not(None))
-            if ids and set(ids) - set(session.exec(whole)):
+        for table, rows in checks:
+            seen = {row.id: row.text for row in rows if row.text is not None}
+            stored = select(table.id, table.text).where(col(table.id).in_(seen))
+            if seen and dict(session.exec(stored).all()) != seen:
                 return True
         return False
 

@@ -26,7 +26,7 @@ BY_KEY = {
     "GROQ_API_KEY": "groq/openai/gpt-oss-120b",
     "DEEPSEEK_API_KEY": "deepseek/deepseek-flash",
     "XAI_API_KEY": "xai/grok-latest",
-    "OPENROUTER_API_KEY": "openrouter/openai/gpt-oss-120b",
+    "OPENROUTER_API_KEY": "openrouter/deepseek/deepseek-v4-flash",
 }
 _USUAL_WINDOW, _UNKNOWN_WINDOW, _LOCAL_WINDOW = 32_000, 8000, 2000
 
@@ -50,9 +50,14 @@ def _price_list() -> dict[str, Any]:
 
 def facts(name: str) -> dict[str, Any]:
     provider, _, bare = name.partition("/")
-    unprefixed = _price_list().get(bare, {})
+    unprefixed = _row(bare)
     same = unprefixed.get("litellm_provider") == provider
-    return dict(_price_list().get(name) or (unprefixed if same else {}))
+    return _row(name) or (unprefixed if same else {})
+
+
+def _row(name: str) -> dict[str, Any]:
+    row = _price_list().get(name, {})
+    return dict(_price_list().get(row.get("alias_of", name), row))
 
 
 def window(model: SingleModel) -> int:

@@ -42,7 +42,8 @@ def explain(error: Exception, model: SingleModel) -> Exception:
     if status in (400, 422):
         return Refused(f"{who} refused the request ({said}); check model.params")
     if status == 429:
-        return TryLater(f"{who} is over its rate limit or quota ({said})", _retry_after(error))
+        wait = _retry_after(error) or 0.5  # work that is asked to wait is never parked
+        return TryLater(f"{who} is over its rate limit or quota ({said})", wait)
     if status == 408 or isinstance(error, TimeoutError):
         return TryLater(f"{who} gave no answer in {model.timeout:g} s; check it, or model.timeout")
     return TryLater(

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 log = logging.getLogger(__name__)
@@ -10,6 +11,11 @@ log = logging.getLogger(__name__)
 PROVIDER = "local"
 # transformers resolves its names lazily, and fails when two threads do so at once.
 IMPORTING = threading.RLock()
+
+
+@cache  # a model and its tokenizer are fetched apart
+def _announce(name: str) -> None:
+    log.info("Fetching %s from Hugging Face. This happens once.", name)
 
 
 def load(loader: Callable[..., Any], name: str, **options: Any) -> Any:
@@ -20,6 +26,6 @@ def load(loader: Callable[..., Any], name: str, **options: Any) -> Any:
             bars.disable_progress_bar()  # type: ignore[no-untyped-call]
             return loader(name, local_files_only=True, **options)
         except (OSError, ValueError, TypeError, AttributeError):  # absent, or partly fetched
-            log.info("Fetching %s from Hugging Face. This happens once.", name)
+            _announce(name)
             bars.enable_progress_bar()  # type: ignore[no-untyped-call]
             return loader(name, **options)

@@ -136,7 +136,7 @@ class Supersession(Table, table=True):
 
 
 class Source(Row, table=True):
-    """A message that a line or a passage came from."""
+    """A message that a line or a passage came from, or that a reply (`passage_id`) repeats."""
 
     message_id: int = Field(foreign_key="entry.id", index=True)
     line_id: int | None = Field(default=None, foreign_key="line.id", index=True)

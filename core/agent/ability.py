@@ -1,0 +1,42 @@
+"""The one way in which anything beyond memory joins a turn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from denizen.core.agent.scene import Scene
+from denizen.core.agent.tools import Tool
+from denizen.core.bot import Bot
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What an ability adds to one turn. Its text is escaped already, and is bounded."""
+
+    tools: Sequence[Tool] = ()
+    steady: str = ""
+    """Joins the instructions, so it should seldom change."""
+    changing: str = ""
+    """Goes beside the new message."""
+
+    def __add__(self, other: "Offer") -> "Offer":
+        return Offer(
+            [*self.tools, *other.tools],
+            "\n\n".join(filter(None, [self.steady, other.steady])),
+            "\n".join(filter(None, [self.changing, other.changing])),
+        )
+
+
+class Ability:
+    """One for each bot. `bot.settings` change when its file is reloaded, so read them each time."""
+
+    def __init__(self, bot: Bot) -> None:
+        self.bot = bot
+
+    async def offer(self, scene: Scene) -> Offer:
+        return Offer()
+
+    async def tend(self) -> None:
+        """Housekeeping, every few seconds while a worker runs. Never two at once."""
+
+    async def close(self) -> None:
+        """Release every process and socket."""
