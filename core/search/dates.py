@@ -34,6 +34,23 @@ _DAYS_AGO = {
     r"\bthis month\b": (31, 0),
     r"\blast month\b": (62, 14),
 }
+_ASKS_WHEN = re.compile(
+    r"(?:^|[.,!?] )\W*when\b|\bwhen (?:did|was|were|is|does)\b|\bhow long\b"
+    r"|\b(?:what|which) (?:year|month|week|day|date|time)\b"
+)
+_TELLS_WHEN = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|recently|since|weekend|week|month|year"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d|\d+(?:st|nd|rd|th|am|pm)"
+    r"|january|february|march|april|june|july|august|september|october|november|december)s?\b"
+)
+
+
+def asks_when(query: str) -> bool:
+    return _ASKS_WHEN.search(query.casefold()) is not None
+
+
+def tells_when(text: str) -> bool:
+    return _TELLS_WHEN.search(text.casefold()) is not None
 
 
 def range_bound(value: str | None, *, end: bool = False) -> datetime | None:

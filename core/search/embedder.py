@@ -60,8 +60,10 @@ class Embedder:
         self._failure = ""
         self._rest_until = 0.0
 
-    async def query(self, text: str) -> Vectors:
-        vector: Vectors = (await self._embed([self._query_prefix + text[:_LONGEST]]))[0]
+    async def query(self, *wordings: str) -> Vectors:
+        """One vector for all the ways of putting a query."""
+        made = await self._embed([self._query_prefix + text[:_LONGEST] for text in wordings])
+        vector: Vectors = made.mean(axis=0)
         return vector
 
     async def passages(self, texts: list[str]) -> Vectors:

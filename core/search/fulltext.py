@@ -1,9 +1,9 @@
 """The word index: SQLite's FTS5. This is the one module that another database must replace."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, Float, Integer, column, delete, insert, table, text
+from sqlalchemy import ColumnElement, Float, Integer, case, column, delete, insert, table, text
 from sqlmodel import Session, col, select
 
 from denizen.core.search.words import query_terms, terms
@@ -39,20 +39,26 @@ def purge(session: Session) -> None:
 
 
 def match(
-    session: Session, bot: str, query: str, where: Sequence[ColumnElement[bool]], limit: int
+    session: Session,
+    bot: str,
+    query: str,
+    where: Sequence[ColumnElement[bool]],
+    limit: int,
+    favoured: Collection[str] = (),
 ) -> dict[int, float]:
-    """BM25 scores by entry id, best first."""
+    """BM25 scores by entry id, best first. What `favoured` accounts said makes the cut sooner."""
     # Terms are only letters and digits, and are quoted, so no text is read as query syntax.
     wanted = " OR ".join(f'"{term}"' for term in query_terms(query)[:MOST_TERMS])
     if not wanted:
         return {}
+    favour = case((col(Entry.account).in_(favoured), 2), else_=1)
     rows = session.exec(
         select(col(Entry.id), _index.c.rank)
         .select_from(_index)
         # The "+ 0" makes SQLite start from the matches, and not run the match once for each entry.
         .join(Entry, col(Entry.id) == _index.c.rowid + 0)
         .where(text("entry_words MATCH :query"), Entry.bot == bot, *where)
-        .order_by(_index.c.rank + 0)
+        .order_by(_index.c.rank * favour, col(Entry.id).desc())
         .limit(limit)
         .params(query=f'bot:"{_token(bot)}" AND words:({wanted})')
     )

@@ -1,20 +1,25 @@
 """Search by words and by meaning, under the audience rule."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import ColumnElement
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, func, or_, select
 
 from denizen.core.audience import Reader
 from denizen.core.errors import TryLater
 from denizen.core.memory.archive import tags_of
-from denizen.core.search import fulltext, ranking
+from denizen.core.search import fulltext, ranking, speakers, vectors
 from denizen.core.search.index import VectorIndex
+from denizen.core.search.pool import Pool
+from denizen.core.search.vectors import Vectors
 from denizen.core.store.tables import Account, Entry, Tag, now
 
 CANDIDATES = 100
+_THEIR_NEWEST, _THEIR_BEST = 1000, 30
 
 
 @dataclass(frozen=True)
@@ -46,20 +51,36 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     where = [reader.entries(), col(Entry.text).is_not(None), *_filters(bot, query)]
     if not query.text.strip():
         return await index.db.read(_newest, bot, query, where)
-    count = max(CANDIDATES, query.limit)
+    count, space = max(CANDIDATES, query.limit), index.embedder.space
+    about = await index.db.read(speakers.find, bot, query.text, query.asker)
+    vector: Vectors | None = None
     by_meaning: dict[int, float] = {}
     with suppress(TryLater):  # the embedder has said why; words still work
         await index.embed_newest(bot)
-        by_meaning = await index.similar(bot, await index.embedder.query(query.text), where, count)
+        vector = await index.embedder.query(*about.wordings)
+        by_meaning = await index.similar(bot, vector, where, count)
 
     def rank(session: Session) -> list[Hit]:
-        by_words = fulltext.match(session, bot, query.text, where, count)
-        asked = ranking.Question(query.text, query.asker, query.asked)
-        ranked = ranking.rank(session, asked, by_words, by_meaning, where)
-        best = [pair for pair in ranked if pair[0] not in query.skip][: query.limit]
-        return _hits(session, [(session.get_one(Entry, key), score) for key, score in best])
+        by_words = fulltext.match(session, bot, query.text, where, count, about.weights)
+        pool = Pool(session, bot, space, where)
+        theirs: dict[int, float] = {}
+        if vector is not None and about.weights:  # in a crowd, others may fill every place
+            theirs = vectors.rank(session, space, vector, [_lately(bot, about.weights), *where])
+        pool.add([*by_words, *by_meaning, *vectors.best(theirs, _THEIR_BEST)])
+        asked = ranking.Question(query.text, query.asked, about.weights, vector)
+        ranked = ranking.rank(pool, asked, by_words, by_meaning)
+        best = dict([pair for pair in ranked if pair[0] not in query.skip][: query.limit])
+        found = session.exec(select(Entry).where(vectors.one_of(col(Entry.id), best)))
+        entries = {entry.id: entry for entry in found}
+        return _hits(session, [(entries[key], score) for key, score in best.items()])
 
     return await index.db.read(rank)
+
+
+def _lately(bot: str, accounts: Collection[str]) -> ColumnElement[bool]:
+    said = aliased(Entry)
+    newest = select(said.id).where(said.bot == bot, col(said.account).in_(accounts))
+    return col(Entry.id).in_(newest.order_by(col(said.id).desc()).limit(_THEIR_NEWEST))
 
 
 def _newest(
@@ -93,7 +114,10 @@ def _filters(bot: str, query: Query) -> list[ColumnElement[bool]]:
         named = select(Account.key).where(
             Account.bot == bot,
             or_(
-                func.lower(Account.name) == func.lower(name),
+                # SQL lowers only ASCII letters.
+                func.lower(Account.name).in_(
+                    [func.lower(n) for n in (name, name.title(), name.lower())]
+                ),
                 Account.key == name,
                 col(Account.key).endswith(f":{name}", autoescape=True),
             ),

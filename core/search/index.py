@@ -16,7 +16,7 @@ from denizen.core.progress import progress
 from denizen.core.search import vectors
 from denizen.core.search.chroma import ChromaIndex, Mark
 from denizen.core.search.embedder import Embedder
-from denizen.core.search.vectors import Vectors
+from denizen.core.search.vectors import Vectors, best
 from denizen.core.store import state
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.tables import Entry, Vector
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 _GENERATION = "chroma-generation"
 _BATCH = 32
 _CHROMA_BATCH = 2000
-_OVERFETCH = 5
+_OVERFETCH = (5, 50)
+_FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
 
 
 def new_generation(session: Session) -> None:
@@ -42,10 +43,12 @@ class VectorIndex:
         self._embedding: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._copying = asyncio.Lock()
         self._in_backlog: set[str] = set()
+        self._claimed: set[str] = set()
+        self._superseded = False
 
     async def catch_up(self, bot: str) -> None:
         """Embed all that lacks a vector, then copy to Chroma. May raise `TryLater`."""
-        total = await self.db.read(vectors.count_pending, bot, self.embedder.space)
+        total = await self._count_pending(bot)
         if total > _BATCH:
             self._in_backlog.add(bot)
         try:
@@ -60,6 +63,7 @@ class VectorIndex:
         """So that what was said a moment ago can be found. A reply never waits for a backlog."""
         if bot not in self._in_backlog:
             with suppress(TryLater):
+                await self._claim(bot)
                 await self._embed_batch(bot)
 
     async def copy_to_chroma(self, bot: str) -> None:
@@ -77,27 +81,48 @@ class VectorIndex:
         self, bot: str, query: Vectors, where: Sequence[ColumnElement[bool]], count: int
     ) -> dict[int, float]:
         """The nearest entries that pass a filter. Chroma proposes; SQL filters and scores."""
-        try:
-            proposed, mark = await asyncio.to_thread(
-                self.chroma.nearest, bot, query, count * _OVERFETCH
+
+        async def among(*rows: ColumnElement[bool]) -> dict[int, float]:
+            return await self.db.read(vectors.rank, self.embedder.space, query, [*rows, *where])
+
+        mine = col(Entry.bot) == bot
+        for times in _OVERFETCH:
+            proposed, mark = await self._propose(bot, query, count * times)
+            scores = await among(
+                vectors.one_of(col(Vector.entry_id), proposed), col(Vector.bot) + "" == bot
             )
+            enough = count if times == _OVERFETCH[0] else count // 4
+            if mark.vector_id and (len(scores) >= enough or len(proposed) < count * times):
+                scores |= await among(col(Vector.bot) == bot, col(Vector.id) > mark.vector_id)
+                return best(scores, count)
+            if not proposed or not await self.db.read(vectors.more_than, _FEW, [mine, *where]):
+                break
+        return best(await among(mine), count)  # a narrow filter, or no Chroma: rank them all
+
+    async def _propose(self, bot: str, query: Vectors, count: int) -> tuple[list[int], Mark]:
+        try:
+            return await asyncio.to_thread(self.chroma.nearest, bot, query, count)
         except Exception as error:  # as above; this search does without it
             log.warning("Chroma failed (%s); rebuilding it from SQL", first_line(error))
             await asyncio.to_thread(self.chroma.discard)
-            proposed, mark = [], Mark()
+            return [], Mark()
 
-        def rank(session: Session) -> dict[int, float]:
-            def among(*rows: ColumnElement[bool]) -> dict[int, float]:
-                return vectors.rank(session, self.embedder.space, query, [*rows, *where])
+    async def _claim(self, bot: str) -> None:
+        if bot not in self._claimed:
+            if not await self.db.read(vectors.is_claimed, bot, self.embedder.space):
+                await self.db.write(vectors.claim, bot, self.embedder.space)
+            self._claimed.add(bot)
 
-            scores = among(col(Vector.entry_id).in_(proposed), col(Vector.bot) + "" == bot)
-            if len(scores) < count and len(proposed) == count * _OVERFETCH:
-                scores = among(col(Entry.bot) == bot)  # a narrow filter: rank all that it lets by
-            else:
-                scores |= among(col(Vector.bot) == bot, col(Vector.id) > mark.vector_id)
-            return dict(sorted(scores.items(), key=lambda item: -item[1])[:count])
-
-        return await self.db.read(rank)
+    async def _count_pending(self, bot: str) -> int:
+        await self._claim(bot)
+        try:
+            return await self.db.read(vectors.count_pending, bot, self.embedder.space)
+        except vectors.Superseded as error:
+            if not self._superseded:
+                log.warning("%s", error)
+            self._superseded = True
+            await self.copy_to_chroma(bot)  # which also drops a generation that was erased
+            raise
 
     async def _embed_batch(self, bot: str) -> int:
         async with self._embedding[bot]:

@@ -1,32 +1,166 @@
-"""Order candidates by their words and meaning, their neighbours, the speaker and the date."""
+"""Order candidates by their words and meaning, their neighbours, the speaker and the date.
 
-from collections.abc import Sequence
+A score is a weighted sum of signals, each of which is about 1 at its strongest.
+"""
+
+import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement
-from sqlmodel import Session
+import numpy as np
+from numpy.typing import NDArray
 
-SPREAD = {-2: 0.2, -1: 0.3, 1: 0.4, 2: 0.2}
+from denizen.core.search.dates import asks_when, named_span, tells_when
+from denizen.core.search.pool import Candidate, Pool
+from denizen.core.search.vectors import Vectors, unpack
+
+Signal = NDArray[np.float64]
+
+WEIGHTS = {
+    "words": 2.0,
+    "meaning": 1.5,
+    "distinct_meaning": 1.0,
+    "topic": 4.0,  # the best match within a few messages, itself included
+    "answers": 2.0,  # it follows a question that matches
+    "continues": 0.8,  # the message two before matches: often the same speaker's
+    "echoed": 0.6,  # the next message matches
+    "speaker": 2.0,
+    "date": 5.0,
+    "tells_when": 2.0,
+    "opens": 0.8,  # people begin with their news
+    "length": 0.4,
+    "only_asks": -1.5,
+    "own_reply": -2.0,  # it retells what a person said, or guesses
+}
+_SEEDS = 40
+_REACH = 5
+_DAY = 86400
+_PAUSE = 3600
+_DAYS_BEFORE, _DAYS_AFTER = 2, 7  # an event is told of afterwards more than beforehand
+_SHRINKAGE = 3
+_SAMPLE = 100
+_SENTENCE = re.compile(r"[^.!?。！？\n]+([?？]?)")
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
-    asker: tuple[str, ...]
     asked: datetime
+    speakers: dict[str, float]
+    vector: Vectors | None
 
 
 def rank(
-    session: Session,
+    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: dict[int, float]
+) -> list[tuple[int, float]]:
+    """Entry ids with their scores, best first; of equals, the newer."""
+    if not pool.entries:
+        return []
+    first = _total(_matching(pool.entries, question, by_words, by_meaning))
+    pool.add_neighbours([pool.entries[index] for index in np.argsort(-first)[:_SEEDS]])
+    signals = _matching(pool.entries, question, by_words, by_meaning)
+    signals |= _in_context(pool, question, (signals["words"] + signals["meaning"].clip(0)) / 2)
+    signals["distinct_meaning"] = _distinct_meaning(pool.entries, question, by_meaning)
+    scores = (_total(signals) / 10).round(5).tolist()
+    ranked = sorted(zip(scores, (entry.id for entry in pool.entries), strict=True), reverse=True)
+    return [(key, score) for score, key in ranked]
+
+
+def _total(signals: dict[str, Signal]) -> Signal:
+    return np.asarray(sum(WEIGHTS[name] * signal for name, signal in signals.items()))
+
+
+def _matching(
+    entries: list[Candidate],
     question: Question,
     by_words: dict[int, float],
     by_meaning: dict[int, float],
-    where: Sequence[ColumnElement[bool]],
-) -> list[tuple[int, float]]:
-    own: dict[int, float] = {}
-    for scores in (by_words, by_meaning):
-        low, high = min(scores.values(), default=0), max(scores.values(), default=0)
-        for key, value in scores.items():
-            own[key] = own.get(key, 0) + ((value - low) / (high - low) if high > low else 1) / 2
-    return sorted(own.items(), key=lambda item: -item[1])
+) -> dict[str, Signal]:
+    """What an entry earns by itself."""
+    words = np.array([by_words.get(entry.id, 0.0) for entry in entries])
+    meaning = np.zeros(len(entries))
+    if question.vector is not None and by_meaning:
+        # Embedders differ in their range, so the scale runs from the last match to the first.
+        low, high = min(by_meaning.values()), max(by_meaning.values())
+        rows, vectors = _vectors(entries, question.vector)
+        meaning[rows] = (1 - (high - vectors @ question.vector) / max(high - low, 0.02)).clip(-1, 1)
+    own_reply = np.array([e.author == "self" and e.place is not None for e in entries], float)
+    speaker = np.array([question.speakers.get(entry.account or "", 0.0) for entry in entries])
+    return {
+        "words": words / (words.max() or 1),
+        "meaning": meaning,
+        "speaker": speaker * (1 - own_reply),  # a reply carries the account that it was for
+        "own_reply": own_reply,
+        "date": _near_named_date(entries, question),
+    }
+
+
+def _in_context(pool: Pool, question: Question, match: Signal) -> dict[str, Signal]:
+    """What an entry earns by its neighbours, and by the kind of message that it is."""
+    entries, at = pool.entries, pool.neighbours(_REACH)
+
+    def beside(signal: Signal, step: int) -> Signal:
+        return np.where(at[step] >= 0, signal[at[step]], 0.0)
+
+    asking = np.array([_asking(entry.text) for entry in entries])
+    times = np.array([entry.time.timestamp() for entry in entries])
+    opens = np.array([(entry.place or 0) <= 2 for entry in entries])
+    for step in (-1, -2):
+        opens |= (at[step] >= 0) & (times - times[at[step]] > _PAUSE)
+    when = asks_when(question.text)
+    return {
+        "topic": np.max([beside(match, step) for step in at], axis=0),
+        "answers": beside(match * (asking > 0), -1),
+        "continues": beside(match, -2),
+        "echoed": beside(match, 1),
+        "tells_when": np.array([when and tells_when(entry.text) for entry in entries], float),
+        "opens": opens.astype(float),
+        "length": np.log([min(len(entry.text), 300) / 100 + 0.3 for entry in entries]),
+        "only_asks": asking,
+    }
+
+
+def _asking(text: str) -> float:
+    """The share of a text that is questions."""
+    if "?" not in text and "？" not in text:
+        return 0.0
+    return sum(len(match[0]) for match in _SENTENCE.finditer(text) if match[1]) / len(text)
+
+
+def _distinct_meaning(
+    entries: list[Candidate], question: Question, by_meaning: dict[int, float]
+) -> Signal:
+    """Similarity, less what the best matches all share: for vectors, what idf is for words."""
+    signal = np.zeros(len(entries))
+    if question.vector is None:
+        return signal
+    rows, vectors = _vectors(entries, question.vector)
+    sample = set(list(by_meaning)[:_SAMPLE])
+    top = [at for at, row in enumerate(rows) if entries[row].id in sample]
+    if len(top) < 10:
+        return signal
+    centre = vectors[top].mean(axis=0)
+    spread, query = vectors[top] - centre, question.vector - centre
+    gram = spread @ spread.T
+    gram += np.eye(len(top)) * (_SHRINKAGE * gram.trace() / len(top) + 1e-6)
+    whitened = (vectors - centre) @ (query - spread.T @ np.linalg.solve(gram, spread @ query))
+    signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
+    return signal
+
+
+def _vectors(entries: list[Candidate], query: Vectors) -> tuple[list[int], Vectors]:
+    """Which entries have a vector yet, and those vectors."""
+    blobs = {at: e.vector for at, e in enumerate(entries) if len(e.vector or b"") == query.nbytes}
+    return list(blobs), unpack([blob or b"" for blob in blobs.values()], len(query))
+
+
+def _near_named_date(entries: list[Candidate], question: Question) -> Signal:
+    span = named_span(question.text, question.asked)
+    if span is None:
+        return np.zeros(len(entries))
+    times = np.array([entry.time.timestamp() for entry in entries])
+    early, late = (span[0].timestamp() - times) / _DAY, (times - span[1].timestamp()) / _DAY
+    days = min(_DAYS_AFTER, max(1, (question.asked - span[0]).days / 4))
+    near: Signal = np.exp(-early.clip(0) / min(days, _DAYS_BEFORE) - late.clip(0) / days)
+    # "Today" and "yesterday" are mostly said in passing, and not to point at a message.
+    return near / 3 if (question.asked - span[1]).days < 1 else near

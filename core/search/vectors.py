@@ -1,12 +1,15 @@
 """Vectors in SQL, from which Chroma can always be rebuilt without embedding again."""
 
-from collections.abc import Sequence
+import heapq
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement
+from sqlalchemy import ColumnElement, Integer, bindparam
 from sqlmodel import Session, col, delete, exists, func, select
 
+from denizen.core.errors import TryLater
 from denizen.core.store import state
 from denizen.core.store.tables import Entry, Vector
 
@@ -16,14 +19,37 @@ _LAST = "last-vector"
 _PAGE = 5000
 
 
-def unpack(blobs: Sequence[bytes]) -> Vectors:
-    return np.frombuffer(b"".join(blobs), dtype="<f4").reshape(len(blobs), -1)
+def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
+    return np.frombuffer(b"".join(blobs), dtype="<f4").reshape(len(blobs), width)
+
+
+def one_of(column: Any, ids: Iterable[int]) -> ColumnElement[bool]:
+    """Written into the statement, which takes only so many parameters."""
+    values = bindparam(None, list(ids), Integer, expanding=True, literal_execute=True)
+    clause: ColumnElement[bool] = column.in_(values)
+    return clause
+
+
+class Superseded(TryLater):
+    """A process that started later has another embedder. Two must not undo each other's work."""
+
+
+def is_claimed(session: Session, bot: str, space: str) -> bool:
+    return bool((state.load(session, bot, _CURSOR) or {}).get("space") == space)
+
+
+def claim(session: Session, bot: str, space: str) -> None:
+    """From now on, the bot's entries get this embedder's vectors."""
+    if not is_claimed(session, bot, space):
+        state.save(session, bot, _CURSOR, {"space": space, "id": 0})
 
 
 def _cursor(session: Session, bot: str, space: str) -> int:
     """No entry up to this id lacks a vector."""
     saved = state.load(session, bot, _CURSOR)
-    return int(saved["id"]) if saved and saved["space"] == space else 0
+    if saved and saved["space"] != space:
+        raise Superseded("another process has changed the embedder; restart this one to use it")
+    return int(saved["id"]) if saved else 0
 
 
 def _lacking(session: Session, bot: str, space: str) -> list[ColumnElement[bool]]:
@@ -81,13 +107,22 @@ def ever_stored(session: Session, vector_id: int) -> bool:
     return bool(vector_id <= (state.load(session, state.EVERY_BOT, _LAST) or 0))
 
 
+def more_than(session: Session, count: int, where: Sequence[ColumnElement[bool]]) -> bool:
+    return session.exec(select(Entry.id).where(*where).offset(count).limit(1)).first() is not None
+
+
 def rank(
     session: Session, space: str, query: Vectors, where: Sequence[ColumnElement[bool]]
 ) -> dict[int, float]:
     """The exact similarity of each entry that passes a filter."""
     found = select(Vector.entry_id, Vector.data).join(Entry).where(Vector.space == space, *where)
+    found = found.where(func.length(Vector.data) == query.nbytes)  # a server can swap its model
     scores: dict[int, float] = {}
     for rows in session.connection().execute(found).partitions(_PAGE):
         ids, blobs = zip(*rows, strict=True)
         scores.update(zip(ids, (unpack(blobs) @ query).tolist(), strict=True))
     return scores
+
+
+def best(scores: dict[int, float], count: int) -> dict[int, float]:
+    return dict(heapq.nlargest(count, scores.items(), key=lambda item: (item[1], item[0])))

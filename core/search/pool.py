@@ -1,0 +1,110 @@
+"""The entries that one search ranks, and which of them were said next to each other."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import ColumnElement, Select, and_, func, select
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col
+
+from denizen.core.search.vectors import one_of
+from denizen.core.store.tables import Conversation, Entry, Vector
+
+_NEAR = (-2, -1, 1, 2)
+_LONGEST = 1000
+
+
+class Candidate(NamedTuple):
+    id: int
+    author: str
+    account: str | None
+    text: str
+    time: datetime
+    conversation: int | None
+    place: int | None
+    audience: str | None
+    platform: str
+    room: str | None
+    thread: str | None
+    vector: bytes | None
+
+
+class Pool:
+    """Every row comes through `where`, so a neighbour obeys the audience rule as a match does."""
+
+    def __init__(
+        self, session: Session, bot: str, space: str, where: Sequence[ColumnElement[bool]]
+    ) -> None:
+        self.entries: list[Candidate] = []
+        self._session = session
+        self._query = _candidates(space).where(col(Entry.bot) + "" == bot, *where)
+
+    def add(self, ids: Iterable[int]) -> None:
+        wanted = set(ids) - {entry.id for entry in self.entries}
+        query = self._query.where(one_of(col(Entry.id), wanted)).order_by(col(Entry.id))
+        self.entries += map(Candidate._make, self._session.connection().execute(query))
+
+    def add_neighbours(self, seeds: Sequence[Candidate]) -> None:
+        seed, mixed = aliased(Entry), self._mixed_rooms()
+        beside = and_(
+            col(Entry.conversation_id) == seed.conversation_id,
+            col(Entry.place).between(col(seed.place) + _NEAR[0], col(seed.place) + _NEAR[-1]),
+        )
+        query = select(col(Entry.id)).select_from(seed).join(Entry, beside)
+        query = query.where(one_of(col(seed.id), [entry.id for entry in seeds]))
+        by_id = [entry.id + step for entry in seeds if _room(entry) in mixed for step in _NEAR]
+        self.add([*self._session.connection().execute(query).scalars(), *by_id])
+
+    def neighbours(self, reach: int) -> dict[int, NDArray[np.intp]]:
+        """For each step along a conversation, the index of the entry that is there, or -1."""
+        mixed = self._mixed_rooms()
+        lines: dict[object, int] = {}
+        spots = np.empty(len(self.entries), np.int64)
+        for index, entry in enumerate(self.entries):
+            line: object = entry.conversation
+            place = entry.place
+            if _room(entry) in mixed:
+                line, place = _room(entry), entry.id
+            elif place is None:
+                line, place = -entry.id, 0  # a passage stands alone
+            spots[index] = (lines.setdefault(line, len(lines)) << 40) + place
+        order = np.argsort(spots)
+        found = {}
+        for step in range(-reach, reach + 1):
+            at = order[np.searchsorted(spots, spots + step, sorter=order).clip(max=len(spots) - 1)]
+            found[step] = np.where(spots[at] == spots + step, at, -1)
+        return found
+
+    def _mixed_rooms(self) -> set[object]:
+        """A transcript that is imported as private is kept as one conversation for each speaker.
+
+        For a reader who may see several of those, the order of storing puts them together again.
+        """
+        conversations: dict[object, set[int | None]] = defaultdict(set)
+        for entry in self.entries:
+            if room := _room(entry):
+                conversations[room].add(entry.conversation)
+        return {room for room, held in conversations.items() if len(held) > 1}
+
+
+def _room(entry: Candidate) -> object:
+    private = entry.audience == "private" and entry.place is not None
+    return (entry.platform, entry.room, entry.thread) if private else None
+
+
+def _candidates(space: str) -> Select[Any]:
+    columns: list[Any] = [
+        *(Entry.id, Entry.author, Entry.account, func.substr(Entry.text, 1, _LONGEST), Entry.time),
+        *(Entry.conversation_id, Entry.place, Conversation.audience, Entry.platform),
+        *(Conversation.room, Conversation.thread, Vector.data),
+    ]
+    return (
+        select(*columns)
+        .select_from(Entry)
+        .outerjoin(Conversation, col(Conversation.id) == Entry.conversation_id)
+        .outerjoin(Vector, and_(col(Vector.entry_id) == Entry.id, col(Vector.space) == space))
+    )

@@ -1,0 +1,62 @@
+"""Whose words a query is about: the people whom it names, and the asker if it says "I"."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import regex
+from sqlmodel import Session, func, literal, select
+
+from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
+from denizen.core.store.tables import Account
+
+_LONGEST = 500
+_MOST = 20
+_SECONDARY = 0.5
+_FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
+_LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
+_FIRST_PERSON = frozenset(
+    terms("i me my mine myself we our eu meu minha meus minhas ich mich mir mein meine 私 僕 俺")
+) | {"meinen", "meinem", "meiner"}
+
+
+@dataclass(frozen=True)
+class Speakers:
+    weights: dict[str, float]
+    """By account. The first who is named is usually the subject, and counts most."""
+    wordings: list[str]
+    """The query, and then as it would be put to them, since people seldom say their own name."""
+
+
+def find(session: Session, bot: str, query: str, asker: Sequence[str]) -> Speakers:
+    named = _named(session, bot, query[:_LONGEST])
+    weights = {key: 1.0 if at == named[0][0] else _SECONDARY for at, key, _ in named}
+    if _FIRST_PERSON.intersection(terms(query[:_LONGEST])):
+        weights = dict.fromkeys(asker, _SECONDARY if named else 1.0) | weights
+    direct = query
+    for name in sorted({name for _, _, name in named}, key=len, reverse=True):
+        direct = _as_word(name).sub(lambda match: "your" if match[1] else "you", direct)
+    return Speakers(weights, [query, direct] if named and topic_terms(direct) else [query])
+
+
+def _named(session: Session, bot: str, query: str) -> list[tuple[int, str, str]]:
+    """Where in the query, which account, and by what name; earliest first."""
+    user = func.substr(Account.key, func.instr(Account.key, ":") + 1)
+    label = func.coalesce(func.nullif(Account.name, ""), user)
+    # A rough sieve. SQL ignores the case of ASCII letters only, hence the other spellings.
+    spellings = literal(" ".join([query, query.title(), query.lower()]))
+    likely = spellings.contains(func.rtrim(func.substr(label, 1, 3)))
+    folded, found = query.casefold(), []
+    for key, full in session.exec(select(Account.key, label).where(Account.bot == bot, likely)):
+        for name in [full, *_FIRST_WORD.findall(full)[:1]]:
+            usable = len(name) > 1 and name.casefold() not in STOP_WORDS
+            if usable and name.casefold() in folded and (match := _as_word(name).search(query)):
+                found.append((match.start(), match.end(), key, name))
+                break
+    # "Ada Byron" means her, and not every Ada.
+    end = {at: max(to for start, to, *_ in found if start == at) for at in {f[0] for f in found}}
+    return sorted((at, key, name) for at, to, key, name in found if to == end[at])[:_MOST]
+
+
+def _as_word(name: str) -> regex.Pattern[str]:
+    pattern = rf"(?<!{_LETTER})@?{regex.escape(name)}(['’]s)?(?!{_LETTER})"
+    return regex.compile(pattern, regex.V1 | regex.IGNORECASE)
