@@ -62,7 +62,7 @@ class SleepSettings(Section):
     """`sleep: false` is short for turning this off."""
     every: int = Field(default=5, ge=1)
     """Run after this many turns of a conversation."""
-    quiet_minutes: float = Field(default=10, gt=0)
+    quiet_minutes: float = Field(default=10, gt=0, le=525_600)
     """Also run when a conversation has been quiet for this long."""
     model: ModelOrName | None = None
     """Its own model, which also writes summaries. By default the bot's."""
@@ -131,6 +131,8 @@ class BotSettings(Section):
     """The operator's own accounts, as `PLATFORM:ID`. Say `!whoami` to the bot to get yours."""
     platforms: dict[str, Any] = Field(default_factory=dict)
     """Where the bot lives, and how it logs in there."""
+    tools: list[str] = Field(default_factory=list)
+    """Python files, relative to `denizen.yaml`, and built-in tools by name."""
     privacy: Literal["scoped", "open"] = "scoped"
     """`open` turns the audience rule off: anything told anywhere may come up anywhere."""
     thread: Literal["rooms", "single"] = "rooms"

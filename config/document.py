@@ -11,8 +11,9 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
+from denizen.config.bot import LABEL_PATTERN
 from denizen.config.errors import OperatorError
 from denizen.config.section import Section
 
@@ -20,6 +21,7 @@ S = TypeVar("S", bound=Section)
 KeyPath = Sequence[str | int]
 
 MOST_VALUES = 20_000
+MOST_CHARACTERS = 2_000_000
 DEEPEST = 30
 _VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")
 _PLAIN_WORDS = {
@@ -30,14 +32,28 @@ _PLAIN_WORDS = {
     "string_type": "should be text; put it in quotes",
     "path_type": "should be a path; put it in quotes",
 }
-_PATTERNS = {r"\S": "is empty; write something", r"^https?://\S+$": "should start with http(s)://"}
+_PATTERNS = {
+    r"\S": "is empty; write something",
+    r"^https?://\S+$": "should start with http(s)://",
+    LABEL_PATTERN: "should be one word of up to 50 letters, digits, _ and -",
+}
 
 
 class _Constructor(SafeConstructor):
-    """No key takes a date, so what looks like one stays text."""
+    def text(self, node: ScalarNode) -> str:
+        """JSON spells an emoji as two escapes, which YAML leaves unjoined."""
+        written: str = self.construct_scalar(node)
+        joined = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return joined.replace("\0", "")
+
+    def whole_number(self, node: ScalarNode) -> Any:
+        """A password such as 007 keeps its zeros; a key that wants a number still gets one."""
+        return node.value if re.match("0.", node.value) else self.construct_yaml_int(node)
 
 
-_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.text)
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.text)  # no key takes one
+_Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.whole_number)
 
 
 @dataclass(frozen=True)
@@ -119,7 +135,7 @@ class Document:
 
 def _refuse_bombs(root: Node | None, path: Path) -> None:
     """Aliases are counted as if written out, before anything expands them."""
-    pending, seen = [(root, 0)], 0
+    pending, seen, characters = [(root, 0)], 0, 0
     while pending:
         node, depth = pending.pop()
         seen += 1
@@ -131,6 +147,10 @@ def _refuse_bombs(root: Node | None, path: Path) -> None:
             pending += [(child, depth + 1) for pair in node.value for child in pair]
         elif isinstance(node, SequenceNode):
             pending += [(child, depth + 1) for child in node.value]
+        elif node is not None and (characters := characters + len(node.value)) > MOST_CHARACTERS:
+            raise OperatorError(
+                f"{path}: over {MOST_CHARACTERS:,} characters, aliases included; trim it"
+            )
 
 
 def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
@@ -142,9 +162,13 @@ def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
         advice = f"the key '{duplicate[1]}' is given twice; keep one"
     elif "\t" in line and "'\\t'" in problem:
         advice = "YAML does not allow a tab here; use spaces"
-    elif re.search(r"[{\[,].*[^\"']\$\{", line):
+    elif "another document" in problem:
+        advice = "a second YAML document starts here; remove this --- line"
+    elif re.search(r"[{\[,](.*[^\"'])?\$\{", line):
         advice = 'inside braces, a variable needs quotes: "${NAME}"'
     else:
-        problem = re.sub(r"(alias|tag) .*", r"\1", problem)
+        problem = re.sub(r"(alias|tag|handle) .*", r"\1", problem)
         advice = f"not valid YAML ({problem}); check the indentation, and quote text with ': '"
+    if error.context_mark and re.search("quoted scalar|simple key", error.context or ""):
+        number = error.context_mark.line  # where it began, and not where the parser gave up
     return f"{path}:{number + 1}: {advice}"

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 
 from denizen.config.bot import BotSettings
 from denizen.config.document import Document, S
@@ -49,11 +49,11 @@ class Config:
 
     @property
     def data_dir(self) -> Path:
-        return self.folder / self.settings.data_dir.expanduser()
+        return self.folder / self.settings.data_dir
 
     @property
     def bots_dir(self) -> Path:
-        return self.folder / self.settings.bots.expanduser()
+        return self.folder / self.settings.bots
 
     def bot_names(self) -> list[str]:
         return sorted({path.stem for path in self.bot_paths()})
@@ -70,7 +70,7 @@ class Config:
             if path.suffix.lower() in _BOT_SUFFIXES
             and path.name[0] not in "._#~"
             and path.stem.lower() != "readme"
-            and path.resolve() != self.document.path.resolve()
+            and os.path.realpath(path) != os.path.realpath(self.document.path)
         ]
 
     def bot(self, name: str) -> BotFile:
@@ -93,6 +93,10 @@ class Config:
                 raise document.error(["shared_blocks", index], problem)
         model = (settings.model or ModelSettings()).over(self.settings.model)
         sleep_model = (settings.sleep.model or ModelSettings()).over(model)
+        for chosen in (*model.chain, *sleep_model.chain):
+            if chosen.name == "auto" and (chosen.api_base or chosen.api_key):
+                source = document if settings.model or settings.sleep.model else self.document
+                raise source.error(["model"], "api_base and api_key need a model; add `name`")
         return BotFile(name, settings, model, sleep_model, document)
 
 
@@ -108,8 +112,14 @@ def load_config(path: Path) -> Config:
 def read_env(folder: Path) -> dict[str, str]:
     """The environment, over the `.env` in a folder."""
     path = folder / ".env"
-    text = read_text(path) if path.is_file() else ""
-    saved = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    saved = {}
+    for entry in parse_stream(io.StringIO(read_text(path) if path.is_file() else "")):
+        if entry.error or (entry.key and (entry.value is None or "=" in entry.key)):
+            written = entry.original.string  # it begins with the blank lines above it
+            line = entry.original.line + written.removesuffix(written.lstrip()).count("\n")
+            raise OperatorError(f"{path}:{line}: expected NAME=value; close any quote, or add a #")
+        if entry.key:
+            saved[entry.key] = entry.value
     return {key: value for key, value in [*saved.items(), *os.environ.items()] if value}
 
 
@@ -118,9 +128,12 @@ def _bot_document(path: Path, env: Mapping[str, str]) -> Document:
     if path.suffix.lower() != ".md":
         return Document.parse(text, path, env)
     match = FRONT_MATTER.match(text)
+    # Read as a persona, misplaced keys would put tokens in the prompt.
     if match is None and re.match(r"\s*---[ \t]*\n", text):
-        # Read as a persona, the keys would put tokens in the prompt.
         raise OperatorError(f"{path}:1: the front matter is not closed; end it with a --- line")
+    if match is None and (stray := re.search(r"^platforms:\s*(\{|$)", text, re.MULTILINE)):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise OperatorError(f"{path}:{line}: keys belong between two --- lines at the very top")
     front = "\n" * (match[1].count("\n") + 1) + match[2] if match else ""
     document = Document.parse(front, path, env)
     if body := text[match.end() if match else 0 :].strip():

@@ -23,6 +23,7 @@ class Section(BaseModel):
         frozen=True,
         use_attribute_docstrings=True,
         coerce_numbers_to_str=True,  # YAML reads an unquoted snowflake as a number
+        allow_inf_nan=False,
         hide_input_in_errors=True,
     )
 
@@ -35,7 +36,7 @@ class Section(BaseModel):
             if key not in cls.model_fields:
                 hint = nearest(str(key), list(cls.model_fields))
                 raise PydanticCustomError(
-                    "unknown_key", "unknown key '{key}'; {hint}", {"key": key, "hint": hint}
+                    "unknown_key", "unknown key '{key}'; {hint}", {"key": str(key), "hint": hint}
                 )
         # A key with nothing after it, or whose entries are all commented out, is left unset.
         return {key: value for key, value in data.items() if value is not None}

@@ -1,13 +1,23 @@
 """The keys of `denizen.yaml`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import AfterValidator, Field, SecretStr, field_validator
 
 from denizen.config.bot import BUILT_IN_LABELS, Blocks
 from denizen.config.models import EmbedderOrName, EmbedderSettings, ModelOrName, ModelSettings
 from denizen.config.section import Section
+
+
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise ValueError("there is no such home folder; write the whole path") from None
+
+
+Folder = Annotated[Path, AfterValidator(_expanded)]
 
 
 class WebSettings(Section):
@@ -29,9 +39,9 @@ class LogSettings(Section):
 class Settings(Section):
     """The operator's config. Paths are relative to this file."""
 
-    data_dir: Path = Path("data")
+    data_dir: Folder = Path("data")
     """Where SQLite and Chroma keep their files."""
-    bots: Path = Path("bots")
+    bots: Folder = Path("bots")
     """The folder of bot files."""
     model: ModelOrName = ModelSettings()
     """Every bot's default model. A bare string is its name."""

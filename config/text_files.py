@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -9,6 +10,7 @@ from typing import BinaryIO
 from denizen.config.errors import OperatorError
 
 LONGEST_LINE = 4_000_000
+_UNDECODED = re.compile("[\0\udc80-\udcff]")
 
 
 def open_binary(path: Path) -> BinaryIO:
@@ -18,21 +20,28 @@ def open_binary(path: Path) -> BinaryIO:
         raise OperatorError(f"{path}: cannot be read ({error.strerror}); check the path") from None
 
 
-def text_lines(stream: BinaryIO, name: object) -> Iterator[str]:
-    """Lines that end in a plain newline, from UTF-8 or UTF-16, with or without a BOM."""
+def numbered_lines(stream: BinaryIO) -> Iterator[tuple[int, str | OperatorError]]:
+    """Each line of UTF-8 or UTF-16, with a plain newline and no BOM; or why it is unreadable."""
     buffered = stream if isinstance(stream, io.BufferedReader) else io.BufferedReader(stream)  # type: ignore[type-var]
     wide = buffered.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    text = io.TextIOWrapper(buffered, "utf-16" if wide else "utf-8", errors="surrogateescape")
-    number = 0
-    try:
-        while line := text.readline(LONGEST_LINE):
-            number += 1
+    encoding, errors = ("utf-16", "replace") if wide else ("utf-8", "surrogateescape")
+    with io.TextIOWrapper(buffered, encoding, errors) as text:
+        for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), start=1):
             if len(line) == LONGEST_LINE:
-                raise OperatorError(f"{name}:{number}: the line is over 4 MB; split it")
-            line.encode()  # fails on the bytes that decoding had to escape
-            yield line.removeprefix("\ufeff")  # joined files carry a BOM in the middle
-    except UnicodeError:
-        raise OperatorError(f"{name}:{number or 1}: this is not UTF-8; save it as UTF-8") from None
+                yield number, OperatorError("the line is over 4 MB; split it")
+                while line and not line.endswith("\n"):
+                    line = text.readline(LONGEST_LINE)
+            elif _UNDECODED.search(line):
+                yield number, OperatorError("this is not UTF-8 text; save it as UTF-8")
+            else:
+                yield number, line.lstrip("\ufeff")  # joined files carry a BOM in the middle
+
+
+def text_lines(stream: BinaryIO, name: object) -> Iterator[str]:
+    for number, line in numbered_lines(stream):
+        if isinstance(line, OperatorError):
+            raise OperatorError(f"{name}:{number}: {line}")
+        yield line
 
 
 def read_text(path: Path, limit: int = 1_000_000) -> str:
