@@ -15,6 +15,7 @@ _BREAKS = [  # best first
     regex.compile(r" |(?<=[、，])"),
 ]
 _GRAPHEME = regex.compile(r"\X")
+_LONGEST_SPAN = 2000
 
 
 def split_reply(text: str, fits: Callable[[str], bool]) -> list[str]:
@@ -22,10 +23,12 @@ def split_reply(text: str, fits: Callable[[str], bool]) -> list[str]:
     parts = []
     rest, reopen = text.strip(), ""
     while rest:
-        if fits(reopen + rest):
+        limit = _longest_prefix(rest, reopen, fits)
+        # Links can make the whole shorter than a prefix; a far longer rest is not worth measuring.
+        if len(rest) <= limit + _LONGEST_SPAN and fits(reopen + rest):
             parts.append(reopen + rest)
             break
-        cut = _best_cut(rest, _longest_prefix(rest, reopen, fits))
+        cut = _best_cut(rest, limit)
         if not fits(_closed(reopen + rest[:cut])):
             cut = _longest_prefix(rest[:cut], reopen, fits)
         head, rest = reopen + rest[:cut], rest[cut:]
@@ -81,7 +84,7 @@ def _longest_prefix(text: str, reopen: str, fits: Callable[[str], bool]) -> int:
 
 
 def _best_cut(text: str, limit: int) -> int:
-    spans = [span.span() for span in _INLINE_SPAN.finditer(text[: limit + 2000])]
+    spans = [span.span() for span in _INLINE_SPAN.finditer(text[: limit + _LONGEST_SPAN])]
 
     def cuts(pattern: regex.Pattern[str]) -> Iterator[int]:
         return (m.start() for m in pattern.finditer(text[: limit + 2]) if 0 < m.start() <= limit)
