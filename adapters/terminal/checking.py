@@ -1,43 +1,68 @@
 """`denizen check`, as far as it goes without the network or the store."""
 
+import logging
+import os
 from pathlib import Path
 
-from denizen.adapters.terminal.printing import note, say
+from denizen.adapters.terminal.printing import complain, say
 from denizen.config.loader import Config, load_config
+from denizen.core import logs, secrets
 from denizen.core.errors import AlreadyReported, OperatorError
 from denizen.core.models.catalog import check_models
-from denizen.core.platform import installed_platforms
+from denizen.core.platform import Platform, installed_platforms
+
+log = logging.getLogger(__name__)
 
 
 def check(path: Path, online: bool) -> None:
     config = load_config(path)
-    problems = {name: _problems(config, name) for name in config.bot_names()}
-    if not problems:
+    logs.configure(config.settings.log)
+    secrets.register_env(config.document.env)
+    names = config.bot_names()
+    if not names:
         raise OperatorError(f"{config.bots_dir}: no bot files; add NAME.yaml with a `persona`")
-    errors = list(dict.fromkeys(problem for found in problems.values() for problem in found))
-    for error in errors:
-        note(f"error: {error}")
+    logins: list[tuple[Platform, str]] = []
+    problems = _data_problems(config)
+    problems += [problem for name in names for problem in _bot_problems(config, name, logins)]
+    for problem in dict.fromkeys(problems):  # one in denizen.yaml is met once for each bot
+        complain(problem)
     if online:
         from denizen.adapters.terminal import checking_online, opening
 
         if not opening.with_runtime(path, checking_online.check):
             raise AlreadyReported
-    if errors:
+    if problems:
         raise AlreadyReported
 
 
-def _problems(config: Config, name: str) -> list[str]:
+def _data_problems(config: Config) -> list[str]:
+    folder = config.data_dir.absolute()
+    present = next(place for place in [folder, *folder.parents] if place.exists())
+    if present.is_dir() and os.access(present, os.W_OK):
+        return []
+    problem = f"{present} is not a folder that can be written; fix it or the path"
+    return [str(config.document.error(["data_dir"], problem))]
+
+
+def _bot_problems(config: Config, name: str, logins: list[tuple[Platform, str]]) -> list[str]:
     try:
         file = config.bot(name)
         check_models(file, config)
     except OperatorError as error:
         return [str(error)]
+    if file.settings.tools:
+        log.warning("%s", file.document.error(["tools"], "this version does not load them"))
     problems = []
-    for platform in file.settings.platforms:
+    for key in file.settings.platforms:
         try:
-            file.platform(platform, installed_platforms())
+            platform = file.platform(key, installed_platforms())
         except OperatorError as error:
             problems.append(str(error))
+            continue
+        if other := next((bot for login, bot in logins if login == platform), None):
+            doubled = f"{other} has the same login, so both would answer; give each its own"
+            log.warning("%s", file.document.error(["platforms", key], doubled))
+        logins.append((platform, name))
     if not problems:
         where = ", ".join(file.settings.platforms) or "no platform yet"
         say(f"ok: {name} (model {file.model.name}; {where})")

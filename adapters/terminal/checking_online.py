@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
 
-from denizen.adapters.terminal.printing import note, say
+from denizen.adapters.terminal.printing import complain, say
 from denizen.config.models import ModelSettings, SingleModel
 from denizen.core import secrets
 from denizen.core.agent.memory_tools import memory_tools
@@ -14,6 +14,7 @@ from denizen.core.errors import OperatorError, TryLater
 from denizen.core.models.client import Model, Request
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
+from denizen.core.store.tables import now
 from denizen.core.work.retries import reason_for
 
 _LOGIN_SECONDS = 60
@@ -46,7 +47,7 @@ async def _attempt(what: str, trial: Awaitable[str]) -> bool:
     try:
         say(f"ok: {what}: {await trial}")
     except Exception as error:  # the edge of a connection
-        note(f"error: {what}: {reason_for(error)}")
+        complain(f"{what}: {reason_for(error)}")
         return False
     return True
 
@@ -54,16 +55,19 @@ async def _attempt(what: str, trial: Awaitable[str]) -> bool:
 async def _ask(settings: SingleModel) -> str:
     model = Model(ModelSettings.model_validate(dict(settings) | {"retries": 0, "fallbacks": []}))
     await model.ready()
-    tools = [tool.schema for tool in memory_tools("search")]
+    tools = [tool.schema for tool in memory_tools("search") if model.calls_tools]
     await model.ask(Request([{"role": "user", "content": "Say only: ok"}], tools))
     return f"model {model.description} answers"
 
 
 async def _log_in(bot: Bot, name: str, platform: Platform) -> str:
     secrets.register(platform)
-    adapter = platform.adapter(Connection(bot, name, Surface(name, platform), lambda: None))
+    host = Connection(bot, name, Surface(name, platform), lambda: None, now())
+    adapter = platform.adapter(host)
     try:
         async with asyncio.timeout(_LOGIN_SECONDS):
             return f"logged in as {await adapter.connect()}"
+    except TimeoutError:
+        raise TryLater(f"no answer in {_LOGIN_SECONDS} s; check the network") from None
     finally:
         await adapter.close()

@@ -1,6 +1,7 @@
 """The `denizen` command."""
 
 import os
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from denizen.adapters.terminal import memory_cli, operations_cli
+from denizen.adapters.terminal import memory_cli, operations_cli, streams
 from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
-from denizen.config.errors import OperatorError
+from denizen.core.errors import AlreadyReported, OperatorError, ToolError, TryLater
 
 app = new_app("Chat bots that remember the people they meet.", no_args_is_help=True)
 app.add_typer(memory_cli.app, name="memory")
@@ -23,7 +24,9 @@ def init(
     platform: Annotated[
         list[str] | None, typer.Option(help="Put the bot on this platform. May be repeated.")
     ] = None,
-    bot: Annotated[str, typer.Option(help="The bot to put there.")] = "moss",
+    bot: Annotated[
+        str | None, typer.Option(help="The bot to put there. A new name makes a new file.")
+    ] = None,
 ) -> None:
     """Write a starting config, and say how to set up each platform."""
     from denizen.adapters.terminal import starting
@@ -89,7 +92,7 @@ def simulate(
     config: ConfigPath = CONFIG,
     concurrency: Annotated[int, typer.Option(min=1, help="Conversations in hand at once.")] = 1,
 ) -> None:
-    """Play message lines through a bot, and print each reply as a line."""
+    """Play message lines through a bot, and print its replies."""
     from denizen.adapters.terminal import opening, simulating
 
     opening.with_bot(
@@ -116,7 +119,7 @@ def search(
     config: ConfigPath = CONFIG,
     limit: Annotated[int, typer.Option(min=1, max=1000, help="The most results.")] = 10,
     as_json: AsJson = False,
-    queries: Annotated[Path | None, typer.Option(help="A file with a query on each line.")] = None,
+    queries: Annotated[Path | None, typer.Option(help="A query a line; - is stdin.")] = None,
     tag: Annotated[
         list[str] | None, typer.Option(help="Only passages with every such tag.")
     ] = None,
@@ -125,7 +128,7 @@ def search(
     until: Annotated[str | None, typer.Option(help="Only up to this ISO date or time.")] = None,
     kind: Annotated[Literal["message", "passage"] | None, typer.Option(help="Only these.")] = None,
 ) -> None:
-    """Search history and archive as the operator, across every audience."""
+    """Search history and archive, across every audience."""
     from denizen.adapters.terminal import opening, searching
 
     texts = searching.read_queries(query, queries)
@@ -162,21 +165,28 @@ def forget(
     opening.with_bot(config, bot, lambda _, opened: forgetting.forget(opened, account, yes))
 
 
-def main() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    status = 0
+def execute(arguments: list[str]) -> int:
+    """Run one command, and return its exit status."""
     try:
-        app()
+        if any(re.search("[\udc80-\udcff]", word) for word in arguments):
+            raise OperatorError("an argument is not UTF-8; set the terminal to UTF-8")
+        app(arguments, prog_name="denizen")
     except SystemExit as stop:
-        status = stop.code if isinstance(stop.code, int) else int(stop.code is not None)
-    except OperatorError as error:
-        from denizen.adapters.terminal.printing import note
-        from denizen.core.secrets import redact
+        return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
+    except (OperatorError, TryLater, ToolError, OSError) as error:
+        from denizen.adapters.terminal.printing import complain
 
-        if str(error):
-            note(f"error: {redact(str(error))}")
-        status = 2
+        if isinstance(error, OSError) and error.filename:
+            complain(f"{error.filename}: {error.strerror}; check the path and its permissions")
+        elif not isinstance(error, AlreadyReported):
+            complain(error)
+        return 2
+    return 0
+
+
+def main() -> None:
+    streams.prepare()
+    status = execute(sys.argv[1:])
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError):
             stream.flush()

@@ -10,6 +10,7 @@ from denizen.core.store.database import batches
 from denizen.core.work import inbox
 
 _BATCH = 1000  # short transactions, so that a running bot gets its turn to write
+_NOTE_EVERY = 20 * _BATCH
 
 
 async def import_file(bot: Bot, file: Path) -> None:
@@ -18,11 +19,13 @@ async def import_file(bot: Bot, file: Path) -> None:
         bot.db.require_space()
         read += len(batch)
         new += await bot.db.write(inbox.import_messages, bot, batch)
+        if read % _NOTE_EVERY == 0:
+            note(f"Read {read:,} messages.")
     note(f"Stored {new:,} of {read:,} messages" + ("; the rest were known." if new < read else "."))
     try:
         await bot.index.catch_up(bot.name)
     except TryLater:
         raise OperatorError(
-            "they can be found by their words; run this again to embed them"
+            "the messages are stored, but not embedded; fix the embedder, and run this again"
         ) from None
     lines.raise_if_any_bad()

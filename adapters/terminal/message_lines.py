@@ -2,25 +2,30 @@
 
 import hashlib
 import json
+import re
 import sys
 import uuid
 from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from denizen.adapters.terminal.printing import note
-from denizen.config.text_files import open_binary, text_lines
+from denizen.config.text_files import numbered_lines, open_binary
 from denizen.core.errors import OperatorError
 from denizen.core.message import Message
 
 PLATFORM = "terminal"
-_KEYS = set(Message.model_fields) - {"route", "addressed"}
+_KEYS = frozenset(Message.model_fields) - {"route", "addressed"}
 _EXAMPLE = '{"user": "U1", "text": "hello"}'
+_TIME_ADVICE = "write it like 2026-01-05T10:00:00Z"
 _MOST_REPORTED = 20
+# Numbers stay as written, since they are ids; NaN is how pandas writes an empty cell.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
 
 
 class MessageLines:
@@ -32,12 +37,15 @@ class MessageLines:
         self.bad = 0
         self._stream = sys.stdin.buffer if path is None or piped else open_binary(path)
         self._repeats: Counter[bytes] | None = Counter() if ids_from_content else None
+        self._ignored: set[str] = set()
 
     def __iter__(self) -> Iterator[Message]:
-        for number, line in enumerate(text_lines(self._stream, self.name), start=1):
+        for number, line in numbered_lines(self._stream):
             try:
+                if isinstance(line, OperatorError):
+                    raise line
                 if line.strip():
-                    yield self._parse(line.strip())
+                    yield self._message(self._fields(line.strip(), number))
             except OperatorError as error:
                 self.bad += 1
                 if self.bad <= _MOST_REPORTED:
@@ -45,32 +53,41 @@ class MessageLines:
 
     def raise_if_any_bad(self) -> None:
         if self.bad:
-            lines = "1 line was" if self.bad == 1 else f"{self.bad} lines were"
-            raise OperatorError(f"{self.name}: {lines} skipped, and the rest were taken")
+            lines = "1 bad line was" if self.bad == 1 else f"{self.bad:,} bad lines were"
+            raise OperatorError(f"{self.name}: {lines} skipped; any others were taken")
 
-    def _parse(self, line: str) -> Message:
+    def _fields(self, line: str, number: int) -> dict[str, Any]:
         try:
-            data = json.loads(line)
+            data = _DECODER.decode(line)
         except (ValueError, RecursionError):
             data = None
         if not isinstance(data, dict):
             raise OperatorError(f"not a JSON object; write one on each line, such as {_EXAMPLE}")
-        # Exports carry fields of their own, which are let by; a near miss is a typing mistake.
-        for key in data.keys() - _KEYS:
-            if near := get_close_matches(key.lower(), sorted(_KEYS - data.keys()), 1, 0.8):
-                raise OperatorError(f"unknown key '{key}'; did you mean '{near[0]}'?")
-        given = {
+        # Exports carry fields of their own, which are let by; a near miss is a typing mistake,
+        # and one in `audience` or `community` would change who may read the message.
+        for key in sorted(data.keys() - _KEYS):
+            if (near := _near_miss(key)) and near not in data:
+                raise OperatorError(f"unknown key {key!r}; did you mean '{near}'?")
+            if key not in self._ignored and len(self._ignored) < _MOST_REPORTED:
+                self._ignored.add(key)
+                note(f"warning: {self.name}:{number}: the key {key[:50]!r} is unknown, and ignored")
+        return {
             key: value
             for key, value in data.items()
             if key in _KEYS and value is not None and (value != "" or key == "text")
         }
+
+    def _message(self, given: dict[str, Any]) -> Message:
         try:
             message = Message.model_validate({"platform": PLATFORM, "id": self._id(given)} | given)
         except ValidationError as error:
             first = error.errors()[0]
-            problem = "is required" if first["type"] == "missing" else first["msg"]
-            advice = "; write it like 2026-01-05T10:00:00Z" if first["loc"] == ("time",) else ""
+            problem = re.sub("^(Value error, |Input )", "", first["msg"])
+            problem = "is required; add it" if first["type"] == "missing" else problem
+            advice = f"; {_TIME_ADVICE}" if first["loc"] == ("time",) else ""
             raise OperatorError(f"{first['loc'][0]}: {problem}{advice}") from None
+        if message.time.year < 1980:  # 20260105 is read as seconds since 1970
+            raise OperatorError(f"time: this reads as {message.time:%Y-%m-%d}; {_TIME_ADVICE}")
         return message.model_copy(update={"route": {"id": message.id, "room": message.room}})
 
     def _id(self, given: dict[str, Any]) -> str:
@@ -80,3 +97,8 @@ class MessageLines:
         digest = hashlib.blake2b(json.dumps(given, sort_keys=True).encode(), digest_size=8).digest()
         self._repeats[digest] += 1
         return f"{digest.hex()}-{self._repeats[digest]}"
+
+
+@lru_cache(maxsize=1000)
+def _near_miss(key: str) -> str | None:
+    return next(iter(get_close_matches(key.strip().lower()[:50], sorted(_KEYS), 1, 0.8)), None)

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from rich.console import Console
 from rich.table import Table
 
+from denizen.core.secrets import redact
+
 stdout = Console(highlight=False, markup=False, emoji=False)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LINE_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -23,6 +25,11 @@ def say(text: object) -> None:
 
 def note(text: object) -> None:
     print(inert(text), file=sys.stderr, flush=True)
+
+
+def complain(problem: object) -> None:
+    """One line, with no secret in it."""
+    note("error: " + " ".join(redact(str(problem)).splitlines()))
 
 
 def print_json(value: object) -> None:

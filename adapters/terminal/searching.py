@@ -1,26 +1,27 @@
 """`denizen search`."""
 
+import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from denizen.adapters.terminal.printing import note, print_json, print_table
-from denizen.config.text_files import read_text
+from denizen.config.text_files import open_binary, text_lines
 from denizen.core.audience import EVERYTHING
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError, TryLater
 from denizen.core.memory.archive import clean_tags
-from denizen.core.message import storable
 from denizen.core.search.dates import range_bound
 from denizen.core.search.hybrid import Hit, Query, search
 
 
 def read_queries(query: str | None, file: Path | None) -> list[str]:
     if file is not None and query is None:
-        return [line.strip() for line in read_text(file, 50_000_000).split("\n") if line.strip()]
+        stream = sys.stdin.buffer if str(file) == "-" else open_binary(file)
+        return [line.strip() for line in text_lines(stream, file) if line.strip()]
     if file is None and query is not None:
-        return [storable(query)]
+        return [query]
     raise OperatorError("give either a QUERY or --queries FILE")
 
 

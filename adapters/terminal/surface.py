@@ -9,11 +9,14 @@ from itertools import count
 from typing import Literal, TypeVar
 
 from filelock import FileLock, Timeout
+from sqlmodel import col, select
 
 from denizen.core.bot import Bot, Surface, Watcher
 from denizen.core.memory import scrubbing
 from denizen.core.platform import Adapter, Host, Platform, Post, Receipt
 from denizen.core.runtime import Runtime
+from denizen.core.store.tables import Job
+from denizen.core.work import queue
 
 T = TypeVar("T")
 
@@ -67,6 +70,21 @@ async def attended(
             yield surface
     finally:
         lock.release()
+
+
+async def unanswered(bot: Bot, surface: Surface) -> list[Job]:
+    jobs = await bot.db.read(queue.unfinished, bot.name)
+    return [job for job in jobs if job.via == surface.via and job.kind not in queue.BACKGROUND]
+
+
+async def stuck_jobs(runtime: Runtime, bot: Bot) -> list[tuple[Job, str]]:
+    """What the worker has stopped waiting for, and why."""
+    reasons = dict(runtime.worker.stuck)
+    if not reasons:
+        return []
+    query = select(Job).where(col(Job.id).in_(reasons), Job.state != "done").order_by(col(Job.id))
+    jobs = await bot.db.read(lambda session: session.exec(query).all())
+    return [(job, reasons[job.id]) for job in jobs]
 
 
 async def finish_background(runtime: Runtime) -> None:
