@@ -4,21 +4,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from denizen.config.events import EventKeys
+from denizen.config.library import LibraryKeys
 from denizen.config.models import ModelOrName
+from denizen.config.places import AccountKey
+from denizen.config.rooms import RoomKeys
 from denizen.config.section import Section
+from denizen.config.tools import ToolKeys
 
 LABEL_PATTERN = r"^\w[\w-]{0,49}$"
 BUILT_IN_LABELS = ("policies", "persona", "emotion", "human")
-
-
-def _account(value: str) -> str:
-    platform, _, user = value.partition(":")
-    if not platform or not user or user.startswith("@"):
-        raise ValueError("write an account as PLATFORM:ID, such as discord:80351110224678912")
-    return value
-
-
-AccountKey = Annotated[str, AfterValidator(_account)]
 Writer = Literal["bot", "sleep", "owners", "operator"]
 
 
@@ -118,9 +113,7 @@ def _switch(value: Any) -> Any:
     return {"enabled": value} if isinstance(value, bool | str) else value
 
 
-class BotSettings(Section):
-    """A bot file."""
-
+class BasicKeys(Section):
     persona: str = Field(pattern=r"\S")
     """Who the bot is, in the first person. In a `.md` file, the body."""
     policies: str = ""
@@ -131,8 +124,6 @@ class BotSettings(Section):
     """The operator's own accounts, as `PLATFORM:ID`. Say `!whoami` to the bot to get yours."""
     platforms: dict[str, Any] = Field(default_factory=dict)
     """Where the bot lives, and how it logs in there."""
-    tools: list[str] = Field(default_factory=list)
-    """Python files, relative to `denizen.yaml`, and built-in tools by name."""
     privacy: Literal["scoped", "open"] = "scoped"
     """`open` turns the audience rule off: anything told anywhere may come up anywhere."""
     thread: Literal["rooms", "single"] = "rooms"
@@ -172,3 +163,7 @@ class BotSettings(Section):
             if block.label in self.shared_blocks:
                 raise ValueError(f"'{block.label}' is in both blocks and shared_blocks; drop one")
         return self
+
+
+class BotSettings(EventKeys, RoomKeys, LibraryKeys, ToolKeys, BasicKeys):
+    """A bot file."""

@@ -25,6 +25,20 @@ Text = Annotated[str, BeforeValidator(lambda v: storable(v) if isinstance(v, str
 Id = Annotated[Text, Field(min_length=1)]
 
 
+class Attachment(BaseModel):
+    """A file that came with a message. It is fetched only when a turn reads it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: Text = ""
+    media_type: Text = ""
+    size: int | None = None
+    description: Text = ""
+    """Alt text, or the platform's own transcript of a voice note."""
+    source: dict[str, JsonValue] = Field(default_factory=dict)
+    """What `Adapter.download` needs."""
+
+
 class Message(BaseModel):
     """Something a person said, in the core's own terms."""
 
@@ -49,6 +63,13 @@ class Message(BaseModel):
     )
     addressed: bool = True
     """False for context, such as the thread above: it joins the history and gets no reply."""
+    overheard: bool = False
+    """Not addressed, but said in a channel that the bot listens to: it may answer."""
+    staff: bool = False
+    """The author is one of the community's team, as the platform's settings name them."""
+    attachments: tuple[Attachment, ...] = ()
+    link: Text | None = None
+    """A web address at which a person can open this message."""
     author: Literal["person", "bot", "self"] = "person"
     """`bot` is another bot that the platform flags as one; `self` is this bot's own account."""
     refers_to: tuple[Text, ...] = ()

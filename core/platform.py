@@ -1,17 +1,20 @@
 """The seam between the core and a platform. Our adapters use nothing that a stranger's cannot."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 from pydantic import JsonValue
 
+from denizen.config.places import Destination
 from denizen.config.section import Section
-from denizen.core.message import Message
+from denizen.core.errors import Refused
+from denizen.core.message import Attachment, Audience, Message
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,50 @@ class Post:
     """The part before this one, in a reply of several."""
     maybe_sent: bool = False
     """An earlier attempt may have reached the platform: look before sending again."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """A destination as it is now. Its fields mean what those of a `Message` said there would."""
+
+    route: Mapping[str, JsonValue]
+    audience: Audience
+    community: str | None = None
+    room: str | None = None
+
+
+@dataclass(frozen=True)
+class Action:
+    """A like, a follow or a reaction. Like a post, it comes from the outbox, perhaps twice."""
+
+    key: str
+    created: datetime
+    name: str
+    arguments: Mapping[str, JsonValue]
+
+
+@dataclass(frozen=True)
+class PlatformTurn:
+    """What a platform's tool is given as its parameter `turn`."""
+
+    message: Message
+    adapter: Any
+    """The platform's connected adapter, for reading."""
+    act: Callable[[str, Mapping[str, JsonValue]], None]
+    """Have `Adapter.act` called with this name and these arguments once the turn commits."""
+    post: Callable[[Mapping[str, JsonValue], str], None]
+    """Have this text posted by this route once the turn commits."""
+
+
+@dataclass(frozen=True)
+class PlatformTool:
+    """An async typed function, which a bot file turns on by its name. It may raise `ToolError`."""
+
+    function: Callable[..., Awaitable[str]]
+    public: bool = False
+    """What it does can be seen by anyone, so only a public turn on this platform may use it."""
+    here: bool = False
+    """It acts on the message being answered, so only a turn on this platform may use it."""
 
 
 class Host(Protocol):
@@ -92,6 +139,28 @@ class Adapter(Protocol):
     async def close(self) -> None:
         """Release every socket and task, even after a `connect` that failed."""
 
+    # The rest are optional: subclass `Adapter` to get these defaults.
+
+    def working(self, route: Mapping[str, JsonValue]) -> AbstractAsyncContextManager[object]:
+        """Show that a reply is on its way while the block lasts. It never waits or raises."""
+        return nullcontext()
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
+        """Stop after `most_bytes` + 1. Raises `Refused` or `Gone` if it can never be had."""
+        raise Refused("this platform has no attachments")
+
+    async def locate(self, to: Destination) -> Place:
+        """Raises `Refused` if the bot can never post there."""
+        raise Refused("this platform takes only replies")
+
+    async def act(self, action: Action) -> None:
+        """Doing it twice must be the same as doing it once. May raise `Refused` or `Gone`."""
+        raise Refused(f"this platform cannot {action.name}")
+
+    def past(self, since: datetime | None) -> AsyncIterator[Message]:
+        """What was said in the channels that the bot listens to, each conversation oldest first."""
+        raise Refused("this platform has no channels to listen to")
+
 
 class Platform(Section):
     """A platform's keys in a bot file, and what its surface can do.
@@ -114,6 +183,10 @@ class Platform(Section):
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         """The route of a post that answers nothing, in the room of the message with this route."""
         return dict(route)
+
+    @classmethod
+    def tools(cls) -> Sequence[PlatformTool]:
+        return ()
 
     @classmethod
     def example(cls) -> dict[str, str]:

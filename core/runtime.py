@@ -12,6 +12,9 @@ from sqlmodel import Session
 
 from denizen.config.loader import Config
 from denizen.core import secrets
+from denizen.core.abilities.files import Files
+from denizen.core.abilities.skills import Skills
+from denizen.core.abilities.toolbox import Toolbox
 from denizen.core.agent.ability import Ability
 from denizen.core.agent.fold import fold
 from denizen.core.agent.sleep import sleep
@@ -40,7 +43,7 @@ HANDLERS: dict[str, Handler] = {
     "notice": outbox.deliver,
     "delete": outbox.delete,
 }
-ABILITIES: list[type[Ability]] = []
+ABILITIES: list[type[Ability]] = [Files, Skills, Toolbox]
 _TICK_SECONDS = 2
 
 

@@ -24,8 +24,9 @@ def plain_prompt(scene: Scene, hits: Sequence[Hit]) -> Prompt:
     fit_blocks(scene, share)
     last, name = tokens.clip(defuse(text), share), scene.bot.name.title()
     if _ASKS.search(text) and (told := _memories(scene, hits, share // 2)):
-        last = "\n".join(["Earlier I told you:", *told, "", last])
-        return Prompt(prompt_text("recall_small").format(name=name), last)
+        question = last if last.rstrip()[-1:] in "?？.!" else f"{last}?"
+        last = "\n".join(["Earlier I told you:", *told, "", question])
+        return Prompt(prompt_text("recall_small"), last)
     blocks = scene.draft.blocks
     character = [blocks[label].text for label in blocks if label not in ("human", "emotion")]
     system = prompt_text("reply_small").format(

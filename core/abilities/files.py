@@ -1,0 +1,5 @@
+from denizen.core.agent.ability import Ability
+
+
+class Files(Ability):
+    pass
