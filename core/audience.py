@@ -10,7 +10,7 @@ A scope names the readers of a piece of text. It is one of:
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 from sqlalchemy import ColumnElement, and_, or_, true
 from sqlmodel import col
@@ -36,6 +36,12 @@ def room_scope(platform: str, community: str | None, room: str | None) -> str:
 
 def private_scope(account: str) -> str:
     return f"private:{account}"
+
+
+def community_in(scope: str) -> str | None:
+    """The id of the community that a scope is, or lies in."""
+    in_one = scope.startswith(("community:", "room:"))
+    return (unquote(scope.split("/")[1]) or None) if in_one else None
 
 
 def audience_of(message: Message) -> Audience:
@@ -71,12 +77,20 @@ class Reader:
     @classmethod
     def of(cls, message: Message, accounts: Iterable[str], communities: Iterable[str]) -> "Reader":
         """What a turn may read where this message was said, given its author's memberships."""
-        scopes = {PUBLIC, scope_of(message)}
-        if audience_of(message) == "private":
-            own = frozenset(accounts)
-            return cls(frozenset({*scopes, *communities, *map(private_scope, own)}), own)
-        if audience_of(message) == "restricted" and message.community:
-            scopes.add(community_scope(message.platform, message.community))
+        return cls.at(scope_of(message), accounts, communities)
+
+    @classmethod
+    def at(
+        cls, scope: str, accounts: Iterable[str] = (), communities: Iterable[str] = ()
+    ) -> "Reader":
+        """The accounts and communities are those of the person whose DM it is, if it is one."""
+        kind, _, path = scope.partition(":")
+        if kind == "private":
+            own = frozenset([path, *accounts])
+            return cls(frozenset({PUBLIC, *communities, *map(private_scope, own)}), own)
+        scopes = {PUBLIC, scope}
+        if kind == "room" and (community := community_in(scope)):
+            scopes.add(community_scope(unquote(path.split("/")[0]), community))
         return cls(frozenset(scopes))
 
     def entries(self) -> ColumnElement[bool]:
@@ -95,7 +109,8 @@ class Reader:
         if not self.own_accounts:
             return in_scope
         # Only a person's own turns write their blocks, so those lines count as what they said.
-        said_it = and_(col(line.subject).in_(self.own_accounts), col(line.origin) == "learned")
+        # The operator's notes on them come from no conversation.
+        said_it = col(line.subject).in_(self.own_accounts) & col(line.conversation_id).is_not(None)
         return or_(in_scope, said_it)
 
 

@@ -1,6 +1,8 @@
 """`denizen forget`."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note
@@ -20,17 +22,22 @@ async def forget(bot: Bot, account: str, yes: bool) -> None:
         )
     keys = ", ".join(row.key for row in linked)
     confirm(f"Erase all that {bot.name} holds on {keys}? It cannot be undone.", yes)
-    count = await bot.db.write(erasure.forget_person, bot.name, account)
-    await scrub_now(bot)
+    async with scrubbed(bot):
+        count = await bot.db.write(erasure.forget_person, bot.name, account, bot.specs)
     note(
         f"Erased {keys}: {count:,} messages, replies and passages, and what was learned from them. "
         "What others retold remains, and so do your backups."
     )
 
 
-async def scrub_now(bot: Bot) -> None:
-    """If `denizen run` has Chroma open, it is the one to delete those files."""
+@asynccontextmanager
+async def scrubbed(bot: Bot) -> AsyncIterator[None]:
+    """What the block erases is off the disk when it ends.
+
+    If `denizen run` has Chroma open, it is the one to delete those files.
+    """
     stale = list((bot.db.folder / "chroma").glob("*"))
+    yield
     await scrubbing.scrub(bot.index, at_once=True)
     for _ in range(_WAIT_SECONDS * 10):
         if not any(folder.exists() for folder in stale):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlmodel import Session, col, select
 
 from denizen.adapters.terminal import searching
-from denizen.adapters.terminal.forgetting import scrub_now
+from denizen.adapters.terminal.forgetting import scrubbed
 from denizen.adapters.terminal.printing import note, print_json, print_table, say
 from denizen.config.section import nearest
 from denizen.config.text_files import text_lines
@@ -15,7 +15,7 @@ from denizen.core.audience import EVERYTHING, PUBLIC, Reader, private_scope
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
 from denizen.core.memory import archive, editing, emotion, erasure, people, rewriting
-from denizen.core.memory.blocks import Block, load_blocks
+from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.memory.rewriting import Author
 from denizen.core.message import storable
 from denizen.core.search.hybrid import search
@@ -25,6 +25,8 @@ _SCOPE = re.compile(r"public|community:[^/]+/[^/]+|room:[^/]+/[^/]*/[^/]+|privat
 
 
 async def show(bot: Bot, label: str | None, person: str | None, as_json: bool) -> None:
+    feeling = await bot.db.read(emotion.current, bot.name, bot.settings.emotion, now())
+
     def load(session: Session) -> list[Block]:
         if label:
             return [_block(session, bot, label, person)]
@@ -32,14 +34,15 @@ async def show(bot: Bot, label: str | None, person: str | None, as_json: bool) -
             b for b in _blocks(session, bot, person).values() if person or not b.spec.per_person
         ]
 
-    blocks = {
-        block.spec.label: sorted([*block.lines, *block.overflow], key=lambda x: (x.position, x.id))
-        for block in await bot.db.read(load)
-    }
+    def lines_of(block: Block) -> list[Line]:
+        if block.spec.label == "emotion":
+            return emotion.with_current_reasons(block, feeling).lines
+        return sorted([*block.lines, *block.overflow], key=lambda line: (line.position, line.id))
+
+    blocks = {block.spec.label: lines_of(block) for block in await bot.db.read(load)}
     if as_json:
         fields = {"id", "text", "scope", "origin", "created"}
         return print_json({k: [x.model_dump(include=fields) for x in v] for k, v in blocks.items()})
-    feeling = await bot.db.read(emotion.current, bot.name, bot.settings.emotion, now())
     rows: list[tuple[object, ...]] = []
     for name, lines in blocks.items():
         if name == "emotion":
@@ -67,13 +70,17 @@ async def write(
     bot: Bot, label: str, text: str, person: str | None, audience: str | None, add: bool
 ) -> None:
     text, scope = _text(text), _scope(audience, person)
-    reader = Reader(frozenset([PUBLIC, scope]))
+    if add and not text:
+        raise OperatorError("there is no text to add")
 
     def work(session: Session) -> None:
-        block = _block(session, bot, label, person, reader)
+        whose = people.find(session, bot.name, scope.removeprefix("private:"))
+        block = _block(
+            session, bot, label, person, Reader.at(scope, whose.accounts, whose.communities)
+        )
+        if label == "emotion":
+            return _set_mood(session, bot, block, text, Author(scope))
         (editing.append if add else editing.set_text)(session, block, text, scope)
-        if label == "emotion" and (feeling := emotion.named_in(text, bot.settings.emotion)):
-            emotion.record(session, bot.name, feeling, None, now())
 
     await bot.db.write(work)
     note(f"Saved '{label}', for the audience {scope}.")
@@ -111,7 +118,11 @@ async def edit(bot: Bot, key: str, text: str) -> None:
             raise OperatorError("give one line of text; `denizen memory erase` removes one")
         if isinstance(row, Entry):
             return archive.set_text(session, row, text)
+        if row.origin == "file":
+            raise OperatorError(f"{key} comes from a config file; change it there")
         block = _block(session, bot, row.label, row.subject or None)
+        if row.id not in {line.id for line in [*block.lines, *block.overflow]}:
+            raise OperatorError(f"{key} has been replaced; `memory show` lists the current lines")
         editing.replace_text(session, replace(block, lines=[row]), row.text or "", text)
 
     await bot.db.write(work)
@@ -121,18 +132,23 @@ async def erase(bot: Bot, key: str) -> None:
     def work(session: Session) -> None:
         row = _row(session, bot, key)
         if isinstance(row, Line) and row.origin == "file":
-            raise OperatorError(f"{key} comes from {bot.file.document.path}; remove it there")
+            raise OperatorError(f"{key} comes from a config file; remove it there")
         erasure.erase(session, [row.id] * isinstance(row, Entry), [row.id] * isinstance(row, Line))
 
-    await bot.db.write(work)
-    await scrub_now(bot)
+    async with scrubbed(bot):
+        await bot.db.write(work)
 
 
 async def share(bot: Bot, key: str, audience: str) -> None:
     scope = _scope(audience, None)
-    await bot.db.write(
-        lambda session: editing.set_audience(session, _row(session, bot, key), scope)
-    )
+
+    def work(session: Session) -> None:
+        row = _row(session, bot, key)
+        if isinstance(row, Line) and row.origin == "file":
+            raise OperatorError(f"{key} comes from a config file, and those lines are public")
+        editing.set_audience(session, row, scope)
+
+    await bot.db.write(work)
 
 
 async def source(bot: Bot, key: str) -> None:
@@ -143,14 +159,14 @@ async def source(bot: Bot, key: str) -> None:
 
     messages = await bot.db.read(find)
     if not messages:
-        return note(f"{key} came from the operator, and from no message.")
+        return note(f"{key} came from no other message.")
     rows = [(m.ref, f"{m.time:%Y-%m-%d %H:%M}", m.account, m.name, m.text) for m in messages]
     print_table(["message", "time", "account", "name", "text"], rows)
 
 
 async def history(bot: Bot, label: str, person: str | None) -> None:
     def load(session: Session) -> list[editing.Change]:
-        block = _block(session, bot, label, person)
+        block = _past_block(session, bot, label, person)
         return editing.changes(session, block, _accounts(session, bot, person))
 
     for change in await bot.db.read(load):
@@ -164,11 +180,28 @@ async def history(bot: Bot, label: str, person: str | None) -> None:
 
 async def rollback(bot: Bot, label: str, change: int, person: str | None) -> None:
     def work(session: Session) -> None:
-        block = _block(session, bot, label, person)
+        block = _past_block(session, bot, label, person)
         editing.roll_back(session, block, _accounts(session, bot, person), change)
 
     await bot.db.write(work)
-    await show(bot, label, person, False)
+    note(f"Rolled '{label}' back. `denizen memory history` shows this as a change of its own.")
+
+
+def _set_mood(session: Session, bot: Bot, block: Block, text: str, author: Author) -> None:
+    feeling = emotion.named_in(text, bot.settings.emotion)
+    if feeling is None:
+        moods = ", ".join(bot.settings.emotion.moods)
+        raise OperatorError(f'write it as "MOOD 0.7: reason", with one of: {moods}')
+    emotion.explain(session, block, text.splitlines(), author)
+    emotion.record(session, bot.name, feeling, None, author.time)
+
+
+def _past_block(session: Session, bot: Bot, label: str, person: str | None) -> Block:
+    """A block that the bot created and removed still has a history."""
+    made = select(Line.id).where(Line.home == bot.name, Line.label == label, col(Line.heading))
+    if session.exec(made).first():
+        return Block(BlockSpec(label, "", bot.name, created=True), [])
+    return _block(session, bot, label, person)
 
 
 def _accounts(session: Session, bot: Bot, person: str | None) -> list[str]:

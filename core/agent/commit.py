@@ -1,16 +1,19 @@
 """What every kind of turn does in the transaction that makes it take effect."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from sqlmodel import Session
+from sqlmodel import Session, col
 
 from denizen.core.agent.scene import Scene
-from denizen.core.memory import archive, people, rewriting, traces
+from denizen.core.memory import archive, history, people, rewriting, traces
 from denizen.core.memory.conversations import write_scope
-from denizen.core.memory.rewriting import CARRIED_OVER, Author
-from denizen.core.search.words import terms, topic_terms
-from denizen.core.store.tables import Conversation, Entry, Turn
+from denizen.core.memory.provenance import Wording, stems
+from denizen.core.memory.rewriting import Author
+from denizen.core.search import fulltext
+from denizen.core.store.tables import Conversation, Entry, Source, Turn
 from denizen.core.work import queue
+
+_BEHIND_A_SUMMARY = 10
 
 
 def may_commit(session: Session, scene: Scene) -> bool:
@@ -45,22 +48,11 @@ def author_of(session: Session, scene: Scene, turn: Turn, said: Sequence[Entry])
     """Stamps what a turn writes with its audience, and with the messages that it came from."""
 
     def sources(text: str) -> set[int]:
-        wanted = set(topic_terms(text))
-        telling = [entry for entry in said if wanted & set(terms(entry.text or ""))] or said
-        found = {entry.id for entry in telling}
-        # Words that the speaker did not use may be copied from elsewhere in the prompt.
-        wanted -= {term for entry in said for term in terms(entry.name)}
-        borrowed = wanted - {term for entry in telling for term in terms(entry.text or "")}
-
-        def lent(other: str | None) -> bool:
-            shared = borrowed & set(terms(other or ""))
-            return bool(shared) and len(shared) >= CARRIED_OVER * len(wanted)
-
-        entries = [entry for entry in scene.read.values() if lent(f"{entry.name} {entry.text}")]
-        found |= {entry.id for entry in entries if entry.kind == "message"}
-        found |= set(archive.sources_of(session, [entry.id for entry in entries]))
-        lines = [line.id for line in scene.lines if lent(line.text)]
-        return found | set(rewriting.sources_of(session, lines))
+        wanted = set(stems(text))
+        telling = [entry for entry in said if wanted & set(stems(entry.text or ""))] or said
+        words = " ".join(entry.text or "" for entry in telling)
+        copies = Wording(text, words, scene.message.name).copies
+        return {entry.id for entry in telling} | _lenders(session, scene, text, copies)
 
     conversation = session.get_one(Conversation, scene.conversation.id)
     return Author(
@@ -71,3 +63,36 @@ def author_of(session: Session, scene: Scene, turn: Turn, said: Sequence[Entry])
         turn_id=turn.id,
         sources=sources,
     )
+
+
+def record_reply(session: Session, scene: Scene, turn: Turn, text: str) -> None:
+    """A reply that repeats a third person is credited to them, and so is erased with them."""
+    message, conversation = scene.message, session.get_one(Conversation, scene.conversation.id)
+    reply = history.record_reply(session, conversation, message, text, turn.id, scene.time)
+    lenders = _lenders(session, scene, text, Wording(text, message.text, message.name).echoes)
+    session.add_all(Source(message_id=key, passage_id=reply.id) for key in lenders)
+
+
+def _lenders(
+    session: Session, scene: Scene, text: str, repeats: Callable[[str, str], bool]
+) -> set[int]:
+    """The messages behind whatever a text repeats from elsewhere in its prompt."""
+    read = list(scene.read.values())
+    if scene.summaries:  # a summary names no sources, so the messages under it are searched
+        folded = [
+            col(Entry.conversation_id) == scene.conversation.id,
+            col(Entry.place) <= max(summary.last for summary in scene.summaries),
+        ]
+        found = fulltext.match(session, scene.bot.name, text, folded, _BEHIND_A_SUMMARY)
+        read += [session.get_one(Entry, key) for key in found]
+    # The bot says the same things to everyone, so the messages behind its replies are judged.
+    replies = [entry for entry in read if entry.kind == "message" and entry.author == "self"]
+    told = [entry for entry in read if entry.kind == "passage" or entry.author != "self"]
+    told += history.behind(session, replies, known={entry.id for entry in told})
+    entries = [entry for entry in told if repeats(entry.text or "", entry.name)]
+    lines = [line.id for line in scene.lines if repeats(line.text or "", "")]
+    return {
+        *(entry.id for entry in entries if entry.kind == "message"),
+        *archive.sources_of(session, [entry.id for entry in entries]),
+        *rewriting.sources_of(session, lines),
+    }

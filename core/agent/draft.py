@@ -33,6 +33,7 @@ class Draft:
     """The values of `writable_by` that this turn satisfies."""
     edits: dict[str, list[str]] = field(default_factory=dict)
     created: set[str] = field(default_factory=set)
+    removed: set[str] = field(default_factory=set)
     passages: list[Passage] = field(default_factory=list)
     feeling: Feeling | None = None
 
@@ -51,8 +52,9 @@ class Draft:
         lines = _tidy(wanted, current)
         if label == "persona" and "owners" not in self.roles:
             _keep_operators_lines(block, lines)
+        feeling = None
         if label == "emotion":
-            lines = self._feel(lines, current)
+            feeling, lines = self._feel(lines, current)
         # The sleep-time agent may overfill a block: its commit moves old lines to the archive.
         movable = {line.text for line in block.lines if line.origin == "learned"}
         staying = [line for line in lines if "sleep" not in self.roles or line not in movable]
@@ -62,14 +64,21 @@ class Draft:
                 f"'{label}' would have {size} characters, and its limit is {block.spec.limit}. "
                 "Shorten it, or move details to the archive."
             )
-        self.edits[label] = lines
+        self.edits[label], self.feeling = lines, feeling or self.feeling
+        if lines:
+            self.removed.discard(label)
+
+    def remove(self, label: str) -> None:
+        """Only for a block that the bot created."""
+        self.edits[label] = []
+        self.removed.add(label)
 
     def create(self, label: str, description: str, lines: Sequence[str]) -> None:
         if not re.fullmatch(LABEL_PATTERN, label):
             raise ToolError("a label is up to 50 letters, digits, '_' and '-'.")
-        if label in self.blocks:
-            raise ToolError(f"'{label}' exists already; edit it with the other memory tools.")
-        own = [name for name in self.blocks if self.is_created(name) and self.edits.get(name, True)]
+        if taken := next((x for x in self.blocks if x.casefold() == label.casefold()), None):
+            raise ToolError(f"'{taken}' exists already; edit it with the other memory tools.")
+        own = {name for name, block in self.blocks.items() if block.spec.created} - self.removed
         if len(own) >= self.bot.settings.created_blocks:
             raise ToolError(
                 f"you may have {self.bot.settings.created_blocks} blocks of your own. "
@@ -77,37 +86,34 @@ class Draft:
             )
         if len("\n".join(lines)) > CREATED_LIMIT:
             raise ToolError(f"a block of your own holds {CREATED_LIMIT} characters; shorten it.")
-        spec = BlockSpec(label, description[:200], self.bot.name, CREATED_LIMIT)
+        spec = BlockSpec(label, description[:200], self.bot.name, CREATED_LIMIT, created=True)
         self.blocks[label], self.edits[label] = Block(spec, []), _tidy(lines, [])
         self.created.add(label)
-
-    def is_created(self, label: str) -> bool:
-        return label in self.created or bool(self.blocks[label].headings)
 
     def save(self, session: Session, author: Author, time: datetime) -> None:
         for label, lines in self.edits.items():
             block = self.blocks[label]
-            if label in self.created:
-                rewriting.create(session, block, author)
-            if block.headings and not lines:
-                whole = [*block.headings, *block.lines, *block.overflow]
-                rewriting.retire(session, block, whole, author)
+            if label in self.removed:
+                if whole := [*block.headings, *block.lines, *block.overflow]:
+                    rewriting.retire(session, block, whole, author)
+            elif label == "emotion" and self.feeling:
+                emotion.explain(session, block, lines, author)
             else:
+                if label in self.created:
+                    rewriting.create(session, block, author)
                 rewriting.rewrite(session, block, lines, author)
         for passage in self.passages:
             archive.insert(session, self.bot.name, passage, author)
         if self.feeling:
             emotion.record(session, self.bot.name, self.feeling, author.turn_id, time)
 
-    def _feel(self, lines: list[str], current: list[str]) -> list[str]:
+    def _feel(self, lines: list[str], current: list[str]) -> tuple[Feeling | None, list[str]]:
         """A line that names a mood sets it, and replaces the reasons for the mood before."""
-        added = [line for line in lines if line not in current]
-        feeling = emotion.named_in("\n".join(added), self.bot.settings.emotion)
-        if feeling is None:
-            return lines
-        self.feeling = feeling
-        operators = [line.text for line in self.blocks["emotion"].lines if line.origin != "learned"]
-        return [line for line in lines if line in added or line in operators]
+        given = [line.text for line in self.blocks["emotion"].lines if line.origin == "file"]
+        said = lines if lines == current else [line for line in lines if line not in current]
+        said = [line for line in said if line not in given]
+        feeling = emotion.named_in("\n".join(said), self.bot.settings.emotion)
+        return feeling, [line for line in lines if not feeling or line in said or line in given]
 
 
 def _tidy(wanted: Sequence[str], current: Sequence[str]) -> list[str]:

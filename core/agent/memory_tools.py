@@ -18,6 +18,7 @@ from denizen.core.search.words import share_found
 _MOST_RESULTS = 30
 _RESULT_TOKENS = 400
 _LONGEST_PASSAGE = 8000
+_MOST_TAGS, _LONGEST_TAG = 20, 80
 
 
 def _listed(value: Any) -> Any:
@@ -49,7 +50,11 @@ async def memory_replace(turn: Scene, label: str, old_string: OldText, new_strin
 
 async def memory_rethink(turn: Scene, label: str, new_memory: str) -> str:
     """Rewrite a whole block. Rewriting one that you created to nothing removes it."""
-    return _write(turn, label, _lines(new_memory, turn.draft.lines(label)))
+    lines = _lines(new_memory, turn.draft.lines(label))
+    if turn.draft.blocks[label].spec.created and not new_memory.strip():
+        turn.draft.remove(label)
+        return f"Removed '{label}'."
+    return _write(turn, label, lines)
 
 
 async def memory_create(turn: Scene, label: str, description: str = "", value: str = "") -> str:
@@ -62,9 +67,10 @@ async def archival_memory_insert(turn: Scene, content: str, tags: Tags = None) -
     """Save a lasting, self-contained note in the archive."""
     if not content.strip() or len(content) > _LONGEST_PASSAGE:
         raise ToolError(f"content must have between 1 and {_LONGEST_PASSAGE} characters.")
-    turn.draft.passages.append(
-        Passage(unescape(content).strip(), clean_tags(tags or []), turn.time)
-    )
+    cleaned = _tags(tags)
+    if len(cleaned) > _MOST_TAGS or any(len(tag) > _LONGEST_TAG for tag in cleaned):
+        raise ToolError(f"give up to {_MOST_TAGS} tags, of up to {_LONGEST_TAG} characters each.")
+    turn.draft.passages.append(Passage(unescape(content).strip(), cleaned, turn.time))
     return "Saved."
 
 
@@ -78,7 +84,7 @@ async def archival_memory_search(
     end_datetime: str | None = None,
 ) -> str:
     """Search the archive by meaning. Times are ISO 8601."""
-    wanted, start, end = clean_tags(tags or []), _time(start_datetime), _time(end_datetime, True)
+    wanted, start, end = _tags(tags), _time(start_datetime), _time(end_datetime, True)
     just_saved = [
         element("passage", escape(passage.text), tags=", ".join(sorted(passage.tags)))
         for passage in turn.draft.passages
@@ -87,7 +93,8 @@ async def archival_memory_search(
         and (start or passage.time) <= passage.time <= (end or passage.time)
     ]
     filters = {"tags": wanted, "all_tags": tag_match_mode == "all", "start": start, "end": end}
-    return _results([*just_saved, *await _search(turn, query, top_k, kind="passage", **filters)])
+    found = [*just_saved, *await _search(turn, query, top_k, kind="passage", **filters)]
+    return _results(found[: max(1, top_k)])
 
 
 async def conversation_search(
@@ -113,6 +120,10 @@ def memory_tools(which: Literal["all", "search", "none"]) -> list[Tool]:
 def _lines(text: str, current: list[str]) -> list[str]:
     """The model saw its blocks escaped, and may copy them back either way."""
     return [line if line in current else unescape(line) for line in text.splitlines()]
+
+
+def _tags(tags: list[str] | None) -> frozenset[str]:
+    return clean_tags(map(unescape, tags or []))
 
 
 def _write(turn: Scene, label: str, lines: list[str]) -> str:

@@ -10,14 +10,14 @@ _ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
 def link(request: Request) -> str:
     """`!link`: join this account to another of yours, so that I know you on both"""
-    word, _, other = request.argument.partition(" ")
+    word, _, other = " ".join(request.argument.split()).partition(" ")
     if not word:
         code = "".join(secrets.choice(_ALPHABET) for _ in range(8))
         request.offer(f"link-code:{code}", {"account": request.message.account})
         return f"From your other account, send me `!link {code}` within 10 minutes."
     if word.lower() == "confirm":
-        return _confirm(request, other.strip("` "))
-    return _redeem(request, word.strip("`").upper())
+        return _confirm(request, other.strip("`. "))
+    return _redeem(request, word.strip("`.").upper())
 
 
 def unlink(request: Request) -> str:
@@ -50,10 +50,10 @@ def _confirm(request: Request, other: str) -> str:
         return "No link with that account is waiting. Start with `!link`."
     if other not in offer["confirmed"]:
         request.offer(_pair(me, other), {"confirmed": [me]})
-        return f"Confirmed here. Now say `!link confirm {me}` from {other}."
+        return f"Confirmed here. Now say `!link confirm {me}` from `{other}`."
     request.offer(_pair(me, other), None)
     people.link(request.session, request.bot.name, me, other)
-    return f"Linked with {other}. `!unlink` undoes it."
+    return f"Linked with `{other}`. `!unlink` undoes it."
 
 
 def _pair(one: str, other: str) -> str:

@@ -9,8 +9,9 @@ from denizen.core.audience import PUBLIC, community_scope
 from denizen.core.controls.request import Request
 from denizen.core.memory import archive, editing, erasure, people, rewriting, scrubbing
 from denizen.core.memory.blocks import visible_lines
+from denizen.core.memory.provenance import stems
 from denizen.core.search import fulltext
-from denizen.core.search.words import share_found
+from denizen.core.search.words import terms
 from denizen.core.store.tables import Entry, Line, Source
 
 _MOST_SHOWN = 20
@@ -41,25 +42,26 @@ def memory(request: Request) -> str:
 
 def forget(request: Request) -> str:
     """`!forget me`, `!forget WORDS` or `!forget L12`: erase all of it, or one thing"""
-    key, here = f"confirm:{request.message.account}", {"conversation": request.job.conversation_id}
+    key = f"confirm:{request.message.account}"
+    request.offer(key, None)  # `!confirm` must never mean an earlier request
     if not request.argument:
         return "Say `!forget me`, or `!forget` and a few words of the thing to forget."
     if request.argument.lower().strip(".! ") in ("me", "all", "everything"):
-        request.offer(key, here | {"all": True})
+        request.offer(key, {"all": True})
         return (
             "This erases your messages, my replies to you and all I learned from them, on every "
-            f"account that you linked. {_REMAINS} Say `!confirm` here within 10 minutes."
+            f"account that you linked. {_REMAINS} Say `!confirm` within 10 minutes."
         )
     lines, entries = _matching(request)
     if not lines and not entries:
         return "I find nothing like that for this room. `!memory` lists my notes."
-    request.offer(key, here | {"lines": [x.id for x in lines], "entries": [x.id for x in entries]})
+    request.offer(key, {"lines": [x.id for x in lines], "entries": [x.id for x in entries]})
     texts = list(dict.fromkeys([*(x.text for x in lines), *(x.text for x in entries)]))
     listed = [f"- {_quoted(text, 120)}" for text in texts[:5]]
     listed += [f"- and {len(texts) - 5} more"] if len(texts) > 5 else []
     closing = (
         "The messages that these came from go too, with all else I learned from those. "
-        f"{_REMAINS} Say `!confirm` here within 10 minutes."
+        f"{_REMAINS} Say `!confirm` within 10 minutes."
     )
     return "\n".join(["I would erase:", *listed, "", closing])
 
@@ -68,11 +70,11 @@ def confirm(request: Request) -> str:
     """`!confirm`: go ahead with forgetting"""
     session, key = request.session, f"confirm:{request.message.account}"
     offer = request.offered(key)
-    if offer is None or offer["conversation"] != request.job.conversation_id:
-        return "Nothing here is waiting to be confirmed."
+    if offer is None:
+        return "Nothing is waiting to be confirmed."
     request.offer(key, None)
     if offer.get("all"):
-        erasure.forget_person(session, request.bot.name, request.message.account)
+        erasure.forget_person(session, request.bot.name, request.message.account, request.bot.specs)
         return f"Done. I have forgotten you. {_REMAINS}"
     sources = rewriting.sources_of(session, offer["lines"])
     sources += archive.sources_of(session, offer["entries"])
@@ -107,8 +109,10 @@ def share(request: Request) -> str:
     lines, entries = _numbered(request, match[1])
     # A line of a shared block may hold what others said; only one about this person is theirs.
     rows: list[Line | Entry] = [*(line for line in lines if line.subject), *entries]
-    if not rows or (isinstance(rows[0], Entry) and not _only_from_them(request, rows[0])):
+    if not rows:
         return f"{match[1]} is not a note about you that this room can see."
+    if not _only_from_them(request, rows[0]):
+        return f"{match[1]} holds someone else's words too, so only my operator can share it."
     named = match[3] or request.message.community
     choices = (
         {community_scope(request.message.platform, named)} if named else request.person.communities
@@ -134,7 +138,12 @@ def _their_lines(request: Request) -> list[Line]:
     from_them = from_them.where(Entry.bot == request.bot.name, col(Entry.account).in_(accounts))
     derived = set(session.exec(from_them))
     lines = visible_lines(session, homes, request.reader, accounts)
-    return [line for line in lines if line.text and (line.subject or line.id in derived)]
+    own = {(spec.home, spec.label) for spec in request.bot.specs if spec.per_person}
+    return [
+        line
+        for line in lines
+        if line.text and (line.id in derived or (line.subject and (line.home, line.label) in own))
+    ]
 
 
 def _their_entries(request: Request) -> list[Any]:
@@ -159,14 +168,18 @@ def _matching(request: Request) -> tuple[list[Line], list[Entry]]:
         return _numbered(request, words)
     found = fulltext.match(session, request.bot.name, words, _their_entries(request), 500)
     entries = [session.get_one(Entry, key) for key in found]
-    return (
-        [line for line in _their_lines(request) if share_found(words, line.text or "") == 1],
-        [entry for entry in entries if share_found(words, entry.text or "") == 1],
-    )
+    wanted = set(stems(words) or terms(words))
+
+    def holds(text: str | None) -> bool:
+        return bool(wanted) and wanted <= {*stems(text or ""), *terms(text or "")}
+
+    lines = [line for line in _their_lines(request) if holds(line.text)]
+    return lines, [entry for entry in entries if holds(entry.text)]
 
 
-def _only_from_them(request: Request, passage: Entry) -> bool:
-    sources = archive.sources_of(request.session, [passage.id])
+def _only_from_them(request: Request, note: Line | Entry) -> bool:
+    sources_of = rewriting.sources_of if isinstance(note, Line) else archive.sources_of
+    sources = sources_of(request.session, [note.id])
     speakers = request.session.exec(select(Entry.account).where(col(Entry.id).in_(sources)))
     return set(speakers) <= set(request.person.accounts)
 

@@ -1,5 +1,6 @@
 """Tagged passages, written by the bot or the operator."""
 
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,14 +12,14 @@ from sqlmodel import Session, col, select
 
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import fulltext, vectors
-from denizen.core.search.words import NEGATIONS, STOP_WORDS, terms
+from denizen.core.search.words import NEGATIONS, terms
 from denizen.core.store.tables import Entry, Source, Tag, now
 
-# Stop words that change what a sentence claims, or whom it is about.
-_TELLING = NEGATIONS | {
-    *("was", "were", "will", "would", "might", "before", "after", "from", "to", "until"),
-    *("i", "my", "you", "your", "he", "his", "she", "her", "they", "their", "we", "our"),
-}
+# Most stop words change what a sentence claims, or whom it is about. These do not.
+_FILLER = re.compile(
+    r"\ba (?=\w)|\b(?i:an|the|is|are|am|that|also|just|really|very|still|currently|actually)\b"
+)
+_SIGNS = re.compile(r"[+#%$€£¥<>=]|(?<=\w)-(?!\w)|(?<!\w)-(?=\d)")
 _NEARLY_ALL = 0.75
 
 
@@ -55,6 +56,7 @@ def insert(session: Session, bot: str, passage: Passage, author: Author) -> Entr
         fulltext.add(session, [entry])
     elif len(_claim(passage.text)) > len(_claim(entry.text or "")):
         set_text(session, entry, passage.text)
+        entry.conversation_id = author.conversation_id  # its new words narrow with their room
     entry.details = {**entry.details, **passage.details}
     for tag in passage.tags:
         session.merge(Tag(entry_id=entry.id, tag=tag))
@@ -83,6 +85,8 @@ def sources_of(session: Session, passage_ids: Sequence[int]) -> list[int]:
 
 
 def _near_duplicate(session: Session, bot: str, text: str, author: Author) -> Entry | None:
+    if author.origin == "learned" and author.account is None:
+        return None  # from a block that everyone writes, so it could be anyone's
     # Words decide, because embeddings put "the code is 1234" right beside "the code is 4321".
     peers = [
         col(Entry.kind) == "passage",
@@ -90,6 +94,10 @@ def _near_duplicate(session: Session, bot: str, text: str, author: Author) -> En
         col(Entry.account) == author.account,
         col(Entry.author) == ("self" if author.origin == "learned" else "operator"),
     ]
+    if not _claim(text):
+        return session.exec(
+            select(Entry).where(Entry.bot == bot, Entry.text == text, *peers)
+        ).first()
     for entry_id in fulltext.match(session, bot, text, peers, limit=10):
         entry = session.get_one(Entry, entry_id)
         if _says_the_same(text, entry.text or ""):
@@ -98,16 +106,16 @@ def _near_duplicate(session: Session, bot: str, text: str, author: Author) -> En
 
 
 def _claim(text: str) -> list[str]:
-    return [t for t in terms(text) if t not in STOP_WORDS or t in _TELLING or len(t) == 1]
+    return terms(_FILLER.sub(" ", text))
 
 
 def _says_the_same(one: str, other: str) -> bool:
-    """Whether one has all of the other's words, in order, and adds little and denies nothing."""
+    """Whether one only goes on a little from the other. A word added inside may change it all."""
     shorter, longer = sorted((_claim(one), _claim(other)), key=len)
-    remaining, extra = iter(longer), set(longer) - set(shorter)
+    extra = longer[len(shorter) :]
     return (
         len(shorter) >= _NEARLY_ALL * len(longer)
-        and all(term in remaining for term in shorter)
-        and not extra & _TELLING
-        and not any(term.isdigit() for term in extra)
+        and longer[: len(shorter)] == shorter
+        and not any(term in NEGATIONS or term.isdigit() for term in extra)
+        and _SIGNS.findall(one) == _SIGNS.findall(other)
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select
 
-from denizen.config.bot import BlockSettings, BotSettings, Writer
+from denizen.config.bot import BUILT_IN_LABELS, BlockSettings, BotSettings, Writer
 from denizen.core.audience import PUBLIC, Reader
 from denizen.core.store.tables import Line, Supersession
 
@@ -25,6 +25,8 @@ class BlockSpec:
     value: str = ""
     writable_by: Writer = "bot"
     per_person: bool = False
+    created: bool = False
+    """By the bot, and not in a file."""
 
 
 @dataclass
@@ -34,9 +36,9 @@ class Block:
     subject: str = ""
     """The account that new lines are filed under, in a block kept for each person."""
     headings: list[Line] = field(default_factory=list)
-    """Set only in a block that the bot created."""
+    """The lines that describe a block that the bot created."""
     overflow: list[Line] = field(default_factory=list)
-    """Older learned lines that the reader may read, and that there is no room to show."""
+    """Learned lines that the reader may read, and that are too old to show."""
 
     @property
     def texts(self) -> list[str]:
@@ -74,8 +76,9 @@ def _size(line: Line) -> int:
 
 def block_specs(bot: str, settings: BotSettings, shared: list[BlockSettings]) -> list[BlockSpec]:
     persona, policies = settings.persona.strip(), settings.policies.strip()
+    rules_limit = len(policies) + _ROOM_TO_GROW
     built_in = [
-        BlockSpec("policies", "Rules you always follow", bot, len(policies), policies, "operator"),
+        BlockSpec("policies", "Rules you always follow", bot, rules_limit, policies, "operator"),
         BlockSpec("persona", "Who you are", bot, len(persona) + _ROOM_TO_GROW, persona),
         BlockSpec("emotion", "How you feel, and why", bot, 500),
         BlockSpec("human", "What you know of this person", bot, per_person=True),
@@ -84,6 +87,10 @@ def block_specs(bot: str, settings: BotSettings, shared: list[BlockSettings]) ->
     attached = [(SHARED, block) for block in shared if block.label in settings.shared_blocks]
     for home, block in [*((bot, block) for block in settings.blocks), *attached]:
         changes = block.model_dump(exclude_unset=True, exclude={"read_only"})
+        if block.label in BUILT_IN_LABELS:
+            changes.pop("per_person", None)
+        if not block.value:  # an empty one must not wipe the persona
+            changes.pop("value", None)
         if block.read_only or block.label == "policies":
             changes["writable_by"] = "operator"
         specs[block.label] = replace(specs.get(block.label, BlockSpec("", "", home)), **changes)
@@ -136,8 +143,21 @@ def load_blocks(
         lines = [line for line in lines if spec.per_person or not line.subject]
         blocks[spec.label] = Block(spec, lines, account if spec.per_person else "")
     for (home, label), lines in found.items():
-        headings = [line for line in lines if line.heading]
-        if headings and label not in blocks:
-            spec = BlockSpec(label, headings[0].text or "", home, CREATED_LIMIT)
-            blocks[label] = Block(spec, [line for line in lines if not line.heading], "", headings)
+        if label not in blocks and (block := _created_block(session, home, label, lines)):
+            blocks[label] = block
     return {label: block.within(block.spec.limit) for label, block in blocks.items()}
+
+
+def _created_block(session: Session, home: str, label: str, lines: list[Line]) -> Block | None:
+    """It lasts while a reader sees any of it, so removing one takes no line that was not seen."""
+    headings = [line for line in lines if line.heading]
+    body = [line for line in lines if not (line.heading or line.subject or line.origin == "file")]
+    ever = select(Line.id).where(Line.home == home, Line.subject == "", Line.label == label)
+    if home == SHARED or not (
+        headings or (body and session.exec(ever.where(col(Line.heading))).first())
+    ):
+        return None  # it was dropped from the bot's file
+    description = (headings[0].text or "") if headings else ""
+    return Block(
+        BlockSpec(label, description, home, CREATED_LIMIT, created=True), body, "", headings
+    )

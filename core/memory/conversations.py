@@ -1,11 +1,10 @@
 """Which conversation a message belongs to, and what happens when its room narrows."""
 
 import json
-from urllib.parse import unquote
 
 from sqlmodel import Session, col, select, update
 
-from denizen.core.audience import PUBLIC, WIDEST_FIRST, audience_of, room_scope, scope_of
+from denizen.core.audience import WIDEST_FIRST, audience_of, community_in, room_scope, scope_of
 from denizen.core.message import Message
 from denizen.core.store.tables import Conversation, Entry, Line
 
@@ -52,7 +51,7 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
         col(Conversation.audience).in_(WIDEST_FIRST[: WIDEST_FIRST.index(audience)]),
     )
     for conversation in session.exec(wider).all():
-        community = _community_in(conversation.scope)
+        community = community_in(conversation.scope)
         if message.community and community not in (None, message.community):
             continue  # another community's room of the same name
         said = derived = scope_of(message)
@@ -65,14 +64,8 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
             (Entry, derived, [col(Entry.kind) == "passage"]),
             (Line, derived, []),
         ):
-            session.exec(
-                update(table)
-                .where(col(table.conversation_id) == conversation.id, *only)
-                .values(scope=scope)
-            )
+            # What was given another audience on purpose keeps it.
+            here = [table.conversation_id == conversation.id, table.scope == conversation.scope]
+            session.exec(update(table).where(*here, *only).values(scope=scope))
         conversation.key = f"{conversation.key}#{conversation.id}"
         conversation.audience, conversation.scope, conversation.narrowed = audience, derived, True
-
-
-def _community_in(scope: str) -> str | None:
-    return None if scope == PUBLIC else unquote(scope.split("/")[1])

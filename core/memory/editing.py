@@ -1,5 +1,6 @@
 """The operator's view of a block: edits, each line's source, history and rollback."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -28,25 +29,36 @@ class Change:
 
 
 def public_blocks(session: Session, specs: Sequence[BlockSpec]) -> dict[str, Block]:
-    blocks = load_blocks(session, specs, Reader(frozenset([PUBLIC])))
+    blocks = load_blocks(session, specs, Reader.at(PUBLIC))
     return {label: block for label, block in blocks.items() if not block.spec.per_person}
 
 
 def set_text(session: Session, block: Block, text: str, scope: str = PUBLIC) -> None:
-    lines = [line.rstrip() for line in text.splitlines()]
-    learned = {line.text for line in block.lines if line.origin == "learned"}
-    size = len("\n".join(line for line in lines if line not in learned))
+    """Lines that there was no room to show go too, or they would come back into view."""
+    whole = replace(block, lines=[*block.lines, *block.overflow], overflow=[])
+    spelling = {text.rstrip(): text for text in whole.texts}
+    lines = [spelling.get(line.rstrip(), line.rstrip()) for line in text.splitlines()]
+    learned = {line.text for line in whole.lines if line.origin == "learned"}
+    _require_room(block, [line for line in lines if line not in learned])
+    rewriting.rewrite(session, whole, lines, Author(scope))
+
+
+def append(session: Session, block: Block, text: str, scope: str = PUBLIC) -> None:
+    """The line is the operator's from now on, even if the bot had learned the same."""
+    given = replace(block, lines=[line for line in block.lines if line.origin != "learned"])
+    new = [line.rstrip() for line in text.splitlines() if line.rstrip() not in given.texts]
+    _require_room(block, [*given.texts, *new])
+    others = replace(block, lines=[x for x in block.lines if x in given.lines or x.text not in new])
+    rewriting.rewrite(session, others, [*others.texts, *new], Author(scope))
+
+
+def _require_room(block: Block, lines: Sequence[str]) -> None:
+    size = len("\n".join(lines))
     if size > block.spec.limit:
         raise OperatorError(
             f"'{block.spec.label}' would have {size} characters, and its limit is "
             f"{block.spec.limit}; shorten the text, or raise `limit` under `blocks` in the bot file"
         )
-    spelling = {text.rstrip(): text for text in block.texts}
-    rewriting.rewrite(session, block, [spelling.get(line, line) for line in lines], Author(scope))
-
-
-def append(session: Session, block: Block, text: str, scope: str = PUBLIC) -> None:
-    set_text(session, block, f"{block.text}\n{text}", scope)
 
 
 def replace_text(session: Session, block: Block, old: str, new: str) -> None:
@@ -54,10 +66,13 @@ def replace_text(session: Session, block: Block, old: str, new: str) -> None:
     lines = [line for line in block.lines if old in (line.text or "")]
     if not old or not lines:
         raise OperatorError(f"no line of '{block.spec.label}' holds that text; copy it exactly")
+    author = Author()
     for line in lines:
         alone = replace(block, lines=[line], subject=line.subject or block.subject)
-        author = Author(scope=line.scope, conversation_id=line.conversation_id)
-        rewriting.revise(session, alone, (line.text or "").replace(old, new).strip(), author)
+        its = replace(author, scope=line.scope, conversation_id=line.conversation_id)
+        text = " ".join((line.text or "").replace(old, new).splitlines()).strip()
+        _require_room(block, [text])
+        rewriting.revise(session, alone, text, its)
 
 
 def set_audience(session: Session, row: Line | Entry, scope: str) -> None:
@@ -70,27 +85,29 @@ def set_audience(session: Session, row: Line | Entry, scope: str) -> None:
 def changes(session: Session, block: Block, subjects: Sequence[str]) -> list[Change]:
     """Oldest first."""
     lines = {line.id: line for line in _every_line(session, block, subjects)}
-    replaced: dict[int, list[int]] = {}
+    replaced: dict[int, list[int]] = defaultdict(list)
     for row in _supersessions(session, block):
-        replaced.setdefault(row.new_id, []).append(row.old_id)
+        replaced[row.new_id].append(row.old_id)
     groups: dict[datetime, list[Line]] = {}
     for line in lines.values():
         groups.setdefault(line.created, []).append(line)
-    return [
-        Change(
-            number=group[-1].id,
-            time=time,
-            origin=group[0].origin,
-            scope=group[0].scope,
-            added=[line for line in group if line.text],
-            removed=[
-                lines[old]
-                for old in sorted({old for line in group for old in replaced.get(line.id, [])})
-                if old in lines and lines[old].text
-            ],
+    found = []
+    gone: set[int] = set()  # for all their readers; a rollback supersedes such lines again
+    for time, group in groups.items():
+        pairs = [(lines[key], new) for new in group for key in replaced[new.id] if key in lines]
+        removed = {old.id: old for old, _ in pairs if old.text and old.id not in gone}
+        gone |= {old.id for old, new in pairs if new.scope in (PUBLIC, old.scope)}
+        found.append(
+            Change(
+                number=group[-1].id,
+                time=time,
+                origin=group[0].origin if len({x.origin for x in group}) == 1 else "operator",
+                scope=", ".join(sorted({line.scope for line in group})),
+                added=[line for line in group if line.text],
+                removed=[removed[key] for key in sorted(removed)],
+            )
         )
-        for time, group in groups.items()
-    ]
+    return found
 
 
 def roll_back(session: Session, block: Block, subjects: Sequence[str], number: int) -> None:
@@ -100,7 +117,7 @@ def roll_back(session: Session, block: Block, subjects: Sequence[str], number: i
     erased stays erased.
     """
     lines = _every_line(session, block, subjects)
-    if number and number not in {line.id for line in lines}:
+    if number and number not in {change.number for change in changes(session, block, subjects)}:
         raise OperatorError(f"'{block.spec.label}' has no change {number}; see `memory history`")
     later = {line.id for line in lines if line.id > number and line.origin != "file"}
     newer: dict[int, set[int]] = {}

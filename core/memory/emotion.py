@@ -1,18 +1,23 @@
 """The mood that every room sees. Only a word from the operator's list and one digit cross rooms."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlmodel import Session, col, select
 
 from denizen.config.bot import EmotionSettings
+from denizen.core.memory import rewriting
 from denizen.core.memory.blocks import Block
-from denizen.core.store.tables import Mood
+from denizen.core.memory.rewriting import Author
+from denizen.core.store.tables import Line, Mood
 
 RESTING = 0.2
 _USUAL = 0.6
-_INTENSITY = re.compile(r"(?<![\w.])(0?\.\d+|1\.0+)(?!\d)")
+# Only a number that stands as the intensity: one from the reason would cross rooms with it.
+_NUMBER = r"(0?\.\d+|[01](?:\.0+)?)(?![\w/]|[.,]\d)"
+_INTENSITY = re.compile(rf"\A[\s,(=]*{_NUMBER}|\A:\s*{_NUMBER}(?!\s*\w)|intensity\W*?{_NUMBER}")
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,9 @@ class Feeling:
     mood: str
     intensity: float
     turn_id: int | None = None
-    """The turn that set it; None at the baseline."""
+    """The turn that set it, if one did."""
+    since: datetime | None = None
+    """None at the baseline."""
 
 
 def current(session: Session, bot: str, settings: EmotionSettings, at: datetime) -> Feeling:
@@ -31,29 +38,45 @@ def current(session: Session, bot: str, settings: EmotionSettings, at: datetime)
         hours = max(0, (at - last.time).total_seconds() / 3600)
         intensity = round(last.intensity * 0.5 ** (hours / settings.half_life_hours), 1)
         if intensity >= min(RESTING, last.intensity):
-            return Feeling(last.mood, intensity, last.turn_id)
+            return Feeling(last.mood, intensity, last.turn_id, last.time)
     return Feeling(settings.baseline or settings.moods[0], RESTING)
 
 
 def with_current_reasons(block: Block, feeling: Feeling) -> Block:
     """A reason for a mood that has passed, or was replaced in another room, is not shown."""
-    since = feeling.turn_id
-    lines = [
-        line
-        for line in block.lines
-        if line.origin != "learned" or (since is not None and (line.turn_id or 0) >= since)
-    ]
-    return replace(block, lines=lines, overflow=[])
+
+    def is_current(line: Line) -> bool:
+        if line.origin == "learned":
+            return feeling.turn_id is not None and (line.turn_id or 0) >= feeling.turn_id
+        by_operator = feeling.since is not None and feeling.turn_id is None
+        return line.origin == "file" or (by_operator and line.created == feeling.since)
+
+    past = [line for line in block.lines if not is_current(line)]
+    lines = [line for line in block.lines if is_current(line)]
+    return replace(block, lines=lines, overflow=[*block.overflow, *past])
+
+
+def explain(session: Session, block: Block, texts: Sequence[str], author: Author) -> None:
+    """Store the reasons for a new mood in place of the earlier ones, even in the same words."""
+    given = [line for line in block.lines if line.origin == "file"]
+    past = [line for line in [*block.lines, *block.overflow] if line.origin != "file"]
+    if past:
+        rewriting.retire(session, block, past, author)
+    kept = [line.text or "" for line in given]
+    rewriting.rewrite(session, replace(block, lines=given, overflow=[]), [*kept, *texts], author)
 
 
 def named_in(text: str, settings: EmotionSettings) -> Feeling | None:
     """Read a feeling from words such as `cheerful 0.7: good news`."""
     moods = {mood.casefold(): mood for mood in settings.moods}
-    named = re.search(rf"(?<!\w)({'|'.join(map(re.escape, moods))})(?!\w)", text.casefold())
+    longest_first = "|".join(map(re.escape, sorted(moods, key=len, reverse=True)))
+    text = text.casefold()
+    named = re.search(rf"(?<!\w)(?<!not )(?<!no longer )({longest_first})(?!\w)", text)
     if named is None:
         return None
-    number = _INTENSITY.search(text)
-    return Feeling(moods[named[1]], max(0.1, round(float(number[1]), 1)) if number else _USUAL)
+    number = _INTENSITY.search(text[named.end() :])
+    intensity = float(next(filter(None, number.groups()))) if number else _USUAL
+    return Feeling(moods[named[1]], max(0.1, round(intensity, 1)))
 
 
 def record(session: Session, bot: str, feeling: Feeling, turn_id: int | None, at: datetime) -> None:

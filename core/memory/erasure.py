@@ -7,6 +7,7 @@ from typing import Any
 from sqlmodel import Session, col, delete, or_, select, update
 
 from denizen.core.memory import people, scrubbing, traces
+from denizen.core.memory.blocks import SHARED, BlockSpec
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
 from denizen.core.store.tables import (
@@ -28,7 +29,7 @@ from denizen.core.work import queue
 _SOON = timedelta(hours=1)
 
 
-def forget_person(session: Session, bot: str, account: str) -> int:
+def forget_person(session: Session, bot: str, account: str, specs: Sequence[BlockSpec] = ()) -> int:
     """Erase a person, on every linked account. Returns how many messages and passages went."""
     accounts = people.linked(session, bot, account)
     keys = [linked.key for linked in accounts] or [account]
@@ -36,8 +37,10 @@ def forget_person(session: Session, bot: str, account: str) -> int:
         if job.account in keys:
             erase_job(session, job)
     entries = _ids(session, Entry.id, Entry.bot == bot, col(Entry.account).in_(keys))
-    # The operator's notes on them go too; in a shared block, lines from other bots do not.
-    lines = _ids(session, Line.id, Line.home == bot, col(Line.subject).in_(keys))
+    # Every block that this bot keeps on them goes whole, whoever wrote in it.
+    shared = [spec.label for spec in specs if spec.home == SHARED]
+    ours = or_(Line.home == bot, (col(Line.home) == SHARED) & col(Line.label).in_(shared))
+    lines = _ids(session, Line.id, ours, col(Line.subject).in_(keys))
     turns = _ids(session, Turn.id, Turn.bot == bot, col(Turn.account).in_(keys))
     erase(session, entries, lines, turns)
     scrubbing.request(session)
@@ -69,6 +72,7 @@ def erase(
         (line_ids if source.line_id else entry_ids).add(source.line_id or source.passage_id)
     entries = [e for e in _rows(session, Entry, Entry.id, entry_ids) if e.text is not None]
     lines = [line for line in _rows(session, Line, Line.id, line_ids) if line.text is not None]
+    answered |= {e.turn_id for e in entries if e.kind == "message" and e.turn_id}
     for post in _rows(session, Outgoing, Outgoing.turn_id, answered):
         if post.text is not None:
             queue.finish(session, post.job_id, "erased")
@@ -76,9 +80,9 @@ def erase(
     summarized = outdate_summaries(session, entries)
     turns |= {turn.id for turn in _rows(session, Turn, Turn.conversation_id, summarized)}
     if entries or lines or turns:
-        traces.erase(session, turns, entry_ids, line_ids)
         _empty_entries(session, entries)
-        _empty_lines(session, lines)
+        line_ids |= _empty_lines(session, lines)
+        traces.erase(session, turns, entry_ids, line_ids)
         scrubbing.request(session, _SOON)
 
 
@@ -122,16 +126,18 @@ def _empty_entries(session: Session, entries: Sequence[Entry]) -> None:
         entry.text, entry.name, entry.account, entry.details = None, "", None, {}
 
 
-def _empty_lines(session: Session, lines: Sequence[Line]) -> None:
+def _empty_lines(session: Session, lines: Sequence[Line]) -> set[int]:
+    """Returns the lines whose label changed, since traces hold that too."""
     for line in lines:
         line.text = None
-    for heading in (line for line in lines if line.heading):
-        # The label was chosen in their turn too. It stays only while others' lines need it.
+    renamed: set[int] = set()
+    for heading in [line for line in lines if line.heading]:
+        # The label was chosen in their turn too. Others' lines go on under a plain one.
         block = [col(Line.home) == heading.home, col(Line.label) == heading.label]
-        if _ids(session, Line.id, *block, Line.scope == heading.scope, col(Line.text) != ""):
-            heading.text = ""
-        else:
-            session.exec(update(Line).where(*block, col(Line.text).is_(None)).values(label=""))
+        if not _ids(session, Line.id, *block, col(Line.heading), col(Line.text).is_not(None)):
+            renamed.update(_ids(session, Line.id, *block))
+            session.exec(update(Line).where(*block).values(label=f"notes-{heading.id}"))
+    return renamed
 
 
 def _ids(session: Session, column: Any, *where: Any) -> list[int]:

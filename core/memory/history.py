@@ -5,11 +5,11 @@ from datetime import datetime
 
 from sqlmodel import Session, col, select
 
-from denizen.core.audience import Reader
+from denizen.core.audience import EVERYTHING, Reader
 from denizen.core.memory.conversations import write_scope
 from denizen.core.message import Message
 from denizen.core.search import fulltext
-from denizen.core.store.tables import Conversation, Entry, Outgoing
+from denizen.core.store.tables import Conversation, Entry, Outgoing, Source
 
 
 def own_post(session: Session, bot: str, platform: str, ref: str) -> Outgoing | None:
@@ -72,11 +72,12 @@ def record_reply(
     text: str,
     turn_id: int,
     time: datetime,
-) -> None:
+) -> Entry:
     reply = next_entry(conversation, to)
     reply.ref, reply.author, reply.name = f"reply-{turn_id}", "self", conversation.bot
     reply.text, reply.time, reply.turn_id = text, time, turn_id
     append(session, [reply])
+    return reply
 
 
 def between(
@@ -98,6 +99,14 @@ def between(
     if through is not None:
         query = query.where(col(Entry.place) <= through)
     return list(session.exec(query.order_by(col(Entry.place).desc()).limit(newest)))[::-1]
+
+
+def behind(session: Session, replies: Sequence[Entry], known: set[int]) -> list[Entry]:
+    """The messages that these replies answered or repeated, but for those known already."""
+    repeated = select(Source.message_id).where(col(Source.passage_id).in_(r.id for r in replies))
+    answered = select(Entry.id).where(col(Entry.turn_id).in_(r.turn_id for r in replies))
+    ids = {*session.exec(repeated), *session.exec(answered)} - known - {r.id for r in replies}
+    return [entry for entry in readable(session, EVERYTHING, list(ids)) if entry.author != "self"]
 
 
 def readable(session: Session, reader: Reader, ids: Sequence[int]) -> list[Entry]:

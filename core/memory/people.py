@@ -24,10 +24,10 @@ def meet(session: Session, bot: str, message: Message) -> Account:
         bot=bot, key=message.account, person=uuid.uuid4().hex
     )
     session.add(account)
-    if not account.remember:
-        return account
-    account.name = message.name or account.name
-    account.timezone = message.timezone or account.timezone
+    if account.remember:
+        account.name = message.name or account.name
+        account.timezone = message.timezone or account.timezone
+    # Kept up even for someone who opted out, or they would go on reading a community they left.
     if message.member_of is not None:
         communities = {community_scope(message.platform, key) for key in message.member_of}
     else:
@@ -60,6 +60,7 @@ def link(session: Session, bot: str, one: str, other: str) -> None:
     person = session.get_one(Account, (bot, one)).person
     for account in linked(session, bot, other):
         account.person = person
+    set_remember(session, bot, one, find(session, bot, one).remember)
 
 
 def unlink(session: Session, bot: str, key: str) -> None:

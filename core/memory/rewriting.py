@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy.orm import aliased
-from sqlmodel import Session, col, exists, select
+from sqlmodel import Session, col, exists, select, update
 
 from denizen.core.audience import PUBLIC
 from denizen.core.memory.blocks import Block, BlockSpec
+from denizen.core.memory.provenance import MOSTLY
 from denizen.core.search.words import share_found
 from denizen.core.store.tables import Line, Source, Supersession, now
 
-CARRIED_OVER = 2 / 3
 _FILE_POSITION = -1e9  # the file's lines start above anything that is learned
 
 
@@ -41,11 +41,11 @@ def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author
         _add(session, block, text, position, author)
         for text, position in _placed(block.lines, removed, texts)
     ]
+    gone = {line.text for line in removed}
+    twins = [line for line in block.overflow if line.text in gone]  # or they would take its place
     blank = None
-    for old in removed:
-        heirs = [
-            new for new in added if share_found(old.text or "", new.text or "") >= CARRIED_OVER
-        ]
+    for old in [*removed, *twins]:
+        heirs = [new for new in added if share_found(old.text or "", new.text or "") >= MOSTLY]
         for heir in heirs:  # forgetting must follow words into the lines that reuse them
             _credit(session, heir, sources_of(session, [old.id]))
         if not heirs:
@@ -82,15 +82,16 @@ def retire(session: Session, block: Block, lines: Sequence[Line], author: Author
 
 def sync_file(session: Session, spec: BlockSpec) -> None:
     """Bring the lines that came from the operator's file up to date, and no others."""
+    # A block that the bot created is the file's from the day that the file declares it.
+    its = [col(Line.home) == spec.home, col(Line.subject) == "", col(Line.label) == spec.label]
+    session.exec(update(Line).where(*its, col(Line.heading)).values(heading=False, text=None))
     newer = aliased(Line)
     replaced = exists().where(
         col(Supersession.old_id) == Line.id,
         col(Supersession.new_id) == newer.id,
         col(newer.origin) == "file",
     )
-    query = select(Line).where(
-        Line.home == spec.home, Line.subject == "", Line.label == spec.label, Line.origin == "file"
-    )
+    query = select(Line).where(*its, Line.origin == "file")
     query = query.where(col(Line.text).is_not(None), ~replaced).order_by(col(Line.position))
     stale = list(session.exec(query))
     block, author = Block(spec, []), Author(origin="file")

@@ -4,6 +4,7 @@ import asyncio
 import time
 from datetime import datetime, timedelta
 
+from filelock import FileLock, Timeout
 from sqlmodel import Session
 
 from denizen.core.memory import traces
@@ -24,13 +25,28 @@ def request(session: Session, within: timedelta = timedelta(0)) -> None:
 
 async def scrub(index: VectorIndex, *, at_once: bool = False) -> None:
     """Does nothing unless something was erased. The request outlives a crash halfway."""
+    # Two processes that empty the log at once would each find it busy.
+    lock = FileLock(index.db.folder / "scrub.lock", thread_local=False)
+    while await index.db.read(_due, at_once):
+        try:
+            with lock.acquire(blocking=False):
+                if wanted := await index.db.read(_due, at_once):
+                    await _scrub(index, wanted)
+                return
+        except Timeout:
+            await asyncio.sleep(0.1)
+
+
+def _due(session: Session, at_once: bool) -> object:
+    wanted = state.load(session, state.EVERY_BOT, _WANTED)
+    if wanted is None or at_once:
+        return wanted
+    due = max(wanted["by"], state.load(session, state.EVERY_BOT, _NOT_BEFORE) or "")
+    return wanted if now() >= datetime.fromisoformat(due) else None
+
+
+async def _scrub(index: VectorIndex, wanted: object) -> None:
     db = index.db
-    wanted = await db.read(state.load, state.EVERY_BOT, _WANTED)
-    if wanted is None:
-        return
-    not_before = await db.read(state.load, state.EVERY_BOT, _NOT_BEFORE) or wanted["by"]
-    if not at_once and now() < datetime.fromisoformat(max(wanted["by"], not_before)):
-        return
     started = time.monotonic()
     await db.write(_purge)
     await db.scrub()
