@@ -28,7 +28,7 @@ class _Pile(NamedTuple):
     oldest: datetime
 
 
-@dataclass
+@dataclass(eq=False)
 class _Snapshot(Collector):
     families: list[Metric]
 

@@ -11,6 +11,7 @@ def teach(request: Request) -> str:
     """`!teach TEXT`, `!teach LABEL: TEXT` or `!teach OLD => NEW`: correct me in every room"""
     label, colon, rest = request.argument.partition(":")
     blocks = editing.public_blocks(request.session, request.bot.specs)
+    blocks.pop("emotion", None)  # it shows only the reason for the present mood
     named = bool(colon) and label.strip() in blocks
     label, text = (label.strip(), rest.strip()) if named else ("persona", request.argument.strip())
     old, arrow, new = (part.strip() for part in text.partition("=>"))

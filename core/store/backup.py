@@ -16,7 +16,7 @@ from denizen.core.store import state
 from denizen.core.store.database import FILE_NAME, StoreError, explained, is_ours
 from denizen.core.store.tables import Job, Outgoing, now
 
-RESTORED = "restored"
+_RESTORED = "restored"
 # Deletions and background work are safe to repeat.
 _UNSAFE_TO_REPEAT = ("reply", "control", "post", "notice")
 
@@ -47,7 +47,7 @@ def mark_restored(session: Session) -> int:
 
     Posts too: looking before sending misses one that was retracted, or sent long ago.
     """
-    state.save(session, state.EVERY_BOT, RESTORED, now().isoformat())
+    state.save(session, state.EVERY_BOT, _RESTORED, now().isoformat())
     session.exec(update(Outgoing).where(col(Outgoing.receipt_id).is_(None)).values(maybe_sent=True))
     unsure = select(Job).where(
         col(Job.state).in_(["waiting", "held"]), col(Job.kind).in_(_UNSAFE_TO_REPEAT)
@@ -61,7 +61,7 @@ def mark_restored(session: Session) -> int:
 
 def may_be_answered(session: Session, sent: datetime) -> bool:
     """Whether a message is from before a restore, which loses the record of what was answered."""
-    restored = state.load(session, state.EVERY_BOT, RESTORED)
+    restored = state.load(session, state.EVERY_BOT, _RESTORED)
     return restored is not None and sent < datetime.fromisoformat(restored)
 
 

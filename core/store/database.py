@@ -27,6 +27,7 @@ T = TypeVar("T")
 FILE_NAME = "denizen.db"
 RESERVE_BYTES = 20_000_000
 _READERS = 4
+_PATIENCE_SECONDS = 120
 _FAILURE_SECONDS = 60
 _ADVICE = {
     sqlite3.SQLITE_FULL: "the disk is full; free some space, and work goes on where it stopped",
@@ -101,8 +102,12 @@ class Database:
                 raw: Any = connection.connection.driver_connection
                 # secure_delete alone misses the copies left in pages that were rebalanced.
                 raw.execute("VACUUM")
-                if raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                    raise StoreError(f"{self.path}: {_ADVICE[sqlite3.SQLITE_BUSY]}")
+                # This does not wait, as all else does, for another process's checkpoint.
+                deadline = time.monotonic() + _PATIENCE_SECONDS
+                while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    if time.monotonic() > deadline:
+                        raise StoreError(f"{self.path}: {_ADVICE[sqlite3.SQLITE_BUSY]}")
+                    time.sleep(0.1)
 
         await asyncio.get_running_loop().run_in_executor(self._writer, rewrite)
 
@@ -119,7 +124,7 @@ class Database:
                 if not self.path.exists():
                     self.path.touch(mode=0o600)
                 # Before the engines connect, because their settings change the file.
-                with closing(sqlite3.connect(self.path, timeout=120)) as connection:
+                with closing(sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS)) as connection:
                     if _tables(connection) and not is_ours(connection):
                         raise StoreError(f"{self.path}: not Denizen's database; fix data_dir")
                 upgrade(self._writing)
@@ -166,7 +171,7 @@ def batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
 def _engine(path: Path, begin: str) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": 120, "isolation_level": None},
+        connect_args={"timeout": _PATIENCE_SECONDS, "isolation_level": None},
         json_serializer=partial(json.dumps, ensure_ascii=False, separators=(",", ":")),
         hide_parameters=True,  # they are people's text, and errors are logged
     )

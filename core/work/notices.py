@@ -56,8 +56,10 @@ def reach_warning(session: Session, bot: Bot) -> str | None:
 
 
 def note_owners_room(session: Session, bot: Bot, job: Job, message: Message) -> None:
-    if job.via == message.platform:
-        address = asdict(Address.of(job, message))
+    """The room and not the message, which may be deleted long before an alert is due."""
+    if job.via == message.platform and job.via in bot.surfaces:
+        route = bot.surfaces[job.via].platform.room_route(message.route)
+        address = asdict(replace(Address.of(job, message), route=route))
         state.save(session, bot.name, f"owner-room:{message.account}", address)
 
 
