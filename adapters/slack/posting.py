@@ -117,20 +117,31 @@ class Poster:
         thread = post.route.get("thread_ts")
         try:
             if thread:
-                return await self._find(post.key, "conversations.replies", ts=thread, **query)
-            return await self._find(post.key, "conversations.history", **query)
+                return await self._find(post, "conversations.replies", ts=thread, **query)
+            return await self._find(post, "conversations.history", **query)
         except Denied as error:
             if error.code != "thread_not_found":
                 log.warning("%s; a reply is sent again without looking for it", error)
                 return set()
         with suppress(Denied):
-            for stray in await self._find(post.key, "conversations.history", **query):
+            for stray in await self._find(post, "conversations.history", **query):
                 await self.delete(channel, stray)
         raise Gone("the Slack thread was deleted")
 
-    async def _find(self, key: str, method: str, **query: object) -> set[str]:
+    async def _find(self, post: Post, method: str, **query: object) -> set[str]:
         messages = await self._api.collect(method, "messages", **query)
-        return {raw["ts"] for raw in messages if self._key_of(raw) == key}
+        channel = str(query["channel"])
+        return {raw["ts"] for raw in messages if await self._is_copy(channel, raw, post)}
+
+    async def _is_copy(self, channel: str, raw: Json, post: Post) -> bool:
+        """By its key; or by its words, since Slack may drop metadata with only a warning."""
+        if key := self._key_of(raw):
+            return key == post.key
+        return (
+            self._me.wrote(raw)
+            and (raw.get("text") or "").split() == to_mrkdwn(post.text).split()
+            and not await self._host.knows(message_id(channel, raw["ts"]))
+        )
 
     async def _check_target(self, channel: str, post: Post) -> None:
         ts = str(post.route.get("ts") or "")

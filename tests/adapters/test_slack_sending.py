@@ -60,6 +60,15 @@ async def test_a_lost_response_mid_reply_and_a_restart_give_each_part_once(stage
     assert stage.calls[POST] == 3
 
 
+async def test_a_post_whose_metadata_was_dropped_is_found_by_its_words(stage, bot):
+    stage.methods.keeps_metadata = False
+    message = await bot.heard(await stage.mention("Ada", "hi"))
+    retry = await cut_off(bot, reply(message, "a < b"))
+    assert [(await bot.adapter.send(retry)).id] == await ids(stage)
+    await bot.adapter.send(reply(message, "other words", maybe_sent=True))
+    assert stage.calls[POST] == 2
+
+
 async def test_nothing_is_sent_again_while_slack_cannot_say_what_landed(stage, bot):
     retry = await cut_off(bot, reply(await bot.heard(await stage.mention("Ada", "hi"))))
     stage.broken["conversations.replies"] = 500

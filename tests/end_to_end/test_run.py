@@ -152,7 +152,8 @@ async def test_what_is_broken_gets_one_line_each_and_stops_nothing_else(
     slack = stages["slack"]
     site.write_bot("locked", platforms={name: s.bad_settings for name, s in stages.items()})
     site.write_bot("typo", personna="x")
-    site.write_bot(platforms={"slack": slack.settings, "discord": {"token": "${NOT_SET}"}})
+    unset = stages["discord"].settings | {"token": "${NOT_SET}"}
+    site.write_bot(platforms={"slack": slack.settings, "discord": unset})
     async with Run(site, launcher=launcher) as run:
         await connected(run, "slack")
         await run.says(*(f"locked on {name}:" for name in stages))
@@ -288,7 +289,8 @@ async def test_bot_files_are_followed_and_a_broken_edit_changes_nothing(
 async def test_a_token_fixed_in_the_env_file_needs_no_restart(site, slack, discord, launcher):
     env = site.folder / ".env"
     env.write_text("DISCORD_TOKEN=not.the.token\n")
-    site.write_bot(platforms={"slack": slack.settings, "discord": {"token": "${DISCORD_TOKEN}"}})
+    from_env = discord.settings | {"token": "${DISCORD_TOKEN}"}
+    site.write_bot(platforms={"slack": slack.settings, "discord": from_env})
     async with Run(site, launcher=launcher) as run:
         await run.says("Discord refused the token")
         env.write_text(f"DISCORD_TOKEN={discord.settings['token']}\n")

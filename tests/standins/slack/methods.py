@@ -22,6 +22,7 @@ class Methods:
         self._workspace = workspace
         self.page_size = 1000
         """Slack may give fewer items than were asked for."""
+        self.keeps_metadata = True
 
     def auth_test(self, args):
         space = self._workspace
@@ -79,7 +80,7 @@ class Methods:
         if metadata := args.get("metadata"):
             metadata = json.loads(metadata) if isinstance(metadata, str) else metadata
             named = re.fullmatch(r"[\w-]+", metadata.get("event_type", ""))
-            if named and isinstance(metadata.get("event_payload"), dict):
+            if self.keeps_metadata and named and isinstance(metadata.get("event_payload"), dict):
                 fields["metadata"] = metadata
             else:
                 warning = {"warning": "invalid_metadata_schema"}
