@@ -1,0 +1,1 @@
+"""Turn files into what a model can read, and keep the operator's folders indexed."""

@@ -1,0 +1,36 @@
+"""An image that anyone may have sent, made fit for a model. It blocks; call it from a thread."""
+
+import base64
+import io
+
+from denizen.core.documents.text import Unreadable
+
+LONGEST_SIDE = 1568
+MOST_PIXELS = 40_000_000
+_FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "BMP"]  # Pillow hands some others to outside programs
+_TOO_LARGE = f"it has over {MOST_PIXELS // 1_000_000} million pixels; scale it down"
+
+
+def as_data_url(data: bytes) -> str:
+    """An upright JPEG of the first frame, without metadata such as where it was taken."""
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            image.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG can be decoded small
+            if image.width * image.height > MOST_PIXELS:
+                raise Unreadable(_TOO_LARGE)
+            deep = image.mode.startswith("I")  # 16-bit grey would be clipped to white
+            small = (image.point(lambda value: value / 256) if deep else image).convert("RGBA")
+        small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+        small = ImageOps.exif_transpose(small)
+    except Unreadable:
+        raise
+    except Image.DecompressionBombError:
+        raise Unreadable(_TOO_LARGE) from None
+    except Exception:  # a damaged file fails in many ways
+        raise Unreadable("it is damaged, or is not a JPEG, PNG, GIF, WebP or BMP image") from None
+    flat, saved = Image.new("RGB", small.size, "white"), io.BytesIO()
+    flat.paste(small, mask=small)
+    flat.save(saved, "JPEG", quality=88)
+    return "data:image/jpeg;base64," + base64.b64encode(saved.getvalue()).decode()
