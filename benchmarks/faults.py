@@ -26,7 +26,7 @@ from tests.site import Site
 from tests.standins.model import ModelServer, call
 
 POST_LENGTHS = {"bluesky": 300, "discord": 2000, "slack": 4000}
-MODEL_TIMEOUT = 4
+MODEL_TIMEOUT = 10
 PATIENCE = 180
 """Seconds without progress after which what is missing counts as lost."""
 UNCONFIRMED = "SELECT 1 FROM outbox WHERE maybe_sent AND receipt_id IS NULL"
@@ -106,6 +106,7 @@ class Trial:
         self._sent = self._steps = 0
         self._stalled = set()
         site.model.always["reply"] = self._answer
+        stages["bluesky"].settings["poll_seconds"] = 1
         site.configure(model={"timeout": MODEL_TIMEOUT})
         site.write_bot(
             platforms={name: stage.settings for name, stage in stages.items()},

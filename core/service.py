@@ -126,7 +126,7 @@ class Service:
         for bot_name, platform in list(self.connections):
             if bot_name == name:
                 await self._disconnect(name, platform)
-        self.runtime.bots.pop(name, None)
+        await self.runtime.close_bot(name)
         log.info("%s was stopped, because its file is gone. Its memory is kept.", name)
 
     async def _connect(self, bot: Bot, name: str, platform: Platform) -> None:

@@ -116,7 +116,7 @@ def _parts(bot: Bot, via: str, text: str) -> list[str]:
     if via not in bot.surfaces:
         raise TryLater(f"{via} is not running")
     fits, most = bot.surfaces[via].platform.fits, bot.settings.limits.reply_posts
-    parts = split_reply(text, fits)
+    parts = split_reply(text, fits, most + 1)
     if len(parts) > most and fits(f"{parts[most - 1]} …") and not parts[most - 1].endswith("```"):
         parts[most - 1] += " …"
     return parts[:most]

@@ -221,7 +221,8 @@ class Worker:
             self.stuck[job.id] = reason
         surface = bot.surfaces.get(job.via)
         unexpected = not isinstance(error, retries.EXPECTED)
-        if unexpected or (attempts == 1 and (surface is None or surface.mode == "live")):
+        news = attempts == 1 or job.state == "parked"
+        if unexpected or (news and (surface is None or surface.mode == "live")):
             log.warning(
                 "%s: %s (job %d is %s)",
                 *(bot.name, reason, job.id, job.state),
