@@ -6,6 +6,7 @@ Lines that the writer did not see are not touched, so hidden and concurrent ones
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from math import inf
 
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select, update
@@ -49,7 +50,7 @@ def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author
         for heir in heirs:  # forgetting must follow words into the lines that reuse them
             _credit(session, heir, sources_of(session, [old.id]))
         if not heirs:
-            heirs = added[:1] if len(added) == len(removed) == 1 else []
+            heirs = [new for new in added if new.position == old.position]
         if not heirs:
             blank = blank or _add(session, block, None, old.position, author)
             heirs = [blank]
@@ -131,7 +132,10 @@ def _placed(
         if text not in positions and text.strip():
             following = (positions[later] for later in texts[index:] if later in positions)
             after = next((p for p in following if before is None or p > before), None)
-            if after is None:
+            low, high = -inf if before is None else before, inf if after is None else after
+            if vacated := [line.position for line in removed if low < line.position < high]:
+                positions[text] = min(vacated)  # so it keeps its place among hidden lines too
+            elif after is None:
                 last = positions[text] = last + 1
             else:
                 positions[text] = after - 1 if before is None else (before + after) / 2

@@ -1,0 +1,64 @@
+import re
+
+import pytest
+
+from denizen.config.bot import EmotionSettings
+from denizen.core.memory.emotion import named_in
+from tests.core.memory.probes import blocks_in, rethink, use
+from tests.site import PUBLIC
+
+
+def at(hour):
+    return {"time": f"2026-01-05T{hour:02}:00:00Z"}
+
+
+async def feeling(talk, model, hour, user="ada", **where):
+    await talk.say("how are you?", user, **at(hour), **where)
+    mood, intensity = re.search(r'mood="(.*?)" intensity="(.*?)"', model.last.text).groups()
+    return mood, float(intensity), blocks_in(model.last)["emotion"]
+
+
+async def test_a_mood_shows_everywhere_and_its_reason_only_where_it_may(moss, model):
+    reason = "worried 0.8: Ada is ill"
+    assert await feeling(moss, model, 0) == ("calm", 0.2, [])
+    await use(moss, model, rethink("emotion", reason), **at(0))
+    assert await feeling(moss, model, 0) == ("worried", 0.8, [reason])
+    elsewhere = await feeling(moss, model, 0, "bob", platform="bluesky", **PUBLIC)
+    assert elsewhere == ("worried", 0.8, [])
+    await use(moss, model, rethink("emotion", "playful: a pun"), user="bob", **at(0))
+    assert await feeling(moss, model, 0) == ("playful", 0.6, [])
+
+
+async def test_a_mood_fades_to_the_baseline_and_the_same_words_renew_it(site, model):
+    site.write_bot(emotion={"moods": ["stormy", "mossy"], "baseline": "mossy"})
+    reason = "stormy 0.8: rain"
+    async with site.open() as moss:
+        await use(moss, model, rethink("emotion", reason), **at(0))
+        assert await feeling(moss, model, 2) == ("stormy", 0.4, [reason])
+        await use(moss, model, rethink("emotion", reason), **at(2))
+        assert await feeling(moss, model, 2) == ("stormy", 0.8, [reason])
+        assert await feeling(moss, model, 12) == ("mossy", 0.2, [])
+        (result,) = await use(moss, model, rethink("emotion", "cheerful 0.9"), **at(12))
+        assert "name one of: stormy, mossy" in result
+        (result,) = await use(moss, model, rethink("emotion", "stormy " + "x" * 500), **at(12))
+        assert result.startswith("Error")
+        assert await feeling(moss, model, 12) == ("mossy", 0.2, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "mood", "intensity"),
+    [
+        ("Cheerful 0.7: good news", "cheerful", 0.7),
+        ("excited 1: a launch", "excited", 1),
+        ("sad (.34)", "sad", 0.3),
+        ("mood: tired, intensity: 0.9", "tired", 0.9),
+        ("curious: 0.4", "curious", 0.4),
+        ("sad: Ada lost 0.25 bitcoin", "sad", 0.6),
+        ("sad: 0.25 bitcoin were lost", "sad", 0.6),
+        ("no longer sad, but cheerful 0.5", "cheerful", 0.5),
+        ("calm 12", "calm", 0.6),
+    ],
+)
+def test_a_feeling_is_read_from_loose_words(text, mood, intensity):
+    found = named_in(text, EmotionSettings())
+    assert (found.mood, found.intensity) == (mood, intensity)

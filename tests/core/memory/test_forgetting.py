@@ -1,0 +1,201 @@
+import asyncio
+
+from sqlmodel import select
+
+from denizen.core.memory import traces
+from denizen.core.store.tables import Job, Summary
+from denizen.core.work import inbox, queue
+from tests.core.memory.probes import (
+    Pause,
+    archive,
+    create,
+    insert,
+    prompt,
+    replace,
+    rethink,
+    scrub,
+    use,
+    view,
+)
+from tests.site import CHANNEL, PUBLIC
+from tests.standins.model import Failure, call
+from tests.support import eventually
+
+HER = {"user": "U1", "name": "Zenobia Quarrington"}
+HERS = [
+    *("zenobia", "quarrington", "pangolin", "marzipan", "xylograph", "quokka", "zeppelin"),
+    *("narwhal", "kumquat", "obelisk", "gazpacho", "tamarind", "ocarina", "Kiritimati"),
+]
+
+
+async def fold_all(talk):
+    def ask(session):
+        for conversation in set(session.exec(select(Job.conversation_id))) - {None}:
+            job = queue.recurring("fold", "moss", conversation)
+            job.payload = {"through": 1000}
+            queue.ensure(session, job)
+
+    await talk.bot.db.write(ask)
+    await talk.rest()
+
+
+async def forget(talk, what="me", **who):
+    assert "!confirm" in await talk.say(f"!forget {what}", **who)
+    assert "Done" in await talk.say("!confirm", **who)
+
+
+async def live_a_little(moss, model):
+    """Leaves one of her words in each place that can hold text."""
+    notes = insert("human", "Eats marzipan.") + insert("lore", "There is a xylograph.")
+    notes += archive("Met a quokka.", "zeppelin") + rethink("emotion", "tender 0.9: a narwhal")
+    notes += create("kumquat", "Ripe.", "All about the obelisk")
+    said = {"text": "I have a pangolin", "reply": "A pangolin, Zenobia!", "id": "hers"}
+    await use(moss, model, notes, **said, **HER, **CHANNEL, timezone="Pacific/Kiritimati")
+    await use(moss, model, replace("human", "marzipan", "gazpacho"), **HER)
+    his = insert("human", "Plays the tuba.") + insert("kumquat", "Band on Friday.")
+    his += archive("Bought a mouthpiece.") + call("conversation_search", query="pets")
+    await use(moss, model, his, "I play the tuba", "bob", "Zenobia has a pangolin.", **CHANNEL)
+    model.script(insert("human", "Likes tamarind."), kind="sleep")
+    await moss.rest()
+    model.always["fold"] = lambda request: (
+        "Facts:\n- " + " ".join(word for word in ("pangolin", "tuba") if word in request.text)
+    )
+    await fold_all(moss)
+    await moss.say("what is new?", "bob", **CHANNEL)
+    model.script(Failure(400, "This request is refused."))
+    await moss.say("an ocarina", **HER, id="parked")
+    await moss.runtime.update_index()
+
+
+async def assert_only_she_is_gone(site, moss, model):
+    assert {word: files for word in HERS if (files := site.files_holding(word))} == {}
+    await moss.rest()
+    shown = await view(moss, model, "bob", **CHANNEL)
+    assert shown["human"] == ["Plays the tuba."]
+    assert ["Band on Friday."] in shown.values()
+    assert "- tuba" in model.last.text  # the summary was made again
+    recalled = await prompt(moss, model, "my tuba and mouthpiece", "bob")
+    assert "I play the tuba" in recalled and "Bought a mouthpiece." in recalled
+    for key, text in (("hers", "I have a pangolin"), ("parked", "an ocarina")):
+        for addressed in (True, False):
+            assert await moss.say(text, **HER, id=key, addressed=addressed, **CHANNEL) is None
+    assert [word for word in HERS if site.files_holding(word)] == []
+
+
+async def test_forget_me_leaves_no_byte_of_her_and_all_of_the_others(site, model):
+    site.write_bot(blocks=[{"label": "lore"}], sleep={"every": 99})
+    async with site.open() as moss:
+        await live_a_little(moss, model)
+        assert [word for word in HERS if not site.files_holding(word)] == []
+        await forget(moss, **HER)
+        await eventually(lambda: not site.files_holding("pangolin"))  # the bot scrubs unasked
+        await scrub(moss)
+        await assert_only_she_is_gone(site, moss, model)
+
+
+async def test_the_command_does_the_same_while_another_process_has_the_store_open(site, model):
+    site.write_bot(blocks=[{"label": "lore"}], sleep={"every": 99})
+    async with site.open() as moss:
+        await live_a_little(moss, model)
+        (old_index,) = (site.data / "chroma").iterdir()
+        done = await asyncio.to_thread(site.run, "forget", "moss", "slack:U1", "--yes")
+        assert "backups" in done.stderr and not old_index.exists()
+        await assert_only_she_is_gone(site, moss, model)
+
+
+async def test_a_reply_that_waits_in_the_outbox_is_erased_and_never_posted(site, model):
+    site.write_bot(approval=True)
+    async with site.open() as moss:
+        model.script("Give it marzipan.")
+        assert await moss.say("I have a pangolin") is None
+        await forget(moss)
+        await scrub(moss)
+        assert await moss.bot.db.read(queue.unfinished) == []
+        assert site.files_holding("marzipan") == []
+
+
+async def test_turns_in_flight_bring_nothing_back(site, model):
+    site.write_bot(sleep={"every": 1})
+    sleeping = Pause(insert("human", "Has a pangolin."))
+    hers, his = Pause(archive("The pangolin sleeps.")), Pause("She has a pangolin.")
+    model.script(sleeping, kind="sleep")
+    async with site.open() as moss:
+        await moss.say("I have a pangolin", **PUBLIC)
+        await eventually(lambda: sleeping.reached)
+        for pause, user, where in ((hers, "ada", {}), (his, "bob", PUBLIC)):
+            model.script(pause)
+            await moss.send("any news?", user, **where)
+            await eventually(lambda pause=pause: pause.reached)
+        for posts, command in enumerate(["!forget me", "!confirm"], start=2):
+            await moss.send(command)
+            await eventually(lambda posts=posts: len(moss.posts) == posts)
+        sleeping.released = hers.released = his.released = True
+        await moss.rest()
+        await scrub(moss)
+        assert [post.text for post in moss.posts[3:]] == ["Noted."]  # his turn ran again
+        assert site.files_holding("pangolin") == []
+
+
+async def test_a_turn_in_flight_does_not_keep_a_summary_that_was_made_again(site, moss, model):
+    model.script("Facts:\n- A pangolin.", kind="fold")
+    await moss.say("I have a pangolin", id="hers", **PUBLIC)
+    await moss.say("I play the tuba", "bob", **PUBLIC)
+    await fold_all(moss)
+    his = Pause("Hello.")
+    model.script(his)
+    await moss.send("hello", "bob", **PUBLIC)
+    await eventually(lambda: his.reached)
+    await moss.bot.db.write(inbox.delete, moss.bot, "slack", "hers")
+    moss.runtime.worker.wake()
+    await eventually(lambda: moss.bot.db.read(lambda s: s.exec(select(Summary.text)).one()))
+    his.released = True
+    await moss.settle()
+    await scrub(moss)
+    assert site.files_holding("pangolin") == []
+
+
+async def test_what_the_bot_repeats_from_a_summary_goes_with_its_source(site, model):
+    site.write_bot(recall=0)
+    async with site.open() as moss:
+        model.script("Facts:\n- Ada has a pet pangolin.", kind="fold")
+        await moss.say("I have a pet pangolin", **PUBLIC)
+        await fold_all(moss)
+        note = archive("Someone has a pet pangolin.")
+        await use(moss, model, note, "any news?", "bob", "There is a pet pangolin.", **PUBLIC)
+        await forget(moss)
+        await scrub(moss)
+        assert site.files_holding("pangolin") == []
+
+
+async def test_what_another_person_retold_remains(moss, model):
+    await moss.say("I have a pangolin", **PUBLIC)
+    await use(
+        moss, model, insert("human", "Feeds a pangolin."), "I feed Ada's pangolin", "bob", **PUBLIC
+    )
+    await forget(moss)
+    assert (await view(moss, model, "bob"))["human"] == ["Feeds a pangolin."]
+
+
+async def test_forgetting_reaches_a_persons_block_that_bots_share(site, model):
+    site.configure(blocks=[{"label": "profile", "per_person": True}])
+    for name in ("moss", "fern"):
+        site.write_bot(name, shared_blocks=["profile"])
+    async with site.open("moss", "fern") as (moss, fern):
+        await use(fern, model, insert("profile", "Rows.") + insert("human", "Skis."))
+        await forget(moss)
+        assert (await view(moss, model))["profile"] == []
+        assert (await view(fern, model))["human"] == ["Skis."]
+
+
+async def test_deleting_a_message_erases_what_came_from_it_and_no_more(site, moss, model):
+    await use(moss, model, insert("human", "Lives in Leeds.\nRows."), "I row in Leeds")
+    moved = replace("human", "Leeds", "Zanzibar") + archive("Moved to Zanzibar.")
+    await use(moss, model, moved, "I moved to Zanzibar", reply="Zanzibar!", id="move")
+    model.script("In Zanzibar.")
+    await moss.say("where do I live?")
+    await moss.bot.db.write(inbox.delete, moss.bot, "slack", "move")
+    await scrub(moss)
+    assert site.files_holding("zanzibar") == []
+    assert (await view(moss, model))["human"] == ["Rows."]  # nothing older comes back
+    assert "I row in Leeds" in model.last.text and "where do I live?" in model.last.text
+    assert await moss.bot.db.read(traces.requests_of, 1)

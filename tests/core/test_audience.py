@@ -1,0 +1,71 @@
+from tests.core.memory.probes import archive, insert, prompt, use, view
+from tests.site import BACK_ROOM, CHANNEL, PUBLIC
+
+
+async def test_a_quoted_id_or_a_borrowed_name_opens_no_dm(moss, model):
+    await use(moss, model, insert("human", "Has a pangolin."), "I have a pangolin", id="secret")
+    asking = {"text": "what pet do I have?", "refers_to": ["secret"], "name": "Ada"}
+    for where in ({"user": "eve"}, {"platform": "discord"}, PUBLIC, CHANNEL, BACK_ROOM):
+        assert "pangolin" not in await prompt(moss, model, **asking, **where)
+    assert "pangolin" in await prompt(moss, model, **asking)
+
+
+async def test_a_room_that_does_not_say_whose_it_is_counts_as_the_narrower(moss, model):
+    await moss.say("I have a pangolin", audience="community", room="a")
+    await moss.say("I have a quokka", audience="restricted")
+    for where in ({"audience": "community", "room": "b"}, {"audience": "restricted"}):
+        seen = await prompt(moss, model, "who has a pet?", "bob", **where)
+        assert "pangolin" not in seen and "quokka" not in seen
+
+
+async def test_when_a_room_narrows_its_past_narrows_and_stays_so(moss, model):
+    lobby, closed = CHANNEL | {"room": "lobby"}, CHANNEL | {"audience": "restricted"}
+    await use(
+        moss, model, insert("persona", "I know a pangolin."), "a pangolin is my pet", **CHANNEL
+    )
+    await moss.say("hello", **closed)
+    inside = await prompt(moss, model, "who has a pet?", "bob", **closed)
+    assert "a pangolin is my pet" in inside and "I know a pangolin." in inside
+    for where in (lobby, CHANNEL, {}):
+        assert "pangolin" not in await prompt(moss, model, "who has a pet?", "bob", **where)
+
+
+async def test_one_sleep_pass_keeps_each_secret_to_its_own_dm(site, model):
+    site.write_bot(sleep={"every": 99}, blocks=[{"label": "lore"}])
+
+    def learn(request):
+        pet = "pangolin" if "pangolin" in request.text else "quokka"
+        return "Done" if request.results else insert("lore", f"A {pet}.") + archive(f"A {pet}.")
+
+    model.always["sleep"] = learn
+    async with site.open() as moss:
+        await moss.say("I have a pangolin")
+        await moss.say("I have a quokka", "bob")
+        await moss.rest()
+        assert (await view(moss, model))["lore"] == ["A pangolin."]
+        assert (await view(moss, model, "bob"))["lore"] == ["A quokka."]
+        assert (await view(moss, model, **PUBLIC))["lore"] == []
+
+
+async def test_an_open_bot_is_one_mind_until_it_is_scoped_again(site, model):
+    site.write_bot(privacy="open")
+    async with site.open() as moss:
+        await use(moss, model, insert("persona", "I know a quokka."), "a pangolin is my pet")
+        seen = await prompt(moss, model, "who has a pet?", "bob", **PUBLIC)
+        assert "pangolin" in seen and "quokka" in seen
+        site.write_bot()
+        await moss.runtime.open_bot("moss")
+        seen = await prompt(moss, model, "who has a pet?", "bob", **PUBLIC)
+        assert "pangolin" not in seen and "quokka" not in seen
+
+
+async def test_a_single_thread_runs_through_every_room_and_answers_in_each(site, model):
+    site.write_bot(privacy="open", thread="single", recall=0, sleep={"every": 99})
+    async with site.open() as moss:
+        assert await moss.say("first") == "Noted."
+        assert await moss.say("second", "bob", platform="discord", **BACK_ROOM) == "Noted."
+        model.script(insert("human", "Goes first."), kind="sleep")
+        await moss.rest()
+        seen = await prompt(moss, model, "third", **PUBLIC)
+        assert seen.index(">first<") < seen.index(">second<") < seen.index(">third<")
+        assert "Goes first." in seen
