@@ -29,7 +29,7 @@ class Provider:
         self.status, self.seconds = 200, []
 
     async def answer(self, request):
-        with wave.open((await request.post())["file"].file) as file:
+        with wave.open((await request.post())["file"].file, "rb") as file:
             self.seconds.append(file.getnframes() / file.getframerate())
         body = {"text": " Hello. "} if self.status == 200 else {"error": {"message": "no"}}
         return web.json_response(body, status=self.status)
@@ -89,3 +89,4 @@ async def test_only_an_outage_is_worth_waiting_for(provider, status, error):
     provider.status = status
     with pytest.raises(error):
         await transcribe(voice_note(WORDS), provider.settings)
+    assert len(provider.seconds) == 1
