@@ -30,6 +30,15 @@ async def test_when_a_room_narrows_its_past_narrows_and_stays_so(moss, model):
         assert "pangolin" not in await prompt(moss, model, "who has a pet?", "bob", **where)
 
 
+async def test_outsiders_who_join_a_room_read_what_was_said_there_and_no_notes(moss, model):
+    await moss.say("a quokka is my pet", "cy", **CHANNEL | {"room": "lobby"})
+    await use(
+        moss, model, insert("persona", "I know a narwhal."), "a pangolin is my pet", **CHANNEL
+    )
+    seen = await prompt(moss, model, "who has a pet?", "eve", audience="restricted", room="general")
+    assert "pangolin" in seen and "narwhal" not in seen and "quokka" not in seen
+
+
 async def test_one_sleep_pass_keeps_each_secret_to_its_own_dm(site, model):
     site.write_bot(sleep={"every": 99}, blocks=[{"label": "lore"}])
 
