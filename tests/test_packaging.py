@@ -1,0 +1,95 @@
+"""What pip installs works away from the checkout. pip fetches the build backend from its index."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+import tomllib
+import venv
+from pathlib import Path
+
+import pytest
+
+from tests.site import clean_env
+from tests.support import missing
+
+ROOT = Path(__file__).parents[1]
+FOLDERS = ["adapters", "bots", "config", "core"]
+
+
+def run(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def files_in(root):
+    paths = [path for name in FOLDERS for path in (root / name).rglob("*") if path.is_file()]
+    return {path.relative_to(root) for path in paths if "__pycache__" not in path.parts}
+
+
+def wheel(source):
+    run(sys.executable, "-m", "build", source)  # by way of the sdist
+    return next((source / "dist").glob("*.whl"))
+
+
+def git_url(source):
+    if not shutil.which("git"):
+        missing("install git")
+    git = ["git", "-C", source, "-c", "user.name=Test", "-c", "user.email=test@example.com"]
+    for words in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Test"]):
+        run(*git, *words)
+    return f"git+{source.as_uri()}"
+
+
+def install(target, home):
+    """Into a new environment, which then borrows this one's packages, all but Denizen."""
+    venv.create(home, symlinks=True)
+    python = home / "bin/python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", target)
+    (packages,) = home.glob("lib/python*/site-packages")
+    (home / "borrowed").mkdir()
+    for path in Path(sysconfig.get_path("purelib")).iterdir():
+        if "denizen" not in path.name:
+            (home / "borrowed" / path.name).symlink_to(path)
+    (packages / "borrowed.pth").write_text(str(home / "borrowed"))
+    return packages / "denizen"
+
+
+@pytest.mark.parametrize("package", [wheel, git_url])
+def test_an_installed_denizen_works_outside_the_checkout(package, tmp_path, site):
+    source, home, desk = tmp_path / "source", tmp_path / "venv", tmp_path / "desk"
+    for name in [*FOLDERS, "src"]:
+        skipped = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=skipped)
+    for name in ["pyproject.toml", "README.md", ".gitignore"]:
+        shutil.copy(ROOT / name, source)
+    installed = install(package(source), home)
+    assert files_in(installed) == files_in(source)
+    assert (installed / "py.typed").exists()
+    shutil.rmtree(source)
+
+    desk.mkdir()
+    (desk / "config.py").write_text("raise SystemExit('a user file shadowed ours')")
+    there = {"cwd": desk, "env": clean_env(PYTHONPATH=str(desk))}
+    where = run(home / "bin/python", "-c", "import denizen; print(*denizen.__path__)", **there)
+    assert Path(where.strip()).resolve() == installed.resolve()
+    denizen = home / "bin/denizen"
+    assert "discord.com/oauth2" in run(denizen, "init", **there)
+    assert re.findall(r"ok: (\w+)", run(denizen, "check", **there)) == ["moss", "quill"]
+    shutil.copy(site.config, desk)
+    line = json.dumps({"id": "m1", "user": "ada", "text": "hello"})
+    assert json.loads(run(denizen, "simulate", "quill", input=line, **there))["text"] == "Noted."
+    assert "I am Quill" in site.model.last.text
+
+
+def test_the_image_is_given_all_that_the_wheel_needs_and_the_same_torch():
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    let_in = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    assert set(build["only-include"]) <= set(let_in)
+    pins = [
+        re.findall(r"torch==[\d.]+", (ROOT / n).read_text()) for n in ("Dockerfile", "Makefile")
+    ]
+    assert set(pins[0]) == set(pins[1])
