@@ -162,6 +162,10 @@ def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
         advice = f"the key '{duplicate[1]}' is given twice; keep one"
     elif "\t" in line and "'\\t'" in problem:
         advice = "YAML does not allow a tab here; use spaces"
+    elif pasted := re.search(r"^```|^ *\xa0|: *\xa0", text, re.MULTILINE):
+        line_number = text.count("\n", 0, pasted.start()) + 1
+        what = "code fence; remove it" if "`" in pasted[0] else "no-break space; type a plain one"
+        return f"{path}:{line_number}: this line was pasted with a {what}"
     elif "another document" in problem:
         advice = "a second YAML document starts here; remove this --- line"
     elif re.search(r"[{\[,](.*[^\"'])?\$\{", line):

@@ -18,11 +18,11 @@ _GRAPHEME = regex.compile(r"\X")
 _LONGEST_SPAN = 2000
 
 
-def split_reply(text: str, fits: Callable[[str], bool]) -> list[str]:
-    """Parts that each fit. A code fence that is cut is closed, and opened again in the next."""
-    parts = []
+def split_reply(text: str, fits: Callable[[str], bool], most: int | None = None) -> list[str]:
+    """Parts that each fit, or the first `most`. A code fence that is cut is closed and reopened."""
+    parts: list[str] = []
     rest, reopen = text.strip(), ""
-    while rest:
+    while rest and len(parts) != most:
         limit = _longest_prefix(rest, reopen, fits)
         # Links can make the whole shorter than a prefix; a far longer rest is not worth measuring.
         if len(rest) <= limit + _LONGEST_SPAN and fits(reopen + rest):
@@ -32,9 +32,10 @@ def split_reply(text: str, fits: Callable[[str], bool]) -> list[str]:
         if not fits(_closed(reopen + rest[:cut])):
             cut = _longest_prefix(rest[:cut], reopen, fits)
         head, rest = reopen + rest[:cut], rest[cut:]
-        parts.append(_closed(head))
+        if part := _closed(head):
+            parts.append(part)
         reopen, rest = _carry_fence(head, rest)
-    return [part for part in parts if part.strip()]
+    return parts
 
 
 def _open_fence(text: str) -> regex.Match[str] | None:

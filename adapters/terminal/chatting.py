@@ -63,7 +63,7 @@ class Screen:
     def post(self, post: Post) -> None:
         self.replied = True
         if self._live:
-            self._live.update("")
+            self._live.update("", refresh=True)
         self.flush()
         stdout.print(self._said(post.text), soft_wrap=True)
 

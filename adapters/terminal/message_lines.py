@@ -78,6 +78,10 @@ class MessageLines:
         }
 
     def _message(self, given: dict[str, Any]) -> Message:
+        if isinstance(platform := given.get("platform"), str):
+            given["platform"] = platform.strip().lower()  # or one person would have two accounts
+            if ":" in platform:
+                raise OperatorError("platform: a colon ends it in PLATFORM:USER; leave that out")
         try:
             message = Message.model_validate({"platform": PLATFORM, "id": self._id(given)} | given)
         except ValidationError as error:

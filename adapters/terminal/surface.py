@@ -1,19 +1,25 @@
 """What `chat` and `simulate` share: a surface whose posts are printed."""
 
 import asyncio
+import json
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from typing import Literal, TypeVar
 
 from filelock import FileLock, Timeout
 from sqlmodel import col, select
 
+from denizen.config.places import Destination
 from denizen.core.bot import Bot, Surface, Watcher
+from denizen.core.errors import Gone, Refused
 from denizen.core.memory import scrubbing
-from denizen.core.platform import Adapter, Host, Platform, Post, Receipt
+from denizen.core.message import Attachment
+from denizen.core.platform import Action, Adapter, Host, Place, Platform, Post, Receipt
 from denizen.core.runtime import Runtime
 from denizen.core.store.tables import Job
 from denizen.core.work import queue
@@ -26,7 +32,7 @@ class Terminal(Platform):
         return Printer(lambda post: print(post.text))
 
 
-class Printer:
+class Printer(Adapter):
     """Messages come from the command itself, so there is nothing to connect or listen to."""
 
     def __init__(self, show: Callable[[Post], None]) -> None:
@@ -39,8 +45,30 @@ class Printer:
         await asyncio.Future()
 
     async def send(self, post: Post) -> Receipt:
-        self._show(post)
+        # A post that answers no line has a route of its platform's making.
+        self._show(replace(post, route={"id": None, "room": None, **post.route}))
         return Receipt(post.key)
+
+    async def act(self, action: Action) -> None:
+        text = f"[{action.name} {json.dumps(dict(action.arguments), ensure_ascii=False)}]"
+        await self.send(Post(action.key, action.created, text, {}))
+
+    async def locate(self, to: Destination) -> Place:
+        """Nobody can be asked who reads a room, so it is taken to be a narrow one."""
+        route = {"id": None, "room": to.room or to.person}
+        return Place(route, "restricted" if to.room else "private", room=to.id)
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
+        def read(path: Path) -> bytes:
+            if not path.is_file():  # a pipe would never end
+                raise Gone("there is no such file")
+            with path.open("rb") as file:
+                return file.read(most_bytes + 1)
+
+        try:
+            return await asyncio.to_thread(read, Path(str(attachment.source.get("path"))))
+        except OSError as error:
+            raise Refused(error.strerror) from None
 
     async def delete(self, receipt: Receipt) -> None:
         """What was printed cannot be taken back."""

@@ -67,6 +67,8 @@ def test_the_documented_files_load_from_any_editor(load, tmp_path, encoding, new
         ("model: {fallbacks: [${SPARE}]}", ":1: inside braces, a variable needs quotes"),
         ('bots: "bots\n\n\nweb: {}\n', ":1: not valid YAML"),
         ("bots: bots\n---\nweb: {}", ":2: a second YAML document"),
+        ("data_dir:\xa0data\nbots: bots", ":1: this line was pasted with a no-break space"),
+        ("```yaml\nbots: bots\n```", ":1: this line was pasted with a code fence"),
         ("- bots", ":1: expected lines of the form"),
         ("bots: !!python/object/apply:os.getcwd []", ":1: not valid YAML"),
         ("web:\n  token: ${TOKEN}", ":2: web.token: ${TOKEN} is not set"),

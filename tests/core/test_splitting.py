@@ -75,6 +75,7 @@ def test_code_stays_code_and_prose_stays_prose(text, limit):
 def test_any_jumble_of_markup_ends_in_parts_that_fit(text, limit):
     parts = split_reply(text, within(limit))
     assert all(part.strip() and len(part) <= limit for part in parts)
+    assert split_reply(text, within(limit), most=2) == parts[:2]
     assert sum(part.count(".") for part in parts) >= text.count(".")
 
 

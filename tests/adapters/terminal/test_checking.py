@@ -1,4 +1,5 @@
 import asyncio
+import socket
 
 from tests.standins import discord, slack
 from tests.standins.model import Failure
@@ -61,6 +62,15 @@ def test_online_tries_a_fallback_even_though_the_first_model_answers(denizen, si
     site.configure(model={"fallbacks": ["openai/spare"]})
     model.script("ok", Failure(404, "no such model"))
     assert "model openai/spare" in denizen("check", "--online", status=2).err
+
+
+def test_online_names_a_server_that_is_not_there(denizen, site):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
+        site.configure(model={"api_base": address})
+        (line,) = denizen("check", "--online", status=2).err.splitlines()
+    assert f"{address} is unreachable" in line
 
 
 def test_online_offers_no_tools_to_a_model_that_has_none(denizen, site, model):

@@ -32,6 +32,11 @@ def test_files_from_any_editor_read_alike(read, encoding, newline):
     assert lines.bad == 0
 
 
+def test_a_platform_is_the_same_however_it_is_typed(read):
+    (message,) = read('{"platform": " Slack ", "user": "U1", "text": "hi"}')
+    assert message.account == "slack:U1"
+
+
 def test_numbers_keep_every_digit(read):
     (message,) = read('{"id": 1767607200.000100, "user": 80351110224678912, "text": 1.50}')
     assert message.id == "1767607200.000100"
@@ -55,6 +60,7 @@ def test_times_are_read_as_utc(read, time):
     [
         (b"hello", "not a JSON object"),
         (b"[" * 100_000, "not a JSON object"),
+        (b'{"platform": "a:b", "user": "U1", "text": "hi"}', "platform: a colon"),
         (b'{"user": "U1"}', "text: is required"),
         (b'{"user": "", "text": "hi"}', "user: is required"),
         (b'{"user": "U1", "text": ["hi"]}', "text: should be a valid string"),
