@@ -1,7 +1,61 @@
 """The keys that say how a bot listens, alerts its team and reads attachments."""
 
+from pydantic import Field
+
+from denizen.config.models import ModelOrName
+from denizen.config.places import CommunityKey, Destination, RoomKey
 from denizen.config.section import Section
+from denizen.config.speech import TranscriberOrName, TranscriberSettings
+
+
+class ListeningSettings(Section):
+    model: ModelOrName | None = None
+    """A cheap model that decides whether to speak unasked. By default the sleep-time model."""
+    instructions: str = Field(
+        default="Speak when someone asks for help or reports a problem.", max_length=4000
+    )
+    """When the bot should speak in a channel that it listens to."""
+
+
+class AlertSettings(Section):
+    to: Destination
+    """Where alerts go. Naming it is your consent to carry public and community text there."""
+    when: str = Field(default="Someone hits a problem that the team must fix.", max_length=4000)
+    """What deserves an alert."""
+    incident_hours: float = Field(default=24, gt=0, le=24 * 365)
+    """An incident that nobody has reported for this long is over, and may be alerted again."""
+    per_hour: int = Field(default=10, ge=1)
+    """The most alerts in an hour."""
+
+
+class StaffRoom(Section):
+    room: RoomKey
+    """The team's channel, as `PLATFORM:ID`. It must not be public, or shared with outsiders."""
+    reads: list[CommunityKey] = Field(min_length=1)
+    """The servers or workspaces whose open channels a turn there may read."""
+
+
+class AttachmentSettings(Section):
+    megabytes: float = Field(default=20, gt=0, le=200)
+    """A larger file is named as too large, and is not read."""
+    files: int = Field(default=5, ge=0, le=20)
+    """The most files that are read from one message."""
+    characters: int = Field(default=40_000, ge=100)
+    """The most text that is kept from one file."""
+    vision: bool | None = None
+    """Whether the bot's model can see images. By default what litellm knows of it."""
+    transcriber: TranscriberOrName = TranscriberSettings()
+    """The model that turns voice notes into text."""
 
 
 class RoomKeys(Section):
-    pass
+    batching: bool = True
+    """Give one answer to all of a person's waiting messages. With `false`, each gets its own."""
+    attachments: AttachmentSettings = AttachmentSettings()
+    """How images, documents and voice notes are read."""
+    listening: ListeningSettings = ListeningSettings()
+    """When the bot speaks unasked, in the channels under a platform's `listen`."""
+    alerts: AlertSettings | None = None
+    """Let the bot alert your team, once for each incident."""
+    staff_rooms: list[StaffRoom] = Field(default_factory=list)
+    """Rooms in which the bot may tell of what was said in other communities."""

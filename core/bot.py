@@ -88,5 +88,12 @@ class Bot:
             return EVERYTHING
         return Reader.of(message, person.accounts, person.communities)
 
+    def via(self, platform: str, came_by: str) -> str:
+        """The surface for a platform's posts. What a `simulate` or `chat` began stays there."""
+        if came_by in self.surfaces and self.surfaces[came_by].mode != "live":
+            return came_by
+        # A dry run's surface is the platform's name, a space and a remark.
+        return next((via for via in self.surfaces if via.split()[0] == platform), platform)
+
     def is_owner(self, account: str) -> bool:
         return account in self.settings.owners

@@ -1,11 +1,14 @@
 """A platform that is listened to for real, and whose posts go to stdout."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from datetime import datetime
 
 from pydantic import JsonValue
 
-from denizen.core.platform import Adapter, Host, Platform, Post, Receipt
+from denizen.config.places import Destination
+from denizen.core.message import Attachment, Message
+from denizen.core.platform import Action, Adapter, Host, Place, Platform, Post, Receipt
 
 
 class DryRun(Platform):
@@ -25,13 +28,41 @@ class DryRun(Platform):
         return _Muted(self.platform.adapter(host))
 
 
-class _Muted:
+class _Muted(Adapter):
+    """It reads as the real adapter does, and leaves no mark: not even a sign of typing."""
+
     def __init__(self, real: Adapter) -> None:
-        self.connect, self.listen, self.close = real.connect, real.listen, real.close
+        self.real = real
+
+    async def connect(self) -> str:
+        return await self.real.connect()
+
+    async def listen(self) -> None:
+        await self.real.listen()
+
+    async def close(self) -> None:
+        await self.real.close()
+
+    async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
+        return await self.real.download(attachment, most_bytes)
+
+    async def locate(self, to: Destination) -> Place:
+        return await self.real.locate(to)
+
+    def past(self, since: datetime | None) -> AsyncIterator[Message]:
+        return self.real.past(since)
 
     async def send(self, post: Post) -> Receipt:
         print(json.dumps({"would_post": post.text, "to": post.route}), flush=True)
         return Receipt(f"dry-run:{post.key}")
 
+    async def act(self, action: Action) -> None:
+        print(json.dumps({"would_do": action.name, "with": action.arguments}), flush=True)
+
     async def delete(self, receipt: Receipt) -> None:
         """Nothing was posted."""
+
+
+def for_reading(adapter: Adapter | None) -> Adapter | None:
+    """The adapter that a platform's tools read through: in a dry run, the real one."""
+    return adapter.real if isinstance(adapter, _Muted) else adapter

@@ -28,7 +28,7 @@ from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
 from denizen.core.store.tables import Job, now
-from denizen.core.work import inbox, outbox, queue
+from denizen.core.work import inbox, queue, sending
 from denizen.core.work.worker import Handler, Worker
 
 log = logging.getLogger(__name__)
@@ -39,9 +39,10 @@ HANDLERS: dict[str, Handler] = {
     "control": control,
     "sleep": sleep,
     "fold": fold,
-    "post": outbox.deliver,
-    "notice": outbox.deliver,
-    "delete": outbox.delete,
+    "post": sending.deliver,
+    "notice": sending.deliver,
+    "action": sending.act,
+    "delete": sending.delete,
 }
 ABILITIES: list[type[Ability]] = [Files, Skills, Toolbox]
 _TICK_SECONDS = 2

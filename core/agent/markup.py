@@ -57,6 +57,8 @@ def speaker(entry: Entry) -> str:
 
 def entry_element(entry: Entry, text: str, tags: list[str] | None = None) -> str:
     """`text` is the entry's own, escaped and perhaps clipped."""
+    if entry.kind == "file":
+        return element("file", text, path=entry.name, page=entry.details.get("page"))
     if entry.kind == "passage":
         tagged = ", ".join(tags or [])
         return element("passage", text, via=entry.account, date=entry.time.date(), tags=tagged)

@@ -16,7 +16,7 @@ from denizen.core.memory import history
 from denizen.core.message import Message
 from denizen.core.search.hybrid import Hit, Query, search
 from denizen.core.store.tables import Conversation, Job
-from denizen.core.work import brakes, guards, outbox, queue
+from denizen.core.work import guards, outbox, queue
 
 
 async def reply(bot: Bot, job: Job) -> None:
@@ -74,9 +74,7 @@ def _commit(session: Session, scene: Scene, text: str | None, fold_through: int 
         if text:
             record_reply(session, scene, turn, text)
         background.schedule(session, scene, conversation, fold_through)
-    if text:
-        address = outbox.Address.of(scene.job, scene.message)
-        post = outbox.stage(session, scene.bot, address, text, turn_id=turn.id)
-        brakes.hold_for_approval(session, scene.bot, post, text)
     for effect in scene.on_commit:
         effect(session, turn)
+    if text:  # last, so that it is the post which the turn is known by
+        outbox.stage_reply(session, scene.bot, scene.job, scene.message, text, turn.id)

@@ -1,24 +1,23 @@
-"""Replies wait here, split into posts, each under a key that is fixed when the turn commits."""
+"""Posts and actions wait here, each under a key that is fixed when the turn commits."""
 
-import logging
+import json
 import secrets
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
+from pydantic import JsonValue
 from sqlmodel import Session, col, select
 
+from denizen.config.places import Destination
 from denizen.core.bot import Bot
-from denizen.core.errors import Gone, TryLater
+from denizen.core.errors import TryLater
 from denizen.core.message import Message
-from denizen.core.platform import Adapter, Post, Receipt
 from denizen.core.secrets import redact
 from denizen.core.splitting import split_reply
-from denizen.core.store.tables import Job, Outgoing, now
+from denizen.core.store import state
+from denizen.core.store.tables import Job, Outgoing
 from denizen.core.work import queue
-
-log = logging.getLogger(__name__)
 
 RETRACTED = "retracted"
 _LONGEST_REPLY = 100_000
@@ -30,7 +29,8 @@ class Address:
 
     via: str
     platform: str
-    route: dict[str, Any]
+    route: dict[str, Any] | Destination
+    """A destination is located when the post is delivered."""
     conversation_id: int | None
     room: str
     account: str | None
@@ -51,49 +51,85 @@ def stage(
     turn_id: int | None = None,
 ) -> Job:
     """A `notice` is a post that goes out even while the bot is paused."""
+    parts = [redact(text)[:_LONGEST_REPLY]]
+    if isinstance(to.route, Destination):  # its platform may not be running yet, so it stays whole
+        lane, payload = to.route.room or to.route.person, {"to": to.route.model_dump()}
+    else:
+        lane, payload = str(to.conversation_id), {"route": to.route}
+        parts = split(bot, to.via, parts[0])
     job = Job(
         bot=bot.name,
         kind=kind,
         key=f"post:{secrets.token_hex(12)}",
-        lane=f"{kind}:{to.conversation_id}:{to.via}",
+        lane=f"{kind}:{bot.name}:{lane}:{to.via}",
         via=to.via,
         room=to.room,
         account=to.account,
         conversation_id=to.conversation_id,
-        payload={"route": to.route},
+        payload=payload,
     )
     queue.add(session, job)
-    for part in _parts(bot, to.via, redact(text)[:_LONGEST_REPLY]):
-        key = secrets.token_hex(12)
-        session.add(
-            Outgoing(
-                bot=bot.name,
-                job_id=job.id,
-                turn_id=turn_id,
-                key=key,
-                platform=to.platform,
-                text=part,
-            )
-        )
+    for part in parts:
+        add_part(session, job, to.platform, part, turn_id)
     return job
 
 
-def parts_of(session: Session, job_id: int) -> list[Outgoing]:
-    query = select(Outgoing).where(Outgoing.job_id == job_id)
-    return list(session.exec(query.order_by(col(Outgoing.id))))
+def stage_reply(
+    session: Session, bot: Bot, job: Job, message: Message, text: str, turn_id: int
+) -> Job:
+    post = stage(session, bot, Address.of(job, message), text, turn_id=turn_id)
+    return _hold(session, bot, post, f"A reply to {post.account}", text)
 
 
-async def deliver(bot: Bot, job: Job) -> None:
-    while found := await bot.db.write(_next_post, job):
-        part_id, post = found
-        try:
-            with _connected(bot, job) as adapter:
-                receipt = await adapter.send(post)
-        except Gone as gone:
-            log.info("%s: a reply was dropped: %s", bot.name, gone)
-            return await bot.db.write(queue.finish, job.id, str(gone))
-        if await bot.db.write(_record_receipt, job, part_id, receipt):
-            return
+def stage_post(
+    session: Session,
+    bot: Bot,
+    job: Job,
+    platform: str,
+    route: Mapping[str, JsonValue],
+    text: str,
+    turn_id: int | None = None,
+) -> Job:
+    """A post that the turn of `job` makes besides its reply. The caller checks the audience."""
+    via = bot.via(platform, job.via)
+    address = Address(via, platform, dict(route), job.conversation_id, job.room, job.account)
+    post = stage(session, bot, address, text, turn_id=turn_id)
+    return _hold(session, bot, post, f"A post on {platform}", text)
+
+
+def stage_to(
+    session: Session, bot: Bot, job: Job, to: Destination, text: str, turn_id: int | None = None
+) -> Job:
+    """The same, to a destination. One that can never be reached parks the post."""
+    via = bot.via(to.platform, job.via)
+    address = Address(via, to.platform, to, job.conversation_id, job.room, job.account)
+    post = stage(session, bot, address, text, turn_id=turn_id)
+    return _hold(session, bot, post, f"A post to {to.room or to.person}", text)
+
+
+def stage_action(
+    session: Session,
+    bot: Bot,
+    job: Job,
+    platform: str,
+    name: str,
+    arguments: Mapping[str, JsonValue],
+) -> Job:
+    via = bot.via(platform, job.via)
+    action = Job(
+        bot=bot.name,
+        kind="action",
+        key=f"action:{secrets.token_hex(12)}",
+        lane=f"action:{bot.name}:{job.conversation_id}:{via}",
+        via=via,
+        room=job.room,
+        account=job.account,
+        conversation_id=job.conversation_id,
+        payload={"name": name, "arguments": dict(arguments)},
+    )
+    queue.add(session, action)
+    told = f"{name} {json.dumps(dict(arguments), ensure_ascii=False)}"
+    return _hold(session, bot, action, f"An action on {platform}", told)
 
 
 def stage_deletion(session: Session, post: Job) -> None:
@@ -104,15 +140,39 @@ def stage_deletion(session: Session, post: Job) -> None:
     )
 
 
-async def delete(bot: Bot, job: Job) -> None:
-    for part in reversed(await bot.db.read(parts_of, job.payload["post"])):
-        if part.receipt_id is not None:
-            with _connected(bot, job) as adapter:
-                await adapter.delete(Receipt(part.receipt_id, part.receipt))
-    await bot.db.write(queue.finish, job.id)
+def write_to_owners(session: Session, bot: Bot, text: str, about: str | None = None) -> None:
+    """Reaches each owner in a DM, and in no wider room."""
+    for address in owners_rooms(session, bot).values():
+        stage(session, bot, replace(address, account=about), text, "notice")
 
 
-def _parts(bot: Bot, via: str, text: str) -> list[str]:
+def owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
+    """Where each last wrote to the bot; for one who never has, a DM that is yet to be opened."""
+    rooms = {}
+    for owner in bot.settings.owners:
+        to = Destination(person=owner)
+        known = state.load(session, bot.name, f"owner-room:{owner}")
+        surface = bot.surfaces.get(to.platform)
+        if known and known["via"] in bot.surfaces:
+            rooms[owner] = Address(**known)
+        elif surface and surface.mode == "live":
+            rooms[owner] = Address(surface.via, to.platform, to, None, owner, None)
+    return rooms
+
+
+def add_part(session: Session, job: Job, platform: str, text: str, turn_id: int | None) -> None:
+    key = secrets.token_hex(12)
+    session.add(
+        Outgoing(bot=job.bot, job_id=job.id, turn_id=turn_id, key=key, platform=platform, text=text)
+    )
+
+
+def parts_of(session: Session, job_id: int) -> list[Outgoing]:
+    query = select(Outgoing).where(Outgoing.job_id == job_id)
+    return list(session.exec(query.order_by(col(Outgoing.id))))
+
+
+def split(bot: Bot, via: str, text: str) -> list[str]:
     if via not in bot.surfaces:
         raise TryLater(f"{via} is not running")
     fits, most = bot.surfaces[via].platform.fits, bot.settings.limits.reply_posts
@@ -122,45 +182,10 @@ def _parts(bot: Bot, via: str, text: str) -> list[str]:
     return parts[:most]
 
 
-@contextmanager
-def _connected(bot: Bot, job: Job) -> Iterator[Adapter]:
+def _hold(session: Session, bot: Bot, job: Job, what: str, text: str) -> Job:
     surface = bot.surfaces.get(job.via)
-    if surface is None or surface.adapter is None:
-        raise TryLater(f"{job.via} is not connected")
-    adapter = surface.adapter
-    try:
-        yield adapter
-    except Exception:  # the edge of a connection: an SDK that is closed mid-call raises anything
-        if surface.adapter is adapter:
-            raise
-        raise TryLater(f"the connection to {job.via} closed") from None
-
-
-def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:
-    """The attempt is on disk before it is made, so a restart knows to look first."""
-    if not queue.is_unchanged(session, job):
-        return None
-    previous = None
-    for part in parts_of(session, job.id):
-        if part.receipt_id is None:
-            maybe_sent, part.maybe_sent = part.maybe_sent, True
-            part.created = part.created if maybe_sent else now()
-            route = job.payload["route"]
-            return part.id, Post(
-                part.key, part.created, part.text or "", route, previous, maybe_sent
-            )
-        previous = Receipt(part.receipt_id, part.receipt)
-    queue.finish(session, job.id)
-    return None
-
-
-def _record_receipt(session: Session, job: Job, part_id: int, receipt: Receipt) -> bool:
-    """True when there is no more to send."""
-    part, current = session.get_one(Outgoing, part_id), session.get_one(Job, job.id)
-    part.receipt_id, part.receipt = receipt.id, dict(receipt.details)
-    current.attempts = current.failures = 0
-    if current.reason == RETRACTED:  # while this part was on its way
-        stage_deletion(session, current)
-    elif all(part.receipt_id is not None for part in parts_of(session, job.id)):
-        queue.finish(session, job.id)
-    return current.state == "done"
+    if bot.settings.approval and not (surface and surface.mode == "chat"):
+        job.state, job.reason = "held", "waits for approval"
+        ask = f"{what} waits for !approve {job.id} or !reject {job.id}:"
+        write_to_owners(session, bot, f"{ask}\n\n{text}", about=job.account)
+    return job

@@ -12,7 +12,7 @@ from denizen.core.store.tables import Conversation, Job, Outgoing, now
 ANY_SURFACE = "*"
 PAUSED = "paused"
 BACKGROUND = ("sleep", "fold")
-OUTGOING = ("post", "notice", "delete")
+OUTGOING = ("post", "action", "notice", "delete")
 _RUNS_WHILE_PAUSED = ("control", "notice", "delete")
 
 

@@ -1,0 +1,121 @@
+"""Hand what waits in the outbox to its adapter, so that a retry does nothing twice."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlmodel import Session
+
+from denizen.config.places import Destination
+from denizen.core.bot import Bot
+from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.platform import Action, Adapter, Place, Post, Receipt
+from denizen.core.store.tables import Job, Outgoing, now
+from denizen.core.work import outbox, queue
+from denizen.core.work.outbox import RETRACTED, parts_of, stage_deletion
+
+log = logging.getLogger(__name__)
+
+
+async def deliver(bot: Bot, job: Job) -> None:
+    if "route" not in job.payload and not await _locate(bot, job):
+        return
+    while found := await bot.db.write(_next_post, job):
+        part_id, post = found
+        try:
+            with connected(bot, job) as adapter:
+                receipt = await adapter.send(post)
+        except Gone as gone:
+            log.info("%s: a reply was dropped: %s", bot.name, gone)
+            return await bot.db.write(queue.finish, job.id, str(gone))
+        if await bot.db.write(_record_receipt, job, part_id, receipt):
+            return
+
+
+async def act(bot: Bot, job: Job) -> None:
+    key, reason = job.key.partition(":")[2], None
+    try:
+        with connected(bot, job) as adapter:
+            await adapter.act(Action(key, job.created, **job.payload))
+    except Gone as gone:
+        reason = str(gone)
+    await bot.db.write(queue.finish, job.id, reason)
+
+
+async def delete(bot: Bot, job: Job) -> None:
+    for part in reversed(await bot.db.read(parts_of, job.payload["post"])):
+        if part.receipt_id is not None:
+            with connected(bot, job) as adapter:
+                await adapter.delete(Receipt(part.receipt_id, part.receipt))
+    await bot.db.write(queue.finish, job.id)
+
+
+async def _locate(bot: Bot, job: Job) -> bool:
+    """Find a destination's route once, so that every attempt looks in the same place."""
+    to = Destination.model_validate(job.payload["to"])
+    try:
+        with connected(bot, job) as adapter:
+            place = await adapter.locate(to)
+    except (Refused, Gone) as error:
+        problem = f"cannot post to {to.room or to.person}: {error}"
+        if job.kind != "notice":
+            raise Refused(problem) from None
+        log.warning("%s %s", bot.name, problem)  # the log has the notice's news already
+        await bot.db.write(queue.finish, job.id, problem)
+        return False
+    await bot.db.write(_record_route, bot, job, place)
+    return True
+
+
+def _record_route(session: Session, bot: Bot, job: Job, place: Place) -> None:
+    if queue.is_unchanged(session, job):
+        job.payload = {**job.payload, "route": dict(place.route)}
+        session.get_one(Job, job.id).payload = job.payload
+        (whole,) = parts_of(session, job.id)
+        session.delete(whole)
+        for part in outbox.split(bot, job.via, whole.text or ""):
+            outbox.add_part(session, job, whole.platform, part, whole.turn_id)
+
+
+@contextmanager
+def connected(bot: Bot, job: Job) -> Iterator[Adapter]:
+    surface = bot.surfaces.get(job.via)
+    if surface is None or surface.adapter is None:
+        raise TryLater(f"{job.via} is not connected")
+    adapter = surface.adapter
+    try:
+        yield adapter
+    except Exception:  # the edge of a connection: an SDK that is closed mid-call raises anything
+        if surface.adapter is adapter:
+            raise
+        raise TryLater(f"the connection to {job.via} closed") from None
+
+
+def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:
+    """The attempt is on disk before it is made, so a restart knows to look first."""
+    if not queue.is_unchanged(session, job):
+        return None
+    previous = None
+    for part in parts_of(session, job.id):
+        if part.receipt_id is None:
+            maybe_sent, part.maybe_sent = part.maybe_sent, True
+            part.created = part.created if maybe_sent else now()
+            route = job.payload["route"]
+            return part.id, Post(
+                part.key, part.created, part.text or "", route, previous, maybe_sent
+            )
+        previous = Receipt(part.receipt_id, part.receipt)
+    queue.finish(session, job.id)
+    return None
+
+
+def _record_receipt(session: Session, job: Job, part_id: int, receipt: Receipt) -> bool:
+    """True when there is no more to send."""
+    part, current = session.get_one(Outgoing, part_id), session.get_one(Job, job.id)
+    part.receipt_id, part.receipt = receipt.id, dict(receipt.details)
+    current.attempts = current.failures = 0
+    if current.reason == RETRACTED:  # while this part was on its way
+        stage_deletion(session, current)
+    elif all(part.receipt_id is not None for part in parts_of(session, job.id)):
+        queue.finish(session, job.id)
+    return current.state == "done"
