@@ -4,9 +4,9 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
@@ -32,51 +32,74 @@ class Result:
 @dataclass(frozen=True)
 class Tool:
     name: str
-    function: Callable[..., Any]
-    arguments: type[BaseModel]
-    schema: dict[str, Any]
+    description: str
+    parameters: dict[str, Any]
+    """A JSON Schema."""
+    run: Callable[[dict[str, Any], object], Awaitable[str]]
+    """Takes the model's arguments, not yet validated, and the turn."""
 
-    async def run(self, arguments: dict[str, Any], turn: object) -> str:
+    @property
+    def schema(self) -> dict[str, Any]:
+        about = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return {"type": "function", "function": about}
+
+
+class Signature:
+    """A function as a model sees it. A `strict` one shows defaults, and refuses stray arguments."""
+
+    def __init__(
+        self, function: Callable[..., Any], context: str | None = CONTEXT, *, strict: bool = False
+    ) -> None:
+        hints = get_type_hints(function, include_extras=True)
+        parameters = inspect.signature(function).parameters
+        fields: dict[str, Any] = {
+            name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+            for name, parameter in parameters.items()
+            if name != context
+        }
+        config = ConfigDict(coerce_numbers_to_str=True, extra="forbid" if strict else "ignore")
+        self._model: type[BaseModel] = create_model(function.__name__, __config__=config, **fields)
+        self._context = context if context in parameters else None
+        self.description = " ".join((function.__doc__ or "").split())
+        self.parameters = _compact(self._model.model_json_schema(), defaults=strict)
+
+    def check(self, arguments: dict[str, Any]) -> dict[str, Any]:
         try:
-            checked = dict(self.arguments.model_validate(arguments))
+            return dict(self._model.model_validate(arguments))
         except ValidationError as error:
             problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
-            names = ", ".join(self.arguments.model_fields)
+            names = ", ".join(self._model.model_fields) or "none"
             raise ToolError(f"{'; '.join(problems)}. The arguments are: {names}.") from None
-        if CONTEXT in inspect.signature(self.function).parameters:
-            checked[CONTEXT] = turn
-        if inspect.iscoroutinefunction(self.function):
-            return str(await self.function(**checked))
-        return str(await asyncio.to_thread(self.function, **checked))
+
+    def bind(self, arguments: dict[str, Any], turn: object) -> dict[str, Any]:
+        return self.check(arguments) | ({self._context: turn} if self._context else {})
 
 
-@cache
+@lru_cache(maxsize=256)
 def tool(function: Callable[..., Any]) -> Tool:
-    hints = get_type_hints(function, include_extras=True)
-    fields: dict[str, Any] = {
-        name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
-        for name, parameter in inspect.signature(function).parameters.items()
-        if name != CONTEXT
-    }
-    arguments = create_model(
-        function.__name__, __config__=ConfigDict(coerce_numbers_to_str=True), **fields
-    )
-    described = {
-        "name": function.__name__,
-        "description": " ".join((function.__doc__ or "").split()),
-        "parameters": _compact(arguments.model_json_schema()),
-    }
-    return Tool(function.__name__, function, arguments, {"type": "function", "function": described})
+    signature = Signature(function)
+
+    async def run(arguments: dict[str, Any], turn: object) -> str:
+        bound = signature.bind(arguments, turn)
+        if inspect.iscoroutinefunction(function):
+            return str(await function(**bound))
+        return str(await asyncio.to_thread(function, **bound))
+
+    return Tool(function.__name__, signature.description, signature.parameters, run)
 
 
-def _compact(schema: dict[str, Any]) -> dict[str, Any]:
+def _compact(schema: dict[str, Any], defaults: bool) -> dict[str, Any]:
     """Drop what costs tokens on every call and tells a model nothing."""
     options = [option for option in schema.get("anyOf", []) if option != {"type": "null"}]
     if len(options) == 1:
         schema = {key: value for key, value in schema.items() if key != "anyOf"} | options[0]
-    schema = {key: value for key, value in schema.items() if key not in ("title", "default")}
-    if "properties" in schema:
-        schema["properties"] = {key: _compact(item) for key, item in schema["properties"].items()}
+    schema = {key: value for key, value in schema.items() if key != "title"}
+    if not defaults or schema.get("default") is None:
+        schema.pop("default", None)
+    if schema.get("additionalProperties") is False:
+        del schema["additionalProperties"]
+    if properties := schema.get("properties"):
+        schema["properties"] = {key: _compact(item, defaults) for key, item in properties.items()}
     return schema
 
 

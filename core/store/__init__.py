@@ -1,1 +1,4 @@
 """SQL, the only source of truth."""
+
+# Whoever imports `Table` must find every table in its metadata.
+from denizen.core.store import tool_tables as tool_tables

@@ -1,1 +1,57 @@
-"""Chat bots that remember the people they meet."""
+"""Chat bots that remember the people they meet.
+
+The names here are the public API: what a tool or an adapter of your own may import. Each is loaded
+on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from denizen.config.places import Destination
+    from denizen.core.errors import Gone, OperatorError, Refused, ToolError, TryLater
+    from denizen.core.message import Attachment, Audience, Message
+    from denizen.core.platform import (
+        Action,
+        Adapter,
+        Host,
+        Place,
+        Platform,
+        PlatformTool,
+        PlatformTurn,
+        Post,
+        Receipt,
+    )
+    from denizen.core.tools.api import TurnContext, read_only
+
+__all__ = [
+    "Action",
+    "Adapter",
+    "Attachment",
+    "Audience",
+    "Destination",
+    "Gone",
+    "Host",
+    "Message",
+    "OperatorError",
+    "Place",
+    "Platform",
+    "PlatformTool",
+    "PlatformTurn",
+    "Post",
+    "Receipt",
+    "Refused",
+    "ToolError",
+    "TryLater",
+    "TurnContext",
+    "read_only",
+]
+_LIGHTEST_FIRST = ("errors", "message", "tools.api", "platform")
+
+if not TYPE_CHECKING:  # or a checker would accept any name
+
+    def __getattr__(name):
+        for home in _LIGHTEST_FIRST if name in __all__ else ():
+            if hasattr(module := import_module(f"denizen.core.{home}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module 'denizen' has no attribute '{name}'")

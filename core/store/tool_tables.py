@@ -1,0 +1,28 @@
+"""The record of tool calls that must not be made twice."""
+
+from typing import Any
+
+from sqlalchemy import JSON
+from sqlmodel import Field
+
+from denizen.core.store.tables import Row
+
+
+class ToolCall(Row, table=True):
+    """Written before the call runs. Once its turn commits, it lasts as long as the trace does."""
+
+    __table_args__ = ({"sqlite_autoincrement": True},)
+    job_id: int = Field(foreign_key="job.id", index=True)
+    trace_id: int | None = Field(
+        default=None, foreign_key="trace.turn_id", ondelete="CASCADE", index=True
+    )
+    tool: str
+    state: str
+    """`asked` for approval, `approved`, `rejected`, `started`, `done`, `failed` or `erased`."""
+    arguments: dict[str, Any] = Field(sa_type=JSON)
+    digest: str
+    """The same for two calls whose arguments are the same once they are validated."""
+    result: str = ""
+    entries: list[int] = Field(sa_type=JSON)
+    lines: list[int] = Field(sa_type=JSON)
+    """With `entries`, what was in the prompt, and so may be in the arguments."""
