@@ -7,6 +7,7 @@ from pathlib import Path
 from denizen.adapters.terminal.printing import complain, say
 from denizen.config.loader import Config, load_config
 from denizen.core import logs, secrets
+from denizen.core.documents.checking import problems as library_problems
 from denizen.core.errors import AlreadyReported, OperatorError
 from denizen.core.models.catalog import check_models
 from denizen.core.platform import Platform, installed_platforms
@@ -52,7 +53,7 @@ def _bot_problems(config: Config, name: str, logins: list[tuple[Platform, str]])
         return [str(error)]
     if file.settings.tools:
         log.warning("%s", file.document.error(["tools"], "this version does not load them"))
-    problems = []
+    problems = library_problems(config, file)
     for key in file.settings.platforms:
         try:
             platform = file.platform(key, installed_platforms())

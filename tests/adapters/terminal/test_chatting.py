@@ -66,7 +66,10 @@ async def test_a_terminal_shows_edits_at_once_recalls_lines_and_survives_ctrl_c(
 
     model.script(BEES, once_the_edit_is_shown, "Again!")
     streams = dict.fromkeys(["stdin", "stdout", "stderr"], terminal)
+    # A test run in the background ignores SIGINT, and its children would too.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
     process = subprocess.Popen(site.command("chat", "moss"), env=clean_env(TERM="xterm"), **streams)
+    signal.signal(signal.SIGINT, before)
     try:
         for turn, keys in enumerate([b"I keep bees\r", b"\x1b[A too\r"], start=1):
             await eventually(lambda turn=turn: shows("you: ", turn), timeout=300)
