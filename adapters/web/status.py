@@ -59,8 +59,10 @@ async def health(service: Service) -> dict[str, Any]:
         }
         for name, bot in running.items()
     }
-    connected = all(
-        surface.adapter for bot in running.values() for surface in bot.surfaces.values()
+    connected = all(  # a bot that is still loading its model has no surfaces yet
+        sum(bool(surface.adapter) for surface in bot.surfaces.values())
+        >= len(bot.settings.platforms)
+        for bot in running.values()
     )
     well = connected and not service.problems and not any(bot["failing"] for bot in bots.values())
     return {"status": "ok" if well else "degraded", "bots": bots}
@@ -109,6 +111,7 @@ def _piles(session: Session) -> list[_Pile]:
     """Counted in SQL, because anyone may ask for health, and a flood makes the queue long."""
     keys: list[Any] = [Job.bot, Job.kind, Job.state]
     retried = func.sum(case((col(Job.attempts) > 1, 1), else_=0))
-    query = select(*keys, func.count(), retried, func.min(Job.created)).group_by(*keys)
+    columns: list[Any] = [*keys, func.count(), retried, func.min(Job.created)]
+    query = select(*columns).group_by(*keys)
     unfinished = col(Job.state).in_(["waiting", "held", "parked"])
     return [_Pile(*row) for row in session.exec(query.where(unfinished))]

@@ -17,8 +17,8 @@ from denizen.core.store.database import FILE_NAME, StoreError, explained, is_our
 from denizen.core.store.tables import Job, Outgoing, now
 
 _RESTORED = "restored"
-# Deletions and background work are safe to repeat.
-_UNSAFE_TO_REPEAT = ("reply", "control", "post", "notice")
+# Any other kind of job may say or do something on a platform.
+_SAFE_TO_REPEAT = ("context", "delete", "sleep", "fold")
 
 
 def back_up(data_dir: Path, target: Path) -> None:
@@ -50,7 +50,7 @@ def mark_restored(session: Session) -> int:
     state.save(session, state.EVERY_BOT, _RESTORED, now().isoformat())
     session.exec(update(Outgoing).where(col(Outgoing.receipt_id).is_(None)).values(maybe_sent=True))
     unsure = select(Job).where(
-        col(Job.state).in_(["waiting", "held"]), col(Job.kind).in_(_UNSAFE_TO_REPEAT)
+        col(Job.state).in_(["waiting", "held"]), col(Job.kind).not_in(_SAFE_TO_REPEAT)
     )
     jobs = session.exec(unsure).all()
     for job in jobs:

@@ -1,5 +1,3 @@
-import asyncio
-
 import pytest
 
 from denizen.core.errors import OperatorError
@@ -8,13 +6,13 @@ from tests.standins.model import Failure
 from tests.support import eventually
 
 
-async def test_the_real_command_shows_parked_work_and_a_running_bot_retries_it(site, model):
+async def test_parked_work_is_shown_and_a_running_bot_retries_it(site, model):
     model.script(Failure(400, "unknown parameter"))
     async with live(site) as moss:
         asked = await moss.send("two\nlines \x1b[2J")
         await moss.settle()
         assert await moss.say("a later one") == "Noted."
-        shown = await asyncio.to_thread(site.run, "queue")
+        shown = await cli(site, "queue")
         header, row = (line.split("\t") for line in shown.stdout.splitlines())
         row = dict(zip(header, row, strict=True))
         assert (row["state"], row["account"], row["message"]) == ("parked", "slack:ada", asked.id)
