@@ -7,6 +7,7 @@ It cannot erase bytes, so forgetting starts a new generation, and the old one's 
 import hashlib
 import shutil
 import threading
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +45,10 @@ class ChromaIndex:
     def open(self, generation: str, space: str) -> bool:
         """Switch to this generation, dropping any other. False if another process has Chroma."""
         with self._guard:
-            folder = self._root / _digest(generation + space)
+            # A rebuild takes a new name, since Chroma never again opens a path that once failed.
+            stem = _digest(generation + space)
+            folder = min(self._root.glob(f"{stem}-*"), default=None)
+            folder = folder or self._root / f"{stem}-{uuid.uuid4().hex[:8]}"
             if folder != self._folder or not folder.exists():
                 if not self.discard(keep=folder):
                     return False

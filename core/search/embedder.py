@@ -62,7 +62,8 @@ class Embedder:
 
     async def query(self, *wordings: str) -> Vectors:
         """One vector for all the ways of putting a query."""
-        made = await self._embed([self._query_prefix + text[:_LONGEST] for text in wordings])
+        texts = [self._query_prefix + text[:_LONGEST] for text in dict.fromkeys(wordings)]
+        made = await self._embed(texts)
         vector: Vectors = made.mean(axis=0)
         return vector
 

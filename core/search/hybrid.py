@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from sqlalchemy import ColumnElement
-from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, func, or_, select
 
 from denizen.core.audience import Reader
@@ -19,7 +18,7 @@ from denizen.core.search.vectors import Vectors
 from denizen.core.store.tables import Account, Entry, Tag, now
 
 CANDIDATES = 100
-_THEIR_NEWEST, _THEIR_BEST = 1000, 30
+_THEIR_NEWEST, _THEIR_BEST = 2000, 80
 
 
 @dataclass(frozen=True)
@@ -57,17 +56,18 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     by_meaning: dict[int, float] = {}
     with suppress(TryLater):  # the embedder has said why; words still work
         await index.embed_newest(bot)
-        vector = await index.embedder.query(*about.wordings)
+        vector = await index.embedder.query(query.text, about.direct)
         by_meaning = await index.similar(bot, vector, where, count)
 
     def rank(session: Session) -> list[Hit]:
-        by_words = fulltext.match(session, bot, query.text, where, count, about.weights)
+        by_words = fulltext.match(session, bot, about.direct, where, count, about.weights)
         pool = Pool(session, bot, space, where)
         theirs: dict[int, float] = {}
-        if vector is not None and about.weights:  # in a crowd, others may fill every place
+        if vector is not None and about.weights and len(by_meaning) == count:
+            # In a crowd, others may have filled every place.
             theirs = vectors.rank(session, space, vector, [_lately(bot, about.weights), *where])
         pool.add([*by_words, *by_meaning, *vectors.best(theirs, _THEIR_BEST)])
-        asked = ranking.Question(query.text, query.asked, about.weights, vector)
+        asked = ranking.Question(about.direct, query.asked, about.weights, vector)
         ranked = ranking.rank(pool, asked, by_words, by_meaning)
         best = dict([pair for pair in ranked if pair[0] not in query.skip][: query.limit])
         found = session.exec(select(Entry).where(vectors.one_of(col(Entry.id), best)))
@@ -78,9 +78,9 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
 
 
 def _lately(bot: str, accounts: Collection[str]) -> ColumnElement[bool]:
-    said = aliased(Entry)
-    newest = select(said.id).where(said.bot == bot, col(said.account).in_(accounts))
-    return col(Entry.id).in_(newest.order_by(col(said.id).desc()).limit(_THEIR_NEWEST))
+    theirs = select(Entry.id).where(Entry.bot == bot, col(Entry.account).in_(accounts))
+    newest = theirs.order_by(col(Entry.id).desc()).limit(_THEIR_NEWEST)
+    return col(Entry.id).in_(newest.correlate(None))
 
 
 def _newest(

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 _GENERATION = "chroma-generation"
 _BATCH = 32
 _CHROMA_BATCH = 2000
-_OVERFETCH = (5, 50)
+_OVERFETCH = (3, 50)
 _FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
 
 
@@ -88,16 +88,18 @@ class VectorIndex:
         mine = col(Entry.bot) == bot
         for times in _OVERFETCH:
             proposed, mark = await self._propose(bot, query, count * times)
+            if len(proposed) < count * times:
+                break
             scores = await among(
                 vectors.one_of(col(Vector.entry_id), proposed), col(Vector.bot) + "" == bot
             )
-            enough = count if times == _OVERFETCH[0] else count // 4
-            if mark.vector_id and (len(scores) >= enough or len(proposed) < count * times):
+            if len(scores) >= (count if times == _OVERFETCH[0] else count // 4):
                 scores |= await among(col(Vector.bot) == bot, col(Vector.id) > mark.vector_id)
                 return best(scores, count)
-            if not proposed or not await self.db.read(vectors.more_than, _FEW, [mine, *where]):
+            if not await self.db.read(vectors.more_than, _FEW, [mine, *where]):
                 break
-        return best(await among(mine), count)  # a narrow filter, or no Chroma: rank them all
+        # A small memory, a narrow filter, or no Chroma: rank all that the filter lets by.
+        return best(await among(mine), count)
 
     async def _propose(self, bot: str, query: Vectors, count: int) -> tuple[list[int], Mark]:
         try:

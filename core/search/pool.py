@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from denizen.core.store.tables import Conversation, Entry, Vector
 
 _NEAR = (-2, -1, 1, 2)
 _LONGEST = 1000
+_SEED = aliased(Entry)
 
 
 class Candidate(NamedTuple):
@@ -46,18 +48,13 @@ class Pool:
     def add(self, ids: Iterable[int]) -> None:
         wanted = set(ids) - {entry.id for entry in self.entries}
         query = self._query.where(one_of(col(Entry.id), wanted)).order_by(col(Entry.id))
-        self.entries += map(Candidate._make, self._session.connection().execute(query))
+        self.entries += map(Candidate._make, self._session.connection().execute(query).all())
 
     def add_neighbours(self, seeds: Sequence[Candidate]) -> None:
-        seed, mixed = aliased(Entry), self._mixed_rooms()
-        beside = and_(
-            col(Entry.conversation_id) == seed.conversation_id,
-            col(Entry.place).between(col(seed.place) + _NEAR[0], col(seed.place) + _NEAR[-1]),
-        )
-        query = select(col(Entry.id)).select_from(seed).join(Entry, beside)
-        query = query.where(one_of(col(seed.id), [entry.id for entry in seeds]))
+        query = _beside().where(one_of(col(_SEED.id), [entry.id for entry in seeds]))
+        mixed = self._mixed_rooms()
         by_id = [entry.id + step for entry in seeds if _room(entry) in mixed for step in _NEAR]
-        self.add([*self._session.connection().execute(query).scalars(), *by_id])
+        self.add([*self._session.connection().execute(query).scalars().all(), *by_id])
 
     def neighbours(self, reach: int) -> dict[int, NDArray[np.intp]]:
         """For each step along a conversation, the index of the entry that is there, or -1."""
@@ -96,6 +93,7 @@ def _room(entry: Candidate) -> object:
     return (entry.platform, entry.room, entry.thread) if private else None
 
 
+@cache
 def _candidates(space: str) -> Select[Any]:
     columns: list[Any] = [
         *(Entry.id, Entry.author, Entry.account, func.substr(Entry.text, 1, _LONGEST), Entry.time),
@@ -108,3 +106,10 @@ def _candidates(space: str) -> Select[Any]:
         .outerjoin(Conversation, col(Conversation.id) == Entry.conversation_id)
         .outerjoin(Vector, and_(col(Vector.entry_id) == Entry.id, col(Vector.space) == space))
     )
+
+
+@cache
+def _beside() -> Select[Any]:
+    near = col(Entry.place).between(col(_SEED.place) + _NEAR[0], col(_SEED.place) + _NEAR[-1])
+    beside = and_(col(Entry.conversation_id) == _SEED.conversation_id, near)
+    return select(col(Entry.id)).select_from(_SEED).join(Entry, beside)

@@ -3,6 +3,7 @@
 A score is a weighted sum of signals, each of which is about 1 at its strongest.
 """
 
+import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,26 +12,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denizen.core.search.dates import asks_when, named_span, tells_when
+from denizen.core.search.fulltext import MOST_TERMS
 from denizen.core.search.pool import Candidate, Pool
+from denizen.core.search.speakers import says_i
 from denizen.core.search.vectors import Vectors, unpack
+from denizen.core.search.words import query_terms, terms
 
 Signal = NDArray[np.float64]
 
 WEIGHTS = {
-    "words": 2.0,
-    "meaning": 1.5,
-    "distinct_meaning": 1.0,
+    "words": 1.5,
+    "meaning": 1.2,
+    "distinct_meaning": 2.2,
     "topic": 4.0,  # the best match within a few messages, itself included
-    "answers": 2.0,  # it follows a question that matches
+    "answers": 1.8,  # it follows a question that matches
     "continues": 0.8,  # the message two before matches: often the same speaker's
-    "echoed": 0.6,  # the next message matches
-    "speaker": 2.0,
+    "echoed": 0.7,  # the next message matches
+    "speaker": 1.8,
+    "about_self": 0.5,  # that speaker, saying "I" or "my"
     "date": 5.0,
     "tells_when": 2.0,
-    "opens": 0.8,  # people begin with their news
-    "length": 0.4,
-    "only_asks": -1.5,
-    "own_reply": -2.0,  # it retells what a person said, or guesses
+    "opens": 1.0,  # people begin with their news
+    "length": 0.3,
+    "only_asks": -2.0,
+    "own_reply": -1.5,  # it retells what a person said, or guesses
+    "repeats": -2.5,  # a better result says much the same
 }
 _SEEDS = 40
 _REACH = 5
@@ -38,7 +44,9 @@ _DAY = 86400
 _PAUSE = 3600
 _DAYS_BEFORE, _DAYS_AFTER = 2, 7  # an event is told of afterwards more than beforehand
 _SHRINKAGE = 3
-_SAMPLE = 100
+_SAMPLE, _TOO_FEW = 100, 10
+_ALIKE = 0.4
+_STEM = 5
 _SENTENCE = re.compile(r"[^.!?。！？\n]+([?？]?)")
 
 
@@ -56,11 +64,15 @@ def rank(
     """Entry ids with their scores, best first; of equals, the newer."""
     if not pool.entries:
         return []
-    first = _total(_matching(pool.entries, question, by_words, by_meaning))
-    pool.add_neighbours([pool.entries[index] for index in np.argsort(-first)[:_SEEDS]])
+    signals = _matching(pool.entries, question, by_words, by_meaning)
+    pool.add_neighbours([pool.entries[index] for index in np.argsort(-_total(signals))[:_SEEDS]])
     signals = _matching(pool.entries, question, by_words, by_meaning)
     signals |= _in_context(pool, question, (signals["words"] + signals["meaning"].clip(0)) / 2)
-    signals["distinct_meaning"] = _distinct_meaning(pool.entries, question, by_meaning)
+    signals["words"] *= _share_of_terms(pool.entries, question, by_words)
+    signals["about_self"] = signals["speaker"] * [says_i(entry.text) for entry in pool.entries]
+    if question.vector is not None and by_meaning:
+        signals["distinct_meaning"] = _distinct_meaning(pool.entries, question.vector, by_meaning)
+        signals["repeats"] = _repeats(pool.entries, question.vector, _total(signals))
     scores = (_total(signals) / 10).round(5).tolist()
     ranked = sorted(zip(scores, (entry.id for entry in pool.entries), strict=True), reverse=True)
     return [(key, score) for score, key in ranked]
@@ -82,17 +94,38 @@ def _matching(
     if question.vector is not None and by_meaning:
         # Embedders differ in their range, so the scale runs from the last match to the first.
         low, high = min(by_meaning.values()), max(by_meaning.values())
+        scale = max(high - low, 0.4 * (1 - high), 0.01)  # near ties stay near ties
         rows, vectors = _vectors(entries, question.vector)
-        meaning[rows] = (1 - (high - vectors @ question.vector) / max(high - low, 0.02)).clip(-1, 1)
+        meaning[rows] = (1 - (high - vectors @ question.vector) / scale).clip(-1, 1)
     own_reply = np.array([e.author == "self" and e.place is not None for e in entries], float)
     speaker = np.array([question.speakers.get(entry.account or "", 0.0) for entry in entries])
+    speaker *= 1 - own_reply  # a reply carries the account that it was for
     return {
         "words": words / (words.max() or 1),
         "meaning": meaning,
-        "speaker": speaker * (1 - own_reply),  # a reply carries the account that it was for
+        "speaker": speaker * _crowding(entries),
         "own_reply": own_reply,
         "date": _near_named_date(entries, question),
     }
+
+
+def _crowding(entries: list[Candidate]) -> float:
+    """1 for two people. Among more, the speaker says more, and a neighbouring message less."""
+    people = len({entry.account for entry in entries if entry.author != "self"})
+    return 1 + math.log(max(people - 1, 1)) / 2
+
+
+def _share_of_terms(
+    entries: list[Candidate], question: Question, by_words: dict[int, float]
+) -> Signal:
+    """The best word match is a poor one if it has one word of five."""
+    stems = [term[:_STEM] for term in query_terms(question.text)[:MOST_TERMS]]
+    shares = np.zeros(len(entries))
+    for index, entry in enumerate(entries):
+        if entry.id in by_words:
+            text = entry.text.lower() if entry.text.isascii() else " ".join(terms(entry.text))
+            shares[index] = max(1, sum(stem in text for stem in stems)) / len(stems)
+    return shares
 
 
 def _in_context(pool: Pool, question: Question, match: Signal) -> dict[str, Signal]:
@@ -107,12 +140,12 @@ def _in_context(pool: Pool, question: Question, match: Signal) -> dict[str, Sign
     opens = np.array([(entry.place or 0) <= 2 for entry in entries])
     for step in (-1, -2):
         opens |= (at[step] >= 0) & (times - times[at[step]] > _PAUSE)
-    when = asks_when(question.text)
+    when, nearby = asks_when(question.text), match / _crowding(entries) ** 2
     return {
-        "topic": np.max([beside(match, step) for step in at], axis=0),
+        "topic": np.max([beside(nearby, step) for step in at], axis=0),
         "answers": beside(match * (asking > 0), -1),
-        "continues": beside(match, -2),
-        "echoed": beside(match, 1),
+        "continues": beside(nearby, -2),
+        "echoed": beside(nearby, 1),
         "tells_when": np.array([when and tells_when(entry.text) for entry in entries], float),
         "opens": opens.astype(float),
         "length": np.log([min(len(entry.text), 300) / 100 + 0.3 for entry in entries]),
@@ -128,23 +161,34 @@ def _asking(text: str) -> float:
 
 
 def _distinct_meaning(
-    entries: list[Candidate], question: Question, by_meaning: dict[int, float]
+    entries: list[Candidate], query: Vectors, by_meaning: dict[int, float]
 ) -> Signal:
     """Similarity, less what the best matches all share: for vectors, what idf is for words."""
     signal = np.zeros(len(entries))
-    if question.vector is None:
-        return signal
-    rows, vectors = _vectors(entries, question.vector)
+    rows, vectors = _vectors(entries, query)
     sample = set(list(by_meaning)[:_SAMPLE])
     top = [at for at, row in enumerate(rows) if entries[row].id in sample]
-    if len(top) < 10:
+    if len(top) < _TOO_FEW:
         return signal
     centre = vectors[top].mean(axis=0)
-    spread, query = vectors[top] - centre, question.vector - centre
+    spread, query = vectors[top] - centre, query - centre
     gram = spread @ spread.T
     gram += np.eye(len(top)) * (_SHRINKAGE * gram.trace() / len(top) + 1e-6)
     whitened = (vectors - centre) @ (query - spread.T @ np.linalg.solve(gram, spread @ query))
     signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
+    return signal
+
+
+def _repeats(entries: list[Candidate], query: Vectors, scores: Signal) -> Signal:
+    """How alike an entry is to a better one. The first of a kind loses nothing."""
+    signal = np.zeros(len(entries))
+    rows, vectors = _vectors(entries, query)
+    if len(rows) >= _TOO_FEW:
+        order = np.argsort(-scores[rows], kind="stable")
+        spread = (vectors - vectors.mean(axis=0))[order]
+        spread /= np.linalg.norm(spread, axis=1, keepdims=True) + 1e-6
+        likeness = np.tril(spread @ spread[:_SAMPLE].T, -1).max(axis=1)
+        signal[np.array(rows)[order]] = ((likeness - _ALIKE) / (1 - _ALIKE)).clip(0)
     return signal
 
 

@@ -1,12 +1,13 @@
 """Whose words a query is about: the people whom it names, and the asker if it says "I"."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import regex
 from sqlmodel import Session, func, literal, select
 
-from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
+from denizen.core.search.words import STOP_WORDS, UNSPACED, topic_terms
 from denizen.core.store.tables import Account
 
 _LONGEST = 500
@@ -14,28 +15,32 @@ _MOST = 20
 _SECONDARY = 0.5
 _FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
-_FIRST_PERSON = frozenset(
-    terms("i me my mine myself we our eu meu minha meus minhas ich mich mir mein meine 私 僕 俺")
-) | {"meinen", "meinem", "meiner"}
+_FIRST_PERSON = re.compile(
+    r"\b(?:i|me|my|mine|myself|we|our|eu|meus?|minhas?|ich|mich|mir|mein(?:e[mnrs]?)?)\b|[私僕俺]"
+)
 
 
 @dataclass(frozen=True)
 class Speakers:
     weights: dict[str, float]
     """By account. The first who is named is usually the subject, and counts most."""
-    wordings: list[str]
-    """The query, and then as it would be put to them, since people seldom say their own name."""
+    direct: str
+    """The query as it would be put to them, since people seldom say their own name."""
 
 
 def find(session: Session, bot: str, query: str, asker: Sequence[str]) -> Speakers:
     named = _named(session, bot, query[:_LONGEST])
     weights = {key: 1.0 if at == named[0][0] else _SECONDARY for at, key, _ in named}
-    if _FIRST_PERSON.intersection(terms(query[:_LONGEST])):
+    if says_i(query):
         weights = dict.fromkeys(asker, _SECONDARY if named else 1.0) | weights
     direct = query
     for name in sorted({name for _, _, name in named}, key=len, reverse=True):
         direct = _as_word(name).sub(lambda match: "your" if match[1] else "you", direct)
-    return Speakers(weights, [query, direct] if named and topic_terms(direct) else [query])
+    return Speakers(weights, direct if topic_terms(direct) else query)
+
+
+def says_i(text: str) -> bool:
+    return _FIRST_PERSON.search(text[:_LONGEST].lower()) is not None
 
 
 def _named(session: Session, bot: str, query: str) -> list[tuple[int, str, str]]:

@@ -1,7 +1,7 @@
 """Vectors in SQL, from which Chroma can always be rebuilt without embedding again."""
 
-import heapq
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,9 @@ def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
 
 
 def one_of(column: Any, ids: Iterable[int]) -> ColumnElement[bool]:
-    """Written into the statement, which takes only so many parameters."""
-    values = bindparam(None, list(ids), Integer, expanding=True, literal_execute=True)
+    """A long list is written into the statement, which takes only so many parameters."""
+    ids = list(ids)
+    values = bindparam(None, ids, Integer, expanding=True, literal_execute=len(ids) > _PAGE)
     clause: ColumnElement[bool] = column.in_(values)
     return clause
 
@@ -125,4 +126,4 @@ def rank(
 
 
 def best(scores: dict[int, float], count: int) -> dict[int, float]:
-    return dict(heapq.nlargest(count, scores.items(), key=lambda item: (item[1], item[0])))
+    return dict(sorted(scores.items(), key=itemgetter(1, 0), reverse=True)[:count])
