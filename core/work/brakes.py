@@ -12,6 +12,7 @@ from denizen.core.memory import erasure
 from denizen.core.message import storable
 from denizen.core.store import state
 from denizen.core.store.tables import Conversation, Entry, Job, Outgoing
+from denizen.core.tools import records
 from denizen.core.work import notices, outbox, queue
 
 
@@ -45,12 +46,16 @@ def hold_for_approval(session: Session, bot: Bot, post: Job, text: str) -> None:
 
 
 def approve(session: Session, job_id: int, bot: str | None = None) -> None:
-    queue.release(_job(session, job_id, bot, "held"))
+    job = _job(session, job_id, bot, "held")
+    if not records.decide(session, job, approved=True):
+        queue.release(job)
 
 
 def reject(session: Session, job_id: int, bot: str | None = None) -> None:
-    """The reply is never posted, and its turn is undone."""
-    _withdraw(session, _job(session, job_id, bot, "held"))
+    """A reply is never posted, and its turn is undone. A turn held for a tool goes on without."""
+    job = _job(session, job_id, bot, "held")
+    if not records.decide(session, job, approved=False):
+        _withdraw(session, job)
 
 
 def retry(session: Session, job_id: int, bot: str | None = None) -> None:
