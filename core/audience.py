@@ -93,6 +93,10 @@ class Reader:
             scopes.add(community_scope(unquote(path.split("/")[0]), community))
         return cls(frozenset(scopes))
 
+    def may_read(self, scope: str) -> bool:
+        """For what the operator keeps outside the store."""
+        return self.scopes is None or scope in self.scopes
+
     def entries(self) -> ColumnElement[bool]:
         if self.scopes is None:
             return true()

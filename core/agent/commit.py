@@ -87,7 +87,7 @@ def _lenders(
         read += [session.get_one(Entry, key) for key in found]
     # The bot says the same things to everyone, so the messages behind its replies are judged.
     replies = [entry for entry in read if entry.kind == "message" and entry.author == "self"]
-    told = [entry for entry in read if entry.kind == "passage" or entry.author != "self"]
+    told = [entry for entry in read if entry.kind != "message" or entry.author != "self"]
     told += history.behind(session, replies, known={entry.id for entry in told})
     entries = [entry for entry in told if repeats(entry.text or "", entry.name)]
     lines = [line.id for line in scene.lines if repeats(line.text or "", "")]

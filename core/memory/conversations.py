@@ -61,11 +61,14 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
             derived = room_scope(message.platform, community, message.room)
         for table, scope, only in (
             (Entry, said, [col(Entry.kind) == "message"]),
-            (Entry, derived, [col(Entry.kind) == "passage"]),
+            (Entry, derived, [col(Entry.kind) != "message"]),
             (Line, derived, []),
         ):
             # What was given another audience on purpose keeps it.
-            here = [table.conversation_id == conversation.id, table.scope == conversation.scope]
+            here = [
+                col(table.conversation_id) == conversation.id,
+                col(table.scope) == conversation.scope,
+            ]
             session.exec(update(table).where(*here, *only).values(scope=scope))
         conversation.key = f"{conversation.key}#{conversation.id}"
         conversation.audience, conversation.scope, conversation.narrowed = audience, derived, True
