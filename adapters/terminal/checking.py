@@ -11,6 +11,7 @@ from denizen.core.documents.checking import problems as library_problems
 from denizen.core.errors import AlreadyReported, OperatorError
 from denizen.core.models.catalog import check_models
 from denizen.core.platform import Platform, installed_platforms
+from denizen.core.tools.settings import tool_problems
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +52,7 @@ def _bot_problems(config: Config, name: str, logins: list[tuple[Platform, str]])
         check_models(file, config)
     except OperatorError as error:
         return [str(error)]
-    if file.settings.tools:
-        log.warning("%s", file.document.error(["tools"], "this version does not load them"))
-    problems = library_problems(config, file)
+    problems = [*tool_problems(file, config), *library_problems(config, file)]
     for key in file.settings.platforms:
         try:
             platform = file.platform(key, installed_platforms())

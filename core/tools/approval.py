@@ -8,7 +8,7 @@ from denizen.core.agent.scene import Scene
 from denizen.core.errors import ToolError
 from denizen.core.store.tables import Job
 from denizen.core.store.tool_tables import ToolCall
-from denizen.core.work import notices, outbox
+from denizen.core.work import outbox
 
 _MOST_HELD = 3  # a held turn counts toward no rate limit, so this keeps a flood from the owners
 _LONGEST_IN_A_NOTICE = 1500
@@ -26,7 +26,7 @@ def hold(session: Session, scene: Scene, call: ToolCall) -> None:
     if len(wanted) > _LONGEST_IN_A_NOTICE:
         wanted = f"{call.tool} [too long to show: read it in `denizen queue`]"
     ask = f"A call for {message.account} waits for !approve {job.id} or !reject {job.id}:"
-    notices.write_to_owners(session, bot, f"{ask}\n\n```\n{wanted}\n```", about=job.account)
+    outbox.write_to_owners(session, bot, f"{ask}\n\n```\n{wanted}\n```", about=job.account)
     if job.kind == "reply" and message.addressed and message.author == "person":
         text = "That needs my operator's approval. I will answer once they have decided."
         if scene.surface and scene.surface.mode == "chat":

@@ -71,7 +71,7 @@ class Calls:
         self._earlier: list[ToolCall] = []
         """What may not be run again: the calls of earlier attempts, and those that were cut off."""
         self._matched: set[int] = set()
-        """The earlier calls that the model has made again word for word, or has seen end."""
+        """The earlier calls that the model has made again word for word, or has just made."""
 
     @property
     def tools(self) -> list[Tool]:
@@ -176,6 +176,7 @@ class Calls:
             call.result, call.state = f"{error} {_UNKNOWN}", "failed"
             if call not in self._earlier:
                 self._earlier.append(call)
+                self._matched.add(call.id)
         except ToolError as error:
             call.result, call.state = _clean(str(error)), "failed"
         await self._db.write(records.finish, call)

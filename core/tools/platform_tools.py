@@ -8,7 +8,7 @@ from sqlmodel import Session
 
 from denizen.core.agent.scene import Scene
 from denizen.core.audience import audience_of
-from denizen.core.dry_run import DryRun
+from denizen.core.dry_run import DryRun, for_reading
 from denizen.core.platform import PlatformTool, PlatformTurn
 from denizen.core.store.tables import Turn
 from denizen.core.tools.api import TurnContext
@@ -21,10 +21,10 @@ def platform_tool(scene: Scene, name: str) -> OutsideTool | None:
     """None if no connected platform has it for this turn. The turn's own platform comes first."""
     surfaces = sorted(scene.bot.surfaces.values(), key=lambda s: s is not scene.surface)
     for surface in surfaces:
-        home, platform = surface.via.removesuffix(" (dry run)"), surface.platform
+        home, platform = surface.via.split()[0], surface.platform
         for tool in (platform.platform if isinstance(platform, DryRun) else platform).tools():
             if tool.function.__name__ == name and surface.adapter and _fits(scene, home, tool):
-                return _bound(scene, home, getattr(surface.adapter, "real", surface.adapter), tool)
+                return _bound(scene, home, for_reading(surface.adapter), tool)
     return None
 
 

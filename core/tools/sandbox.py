@@ -2,6 +2,7 @@
 
 import errno
 import math
+import mmap
 import os
 import platform
 import shutil
@@ -17,13 +18,17 @@ from denizen.core.tools import processes
 _MOST_OUTPUT = 100_000
 _DISK_BYTES = 32 * 2**20
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
-# Each machine's number for seccomp, and its system calls that would get around the limit on one
-# process's memory: clone, clone3, unshare, memfd_create, memfd_secret, shmget, semget, msgget,
-# io_uring_setup, and fork and vfork where they exist. A limit on processes would not bind root.
-_REFUSED_CALLS = {
-    "x86_64": (0xC000003E, (56, 435, 272, 319, 447, 29, 64, 68, 425, 57, 58)),
-    "aarch64": (0xC00000B7, (220, 435, 97, 279, 447, 194, 190, 186, 425)),
-}
+_MACHINES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}  # as seccomp names them
+_MMAP = (9, 222)
+# The limits bind one process, and a limit on how many there are would not bind root. So these
+# system calls, numbered for each machine, are refused.
+_REFUSED_CALLS = (
+    *((56, 220), (435, 435), (57, None), (58, None)),  # clone, clone3, fork, vfork
+    *((272, 97), (101, 117), (311, 271)),  # unshare, ptrace, process_vm_writev
+    *((319, 279), (447, 447), (425, 425)),  # memfd_create, memfd_secret, io_uring_setup
+    *((29, 194), (64, 190), (68, 186)),  # shmget, semget, msgget
+    *((248, 217), (249, 218), (250, 219)),  # add_key, request_key, keyctl
+)
 _STARTED = b"started\n"
 _INSIDE = """
 import resource, sys
@@ -44,7 +49,7 @@ class Sandbox:
 
 
 def missing() -> str | None:
-    if sys.platform != "linux" or platform.machine() not in _REFUSED_CALLS:
+    if sys.platform != "linux" or platform.machine() not in _MACHINES:
         return "run_code needs Linux on x86-64 or ARM64, with bubblewrap installed"
     if not shutil.which("bwrap"):
         return "run_code needs a sandbox: install bubblewrap (`apt install bubblewrap`)"
@@ -101,15 +106,19 @@ def _command(sandbox: Sandbox, filter_fd: int) -> list[str]:
 
 
 def _system_call_filter() -> bytes:
-    """A classic BPF program. Each test jumps to the last instruction, which refuses the call."""
-    machine, calls = _REFUSED_CALLS[platform.machine()]
-    load, if_equal, if_at_least, give = 0x20, 0x15, 0x35, 0x06
+    """A classic BPF program. A jump counts the instructions that it skips; the last refuses."""
+    column = list(_MACHINES).index(platform.machine())
+    calls = [number for row in _REFUSED_CALLS if (number := row[column])]
+    load, if_equal, if_at_least, if_set, give = 0x20, 0x15, 0x35, 0x45, 0x06
     program = [
         (load, 0, 0, 4),
-        (if_equal, 0, len(calls) + 3, machine),
+        (if_equal, 0, len(calls) + 6, _MACHINES[platform.machine()]),
         (load, 0, 0, 0),
-        (if_at_least, len(calls) + 1, 0, 0x40000000),  # x32 has other numbers for the same calls
-        *((if_equal, len(calls) - index, 0, call) for index, call in enumerate(calls)),
+        (if_at_least, len(calls) + 4, 0, 0x40000000),  # x32 has other numbers for the same calls
+        *((if_equal, len(calls) + 3 - index, 0, call) for index, call in enumerate(calls)),
+        (if_equal, 0, 2, _MMAP[column]),
+        (load, 0, 0, 40),  # its flags
+        (if_set, 1, 0, mmap.MAP_SHARED),  # shared pages outlast the mapping that is counted
         (give, 0, 0, 0x7FFF0000),
         (give, 0, 0, 0x00050000 | errno.EPERM),
     ]

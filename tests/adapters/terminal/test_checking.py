@@ -29,10 +29,12 @@ def test_a_data_dir_that_is_a_file_is_reported(denizen, site):
     assert "is not a folder that can be written" in denizen("check", status=2).err
 
 
-def test_tools_are_accepted_with_a_warning(denizen, site):
-    site.write_bot(tools=["tools/dice.py"])
-    done = denizen("check")
-    assert done.err.startswith("warning: ") and "moss.yaml:4: tools:" in done.err
+def test_tool_files_are_loaded(denizen, site):
+    site.write_bot(tools=["dice.py", "web_search"])
+    (site.folder / "dice.py").write_text('def roll() -> int:\n    """Roll."""')
+    assert "set SEARXNG_URL or BRAVE_API_KEY" in denizen("check").err
+    (site.folder / "dice.py").write_text("def (")
+    assert "dice.py:1: SyntaxError" in denizen("check", status=2).err
 
 
 def test_two_bots_with_one_login_get_a_warning(denizen, site):

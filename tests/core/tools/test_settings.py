@@ -1,0 +1,85 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import denizen
+from denizen.config.loader import load_config
+from denizen.core.agent.memory_tools import memory_tools
+from denizen.core.errors import OperatorError
+from denizen.core.tools.settings import RESERVED, tool_problems
+from tests.core.tools.conftest import MAIL
+from tests.standins.model import call
+
+PAGE = Path(__file__).parents[3] / "docs/tools.md"
+
+
+def problems(site):
+    config = load_config(site.config)
+    try:
+        return tool_problems(config.bot("moss"), config)
+    except OperatorError as error:
+        return [str(error)]
+
+
+@pytest.mark.parametrize(
+    ("source", "problem"),
+    [
+        ("x = 1\ndef f(:", "mine.py:2: SyntaxError"),
+        ("\n# one\nimport no_such_library", "mine.py:2: ModuleNotFoundError: No module named"),
+        ("raise SystemExit('a\\nb')", "mine.py:1: SystemExit: a b"),
+        ("import os; os._exit(1)", "mine.py: Python crashed while loading it"),
+        ("def f(a: int): ...", "mine.py:1: no tools here"),
+        ('def f(a):\n  "Doc."', "mine.py:1: f is not a tool: give 'a' a type"),
+        ('class C: ...\ndef f(a: C):\n  "Doc."', "mine.py:2: f: a model cannot give this type"),
+        ('def memory_insert():\n  "Doc."', "tools.0: there is already a tool 'memory_insert'"),
+    ],
+)
+def test_a_broken_file_is_one_line_with_its_place(site, give, source, problem):
+    give(source)
+    [found] = problems(site)
+    assert problem in found and "\n" not in found
+
+
+@pytest.mark.parametrize(
+    ("entry", "problem"),
+    [
+        ("web_serch", "did you mean 'web_search'?"),
+        ("tools/gone.py", "there is no file"),
+        (7, "should be a mapping"),
+        ("", "is empty"),
+        ({"use": "run_code", "aproval": True}, "did you mean 'approval'?"),
+        ({"use": "run_code", "people": ["olga"]}, "people.0: write owners"),
+        ({"use": "run_code", "people": []}, "people"),
+        ({"use": "run_code", "allow": ["wiki"]}, "allow is a key of fetch_page"),
+        ({"use": "fetch_page", "allow": ["http://wiki"]}, "write a host"),
+        ({"use": "tools/mine.py", "only": ["sendmail"]}, "did you mean 'send_mail'?"),
+        ({"mcp": {"command": ["sh"]}}, "only: [NAME"),
+        ({"mcp": {}, "only": ["a"]}, "either command or url"),
+        ({"mcp": {"command": ["./no-such-server"]}, "only": ["a"]}, "cannot run"),
+    ],
+)
+def test_a_wrong_entry_is_named_with_its_fix(site, give, entry, problem):
+    give(MAIL)
+    site.write_bot(tools=[entry])
+    [found] = problems(site)
+    assert re.search(r"moss.yaml:\d+: ", found) and problem in found
+
+
+def test_every_memory_tool_has_its_name_reserved():
+    assert {tool.name for tool in memory_tools("all")} <= set(RESERVED)
+
+
+def test_every_public_name_can_be_imported():
+    assert all(getattr(denizen, name) for name in denizen.__all__)
+    assert not hasattr(denizen, "Section")
+
+
+async def test_the_first_example_in_the_docs_works(site, use):
+    source, bot = re.findall(r"```\w+\n(.*?)```", PAGE.read_text("utf-8"), re.DOTALL)[:2]
+    assert len(f"{source}{bot}".splitlines()) <= 10
+    (site.folder / "tools").mkdir()
+    (site.folder / "tools/dice.py").write_text(source)
+    (site.folder / "bots/moss.yaml").write_text(bot)
+    async with site.open() as moss:
+        assert await use(moss, call("roll", sides=1)) == ["<result>1</result>"]
