@@ -21,11 +21,14 @@ class DryRun(Platform):
     def fits(self, markdown: str) -> bool:
         return self.platform.fits(markdown)
 
+    def for_route(self, route: Mapping[str, JsonValue]) -> Platform:
+        return self.platform.for_route(route)
+
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         return self.platform.room_route(route)
 
     def adapter(self, host: Host) -> Adapter:
-        return _Muted(self.platform.adapter(host))
+        return _Muted(self.platform.unseen().adapter(host))
 
 
 class _Muted(Adapter):

@@ -25,6 +25,18 @@ Text = Annotated[str, BeforeValidator(lambda v: storable(v) if isinstance(v, str
 Id = Annotated[Text, Field(min_length=1)]
 
 
+class Reading(BaseModel):
+    """What the core made of an attachment."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    text: Text = ""
+    image: str | None = None
+    """A data URL."""
+    problem: str = ""
+    """Why it was not read, as a clause."""
+
+
 class Attachment(BaseModel):
     """A file that came with a message. It is fetched only when a turn reads it."""
 
@@ -37,6 +49,17 @@ class Attachment(BaseModel):
     """Alt text, or the platform's own transcript of a voice note."""
     source: dict[str, JsonValue] = Field(default_factory=dict)
     """What `Adapter.download` needs."""
+    reading: Reading | None = None
+    """Adapters leave this unset."""
+
+    @property
+    def as_text(self) -> str:
+        """How it stands in the history."""
+        name = " ".join(self.name.split())[:100] or self.media_type[:100] or "a file"
+        reading = self.reading or Reading()
+        problem = f", which could not be read: {reading.problem}" if reading.problem else ""
+        parts = [f"[Attached: {name}{problem}]", self.description[:10_000], reading.text]
+        return "\n".join(filter(None, parts))
 
 
 class Message(BaseModel):
@@ -84,3 +107,8 @@ class Message(BaseModel):
     @property
     def account(self) -> str:
         return f"{self.platform}:{self.user}"
+
+    @property
+    def full_text(self) -> str:
+        """The text, then what is known of each attachment."""
+        return "\n".join(filter(None, [self.text, *(file.as_text for file in self.attachments)]))

@@ -180,6 +180,14 @@ class Platform(Section):
         """Whether this text is within one post's limit, once it is in the platform's markup."""
         return True
 
+    def for_route(self, route: Mapping[str, JsonValue]) -> "Platform":
+        """The platform as it is on this route, where `fits` and `style` differ between rooms."""
+        return self
+
+    def unseen(self) -> "Platform":
+        """These settings for a dry run: listening with them leaves no mark on the platform."""
+        return self
+
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         """The route of a post that answers nothing, in the room of the message with this route."""
         return dict(route)

@@ -20,6 +20,8 @@ from denizen.core.store.tables import Job, Outgoing
 from denizen.core.work import queue
 
 RETRACTED = "retracted"
+ASIDE = "aside"
+"""In a post's payload: its turn stands even if the post is withdrawn."""
 _LONGEST_REPLY = 100_000
 
 
@@ -56,7 +58,7 @@ def stage(
         lane, payload = to.route.room or to.route.person, {"to": to.route.model_dump()}
     else:
         lane, payload = str(to.conversation_id), {"route": to.route}
-        parts = split(bot, to.via, parts[0])
+        parts = split(bot, to.via, to.route, parts[0])
     job = Job(
         bot=bot.name,
         kind=kind,
@@ -172,10 +174,10 @@ def parts_of(session: Session, job_id: int) -> list[Outgoing]:
     return list(session.exec(query.order_by(col(Outgoing.id))))
 
 
-def split(bot: Bot, via: str, text: str) -> list[str]:
+def split(bot: Bot, via: str, route: Mapping[str, JsonValue], text: str) -> list[str]:
     if via not in bot.surfaces:
         raise TryLater(f"{via} is not running")
-    fits, most = bot.surfaces[via].platform.fits, bot.settings.limits.reply_posts
+    fits, most = bot.surfaces[via].platform.for_route(route).fits, bot.settings.limits.reply_posts
     parts = split_reply(text, fits, most + 1)
     if len(parts) > most and fits(f"{parts[most - 1]} …") and not parts[most - 1].endswith("```"):
         parts[most - 1] += " …"

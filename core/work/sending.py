@@ -73,7 +73,7 @@ def _record_route(session: Session, bot: Bot, job: Job, place: Place) -> None:
         session.get_one(Job, job.id).payload = job.payload
         (whole,) = parts_of(session, job.id)
         session.delete(whole)
-        for part in outbox.split(bot, job.via, whole.text or ""):
+        for part in outbox.split(bot, job.via, place.route, whole.text or ""):
             outbox.add_part(session, job, whole.platform, part, whole.turn_id)
 
 
