@@ -52,7 +52,8 @@ class Toolbox(Ability):
         for pair in [pair for pair in self._sources if pair[0] not in named]:
             self._sources.remove(pair)
             await pair[1].close()
-        if self._entries and await self.bot.db.read(records.doomed):
+        doomed = await self.bot.db.read(records.doomed)  # such as those of a job that was dropped
+        if doomed:
             await self.bot.db.write(records.purge)
         if self.bot.surfaces:
             await asyncio.gather(*(self._source(entry).tools() for entry in entries))

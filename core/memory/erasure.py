@@ -24,6 +24,7 @@ from denizen.core.store.tables import (
     Turn,
     Vector,
 )
+from denizen.core.tools import records
 from denizen.core.work import queue
 
 _SOON = timedelta(hours=1)
@@ -84,10 +85,12 @@ def erase(
         line_ids |= _empty_lines(session, lines)
         traces.erase(session, turns, entry_ids, line_ids)
         scrubbing.request(session, _SOON)
+    records.purge(session)
 
 
 def erase_job(session: Session, job: Job) -> None:
     queue.finish(session, job.id, "erased")
+    records.purge(session)
     scrubbing.request(session, _SOON)
 
 

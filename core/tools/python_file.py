@@ -81,8 +81,10 @@ class PythonFile:
             old.retire()
         self._hosts = [*(old for old in self._hosts if not old.ended), host]
         self._tools = [
-            OutsideTool(name, *about, partial(self._check, name), partial(self._call, name))
-            for name, *about in contents["tools"]
+            OutsideTool(
+                name, about, schema, safe, partial(self._check, name), partial(self._call, name)
+            )
+            for name, about, schema, safe in contents["tools"]
         ]
 
     async def _host(self) -> "_Host":
