@@ -96,9 +96,8 @@ def _hits(session: Session, scored: list[tuple[Entry, float]]) -> list[Hit]:
 
 
 def _filters(bot: str, query: Query) -> list[ColumnElement[bool]]:
-    where = []
-    if query.kind:
-        where.append(col(Entry.kind) == query.kind)
+    # A skill's body is loaded only on demand.
+    where = [col(Entry.kind) == query.kind if query.kind else col(Entry.kind) != "skill"]
     if query.start:
         where.append(col(Entry.time) >= query.start)
     if query.end:

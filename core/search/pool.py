@@ -33,6 +33,8 @@ class Candidate(NamedTuple):
     room: str | None
     thread: str | None
     vector: bytes | None
+    kind: str
+    staff: bool | None
 
 
 class Pool:
@@ -99,6 +101,7 @@ def _candidates(space: str) -> Select[Any]:
         *(Entry.id, Entry.author, Entry.account, func.substr(Entry.text, 1, _LONGEST), Entry.time),
         *(Entry.conversation_id, Entry.place, Conversation.audience, Entry.platform),
         *(Conversation.room, Conversation.thread, Vector.data),
+        *(Entry.kind, col(Entry.details)["staff"].as_boolean()),
     ]
     return (
         select(*columns)

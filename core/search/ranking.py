@@ -15,7 +15,7 @@ from denizen.core.search.dates import asks_when, named_span, tells_when
 from denizen.core.search.fulltext import MOST_TERMS
 from denizen.core.search.pool import Candidate, Pool
 from denizen.core.search.speakers import says_i
-from denizen.core.search.vectors import Vectors, unpack
+from denizen.core.search.vectors import Vectors, dots, unpack
 from denizen.core.search.words import query_terms, terms
 
 Signal = NDArray[np.float64]
@@ -30,6 +30,7 @@ WEIGHTS = {
     "echoed": 0.7,  # the next message matches
     "speaker": 1.8,
     "about_self": 0.5,  # that speaker, saying "I" or "my"
+    "staff": 1.5,  # a match among the words of the community's staff
     "date": 5.0,
     "tells_when": 2.0,
     "opens": 1.0,  # people begin with their news
@@ -43,7 +44,7 @@ _REACH = 5
 _DAY = 86400
 _PAUSE = 3600
 _DAYS_BEFORE, _DAYS_AFTER = 2, 7  # an event is told of afterwards more than beforehand
-_SHRINKAGE = 3
+_SHRINKAGE, _STEPS = 3, 8
 _SAMPLE, _TOO_FEW = 100, 10
 _ALIKE = 0.4
 _STEM = 5
@@ -96,7 +97,7 @@ def _matching(
         low, high = min(by_meaning.values()), max(by_meaning.values())
         scale = max(high - low, 0.4 * (1 - high), 0.01)  # near ties stay near ties
         rows, vectors = _vectors(entries, question.vector)
-        meaning[rows] = (1 - (high - vectors @ question.vector) / scale).clip(-1, 1)
+        meaning[rows] = (1 - (high - dots(vectors, question.vector)) / scale).clip(-1, 1)
     own_reply = np.array([e.author == "self" and e.place is not None for e in entries], float)
     speaker = np.array([question.speakers.get(entry.account or "", 0.0) for entry in entries])
     speaker *= 1 - own_reply  # a reply carries the account that it was for
@@ -146,6 +147,8 @@ def _in_context(pool: Pool, question: Question, match: Signal) -> dict[str, Sign
         "answers": beside(match * (asking > 0), -1),
         "continues": beside(nearby, -2),
         "echoed": beside(nearby, 1),
+        "staff": np.array([bool(entry.staff) for entry in entries])
+        * np.maximum(match, beside(match, -1)),
         "tells_when": np.array([when and tells_when(entry.text) for entry in entries], float),
         "opens": opens.astype(float),
         "length": np.log([min(len(entry.text), 300) / 100 + 0.3 for entry in entries]),
@@ -171,12 +174,22 @@ def _distinct_meaning(
     if len(top) < _TOO_FEW:
         return signal
     centre = vectors[top].mean(axis=0)
-    spread, query = vectors[top] - centre, query - centre
-    gram = spread @ spread.T
-    gram += np.eye(len(top)) * (_SHRINKAGE * gram.trace() / len(top) + 1e-6)
-    whitened = (vectors - centre) @ (query - spread.T @ np.linalg.solve(gram, spread @ query))
+    whitened = dots(vectors - centre, _whiten(query - centre, vectors[top] - centre))
     signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
     return signal
+
+
+def _whiten(query: Vectors, spread: Vectors) -> Vectors:
+    """Solve (I + covariance / shrinkage) x = query, by conjugate gradients."""
+    shrinkage = _SHRINKAGE * (spread**2).sum() / len(spread) + 1e-6
+    solution, residual, direction = np.zeros_like(query), query, query
+    for _ in range(_STEPS):
+        moved = direction + dots(spread.T, dots(spread, direction)) / shrinkage
+        size = residual @ residual + 1e-20
+        step = size / (direction @ moved + 1e-20)
+        solution, residual = solution + step * direction, residual - step * moved
+        direction = residual + (residual @ residual) / size * direction
+    return solution
 
 
 def _repeats(entries: list[Candidate], query: Vectors, scores: Signal) -> Signal:
@@ -187,7 +200,7 @@ def _repeats(entries: list[Candidate], query: Vectors, scores: Signal) -> Signal
         order = np.argsort(-scores[rows], kind="stable")
         spread = (vectors - vectors.mean(axis=0))[order]
         spread /= np.linalg.norm(spread, axis=1, keepdims=True) + 1e-6
-        likeness = np.tril(spread @ spread[:_SAMPLE].T, -1).max(axis=1)
+        likeness = np.tril(dots(spread, spread[:_SAMPLE]), -1).max(axis=1)
         signal[np.array(rows)[order]] = ((likeness - _ALIKE) / (1 - _ALIKE)).clip(0)
     return signal
 
@@ -206,5 +219,6 @@ def _near_named_date(entries: list[Candidate], question: Question) -> Signal:
     early, late = (span[0].timestamp() - times) / _DAY, (times - span[1].timestamp()) / _DAY
     days = min(_DAYS_AFTER, max(1, (question.asked - span[0]).days / 4))
     near: Signal = np.exp(-early.clip(0) / min(days, _DAYS_BEFORE) - late.clip(0) / days)
+    near *= [entry.kind != "file" for entry in entries]  # its time is only when it was saved
     # "Today" and "yesterday" are mostly said in passing, and not to point at a message.
     return near / 3 if (question.asked - span[1]).days < 1 else near

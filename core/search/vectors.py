@@ -23,6 +23,12 @@ def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
     return np.frombuffer(b"".join(blobs), dtype="<f4").reshape(len(blobs), width)
 
 
+def dots(rows: Vectors, other: Vectors) -> Vectors:
+    """`rows @ other.T` without BLAS, whose threads spin for longer than such sums take."""
+    products: Vectors = np.einsum("ij,...j->i...", rows, other)
+    return products
+
+
 def one_of(column: Any, ids: Iterable[int]) -> ColumnElement[bool]:
     """A long list is written into the statement, which takes only so many parameters."""
     ids = list(ids)
@@ -121,7 +127,7 @@ def rank(
     scores: dict[int, float] = {}
     for rows in session.connection().execute(found).partitions(_PAGE):
         ids, blobs = zip(*rows, strict=True)
-        scores.update(zip(ids, (unpack(blobs) @ query).tolist(), strict=True))
+        scores.update(zip(ids, dots(unpack(blobs), query).tolist(), strict=True))
     return scores
 
 
