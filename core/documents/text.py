@@ -22,7 +22,9 @@ _MARKS = [  # UTF-32's begins with UTF-16's
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 ]
-_CONTROL = re.compile("[\0-\x08\x0e-\x1a\x1c-\x1f\ud800-\udfff\ufeff]")
+_BINARY = re.compile(rb"[\0-\x08\x0e-\x1a]")
+# Terminal colours, as in a pasted log, and then all that cannot be stored or shown.
+_CONTROL = re.compile(r"\x1b\[[\d;]{0,30}[A-Za-z]|[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff]")
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}")
 
 
@@ -33,7 +35,8 @@ class Unreadable(Exception):
 def decode(data: bytes) -> str:
     """UTF-8, what a BOM says, or else Western Windows text; with plain newlines."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data:
+    head = data[:10_000]
+    if encoding is None and len(_BINARY.findall(head)) > 1 + len(head) // 50:
         raise Unreadable("it is not text; if it should be, save it as UTF-8")
     try:
         text = data.decode(encoding or "utf-8")
@@ -43,10 +46,7 @@ def decode(data: bytes) -> str:
         if encoding or mixed or _NOT_WESTERN.search(data):
             raise Unreadable("it is not UTF-8 text; save it as UTF-8") from None
         text = data.decode("cp1252", "replace")
-    cleaned = _clean(text)
-    if len(_CONTROL.findall(text[:10_000])) > 2 + len(text[:10_000]) // 50:
-        raise Unreadable("it is not text; if it should be, save it as UTF-8")
-    return cleaned
+    return _clean(text)
 
 
 def html_text(html: str, *, seconds: int = SECONDS, stop: threading.Event | None = None) -> str:

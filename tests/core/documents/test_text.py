@@ -15,6 +15,10 @@ def test_text_reads_the_same_however_it_was_saved(encoding, newline):
     assert decode(text.replace("\n", newline).encode(encoding)) == text
 
 
+def test_a_log_loses_its_colours_and_a_stray_nul():
+    assert decode(b"\x1b[1;32mok\x1b[0m\0 done") == "ok done"
+
+
 @pytest.mark.parametrize(
     "data",
     [png(), bytes(range(1, 32)), "Привет, мир".encode("cp1251"), "é".encode() + b" \xe9 "],
