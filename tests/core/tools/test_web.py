@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 
 from denizen.core.tools.addresses import may_connect
+from tests.media import pdf
 from tests.standins.model import call
 
 
@@ -76,6 +77,7 @@ async def test_a_page_is_read_as_text_within_limits(site, use, serve):
             gzip.compress(b"x " * 10_000_000),
             {"Content-Type": "text/plain", "Content-Encoding": "gzip"},
         ),
+        "/paper": (pdf(["Bees", "Wasps"]), {"Content-Type": "application/pdf"}),
         "/image": (b"GIF89a", {"Content-Type": "image/gif"}),
         "/pdf": (b"%PDF-1.4 cut", {"Content-Type": "application/pdf"}),
     }
@@ -89,10 +91,11 @@ async def test_a_page_is_read_as_text_within_limits(site, use, serve):
 
     host = await serve(answer)
     site.write_bot(tools=[{"use": "fetch_page", "allow": ["127.0.0.1/32"], "seconds": 300}])
-    paths = ("moved", "bomb", "image", "pdf", "none")
+    paths = ("moved", "paper", "bomb", "image", "pdf", "none")
     async with site.open() as moss:
-        page, *others = await use(moss, *(fetch(f"http://{host}/{path}") for path in paths))
+        page, paper, *others = await use(moss, *(fetch(f"http://{host}/{path}") for path in paths))
     assert "Café" in page and "Open &lt;daily&gt;." in page and "track" not in page
+    assert "[page 2]\nWasps" in paper
     for result, words in zip(others, ["of 200000", "image/gif", "damaged", "404"], strict=True):
         assert words in result
 
