@@ -9,12 +9,13 @@ A scope names the readers of a piece of text. It is one of:
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import quote, unquote
 
 from sqlalchemy import ColumnElement, and_, or_, true
 from sqlmodel import col
 
+from denizen.config.rooms import StaffRoom
 from denizen.core.message import Audience, Message
 from denizen.core.store.tables import Entry, Line
 
@@ -67,6 +68,20 @@ def scope_of(message: Message) -> str:
             return private_scope(message.account)
 
 
+def may_leave_its_room(message: Message) -> bool:
+    """Whether the operator's consent can carry it to the team. DMs and closed rooms never go."""
+    return audience_of(message) in ("public", "community")
+
+
+def staff_reads(message: Message, staff_rooms: Iterable[StaffRoom]) -> frozenset[str]:
+    """The communities that this room may read besides its own; none once outsiders can read it."""
+    if not message.community or audience_of(message) not in ("community", "restricted"):
+        return frozenset()
+    here = f"{message.platform}:{message.room}"
+    named = [key for staff in staff_rooms if staff.room == here for key in staff.reads]
+    return frozenset(community_scope(*key.split(":", 1)) for key in named)
+
+
 @dataclass(frozen=True)
 class Reader:
     scopes: frozenset[str] | None
@@ -75,9 +90,16 @@ class Reader:
     """In a DM, the person's accounts: what they said anywhere can be read there."""
 
     @classmethod
-    def of(cls, message: Message, accounts: Iterable[str], communities: Iterable[str]) -> "Reader":
+    def of(
+        cls,
+        message: Message,
+        accounts: Iterable[str],
+        communities: Iterable[str],
+        staff_rooms: Iterable[StaffRoom] = (),
+    ) -> "Reader":
         """What a turn may read where this message was said, given its author's memberships."""
-        return cls.at(scope_of(message), accounts, communities)
+        usual = cls.at(scope_of(message), accounts, communities)
+        return replace(usual, scopes=staff_reads(message, staff_rooms).union(usual.scopes or ()))
 
     @classmethod
     def at(

@@ -61,7 +61,9 @@ class Bot:
 
     def load(self, file: BotFile) -> None:
         catalog.check_models(file, self.config)
-        secrets.register([file.model, file.sleep_model])
+        secrets.register(
+            [file.model, file.sleep_model, file.settings.listening, file.settings.attachments]
+        )
         self.file = file
         self._models: list[tuple[ModelSettings, Model]] = []
         self.settings: BotSettings = file.settings
@@ -77,6 +79,10 @@ class Bot:
     def sleep_model(self) -> Model:
         return self._model_for(self.file.sleep_model)
 
+    @property
+    def gate_model(self) -> Model:
+        return self._model_for(catalog.gate_settings(self.file))
+
     def _model_for(self, wanted: ModelSettings) -> Model:
         """Made on first use, so that a command which calls no model does not look for one."""
         if not any(settings == wanted for settings, _ in self._models):
@@ -86,7 +92,7 @@ class Bot:
     def reader(self, message: Message, person: Person) -> Reader:
         if self.settings.privacy == "open":
             return EVERYTHING
-        return Reader.of(message, person.accounts, person.communities)
+        return Reader.of(message, person.accounts, person.communities, self.settings.staff_rooms)
 
     def via(self, platform: str, came_by: str) -> str:
         """The surface for a platform's posts. What a `simulate` or `chat` began stays there."""

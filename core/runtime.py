@@ -12,11 +12,13 @@ from sqlmodel import Session
 
 from denizen.config.loader import Config
 from denizen.core import secrets
+from denizen.core.abilities.alerts import Alerts
 from denizen.core.abilities.files import Files
 from denizen.core.abilities.skills import Skills
 from denizen.core.abilities.toolbox import Toolbox
 from denizen.core.agent.ability import Ability
 from denizen.core.agent.fold import fold
+from denizen.core.agent.listening import listen
 from denizen.core.agent.sleep import sleep
 from denizen.core.agent.turn import reply
 from denizen.core.bot import Bot, Surface
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 
 HANDLERS: dict[str, Handler] = {
     "reply": reply,
+    "listen": listen,
     "context": inbox.keep_context,
     "control": control,
     "sleep": sleep,
@@ -44,7 +47,7 @@ HANDLERS: dict[str, Handler] = {
     "action": sending.act,
     "delete": sending.delete,
 }
-ABILITIES: list[type[Ability]] = [Files, Skills, Toolbox]
+ABILITIES: list[type[Ability]] = [Alerts, Files, Skills, Toolbox]
 _TICK_SECONDS = 2
 
 

@@ -36,7 +36,7 @@ class Wall(Printer):
 @asynccontextmanager
 async def live(site, **keys):
     """An owned bot with the guards on. It recalls nothing unless asked to, which is quicker."""
-    site.write_bot(**{"owners": [f"slack:{OWNER}"], "recall": 0} | keys)
+    site.write_bot(**{"owners": [f"slack:{OWNER}"], "recall": 0, "batching": False} | keys)
     async with site.open(mode="live") as moss:
         moss.wall = moss.surface.adapter = Wall(moss.posts.append)
         yield moss

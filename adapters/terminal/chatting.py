@@ -1,5 +1,6 @@
 """`denizen chat`."""
 
+import asyncio
 import getpass
 import sys
 import uuid
@@ -23,6 +24,7 @@ from denizen.core.errors import AlreadyReported, TryLater
 from denizen.core.message import Message
 from denizen.core.platform import Post
 from denizen.core.runtime import Runtime
+from denizen.core.tools.settings import check_tools
 from denizen.core.work import queue
 
 _PROMPT = "you: "
@@ -76,6 +78,7 @@ class Screen:
 
 
 async def chat(runtime: Runtime, bot: Bot, person: str | None) -> None:
+    await asyncio.to_thread(check_tools, bot.file, bot.config)
     person, screen = (person or "").strip() or _login(), Screen(bot.name)
     note(f"Using {bot.model.description}.")
     await bot.model.load()

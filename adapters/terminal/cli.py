@@ -113,6 +113,18 @@ def import_(
 
 
 @app.command()
+def backfill(
+    bot: BotName,
+    config: ConfigPath = CONFIG,
+    since: Annotated[str | None, typer.Option(help="Only from this ISO date or time on.")] = None,
+) -> None:
+    """Load the past of the channels that a bot listens to. Run it again to resume."""
+    from denizen.adapters.terminal import backfilling, opening
+
+    opening.with_bot(config, bot, lambda _, opened: backfilling.backfill(opened, since))
+
+
+@app.command()
 def search(
     bot: BotName,
     query: Annotated[str | None, typer.Argument()] = None,

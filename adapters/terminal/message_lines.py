@@ -17,10 +17,11 @@ from pydantic import ValidationError
 from denizen.adapters.terminal.printing import note
 from denizen.config.text_files import numbered_lines, open_binary
 from denizen.core.errors import OperatorError
-from denizen.core.message import Message
+from denizen.core.message import Message, storable
 
 PLATFORM = "terminal"
 _KEYS = frozenset(Message.model_fields) - {"route", "addressed"}
+_FILE_KEYS = ("name", "media_type", "description")
 _EXAMPLE = '{"user": "U1", "text": "hello"}'
 _TIME_ADVICE = "write it like 2026-01-05T10:00:00Z"
 _MOST_REPORTED = 20
@@ -35,6 +36,7 @@ class MessageLines:
         piped = path is None or str(path) == "-"
         self.name = "stdin" if piped else path
         self.bad = 0
+        self._folder = Path() if path is None or piped else path.parent
         self._stream = sys.stdin.buffer if path is None or piped else open_binary(path)
         self._repeats: Counter[bytes] | None = Counter() if ids_from_content else None
         self._ignored: set[str] = set()
@@ -82,8 +84,11 @@ class MessageLines:
             given["platform"] = platform.strip().lower()  # or one person would have two accounts
             if ":" in platform:
                 raise OperatorError("platform: a colon ends it in PLATFORM:USER; leave that out")
+        given = {"platform": PLATFORM, "id": self._id(given)} | given
+        if "attachments" in given:
+            given["attachments"] = self._attachments(given["attachments"])
         try:
-            message = Message.model_validate({"platform": PLATFORM, "id": self._id(given)} | given)
+            message = Message.model_validate(given)
         except ValidationError as error:
             first = error.errors()[0]
             problem = re.sub("^(Value error, |Input )", "", first["msg"])
@@ -93,6 +98,19 @@ class MessageLines:
         if message.time.year < 1980:  # 20260105 is read as seconds since 1970
             raise OperatorError(f"time: this reads as {message.time:%Y-%m-%d}; {_TIME_ADVICE}")
         return message.model_copy(update={"route": {"id": message.id, "room": message.room}})
+
+    def _attachments(self, given: object) -> list[dict[str, Any]]:
+        """An export's own attachments have no path, and are only named."""
+        if not isinstance(given, list) or not all(isinstance(item, dict) for item in given):
+            raise OperatorError('attachments: write a list, such as [{"path": "notes.pdf"}]')
+        files = []
+        for item in given:
+            file = {key: item[key] for key in _FILE_KEYS if item.get(key)}
+            if path := item.get("path"):
+                source = {"path": storable(str((self._folder / str(path)).absolute()))}
+                file = {"name": Path(str(path)).name, "source": source} | file
+            files.append(file)
+        return files
 
     def _id(self, given: dict[str, Any]) -> str:
         """An import that is run again must give each line the id that it had."""

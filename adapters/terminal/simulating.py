@@ -16,10 +16,12 @@ from denizen.core.bot import Bot, Surface
 from denizen.core.errors import OperatorError
 from denizen.core.platform import Post
 from denizen.core.runtime import Runtime
+from denizen.core.tools.settings import check_tools
 from denizen.core.work import queue
 
 
 async def simulate(runtime: Runtime, bot: Bot, file: Path | None, concurrency: int) -> None:
+    await asyncio.to_thread(check_tools, bot.file, bot.config)
     lines, worker = MessageLines(file), runtime.worker
     worker.limit = concurrency
     if bot.file.model.name == "auto":

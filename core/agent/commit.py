@@ -23,7 +23,26 @@ def may_commit(session: Session, scene: Scene) -> bool:
         scene.person.remember,
         scene.person.accounts,
     )
-    return queue.is_unchanged(session, scene.job) and same_person and not scene.is_stale(session)
+    jobs = [waiting.job for waiting in scene.batch] or [scene.job]
+    return (
+        same_person
+        and all(queue.is_unchanged(session, job) for job in jobs)
+        and all(holds(session) for holds in scene.conditions)
+        and not scene.is_stale(session)
+    )
+
+
+def record_said(session: Session, scene: Scene, turn: Turn) -> list[Entry]:
+    """Each message is an entry of its own, so that each can be traced, edited and erased."""
+    conversation, said = session.get_one(Conversation, scene.conversation.id), []
+    for message in [waiting.message for waiting in scene.batch] or [scene.message]:
+        entry = history.record(session, conversation, message)
+        if message.attachments and entry.text not in (None, message.full_text):
+            archive.set_text(session, entry, message.full_text)  # it was stored before it was read
+            entry.details = {**entry.details, **history.details_of(message)}
+        entry.turn_id = turn.id
+        said.append(entry)
+    return said
 
 
 def record_turn(session: Session, scene: Scene) -> Turn:

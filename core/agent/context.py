@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from denizen.core.agent import attachments
 from denizen.core.agent.ability import Offer
 from denizen.core.agent.markup import (
     block_element,
@@ -52,6 +53,7 @@ def lay_out(scene: Scene, offer: Offer) -> Layout:
     instructions = "\n\n".join(filter(None, [_instructions(scene, tools), offer.steady]))
     given = [line.text or "" for line in scene.lines if line.origin != "learned"]
     room = scene.bot.model.window - tokens.count("\n".join([instructions, offer.changing, *given]))
+    room -= tokens.IMAGE * len(scene.images)
     room = max(200, room - sum(tokens.count_json(tool.schema) for tool in tools))
     fit_blocks(scene, int(room * BLOCKS))
     editable = any(tool.name == "memory_insert" for tool in tools)
@@ -64,7 +66,7 @@ def lay_out(scene: Scene, offer: Offer) -> Layout:
         scene.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
     )
     opening = [chat("user", element("summary_so_far", escape(summary)))] if summary else []
-    used = Prompt(system, "\n".join([*before, *after]), opening)
+    used = Prompt(system, "\n".join([*before, *after]), opening, images=scene.images)
     budget = scene.bot.model.window - int(room * (RECALL + STEPS * bool(tools)))
     budget -= used.request(scene.bot.model.window, [tool.schema for tool in tools]).size
     recent = [_as_chat(entry, room // 8) for entry in scene.recent]
@@ -140,8 +142,8 @@ def _instructions(scene: Scene, tools: Sequence[Tool]) -> str:
     if any(tool.name == "memory_insert" for tool in tools):
         moods = ", ".join(scene.bot.settings.emotion.moods)
         parts.append(prompt_text("remember").format(moods=moods))
-    if scene.surface and scene.surface.platform.style:
-        parts.append(scene.surface.platform.style)
+    if scene.surface and (style := scene.surface.platform.for_route(scene.message.route).style):
+        parts.append(style)
     return "\n\n".join(parts)
 
 
@@ -162,9 +164,33 @@ def _new_message(scene: Scene, budget: int) -> list[str]:
     referred = [entry for entry in scene.referred if entry.id not in _last_id(scene.recent)]
     scene.mark_read(referred)
     quoted = [entry_element(e, tokens.clip(escape(e.text or ""), budget // 6)) for e in referred]
-    entry = history.as_entry(scene.conversation, scene.message)
-    text = tokens.clip(escape(scene.message.text), budget - sum(map(tokens.count, quoted)))
-    return [*(element("in_reply_to", item) for item in quoted), entry_element(entry, text)]
+    said = [waiting.message for waiting in scene.batch] or [scene.message]
+    entries = [history.as_entry(scene.conversation, message) for message in said]
+    texts = _share([escape(e.text or "") for e in entries], budget - sum(map(tokens.count, quoted)))
+    new = map(entry_element, entries, texts)
+    return [*(element("in_reply_to", item) for item in quoted), *_notes(scene), *new]
+
+
+def _share(texts: list[str], budget: int) -> list[str]:
+    """Short texts stay whole, and long ones divide what is left."""
+    clipped = list(texts)
+    for done, at in enumerate(sorted(range(len(texts)), key=lambda at: len(texts[at]))):
+        clipped[at] = tokens.clip(texts[at], budget // (len(texts) - done))
+        budget -= tokens.count(clipped[at])
+    return clipped
+
+
+def _notes(scene: Scene) -> list[str]:
+    notes = []
+    if len(scene.batch) > 1:
+        notes.append(f"The next {len(scene.batch)} messages are all new. Give one answer to all.")
+    if scene.message.overheard and not scene.message.addressed:
+        notes.append(f"Nobody addressed you. Unless you can really help, write only {SILENCE}.")
+    if unseen := attachments.count_images(scene.batch) - len(scene.images):
+        notes.append(f"You cannot see {unseen} of the attached images, only any text given below.")
+    if attachments.apologies(scene.batch):
+        notes.append("A line that names the unread files is added to your reply. Answer the rest.")
+    return [element("note", " ".join(notes))] if notes else []
 
 
 def _last_id(entries: list[Entry]) -> list[int]:

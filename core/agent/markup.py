@@ -26,6 +26,13 @@ def defuse(text: str) -> str:
     return re.sub(r"<(?=\S)", "< ", text)
 
 
+def inert(text: str, most: int) -> str:
+    """Someone's words for a post: one line of code, with no mention, link or markup left live."""
+    plain = one_line(text)[:most].translate(str.maketrans("`<>\\", "'‹›∖"))
+    broken = re.sub(r"[@#]|:(?=//)|(?<=www)(?=\.)", "\\g<0>\u200b", plain)
+    return f"`{broken or '?'}`"
+
+
 def unescape(text: str) -> str:
     return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
@@ -55,7 +62,9 @@ def speaker(entry: Entry) -> str:
     return one_line(entry.name)[:_LONGEST_NAME] or entry.account or "someone"
 
 
-def entry_element(entry: Entry, text: str, tags: list[str] | None = None) -> str:
+def entry_element(
+    entry: Entry, text: str, tags: list[str] | None = None, *, link: bool = False
+) -> str:
     """`text` is the entry's own, escaped and perhaps clipped."""
     if entry.kind == "file":
         return element("file", text, path=entry.name, page=entry.details.get("page"))
@@ -63,7 +72,11 @@ def entry_element(entry: Entry, text: str, tags: list[str] | None = None) -> str
         tagged = ", ".join(tags or [])
         return element("passage", text, via=entry.account, date=entry.time.date(), tags=tagged)
     whose = {"to" if entry.author == "self" else "id": entry.account}
-    flag = {"bot": "true" if entry.author == "bot" else None}
+    flag = {
+        "bot": "true" if entry.author == "bot" else None,
+        "staff": "true" if entry.details.get("staff") else None,
+        "link": entry.details.get("link") if link else None,
+    }
     return element("message", text, from_=speaker(entry), **whose, **flag, time=minute(entry.time))
 
 

@@ -1,5 +1,6 @@
 """The seven memory tools. Their names and arguments are Letta's, which models already know."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
@@ -105,7 +106,8 @@ async def conversation_search(
     end_date: str | None = None,
     person: str | None = None,
 ) -> str:
-    """Search past messages. Dates are ISO 8601; person is a name or id."""
+    """Search past messages. Dates are ISO 8601; person is a name or id. An empty query
+    lists the newest."""
     filters = {"start": _time(start_date), "end": _time(end_date, True), "person": person}
     return _results(await _search(turn, query, limit, kind="message", **filters))
 
@@ -147,10 +149,18 @@ async def _search(turn: Scene, text: str, limit: int, **filters: Any) -> list[st
     limit = max(1, min(limit, _MOST_RESULTS))
     query = Query(text, limit, asker=turn.person.accounts, asked=turn.time, **filters)
     hits = await search(turn.bot.index, turn.bot.name, turn.reader, query)
+    if len(hits) < limit and text.strip() and (query.start or query.end):
+        # Asked about a day, words such as "problems" seldom occur in what was said that day.
+        found = {hit.entry.id for hit in hits}
+        newest = await search(turn.bot.index, turn.bot.name, turn.reader, replace(query, text=""))
+        hits = [*hits, *(hit for hit in newest if hit.entry.id not in found)][:limit]
     turn.mark_read([hit.entry for hit in hits])
     return [
         entry_element(
-            hit.entry, tokens.clip(escape(hit.entry.text or ""), _RESULT_TOKENS), hit.tags
+            hit.entry,
+            tokens.clip(escape(hit.entry.text or ""), _RESULT_TOKENS),
+            hit.tags,
+            link=True,
         )
         for hit in hits
     ]

@@ -23,6 +23,8 @@ class Prompt:
     earlier: list[ChatMessage] = field(default_factory=list)
     steps: list[list[ChatMessage]] = field(default_factory=list)
     """Each is an assistant message with what answered it. They are kept or dropped together."""
+    images: list[str] = field(default_factory=list)
+    """Data URLs, which go with the final user message."""
 
     def request(self, window: int, tools: list[dict[str, Any]], **options: bool) -> Request:
         """Steps that outgrow their room push out the oldest history, then the oldest steps."""
@@ -52,6 +54,8 @@ class Prompt:
                 messages.append(chat("user", "[earlier messages]"))
             messages.append(message)
         messages[-2] = messages[-2] | {ENDS_PREFIX: True}
+        if self.images:
+            messages[-1] = messages[-1] | {tokens.IMAGES: self.images}
         return [*messages, *(message for step in self.steps for message in step)]
 
 

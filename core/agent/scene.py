@@ -20,6 +20,7 @@ from denizen.core.memory.people import Person
 from denizen.core.message import Message
 from denizen.core.models.client import Answer
 from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, Turn, now
+from denizen.core.work.waiting import Waiting
 
 MOST_RECENT = 300
 OTHERS_SHOWN = 2
@@ -39,6 +40,9 @@ class Scene:
     time: datetime
     feeling: Feeling
     draft: Draft
+    batch: list[Waiting] = field(default_factory=list)
+    """Each message that a reply answers. `message` then holds all of their words."""
+    images: list[str] = field(default_factory=list)
     summaries: list[Summary] = field(default_factory=list)
     recent: list[Entry] = field(default_factory=list)
     referred: list[Entry] = field(default_factory=list)
@@ -49,6 +53,8 @@ class Scene:
     answers: list[Answer] = field(default_factory=list)
     on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
     """What tools have put off until the turn's own transaction, so that it happens once."""
+    conditions: list[Callable[[Session], bool]] = field(default_factory=list)
+    """What tools relied on. If one no longer holds at the commit, the turn runs again."""
 
     @property
     def lines(self) -> list[Line]:
@@ -108,7 +114,8 @@ def load_conversation(session: Session, scene: Scene) -> None:
     recent = history.between(
         session, scene.conversation.id, scene.reader, folded, newest=MOST_RECENT
     )
-    scene.recent = [e for e in recent if (e.platform, e.ref) != (message.platform, message.id)]
+    new = {message.id, *(waiting.message.id for waiting in scene.batch)}
+    scene.recent = [e for e in recent if e.platform != message.platform or e.ref not in new]
     referred = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
     scene.referred = history.readable(session, scene.reader, [e.id for e in referred if e])
     human = [spec for spec in bot.specs if spec.label == "human"]

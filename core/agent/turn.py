@@ -1,37 +1,81 @@
-"""A reply: load the scene, recall, converse, and commit all of it at once."""
+"""A reply: take what is waiting, load the scene, recall, converse, and commit it all at once."""
 
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 
 from sqlmodel import Session
 
-from denizen.core.agent import background, context, plain_context
+from denizen.core.agent import attachments, background, context, listening, plain_context
 from denizen.core.agent.ability import Offer
-from denizen.core.agent.commit import author_of, may_commit, record_reply, record_turn
+from denizen.core.agent.commit import author_of, may_commit, record_reply, record_said, record_turn
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt
 from denizen.core.agent.scene import Scene, load_conversation, load_scene
+from denizen.core.agent.tools import Tool
 from denizen.core.bot import Bot
-from denizen.core.memory import history
+from denizen.core.errors import Refused
 from denizen.core.message import Message
 from denizen.core.search.hybrid import Hit, Query, search
 from denizen.core.store.tables import Conversation, Job
-from denizen.core.work import guards, outbox, queue
+from denizen.core.work import guards, outbox, queue, waiting
+from denizen.core.work.guards import Objection
+from denizen.core.work.waiting import Waiting
+
+_LONGEST_QUERY = 40_000
 
 
 async def reply(bot: Bot, job: Job) -> None:
-    await bot.model.ready()
-    scene = await bot.db.read(_load, bot, job)
-    if objection := await bot.db.read(guards.objection, bot, job, scene.message):
-        return await bot.db.write(guards.decline, bot, job, scene.message, objection)
+    batch = await bot.db.read(waiting.batch, bot, job)
+    # A turn that keeps failing is tried with less, so that the blame finds the right message.
+    batch = batch[:1] if job.failures else batch
+    message = waiting.as_one(batch)
+    if objection := await bot.db.read(_objection, bot, job, message):
+        return await bot.db.write(_decline, bot, batch, objection)
+    async with _working_sign(bot, job, message):
+        await bot.model.ready()
+        batch = await attachments.read_all(bot, job, batch)
+        images = [] if job.failures else attachments.images_to_show(bot, batch)
+        try:
+            await _answer(bot, batch, images)
+        except Refused:
+            if len(batch) == 1 and not images:
+                raise
+            await _answer(bot, batch if images else batch[:1], [])
+
+
+async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
+    scene = await bot.db.read(_load, bot, batch, images)
     offer = await _offer(scene)
     prompt, fold_through = await _prompt(scene, offer)
     text = await converse(scene, bot.model, prompt, offer.tools)
+    text = "\n\n".join(filter(None, [text, attachments.apologies(batch)]))
     await bot.db.write(_commit, scene, text, fold_through)
 
 
-def _load(session: Session, bot: Bot, job: Job) -> Scene:
-    scene = load_scene(session, bot, job, Message.model_validate(job.payload), sleeping=False)
+def _objection(session: Session, bot: Bot, job: Job, message: Message) -> Objection | None:
+    objection = guards.objection(session, bot, job, message)
+    too_late = objection is None and listening.stands_down(session, bot, job, message)
+    return guards.SILENT if too_late else objection
+
+
+def _decline(session: Session, bot: Bot, batch: Sequence[Waiting], why: Objection) -> None:
+    for one in batch:
+        guards.decline(session, bot, one.job, one.message, why)
+
+
+def _working_sign(bot: Bot, job: Job, message: Message) -> AbstractAsyncContextManager[object]:
+    """Not when the turn may well end in silence, nor at every retry of an outage."""
+    adapter = bot.surfaces[job.via].adapter
+    promised = message.addressed and not job.attempts and not bot.settings.approval
+    sign = getattr(adapter, "working", None)  # an adapter need not subclass `Adapter`
+    return sign(message.route) if sign and promised else nullcontext()
+
+
+def _load(session: Session, bot: Bot, batch: list[Waiting], images: list[str]) -> Scene:
+    scene = load_scene(session, bot, batch[0].job, waiting.as_one(batch), sleeping=False)
+    scene.batch, scene.images = batch, images
     load_conversation(session, scene)
     return scene
 
@@ -41,7 +85,10 @@ async def _offer(scene: Scene) -> Offer:
     offer = Offer(memory_tools("search" if which == "all" and not scene.person.remember else which))
     for ability in scene.bot.abilities:
         offer += await ability.offer(scene)
-    return offer if scene.bot.model.calls_tools else replace(offer, tools=())
+    by_name: dict[str, Tool] = {}  # providers refuse two tools of one name
+    for tool in offer.tools if scene.bot.model.calls_tools else ():
+        by_name.setdefault(tool.name, tool)
+    return replace(offer, tools=list(by_name.values()))
 
 
 async def _prompt(scene: Scene, offer: Offer) -> tuple[Prompt, int | None]:
@@ -52,7 +99,7 @@ async def _prompt(scene: Scene, offer: Offer) -> tuple[Prompt, int | None]:
 
 
 async def _recall(scene: Scene) -> list[Hit]:
-    limit, text = scene.bot.settings.recall, scene.message.text
+    limit, text = scene.bot.settings.recall, scene.message.text[:_LONGEST_QUERY]
     if not limit or not text.strip():
         return []
     query = Query(
@@ -61,16 +108,18 @@ async def _recall(scene: Scene) -> list[Hit]:
     return await search(scene.bot.index, scene.bot.name, scene.reader, query)
 
 
-def _commit(session: Session, scene: Scene, text: str | None, fold_through: int | None) -> None:
+def _commit(session: Session, scene: Scene, text: str, fold_through: int | None) -> None:
     if not may_commit(session, scene):
         return
-    queue.finish(session, scene.job.id)
+    if listening.stands_down(session, scene.bot, scene.job, scene.message):
+        return _decline(session, scene.bot, scene.batch, guards.SILENT)
+    for one in scene.batch:
+        queue.finish(session, one.job.id)
     turn = record_turn(session, scene)
     if scene.person.remember:
         conversation = session.get_one(Conversation, scene.conversation.id)
-        said = history.record(session, conversation, scene.message)
-        said.turn_id = turn.id
-        scene.draft.save(session, author_of(session, scene, turn, [said]), scene.time)
+        said = record_said(session, scene, turn)
+        scene.draft.save(session, author_of(session, scene, turn, said), scene.time)
         if text:
             record_reply(session, scene, turn, text)
         background.schedule(session, scene, conversation, fold_through)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from sqlmodel import Session, col, select
 
@@ -37,11 +38,19 @@ def as_entry(conversation: Conversation, message: Message) -> Entry:
         author=message.author,
         account=None if message.author == "self" else message.account,
         name=message.name,
-        text=message.text,
+        text=message.full_text,
+        details=details_of(message),
         scope=write_scope(conversation, message),
         time=message.time,
         conversation_id=conversation.id,
     )
+
+
+def details_of(message: Message) -> dict[str, Any]:
+    """`attached` is how many characters, at the end of the text, stand for its files."""
+    attached = len("\n".join(file.as_text for file in message.attachments))
+    details = {"staff": message.staff, "link": message.link, "attached": attached}
+    return {key: value for key, value in details.items() if value}
 
 
 def next_entry(conversation: Conversation, message: Message) -> Entry:
@@ -75,6 +84,7 @@ def record_reply(
 ) -> Entry:
     reply = next_entry(conversation, to)
     reply.ref, reply.author, reply.name = f"reply-{turn_id}", "self", conversation.bot
+    reply.details = {}
     reply.text, reply.time, reply.turn_id = text, time, turn_id
     append(session, [reply])
     return reply

@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 
 from denizen.config.loader import BotFile, Config
-from denizen.config.models import SingleModel
+from denizen.config.models import ModelSettings, SingleModel
 from denizen.config.section import nearest
 from denizen.core.errors import OperatorError
 from denizen.core.models.hub import PROVIDER
@@ -78,6 +78,14 @@ def calls_tools(model: SingleModel) -> bool:
     return facts(model.name).get("supports_function_calling") is not False
 
 
+def sees(model: SingleModel) -> bool:
+    """One that nothing is known of is tried: if it refuses, the turn runs again without images."""
+    if model.name.startswith(f"{PROVIDER}/"):
+        return False
+    known = facts(model.name)
+    return not known or bool(known.get("supports_vision"))
+
+
 def price_warning(model: SingleModel) -> str | None:
     free = model.name.startswith((f"{PROVIDER}/", "ollama"))
     if free or model.price or "input_cost_per_token" in facts(model.name):
@@ -85,9 +93,15 @@ def price_warning(model: SingleModel) -> str | None:
     return f"the price of {model.name} is unknown, so only tokens are budgeted; set model.price"
 
 
+def gate_settings(file: BotFile) -> ModelSettings:
+    own = file.settings.listening.model
+    return own.over(file.sleep_model) if own else file.sleep_model
+
+
 def check_models(file: BotFile, config: Config) -> None:
     inherited = {model.name for model in config.settings.model.chain}
-    for at, settings in ((["model"], file.model), (["sleep", "model"], file.sleep_model)):
+    chosen = [(["model"], file.model), (["sleep", "model"], file.sleep_model)]
+    for at, settings in [*chosen, (["listening", "model"], gate_settings(file))]:
         for model in settings.chain:
             try:
                 _check_name(model.name)

@@ -39,7 +39,7 @@ class Request:
 class Answer:
     model: str
     sent: dict[str, Any]
-    """The messages and tools, as this model was given them."""
+    """The messages and tools, as this model was given them, but for images."""
     message: dict[str, Any]
     """Whole, to be sent back within the turn: it carries reasoning and its signatures."""
     prompt_tokens: int
@@ -127,15 +127,21 @@ class Model:
     async def _ask_once(
         self, model: SingleModel, request: Request, on_text: Callable[[str], None] | None
     ) -> Answer:
-        sent = wire.payload(model, request.messages, request.tools, request.must_answer)
+        messages = request.messages
+        if model is not self.chain[0] and not catalog.sees(model):
+            messages = wire.without_images(messages, "[An image that you cannot see.]")
+        sent = wire.payload(model, messages, request.tools, request.must_answer)
         started = time.monotonic()
         response = await wire.call(model, sent, request.background, on_text)
         message, usage = wire.assistant_message(model, response), getattr(response, "usage", None)
         prompt_tokens = getattr(usage, "prompt_tokens", 0) or request.size
         completion_tokens = getattr(usage, "completion_tokens", 0) or tokens.count_json(message)
-        # The provider's own count corrects ours, in the safe direction only.
-        ratio = min(2.5, max(1.0, prompt_tokens / request.size))
-        self._undercount = max(ratio, 0.98 * self._undercount + 0.02 * ratio)
+        if any(given.get(tokens.IMAGES) for given in messages):
+            kept = wire.without_images(messages, "[An image, which is not kept.]")
+            sent = wire.payload(model, kept, request.tools, request.must_answer)
+        else:  # the provider's own count of text corrects ours, in the safe direction only
+            ratio = min(2.5, max(1.0, prompt_tokens / request.size))
+            self._undercount = max(ratio, 0.98 * self._undercount + 0.02 * ratio)
         self.answered_at = time.monotonic()
         return Answer(
             model=model.name,

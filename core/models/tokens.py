@@ -8,6 +8,9 @@ from typing import Any
 from denizen.core.models.library import load_litellm
 
 CUT = "\n[… cut to fit …]\n"
+IMAGES = "_images"
+"""The key under which a chat message carries data URLs."""
+IMAGE = 1600  # about the most that providers charge for one, once they have scaled it down
 _MARGIN = 1.1
 _PER_MESSAGE = 6
 _PIECE = 1000  # the tokenizer is quadratic in the length of one unbroken run
@@ -26,8 +29,9 @@ def count(text: str) -> int:
 def count_json(value: dict[str, Any]) -> int:
     """The size of a chat message or a tool's schema."""
     rest = {key: item for key, item in value.items() if key not in ("role", "content") and item}
+    pictures = IMAGE * len(rest.pop(IMAGES, ()))
     extra = count(json.dumps(rest, ensure_ascii=False)) if rest else 0
-    return _PER_MESSAGE + count(value.get("content") or "") + extra
+    return _PER_MESSAGE + count(value.get("content") or "") + extra + pictures
 
 
 def clip(text: str, budget: int) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 
 from denizen.config.models import SingleModel
 from denizen.core.message import storable
-from denizen.core.models import catalog
+from denizen.core.models import catalog, tokens
 from denizen.core.models.hub import PROVIDER
 from denizen.core.models.library import load_litellm
 
@@ -34,7 +34,20 @@ def _for_model(model: SingleModel, message: dict[str, Any]) -> dict[str, Any]:
     if message.get(ENDS_PREFIX) and "claude" in model.name and not model.name.startswith("openai/"):
         cached = {"type": "text", "text": sent["content"], "cache_control": {"type": "ephemeral"}}
         sent["content"] = [cached]
+    if urls := message.get(tokens.IMAGES):
+        pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        sent["content"] = [*pictures, {"type": "text", "text": message["content"]}]
     return sent
+
+
+def without_images(messages: list[dict[str, Any]], note: str) -> list[dict[str, Any]]:
+    """The note stands in for each."""
+
+    def plain(message: dict[str, Any]) -> dict[str, Any]:
+        notes = f"{note}\n" * len(message[tokens.IMAGES])
+        return message | {"content": notes + message["content"], tokens.IMAGES: []}
+
+    return [plain(message) if message.get(tokens.IMAGES) else message for message in messages]
 
 
 async def call(

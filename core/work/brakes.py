@@ -6,14 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, String, false
 from sqlmodel import Session, col, func, or_, select
 
-from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
 from denizen.core.memory import erasure
 from denizen.core.message import storable
 from denizen.core.store import state
 from denizen.core.store.tables import Conversation, Entry, Job, Outgoing
 from denizen.core.tools import records
-from denizen.core.work import notices, outbox, queue
+from denizen.core.work import outbox, queue
 
 
 def set_paused(
@@ -36,13 +35,6 @@ def is_paused(session: Session, bot: str) -> bool:
 def paused_conversations(session: Session, bot: str) -> list[Conversation]:
     query = select(Conversation).where(Conversation.bot == bot, col(Conversation.paused))
     return list(session.exec(query))
-
-
-def hold_for_approval(session: Session, bot: Bot, post: Job, text: str) -> None:
-    if bot.settings.approval and bot.surfaces[post.via].mode != "chat":
-        post.state, post.reason = "held", "waits for approval"
-        ask = f"A reply to {post.account} waits for !approve {post.id} or !reject {post.id}:"
-        notices.write_to_owners(session, bot, f"{ask}\n\n{text}", about=post.account)
 
 
 def approve(session: Session, job_id: int, bot: str | None = None) -> None:
@@ -139,9 +131,10 @@ def _linked(column: Any, link: str) -> ColumnElement[bool]:
 
 
 def _withdraw(session: Session, job: Job) -> None:
+    aside = job.payload.get(outbox.ASIDE)
     queue.finish(session, job.id, outbox.RETRACTED)
     for turn_id in {part.turn_id for part in outbox.parts_of(session, job.id)}:
-        if turn_id is not None:
+        if turn_id is not None and not aside:
             erasure.undo_turn(session, turn_id)
 
 

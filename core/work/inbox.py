@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, select
 
-from denizen.core.audience import audience_of, scope_of
+from denizen.core.audience import EVERYTHING, audience_of, scope_of
 from denizen.core.bot import Bot
 from denizen.core.controls.syntax import parse_command
 from denizen.core.memory import archive, erasure, history, people
@@ -35,7 +35,14 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
         )
         return None
     conversation = _conversation(session, bot, message)
-    kind = "context" if not addressed else "control" if command else "reply"
+    kind = "control" if command else "reply" if addressed else "context"
+    if not addressed and message.overheard:
+        most = bot.settings.limits.message_characters
+        message = message.model_copy(update={"text": message.text[:most]})
+        kind = "listen" if message.author == "person" and not message.staff else kind
+    for earlier in _unfinished_jobs(session, bot.name, message.platform, message.id):
+        if kind == "reply" and earlier.kind in ("listen", "reply"):  # or it is answered twice
+            queue.finish(session, earlier.id, "it came again, addressed")
     job = Job(
         bot=bot.name,
         kind=kind,
@@ -49,6 +56,8 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
         payload=message.model_dump(mode="json"),
     )
     queue.add(session, job)
+    if stored and kind == "reply":  # it was overheard, and an edit has added a mention
+        edit(session, bot, message.platform, message.id, message.text)
     if addressed and bot.is_owner(message.account) and audience_of(message) == "private":
         notices.note_owners_room(session, bot, job, message)
     if len(message.text) > bot.settings.limits.message_characters:
@@ -96,6 +105,27 @@ def import_messages(session: Session, bot: Bot, messages: Sequence[Message]) -> 
     return len(entries)
 
 
+def import_past(session: Session, bot: Bot, messages: Sequence[Message]) -> int:
+    """Store what would have been kept, had the bot been listening. Returns how many were new."""
+    most, kept = bot.settings.limits.message_characters, []
+    for message in messages:
+        where = (bot.name, message.platform, message.id)
+        came = knows(session, *where) or queue.find(
+            session, bot.name, job_key(message.platform, message.id, addressed=False)
+        )
+        if came or not guards.is_heard(bot, message) or parse_command(message.text):
+            continue
+        changes = {"text": message.text[:most]}
+        single = bot.settings.thread == "single"
+        conversation = conversation_for(session, bot.name, message, single=single)
+        last = history.between(session, conversation.id, EVERYTHING, 0, newest=1)
+        if last and last[0].time > message.time:
+            # A history only grows at its end, where these would pass for the latest news.
+            changes["thread"] = f"{message.thread or ''} (earlier)"
+        kept.append(message.model_copy(update=changes))
+    return import_messages(session, bot, kept)
+
+
 def knows(session: Session, bot: str, platform: str, message_id: str) -> bool:
     addressed = queue.find(session, bot, job_key(platform, message_id))
     return bool(addressed or history.own_post(session, bot, platform, message_id))
@@ -107,7 +137,11 @@ def edit(session: Session, bot: Bot, platform: str, message_id: str, text: str) 
         if job.kind != "control":
             job.payload = {**job.payload, "text": text}
     entry = history.find(session, bot.name, platform, message_id)
-    if entry and entry.author != "self" and entry.text not in (None, text):
+    if entry is None or entry.author == "self" or entry.text is None:
+        return
+    if attached := entry.details.get("attached"):  # what was read from its files stays
+        text = "\n".join(filter(None, [text, entry.text[-attached:]]))
+    if text != entry.text:
         archive.set_text(session, entry, text)
         erasure.outdate_summaries(session, [entry])
 

@@ -18,7 +18,7 @@ HOUR = timedelta(hours=1)
 def tell(session: Session, bot: Bot, job: Job, message: Message, topic: str, text: str) -> None:
     """Said again only after an hour in which the topic did not come up."""
     mode = bot.surfaces[job.via].mode if job.via in bot.surfaces else None
-    if message.author != "person":
+    if message.author != "person" or not message.addressed:
         return
     if mode == "live" and backup.may_be_answered(session, message.time):
         return
@@ -29,18 +29,12 @@ def tell(session: Session, bot: Bot, job: Job, message: Message, topic: str, tex
 def alert(session: Session, bot: Bot, topic: str, text: str) -> bool:
     """False if the owners have been told already, or none can be.
 
-    One that reached nobody stays news, so an owner's first DM brings word of a lasting trouble.
+    One that reached nobody stays news, so a lasting trouble is told once it can be.
     """
-    news = bool(_owners_rooms(session, bot)) and is_news(session, bot, f"alerted:{topic}")
+    news = bool(outbox.owners_rooms(session, bot)) and is_news(session, bot, f"alerted:{topic}")
     if news:
-        write_to_owners(session, bot, text)
+        outbox.write_to_owners(session, bot, text)
     return news
-
-
-def write_to_owners(session: Session, bot: Bot, text: str, about: str | None = None) -> None:
-    """Reaches each owner in the DM where they last wrote to the bot, and in no wider room."""
-    for address in _owners_rooms(session, bot).values():
-        outbox.stage(session, bot, replace(address, account=about), text, "notice")
 
 
 def reach_warning(session: Session, bot: Bot) -> str | None:
@@ -49,9 +43,9 @@ def reach_warning(session: Session, bot: Bot) -> str | None:
         return None
     if not bot.settings.owners:
         return "it has no owners, so alerts go only to this log; add `owners` to its file"
-    reached = _owners_rooms(session, bot)
+    reached = outbox.owners_rooms(session, bot)
     if missed := [owner for owner in bot.settings.owners if owner not in reached]:
-        return f"alerts cannot reach {', '.join(missed)} until they send it a direct message"
+        return f"alerts cannot reach {', '.join(missed)} as it is not running on their platform"
     return None
 
 
@@ -68,14 +62,3 @@ def is_news(session: Session, bot: Bot, key: str) -> bool:
     last = state.load(session, bot.name, key)
     state.save(session, bot.name, key, now().isoformat())
     return last is None or now() - datetime.fromisoformat(last) > HOUR
-
-
-def _owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
-    rooms = {
-        owner: state.load(session, bot.name, f"owner-room:{owner}") for owner in bot.settings.owners
-    }
-    return {
-        owner: Address(**room)
-        for owner, room in rooms.items()
-        if room and room["via"] in bot.surfaces
-    }

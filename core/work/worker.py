@@ -239,4 +239,6 @@ async def _briefly(event: asyncio.Event, seconds: float = _POLL_SECONDS) -> None
 
 def _pool(head: Head) -> str:
     """Separate slots, so that slow models hold up neither posts nor commands."""
-    return "background" if head.kind in BACKGROUND else "turn" if head.kind == "reply" else "quick"
+    if head.kind in BACKGROUND:
+        return "background"
+    return head.kind if head.kind in ("reply", "listen") else "quick"

@@ -67,12 +67,10 @@ async def test_an_alert_never_goes_to_a_room_that_others_read(site, caplog):
     assert "slack:ada sent a message over" in caplog.text
 
 
-async def test_an_owners_first_dm_brings_word_of_a_trouble_that_lasts(site):
-    async with live(site, limits={"daily_tokens": 0}) as moss:
-        await moss.say("hi")
-        alerts = await owners_dm(moss)
-        let_pass(site, minutes=2)
-        assert "limits.daily_tokens" in (await eventually(alerts))[0]
+async def test_an_owner_who_never_wrote_gets_alerts_in_a_new_dm(site):
+    async with live(site, limits=SHORT) as moss:
+        await moss.say(LONG)
+    assert [post.route["room"] for post in moss.posts if "limits." in post.text] == ["slack:olga"]
 
 
 async def test_an_alert_goes_to_the_owners_room_and_answers_no_message_there(site):
@@ -102,7 +100,7 @@ async def test_a_start_can_say_whom_alerts_will_not_reach(site):
     on_slack = {"platforms": {"slack": {}}}
     async with live(site, owners=[], **on_slack) as moss:
         assert "no owners" in await warning(moss)
+    async with live(site, owners=["discord:1"], **on_slack) as moss:
+        assert "cannot reach discord:1" in await warning(moss)
     async with live(site, **on_slack) as moss:
-        assert f"cannot reach slack:{OWNER}" in await warning(moss)
-        await owners_dm(moss)
         assert await warning(moss) is None

@@ -1,0 +1,152 @@
+"""Alert the team once for each incident, and tell a staff room what it may read.
+
+An incident is a passage in the archive, so it has an audience, and is erased with its source.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+
+from sqlmodel import Session, col, select
+
+from denizen.config.rooms import AlertSettings
+from denizen.core.agent.ability import Ability, Offer
+from denizen.core.agent.commit import author_of
+from denizen.core.agent.markup import element, escape, inert, minute, one_line, unescape
+from denizen.core.agent.scene import Scene
+from denizen.core.agent.tools import tool
+from denizen.core.audience import EVERYTHING, Reader, may_leave_its_room, staff_reads
+from denizen.core.errors import ToolError
+from denizen.core.memory import archive
+from denizen.core.memory.archive import Passage
+from denizen.core.search.words import topic_terms
+from denizen.core.store.tables import Entry, Tag, Turn
+from denizen.core.work import outbox
+
+TAG = "alert"
+_LONGEST = 300
+_MOST_SHOWN = 15
+_IN_A_STAFF_ROOM = (
+    "This is your team's room. Here conversation_search also finds what was said in the "
+    "communities that you look after. To tell what happened on a day, give it start_date, an empty "
+    "query and a high limit; pass on the links."
+)
+
+
+class Alerts(Ability):
+    async def offer(self, scene: Scene) -> Offer:
+        settings, message = self.bot.settings.alerts, scene.message
+        in_staff_room = bool(staff_reads(message, self.bot.settings.staff_rooms))
+        offer = Offer(steady=_IN_A_STAFF_ROOM if in_staff_room else "")
+        if settings is None:
+            return offer
+        there = settings.to.room == f"{message.platform}:{message.room}"
+        may_alert = may_leave_its_room(message) and scene.person.remember
+        may_alert = may_alert and not (there or in_staff_room)
+        if not (may_alert or in_staff_room):
+            return offer
+        known = await self.bot.db.read(_open, scene, settings, scene.reader)
+        scene.mark_read(known[:_MOST_SHOWN])
+        offer += Offer(changing=_listed(known[:_MOST_SHOWN]))
+        if may_alert and self.bot.model.calls_tools:
+            rule = f"Call alert_team when this happens, and only then: {settings.when}"
+            offer += Offer([tool(_Report(settings, known).alert_team)], rule)
+        return offer
+
+
+class _Report:
+    """One turn's use of the tool."""
+
+    def __init__(self, settings: AlertSettings, known: Sequence[Entry]) -> None:
+        self.settings, self.known, self.made = settings, known, False
+
+    async def alert_team(self, turn: Scene, summary: str, incident: str | None = None) -> str:
+        """Report a problem to the team, in one sentence. If it is one of <open_incidents>,
+        however it is worded, give that id as incident: the team is not alerted twice."""
+        summary = one_line(unescape(summary))[:_LONGEST]
+        same = next((e for e in self.known if e.ref == incident), None) or _like(
+            summary, self.known
+        )
+        if self.made:
+            raise ToolError("you have reported this already.")
+        if not (same or summary):
+            raise ToolError("summary must say what the problem is.")
+        if not same and await turn.bot.db.read(self._is_flood, turn):
+            raise ToolError("the team was not alerted: it has had too many alerts this hour.")
+        self.made = True
+        if same:
+            turn.on_commit.append(lambda db, _: _note_report(db.get_one(Entry, same.id), turn))
+            return "The team knows of this already."
+        turn.conditions.append(partial(self._is_still_new, turn, summary))
+        turn.on_commit.append(partial(self._alert, turn, summary))
+        return "The team will be alerted, with a link to this message."
+
+    def _is_flood(self, session: Session, scene: Scene) -> bool:
+        last_hour = _incidents(session, scene, EVERYTHING, "alerted", hours=1)
+        return len(last_hour) >= self.settings.per_hour
+
+    def _is_still_new(self, scene: Scene, summary: str, session: Session) -> bool:
+        """If another turn opened an incident meanwhile, this one runs again, and is shown it."""
+        seen = {entry.id for entry in self.known}
+        unseen = [e for e in _open(session, scene, self.settings, scene.reader) if e.id not in seen]
+        return bool(_like(summary, unseen)) or not (unseen or self._is_flood(session, scene))
+
+    def _alert(self, scene: Scene, summary: str, session: Session, turn: Turn) -> None:
+        if same := _like(summary, _open(session, scene, self.settings, EVERYTHING)):
+            return _note_report(same, scene)
+        message, time = scene.message, scene.time.timestamp()
+        said = session.exec(select(Entry).where(Entry.turn_id == turn.id, Entry.author != "self"))
+        details = {"alerted": time, "reported": time, "link": message.link}
+        passage = Passage(summary, frozenset([TAG]), scene.time, details)
+        archive.insert(session, turn.bot, passage, author_of(session, scene, turn, said.all()))
+        who = inert(message.name or message.user, 60)
+        text = f"Alert: {inert(summary, _LONGEST)}\nFrom {who} on {message.platform}"
+        text += f": {message.link}" if message.link else "."
+        post = outbox.stage_to(session, scene.bot, scene.job, self.settings.to, text, turn.id)
+        post.payload = {**post.payload, outbox.ASIDE: True}
+
+
+def _open(session: Session, scene: Scene, settings: AlertSettings, reader: Reader) -> list[Entry]:
+    return _incidents(session, scene, reader, "reported", settings.incident_hours)
+
+
+def _incidents(
+    session: Session, scene: Scene, reader: Reader, event: str, hours: float
+) -> list[Entry]:
+    """Those to which the event happened within so many hours, the latest first."""
+    when = col(Entry.details)[event].as_float()
+    tagged = select(Tag.entry_id).where(Tag.tag == TAG)
+    query = select(Entry).where(
+        col(Entry.id).in_(tagged),
+        Entry.bot == scene.bot.name,
+        when > scene.time.timestamp() - hours * 3600,
+        reader.entries(),
+    )
+    return list(session.exec(query.order_by(when.desc())))
+
+
+def _note_report(incident: Entry, scene: Scene) -> None:
+    if incident.text is not None:
+        latest = max(incident.details["reported"], scene.time.timestamp())
+        reports = incident.details.get("reports", 1) + 1
+        incident.details = {**incident.details, "reported": latest, "reports": reports}
+
+
+def _like(summary: str, incidents: Sequence[Entry]) -> Entry | None:
+    """Only the same words count: a missed alert costs more than a second one."""
+    words = set(topic_terms(summary))
+    return next((e for e in incidents if words and words == set(topic_terms(e.text or ""))), None)
+
+
+def _listed(incidents: Sequence[Entry]) -> str:
+    items = [
+        element(
+            "incident",
+            escape(entry.text or ""),
+            id=entry.ref,
+            since=minute(entry.time),
+            reports=entry.details.get("reports", 1),
+            link=entry.details.get("link"),
+        )
+        for entry in incidents
+    ]
+    return element("open_incidents", "\n".join(items)) if items else ""

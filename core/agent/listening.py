@@ -1,0 +1,135 @@
+"""An overheard message is remembered, and a cheap model decides whether it deserves a turn."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlmodel import Session, col, select
+
+from denizen.core.agent import output
+from denizen.core.agent.markup import element, entry_element, escape, one_line, prompt_text
+from denizen.core.agent.prompt import chat
+from denizen.core.audience import may_leave_its_room
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError, TryLater
+from denizen.core.memory import history, people
+from denizen.core.message import Message
+from denizen.core.models import tokens
+from denizen.core.models.client import Request
+from denizen.core.store import state
+from denizen.core.store.tables import Conversation, Entry, Job, now
+from denizen.core.work import budget, guards, queue, retries, waiting
+from denizen.core.work.waiting import Waiting
+
+log = logging.getLogger(__name__)
+
+GATE_DOWN_UNTIL = "gate-down-until"
+_TOO_LATE = timedelta(minutes=10)
+_REST = timedelta(minutes=1)
+_GATE_SECONDS = 30
+_EARLIER = 6
+_CHARACTERS = 4000
+
+
+async def listen(bot: Bot, job: Job) -> None:
+    """With a yes, the job becomes a reply's, so a retry of the turn does not ask again."""
+    batch = await bot.db.read(waiting.batch, bot, job)
+    speak = any(one.message.addressed for one in batch)
+    if not speak and (shown := await bot.db.read(_to_judge, bot, batch)):
+        speak = await _gate(bot, job, batch[0].message, *shown)
+    await bot.db.write(_settle, bot, batch, speak)
+
+
+def stands_down(session: Session, bot: Bot, job: Job, message: Message) -> bool:
+    """Whether it is too late to speak unasked: time has passed, or staff have taken over."""
+    if message.addressed or not message.overheard:
+        return False
+    if bot.surfaces[job.via].mode == "live" and now() - message.time > _TOO_LATE:
+        return True
+    later = [one.message for one in waiting.behind(session, job)]
+    if any(other.staff and not other.addressed for other in later):
+        return True
+    # In a channel staff come and go, so there the gate judges by the last few messages.
+    by_staff = select(Entry.id).where(
+        Entry.conversation_id == job.conversation_id,
+        col(Entry.details)["staff"].as_boolean(),
+        col(Entry.turn_id).is_(None),  # to call the bot in is not to take over
+    )
+    return message.thread is not None and session.exec(by_staff.limit(1)).first() is not None
+
+
+def _to_judge(
+    session: Session, bot: Bot, batch: Sequence[Waiting]
+) -> tuple[list[Entry], list[Entry]] | None:
+    """The messages before, and the new ones; None if the answer is no without asking."""
+    job, message = batch[0].job, waiting.as_one(batch)
+    person = people.find(session, bot.name, message.account)
+    down_until = state.load(session, bot.name, GATE_DOWN_UNTIL)
+    if (
+        not (person.remember and message.text.strip())
+        or (down_until and now() < datetime.fromisoformat(down_until))
+        or stands_down(session, bot, job, message)
+        or guards.objection(session, bot, job, message)
+    ):
+        return None
+    conversation = session.get_one(Conversation, job.conversation_id)
+    reader = bot.reader(message, person)
+    earlier = history.between(session, conversation.id, reader, 0, newest=_EARLIER)
+    return earlier, [history.as_entry(conversation, message)]
+
+
+async def _gate(
+    bot: Bot, job: Job, message: Message, earlier: list[Entry], new: list[Entry]
+) -> bool:
+    """Any failure is a no: nobody asked, so nobody is kept waiting or told."""
+    try:
+        model = bot.gate_model
+        await model.ready()
+        request = _request(bot, message, earlier, new, model.window)
+        async with (
+            asyncio.timeout(_GATE_SECONDS),
+            budget.spending(bot, job, model, request) as paid,
+        ):
+            answer = await model.ask(request)
+            await paid(answer)
+    except (TimeoutError, *retries.EXPECTED) as error:
+        reason = retries.reason_for(error)
+        log.warning("%s is not speaking unasked, as its gate failed: %s", bot.name, reason)
+        if isinstance(error, TimeoutError | TryLater | OperatorError):  # the next would fail too
+            await bot.db.write(state.save, bot.name, GATE_DOWN_UNTIL, (now() + _REST).isoformat())
+        return False
+    said = output.without_reasoning(answer.message["content"] or "")
+    return re.match(r"\W*yes\b", said, re.IGNORECASE) is not None
+
+
+def _request(
+    bot: Bot, message: Message, earlier: list[Entry], new: list[Entry], window: int
+) -> Request:
+    def shown(entries: list[Entry], most: int) -> str:
+        texts = [tokens.clip(escape((e.text or "")[:_CHARACTERS]), most) for e in entries]
+        return "\n".join(map(entry_element, entries, texts))
+
+    settings, rule = bot.settings, bot.settings.listening.instructions
+    if settings.alerts and may_leave_its_room(message):
+        rule += f" It must also step in, to alert the team, in this case: {settings.alerts.when}"
+    persona = tokens.clip(one_line(settings.persona), 150)
+    system = prompt_text("gate").format(name=bot.name, persona=persona, instructions=rule)
+    before = element("earlier", shown(earlier, min(120, window // 20)))
+    asked = f"{before}\n{shown(new, min(600, window // 5))}\nShould {bot.name} step in?"
+    return Request([chat("system", system), chat("user", asked)])
+
+
+def _settle(session: Session, bot: Bot, batch: Sequence[Waiting], speak: bool) -> None:
+    first = batch[0]
+    if not all(queue.is_unchanged(session, one.job) for one in batch):
+        return  # one was edited or deleted, so the rest are judged again
+    if not speak:
+        for one in batch:
+            guards.decline(session, bot, one.job, one.message, guards.SILENT)
+        return
+    job = session.get_one(Job, first.job.id)
+    job.kind = "reply"
+    if people.find(session, bot.name, first.message.account).remember:  # even if its turn is parked
+        history.record(session, session.get_one(Conversation, job.conversation_id), first.message)

@@ -1,0 +1,71 @@
+"""Which of the messages that wait in a conversation are taken up together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlmodel import Session, col, select
+
+from denizen.core.bot import Bot
+from denizen.core.message import Message
+from denizen.core.store.tables import Job
+
+MOST_TOGETHER = 20
+_LOOK_AHEAD = 200
+
+
+@dataclass(frozen=True)
+class Waiting:
+    job: Job
+    message: Message
+
+    @classmethod
+    def of(cls, job: Job) -> "Waiting":
+        return cls(job, Message.model_validate(job.payload))
+
+
+def behind(session: Session, job: Job) -> list[Waiting]:
+    """The messages that came into this job's conversation after it."""
+    query = select(Job).where(
+        Job.state == "waiting", Job.lane == job.lane, Job.via == job.via, Job.id > job.id
+    )
+    query = query.where(col(Job.kind).in_(["reply", "listen", "context"]))
+    later = session.exec(query.order_by(col(Job.id)).limit(_LOOK_AHEAD))
+    return [Waiting.of(other) for other in later]
+
+
+def batch(session: Session, bot: Bot, job: Job) -> list[Waiting]:
+    """This job's message and its author's later ones. In `simulate`, each line gets a reply."""
+    taken, surface = [Waiting.of(job)], bot.surfaces.get(job.via)
+    if not bot.settings.batching or surface is None or surface.mode != "live":
+        return taken
+    first, unbroken = taken[0].message, True
+    room = bot.settings.limits.message_characters - len(first.text)
+    for later in behind(session, job):
+        if later.job.kind == "context" and not later.message.overheard:
+            break  # what follows it may need it in the history
+        # After someone else has spoken, what is not said to the bot may be said to them.
+        if _seat(later.message) != _seat(first) or not (unbroken or later.message.addressed):
+            unbroken = False
+            continue
+        room -= len(later.message.text)
+        if room < 0 or len(taken) == MOST_TOGETHER:
+            break
+        taken.append(later)
+    return taken
+
+
+def as_one(messages: Sequence[Waiting]) -> Message:
+    """All of their words, in the last message that was said to the bot, where the answer goes."""
+    said = [waiting.message for waiting in messages]
+    last = next((message for message in reversed(said) if message.addressed), said[-1])
+    whole = {
+        "text": "\n".join(message.full_text for message in said),
+        "attachments": (),
+        "refers_to": tuple(dict.fromkeys(ref for message in said for ref in message.refers_to)),
+    }
+    return last.model_copy(update=whole)
+
+
+def _seat(message: Message) -> tuple[str | None, ...]:
+    """With `thread: single`, one conversation holds many rooms."""
+    return message.account, message.room, message.thread, message.audience
