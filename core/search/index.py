@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
@@ -25,6 +26,10 @@ log = logging.getLogger(__name__)
 
 _GENERATION = "chroma-generation"
 _BATCH = 32
+_IS_FILE = col(Entry.kind) == "file"
+_FILE_BATCH = 4  # their passages are long, and a query may have to wait behind a batch
+_FILE_COPY = 100  # and behind a copy to Chroma
+_GIVE_WAY_SECONDS = 0.5
 _CHROMA_BATCH = 2000
 _OVERFETCH = (3, 50)
 _FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
@@ -40,20 +45,30 @@ class VectorIndex:
         self.db = db
         self.embedder = embedder
         self.chroma = ChromaIndex(db.folder)
-        self._embedding: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._embedding: dict[tuple[str, bool], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._copying = asyncio.Lock()
         self._in_backlog: set[str] = set()
         self._claimed: set[str] = set()
         self._superseded = False
+        self._searching_until = 0.0
 
     async def catch_up(self, bot: str) -> None:
         """Embed all that lacks a vector, then copy to Chroma. May raise `TryLater`."""
         total = await self._count_pending(bot)
-        if total > _BATCH:
+        space, uncopied = self.embedder.space, 0
+        if total and await self.db.read(vectors.count_pending, bot, space, ~_IS_FILE) > _BATCH:
             self._in_backlog.add(bot)
         try:
             with progress(f"Indexing {bot}", total if total > _BATCH else 0) as advance:
-                while total and (done := await self._embed_batch(bot)):
+                while total:
+                    if not (done := await self._embed_batch(bot)):  # files come last
+                        self._in_backlog.discard(bot)
+                        await asyncio.sleep(max(0, self._searching_until - time.monotonic()))
+                        if not (done := await self._embed_batch(bot, files=True)):
+                            break
+                        if (uncopied := uncopied + done) >= _FILE_COPY:
+                            uncopied = 0
+                            await self.copy_to_chroma(bot)
                     advance(done)
         finally:
             self._in_backlog.discard(bot)
@@ -61,6 +76,7 @@ class VectorIndex:
 
     async def embed_newest(self, bot: str) -> None:
         """So that what was said a moment ago can be found. A reply never waits for a backlog."""
+        self._searching_until = time.monotonic() + _GIVE_WAY_SECONDS
         if bot not in self._in_backlog:
             with suppress(TryLater):
                 await self._claim(bot)
@@ -126,9 +142,10 @@ class VectorIndex:
             await self.copy_to_chroma(bot)  # which also drops a generation that was erased
             raise
 
-    async def _embed_batch(self, bot: str) -> int:
-        async with self._embedding[bot]:
-            entries = await self.db.read(vectors.pending, bot, self.embedder.space, _BATCH)
+    async def _embed_batch(self, bot: str, *, files: bool = False) -> int:
+        size, only = (_FILE_BATCH, _IS_FILE) if files else (_BATCH, ~_IS_FILE)
+        async with self._embedding[bot, files]:
+            entries = await self.db.read(vectors.pending, bot, self.embedder.space, size, only)
             if entries:
                 made = await self.embedder.passages([_embedded_text(entry) for entry in entries])
                 await self.db.write(vectors.store, bot, self.embedder.space, entries, made)

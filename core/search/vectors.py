@@ -69,14 +69,16 @@ def _lacking(session: Session, bot: str, space: str) -> list[ColumnElement[bool]
     ]
 
 
-def pending(session: Session, bot: str, space: str, limit: int) -> list[Entry]:
-    query = select(Entry).where(*_lacking(session, bot, space))
+def pending(
+    session: Session, bot: str, space: str, limit: int, *only: ColumnElement[bool]
+) -> list[Entry]:
+    query = select(Entry).where(*_lacking(session, bot, space), *only)
     return list(session.exec(query.order_by(col(Entry.id)).limit(limit)))
 
 
-def count_pending(session: Session, bot: str, space: str) -> int:
+def count_pending(session: Session, bot: str, space: str, *only: ColumnElement[bool]) -> int:
     return session.exec(
-        select(func.count(col(Entry.id))).where(*_lacking(session, bot, space))
+        select(func.count(col(Entry.id))).where(*_lacking(session, bot, space), *only)
     ).one()
 
 
