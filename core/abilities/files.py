@@ -128,7 +128,8 @@ async def close_file(turn: Scene, path: str) -> str:
 
 
 def _open_pages(session: Session, scene: Scene) -> str:
-    shown, room = [], _budget(scene)
+    shown: list[str] = []
+    room = _budget(scene)
     for path, (page, part) in in_view.load(session, scene, chunks.KIND).items():
         with suppress(ToolError):  # it has gone, shrunk or narrowed
             whole = _page(session, scene, path, page, part)

@@ -164,7 +164,7 @@ def _known(session: Session, bot: str) -> dict[str, dict[str, Any]]:
     return {key.removeprefix(_FILE): value for key, value in session.exec(query)}
 
 
-def _note(session: Session, bot: str, file: Found, **facts: object) -> str | None:
+def _note(session: Session, /, bot: str, file: Found, **facts: object) -> str | None:
     """Without a stamp, a file is read again after a stop halfway. Returns its scope as of now."""
     scope = _scope(state.load(session, bot, _PLAN), file.path, file.source)
     if scope:

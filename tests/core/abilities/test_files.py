@@ -208,8 +208,8 @@ async def test_an_open_page_outlasts_compaction_and_a_restart_until_closed(site,
     put("docs/manual.pdf", MANUAL)
     async with site.open() as moss:
         await use(moss, "open_file", path="docs/manual.pdf", page=3)
-        for number in range(8):
-            await moss.say(f"Story {number}. " + "It was a long day at the hives. " * 40)
+        for number in range(4):
+            await moss.say(f"Story {number}. " + "It was a long day at the hives. " * 80)
         await moss.rest()
     async with site.open() as moss:
         await moss.say("And then?")

@@ -50,8 +50,8 @@ async def test_a_body_loads_on_demand_and_outlasts_compaction_until_closed(site,
         assert "paid" not in model.last.text
         assert "did you mean 'refunds'" in await use(moss, call("load_skill", name="refund"))
         assert "a < b && paid" in await use(moss, call("load_skill", name="refunds"))
-        for number in range(8):
-            await moss.say(f"Story {number}. " + "It was a long day at the hives. " * 40)
+        for number in range(4):
+            await moss.say(f"Story {number}. " + "It was a long day at the hives. " * 80)
         await moss.rest()
     async with site.open() as moss:
         put("skills/refunds/SKILL.md", REFUNDS.replace("paid", "paid in full"))
