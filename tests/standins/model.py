@@ -20,11 +20,12 @@ from aiohttp import web
 KEY = "sk-stand-in-key-4f9a"
 EMBEDDER = "all-MiniLM-L6-v2"
 _OPENINGS = {
+    "You decide whether": "gate",
     "You are the memory of": "sleep",
     "You keep the minutes": "fold",
     "List the": "extract",
 }
-_USUAL = {"reply": "Noted.", "sleep": "Done", "fold": "Facts:\n- They talked."}
+_USUAL = {"reply": "Noted.", "sleep": "Done", "fold": "Facts:\n- They talked.", "gate": "NO"}
 _call_ids = count()
 
 
@@ -51,7 +52,7 @@ class Request:
 
     @property
     def kind(self):
-        """`reply`, `sleep`, `fold` or `extract`."""
+        """`reply`, `sleep`, `fold`, `extract` or `gate`."""
         system = _text(self.messages[0])
         return next((k for start, k in _OPENINGS.items() if system.startswith(start)), "reply")
 
