@@ -1,17 +1,18 @@
 """Discord: mentions, replies, threads and DMs, with no privileged intent by default."""
 
 import base64
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, JsonValue, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr
 
 from denizen.adapters.discord.markup import LIMIT, length, to_discord
-from denizen.core.platform import Adapter, Host, Platform
+from denizen.adapters.discord.tools import discord_react
+from denizen.core.platform import Adapter, Host, Platform, PlatformTool
 
-# View Channels, Send Messages, Read Message History, Send Messages in Threads
-PERMISSIONS = 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
+# Add Reactions, View Channels, Send Messages, Read Message History, Send Messages in Threads
+PERMISSIONS = 1 << 6 | 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -23,6 +24,16 @@ def _url(*schemes: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _snowflake(value: object) -> str:
+    text = str(value).strip()
+    if not (text.isascii() and text.isdecimal() and len(text) <= 20):
+        raise ValueError("must be an id, all digits: turn on Developer Mode, and use Copy ID")
+    return text
+
+
+Snowflake = Annotated[str, BeforeValidator(_snowflake, json_schema_input_type=int | str)]
+
+
 class Discord(Platform):
     """A bot user on Discord."""
 
@@ -32,6 +43,12 @@ class Discord(Platform):
     """Ask for the privileged Message Content intent, to read replied-to messages of others."""
     member_role: str | None = None
     """In a gated server, the name or id of the role that counts as membership."""
+    listen: list[Snowflake] = Field(default_factory=list)
+    """Ids of channels and forums in which the bot reads everything. Needs Message Content."""
+    staff: list[Snowflake] = Field(default_factory=list)
+    """Ids of the people and roles that are the community's team."""
+    commands: bool = True
+    """Offer people's controls as slash commands. They replace the application's global ones."""
     api_base: Annotated[str, _url("https://", "http://")] | None = None
     """Another address for the REST API, with its version: `https://discord.com/api/v10`."""
     gateway_url: Annotated[str, _url("wss://", "ws://")] | None = None
@@ -40,6 +57,11 @@ class Discord(Platform):
     style: ClassVar[str] = (
         "You are on Discord. Write short chat messages. Markdown works, except for tables."
     )
+
+    @property
+    def reads_all(self) -> bool:
+        """Whether the bot asks for the Message Content intent."""
+        return self.message_content or bool(self.listen)
 
     def adapter(self, host: Host) -> Adapter:
         from denizen.adapters.discord.adapter import DiscordAdapter
@@ -51,6 +73,13 @@ class Discord(Platform):
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         return {"channel": route.get("channel")}
+
+    def unseen(self) -> Self:
+        return self.model_copy(update={"commands": False})
+
+    @classmethod
+    def tools(cls) -> Sequence[PlatformTool]:
+        return [PlatformTool(discord_react, here=True)]
 
     @classmethod
     def example(cls) -> dict[str, str]:
@@ -65,9 +94,10 @@ class Discord(Platform):
             "2. On its Bot page, press Reset Token, and put the token in .env as DISCORD_TOKEN.\n"
             f"3. Invite it to your server{hint}:\n"
             "   https://discord.com/oauth2/authorize"
-            f"?client_id={application or 'APPLICATION_ID'}&scope=bot&permissions={PERMISSIONS}\n"
+            f"?client_id={application or 'APPLICATION_ID'}"
+            f"&scope=bot+applications.commands&permissions={PERMISSIONS}\n"
             "Intents: Guilds, Guild Messages and Direct Messages, which need no switch. Turn on\n"
-            "Message Content Intent on the Bot page only if you set `message_content: true`."
+            "Message Content Intent on the Bot page only if you set `listen` or `message_content`."
         )
 
 

@@ -48,9 +48,7 @@ class Audiences:
 
     async def place(self, channel_id: int, guild: discord.Guild | None) -> Place:
         """Where a server's channel stands. One that cannot be looked up stands alone."""
-        channel = None
-        if guild is not None:
-            channel = guild.get_channel_or_thread(channel_id) or await self._ask(channel_id)
+        channel = await self.channel(channel_id, guild)
         parent = channel.parent if isinstance(channel, discord.Thread) else channel
         if channel is None or parent is None:
             return Place("restricted", str(channel_id))
@@ -61,6 +59,13 @@ class Audiences:
         is_open = community and _all_read(parent, gate or parent.guild.default_role)
         thread = None if channel is parent else str(channel_id)
         return Place("community" if is_open else "restricted", str(parent.id), community, thread)
+
+    async def channel(
+        self, channel_id: int, guild: discord.Guild | None
+    ) -> GuildChannel | discord.Thread | None:
+        if guild is None:
+            return None
+        return guild.get_channel_or_thread(channel_id) or await self._ask(channel_id)
 
     async def met(self, user: str, guild_id: int) -> None:
         """Note where a person spoke, for a bot in too many servers to ask them all."""

@@ -10,6 +10,7 @@ from typing import Any
 
 import aiohttp
 import discord
+from discord.abc import GuildChannel
 from discord.http import HTTPClient, Route
 
 from denizen.adapters.discord import Discord
@@ -20,6 +21,10 @@ Payload = dict[str, Any]
 """An object as Discord's API sends it."""
 
 PAGE = 100
+
+
+def guild_id(data: Payload) -> int | None:
+    return int(data["guild_id"]) if data.get("guild_id") else None
 
 
 class _Rest(HTTPClient):
@@ -48,17 +53,21 @@ class Client(discord.Client):
     def __init__(self, settings: Discord) -> None:
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
-        intents.message_content = settings.message_content
+        intents.message_content = settings.reads_all
         super().__init__(intents=intents, max_messages=None)
         self.http = self._connection.http = _Rest(settings.api_base)
         self.me: int = 0
         self.events: asyncio.Queue[tuple[str, Payload]] = asyncio.Queue()
+        self.interactions: asyncio.Queue[Payload] = asyncio.Queue()
         self._guilds_arrived = asyncio.Event()
         parsers = self._connection.parsers
-        for name in ("READY", "GUILD_CREATE"):
+        for name in ("READY", "GUILD_CREATE", "THREAD_DELETE"):
             parsers[name] = partial(self._enqueue, name, parsers[name])
         for name in ("MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
             parsers[name] = partial(self._enqueue, name, None)
+        parsers["INTERACTION_CREATE"] = (
+            self.interactions.put_nowait if settings.commands else lambda _: None
+        )
 
     def _enqueue(self, name: str, parse: Callable[[Any], None] | None, data: Payload) -> None:
         if name == "READY":
@@ -82,6 +91,39 @@ class Client(discord.Client):
         if guild and guild.unavailable:
             await self._guilds_arrived.wait()
         return self.get_guild(guild_id)
+
+    async def room(self, channel_id: int) -> GuildChannel | discord.Thread:
+        """A server's channel with its permissions, even while the gateway is not open."""
+        known = self.get_channel(channel_id)
+        if isinstance(known, GuildChannel | discord.Thread):
+            return known
+        async with calling_discord():
+            server = guild_id(dict(await self.http.get_channel(channel_id)))
+            if server is None:
+                raise Refused("it is not a server's channel")
+            if await self.guild(server) is None:
+                await self._fetch_guild(server)
+            found = await self.fetch_channel(channel_id)
+        assert isinstance(found, GuildChannel | discord.Thread)
+        return found
+
+    async def _fetch_guild(self, server: int) -> None:
+        data = await self.http.get_guild(server)
+        data["channels"] = await self.http.get_all_guild_channels(server)
+        data["members"] = [await self.http.get_member(server, self.me)]
+        if self.get_guild(server) is None:
+            self._connection._add_guild_from_data(data)
+
+    def keep(self, thread: discord.Thread) -> discord.Thread:
+        """Put a fetched thread beside those that the gateway told of."""
+        thread.guild._add_thread(thread)
+        return thread
+
+    async def dm_with(self, user: str) -> str:
+        if not user.isdecimal():
+            raise Refused(f"{user} is not a Discord id, which is all digits")
+        async with calling_discord():
+            return str((await self.http.start_private_message(user))["id"])
 
     async def page_after(self, channel: int, after: int) -> list[Payload]:
         """Up to `PAGE` messages that directly follow an id, oldest first."""

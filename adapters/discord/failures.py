@@ -15,7 +15,7 @@ BAD_TOKEN = (
 )
 NO_INTENT = (
     "Discord has not granted the Message Content intent: turn it on on the Bot page of the "
-    "developer portal, or remove platforms.discord.message_content."
+    "developer portal, or remove platforms.discord.listen and platforms.discord.message_content."
 )
 NETWORK = (aiohttp.ClientError, OSError)  # TimeoutError is an OSError
 

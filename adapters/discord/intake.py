@@ -8,15 +8,18 @@ an older one. Only in a channel that has caught up does a live message move the 
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import discord
 
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.audience import Audiences, Place
-from denizen.adapters.discord.client import PAGE, Client, Payload
+from denizen.adapters.discord.client import PAGE, Client, Payload, guild_id
 from denizen.adapters.discord.cursors import Cursors
-from denizen.adapters.discord.reading import Reader
+from denizen.adapters.discord.failures import calling_discord
+from denizen.adapters.discord.reading import Heard, Reader
+from denizen.adapters.discord.staff import Staff
 from denizen.core.errors import Gone, Refused, TryLater
 from denizen.core.platform import Host
 
@@ -26,6 +29,7 @@ _OVERLAP = 2000 << 22
 """Two seconds of snowflakes: messages sent together may arrive out of the order of their ids."""
 _TRIES_BEFORE_LIVE = 3
 """Failed reads of a history after which live messages no longer wait for it."""
+_THREAD_CONTEXT = 29
 
 
 @dataclass
@@ -40,11 +44,12 @@ class _Gap:
 
 
 class Intake:
-    def __init__(self, client: Client, host: Host, settings: Discord) -> None:
+    def __init__(self, client: Client, host: Host, settings: Discord, audiences: Audiences) -> None:
         self._client = client
         self._host = host
         self._settings = settings
-        self._audiences = Audiences(client, host, settings.member_role)
+        self._audiences = audiences
+        self._staff = Staff(client, settings.staff)
         self._cursors = Cursors(host)
         self._gaps: dict[int, _Gap] = {}
         self._caught_up: set[int] = set()
@@ -66,6 +71,22 @@ class Intake:
                 continue
             await self._handle(*event)
 
+    async def check_listened(self) -> None:
+        """Say so if a channel under `listen` can never be heard."""
+        await self._client.wait_until_ready()
+        for listed in self._settings.listen:
+            channel = self._client.get_channel(int(listed))
+            if (
+                not isinstance(channel, discord.abc.GuildChannel | discord.Thread)
+                or isinstance(channel, discord.CategoryChannel)
+                or (channel.guild.me and not channel.permissions_for(channel.guild.me).view_channel)
+            ):
+                log.warning(
+                    "platforms.discord.listen: the bot sees no channel or forum %s; "
+                    "check the id, and give the bot View Channel there",
+                    listed,
+                )
+
     async def _handle(self, name: str, data: Payload) -> None:
         match name:
             case "READY":
@@ -80,6 +101,10 @@ class Intake:
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 for message in data.get("ids") or [data["id"]]:
                     await self._host.deleted(str(message))
+            case "THREAD_DELETE":  # a forum post goes with no event for its first message
+                parent = self._client.get_channel(int(data.get("parent_id") or 0))
+                if isinstance(parent, discord.ForumChannel):
+                    await self._host.deleted(str(data["id"]))
 
     async def _find_gaps(self, data: Payload) -> None:
         """Compare each channel's last message, as the server arrived, with its cursor."""
@@ -108,8 +133,8 @@ class Intake:
         return max(discord.utils.time_snowflake(self._host.catch_up_from) - 1, 0)
 
     async def _created(self, data: Payload) -> None:
-        channel, guild = int(data["channel_id"]), _guild_id(data)
-        if not (await self._reader(guild)).addresses_bot(data):
+        channel, guild = int(data["channel_id"]), guild_id(data)
+        if not await self._heard(data, guild):
             if channel in self._caught_up:
                 await self._cursors.skip(channel, int(data["id"]))
             return
@@ -125,7 +150,7 @@ class Intake:
             await self._cursors.advance(channel, int(data["id"]))
 
     async def _updated(self, data: Payload) -> None:
-        reader = await self._reader(_guild_id(data))
+        reader = await self._reader(guild_id(data))
         if "author" in data and reader.author(data) == "self":
             return
         if data.get("content") or data.get("edited_timestamp"):
@@ -144,8 +169,7 @@ class Intake:
         except (Refused, Gone) as error:
             log.info("Cannot catch up on Discord channel %s: %s", gap.channel, error)
             page = []
-        reader = await self._reader(gap.guild)
-        for data in filter(reader.addresses_bot, page):
+        for data in page:
             # The gateway's copy has the server's nicknames, which history lacks.
             await self._deliver(live if live and live["id"] == data["id"] else data, gap.guild)
         if page:
@@ -155,30 +179,76 @@ class Intake:
             del self._gaps[gap.channel]
             self._caught_up.add(gap.channel)
 
+    async def _heard(self, data: Payload, guild: int | None) -> Heard | None:
+        reader, listened = await self._reader(guild), self._settings.listen
+        if reader.addresses_bot(data):
+            return "addressed"
+        if guild is None or not listened or not reader.is_speech(data):
+            return None
+        if str(data["channel_id"]) in listened:
+            return "overheard"
+        room = await self._audiences.channel(
+            int(data["channel_id"]), await self._client.guild(guild)
+        )
+        if isinstance(room, discord.Thread) and not room.is_private():
+            return "overheard" if str(room.parent_id) in listened else None
+        return None
+
     async def _deliver(self, data: Payload, guild: int | None) -> None:
-        if await self._host.knows(str(data["id"])):
+        heard = await self._heard(data, guild)
+        if heard is None or await self._host.knows(str(data["id"])):
             return
         channel, user = int(data["channel_id"]), str(data["author"]["id"])
+        server = None if guild is None else await self._client.guild(guild)
         if guild is None:
             place, member_of = Place("private", str(channel)), await self._audiences.member_of(user)
         else:
-            place = await self._audiences.place(channel, await self._client.guild(guild))
-            member_of = None
+            place, member_of = await self._audiences.place(channel, server), None
             await self._audiences.met(user, guild)
-        reader = await self._reader(guild)
+        reader, thread = await self._reader(guild), server and server.get_thread(channel)
+        new_to_it = thread and not await self._host.load(f"thread:{channel}")
+        context = await self._above(thread, data) if thread and new_to_it else []
         parent = data.get("referenced_message")
-        if parent and parent.get("content") and int(parent["channel_id"]) == channel:
-            await self._host.receive(reader.message(parent, place, addressed=False, member_of=None))
-        await self._host.receive(reader.message(data, place, addressed=True, member_of=member_of))
+        if parent and int(parent["channel_id"]) == channel:
+            context.append(parent)
+        for earlier in context:
+            if reader.words(earlier) or earlier.get("attachments"):
+                staff = await self._staff.wrote(earlier, server)
+                await self._host.receive(reader.message(earlier, place, "context", staff=staff))
+        staff = await self._staff.wrote(data, server)
+        await self._host.receive(
+            reader.message(data, place, heard, staff=staff, member_of=member_of)
+        )
+        if new_to_it:
+            await self._host.save(f"thread:{channel}", True)
+
+    async def _above(self, thread: discord.Thread, data: Payload) -> list[Payload]:
+        """A thread's first message and its latest before this one, if Discord will give them."""
+        found: dict[int, Payload] = {}
+        if str(thread.id) == data["id"]:
+            return []
+        http, in_forum = self._client.http, isinstance(thread.parent, discord.ForumChannel)
+        if in_forum or (self._settings.reads_all and not thread.is_private()):
+            with suppress(TryLater, Refused, Gone):
+                async with calling_discord(patience=5):
+                    home = thread.id if in_forum else thread.parent_id
+                    found[thread.id] = dict(await http.get_message(home, thread.id))
+        if self._settings.reads_all:
+            with suppress(TryLater, Refused, Gone):
+                async with calling_discord(patience=5):
+                    page = await http.logs_from(thread.id, _THREAD_CONTEXT, before=data["id"])
+                found |= {int(said["id"]): dict(said) for said in page}
+        reader = await self._reader(thread.guild.id)
+        return [
+            found[at]
+            for at in sorted(found)
+            if at < int(data["id"]) and reader.is_speech(found[at])
+        ]
 
     async def _reader(self, guild: int | None) -> Reader:
         return Reader(
             self._client.me,
             None if guild is None else await self._client.guild(guild),
             direct=guild is None,
-            sees_all=self._settings.message_content,
+            sees_all=self._settings.reads_all,
         )
-
-
-def _guild_id(data: Payload) -> int | None:
-    return int(data["guild_id"]) if data.get("guild_id") else None

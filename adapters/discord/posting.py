@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _CLOCK_SKEW = timedelta(minutes=10)
 _NO_REPLY_WITHOUT_HISTORY = 160002
 _UNKNOWN = (10003, 10008)  # channel, message
+_UNKNOWN_EMOJI = 10014
+_MISSING_PERMISSIONS = 50013
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)[0-9]+>")
 
 
@@ -57,6 +59,17 @@ class Poster:
                     raise
             except discord.Forbidden as error:  # not `Gone`: the post is still there
                 raise Refused(f"Discord would not delete the post: {error.text}") from error
+
+    async def react(self, channel: str, message: str, emoji: str) -> None:
+        async with calling_discord():
+            try:
+                await self._client.http.add_reaction(channel, message, emoji)
+            except discord.HTTPException as error:
+                if error.code == _MISSING_PERMISSIONS:
+                    raise Refused("Discord: give the bot Add Reactions in that channel.") from error
+                if error.code == _UNKNOWN_EMOJI or error.status == 403:  # or the person blocks it
+                    raise Gone(f"Discord took no reaction: {error.text}") from error
+                raise
 
     async def _create(self, post: Post, channel: int) -> str:
         body: Payload = {

@@ -8,13 +8,15 @@ import discord
 
 from denizen.adapters.discord.audience import Place
 from denizen.adapters.discord.client import Payload
-from denizen.core.message import Message
+from denizen.core.message import Attachment, Message
 
 HIDDEN = (
     "[Discord hid the text of this message. It shows the text only when the bot itself is "
     "mentioned, rather than its role, or when a reply has its ping on.]"
 )
-WORDLESS = "[A message with no text, such as a file or a sticker.]"
+WORDLESS = "[A message with no text, such as a sticker.]"
+
+Heard = Literal["addressed", "overheard", "context"]
 
 _PLAIN, _REPLY = discord.MessageType.default.value, discord.MessageType.reply.value
 _TAG = re.compile(
@@ -41,11 +43,15 @@ class Reader:
         self._direct = direct
         self._sees_all = sees_all
 
-    def addresses_bot(self, data: Payload) -> bool:
+    def is_speech(self, data: Payload) -> bool:
+        """Whether someone else wrote this, unlike a pin, a join or a bot's bare embed."""
         author = self.author(data)
         if author == "self" or data.get("type", _PLAIN) not in (_PLAIN, _REPLY):
             return False
-        if author == "bot" and not data.get("content"):
+        return author == "person" or bool(data.get("content"))
+
+    def addresses_bot(self, data: Payload) -> bool:
+        if not self.is_speech(data):
             return False
         role = self._guild and self._guild.self_role
         parent = data.get("referenced_message")
@@ -62,21 +68,31 @@ class Reader:
         return "bot" if data["author"].get("bot") or data.get("webhook_id") else "person"
 
     def message(
-        self, data: Payload, place: Place, *, addressed: bool, member_of: tuple[str, ...] | None
+        self,
+        data: Payload,
+        place: Place,
+        heard: Heard,
+        *,
+        staff: bool = False,
+        member_of: tuple[str, ...] | None = None,
     ) -> Message:
-        parent = replied_to(data)
+        parent, server = replied_to(data), self._guild.id if self._guild else "@me"
         return Message(
             id=data["id"],
             platform="discord",
             user=data["author"]["id"],
-            name=_name(data["author"], data.get("member")),
+            name=name_of(data["author"], data.get("member")),
             text=self.text(data),
             community=place.community,
             room=place.room,
             thread=place.thread,
             audience=place.audience,
             time=data.get("timestamp") or discord.utils.snowflake_time(int(data["id"])),
-            addressed=addressed,
+            addressed=heard == "addressed",
+            overheard=heard == "overheard",
+            staff=staff,
+            attachments=_attachments(data),
+            link=f"https://discord.com/channels/{server}/{data['channel_id']}/{data['id']}",
             author=self.author(data),
             refers_to=(parent,) if parent else (),
             member_of=member_of,
@@ -84,9 +100,28 @@ class Reader:
         )
 
     def text(self, data: Payload) -> str:
-        if data.get("content"):
-            return _TAG.sub(lambda tag: self._readable(tag, data), data["content"])
+        if words := self.words(data):
+            return words
+        if _attachments(data):
+            return ""
         return WORDLESS if self._direct or self._sees_all or self._mentions_bot(data) else HIDDEN
+
+    def words(self, data: Payload) -> str:
+        """A forum post's title, the message's own text, and any text that it forwards."""
+        parts = [self._title(data), self._content(data, data)]
+        for forwarded in _forwarded(data):
+            if text := self._content(forwarded, data):
+                parts.append("Forwarded:\n> " + text.replace("\n", "\n> "))
+        return "\n\n".join(filter(None, parts))
+
+    def _title(self, data: Payload) -> str:
+        """Only a forum post's first message has the id of the thread that it is in."""
+        opens = data["id"] == data["channel_id"]
+        thread = self._guild.get_thread(int(data["id"])) if self._guild and opens else None
+        return thread.name if thread else ""
+
+    def _content(self, part: Payload, data: Payload) -> str:
+        return _TAG.sub(lambda tag: self._readable(tag, data | part), part.get("content") or "")
 
     def _mentions_bot(self, data: Payload) -> bool:
         return any(int(user["id"]) == self._me for user in data.get("mentions", ()))
@@ -104,7 +139,7 @@ class Reader:
             return f"@{role.name.removeprefix('@') if role else 'unknown-role'}"
         for user in data.get("mentions", ()):
             if int(user["id"]) == target:
-                return f"@{_name(user, user.get('member'))}"
+                return f"@{name_of(user, user.get('member'))}"
         return "@unknown-user"
 
     def _channel_name(self, target: int, here: int) -> str:
@@ -114,5 +149,24 @@ class Reader:
         return channel.name if channel else "unknown-channel"
 
 
-def _name(user: Payload, member: Payload | None) -> str:
+def _forwarded(data: Payload) -> list[Payload]:
+    return [snapshot["message"] for snapshot in data.get("message_snapshots") or ()]
+
+
+def _attachments(data: Payload) -> tuple[Attachment, ...]:
+    where = {"channel": str(data["channel_id"]), "message": str(data["id"])}
+    return tuple(
+        Attachment(
+            name=file.get("filename") or "",
+            media_type=file.get("content_type") or "",
+            size=file.get("size"),
+            description=file.get("description") or "",
+            source={"url": file.get("url"), "id": str(file.get("id")), **where},
+        )
+        for part in (data, *_forwarded(data))
+        for file in part.get("attachments") or ()
+    )
+
+
+def name_of(user: Payload, member: Payload | None) -> str:
     return str((member or {}).get("nick") or user.get("global_name") or user.get("username", ""))

@@ -1,16 +1,28 @@
 """Slack, over Socket Mode."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
-from pydantic import Field, JsonValue, SecretStr
+from pydantic import AfterValidator, Field, JsonValue, SecretStr
 
 from denizen.adapters.slack import manifest
 from denizen.adapters.slack.markup import to_mrkdwn
-from denizen.core.platform import Adapter, Host, Platform
+from denizen.adapters.slack.tools import slack_react
+from denizen.core.platform import Adapter, Host, Platform, PlatformTool
 
 MAX_LENGTH = 4000
+
+
+def _id(text: str) -> str:
+    """A person may be written as the bot knows them, with their workspace first."""
+    if not re.fullmatch(r"(\w+:)?[A-Z]\w*", text, re.ASCII):
+        raise ValueError("must be an id, such as C024BE91L or U034CD, and not a name")
+    return text.rpartition(":")[2]
+
+
+SlackId = Annotated[str, AfterValidator(_id)]
 
 
 class Slack(Platform):
@@ -20,6 +32,10 @@ class Slack(Platform):
     """The Bot User OAuth Token (`xoxb-…`), from the app's OAuth & Permissions page."""
     app_token: SecretStr
     """An app-level token (`xapp-…`) with the scope `connections:write`."""
+    listen: list[SlackId] = Field(default_factory=list)
+    """Ids of channels in which the bot reads everything. Invite it to each."""
+    staff: list[SlackId] = Field(default_factory=list)
+    """Ids of the people and user groups that are the community's team."""
     api_base: str = Field(default="https://slack.com/api/", pattern=r"^https?://[^/\s]+\S*$")
     """The address of Slack's Web API."""
 
@@ -38,7 +54,13 @@ class Slack(Platform):
         return len(to_mrkdwn(markdown).encode("utf-16-le", "surrogatepass")) // 2 <= MAX_LENGTH
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        if route.get("user") and str(route.get("channel")).startswith("D"):
+            return {"user": route["user"]}  # a command may be typed in a DM with someone else
         return {"channel": route.get("channel")}
+
+    @classmethod
+    def tools(cls) -> Sequence[PlatformTool]:
+        return [PlatformTool(slack_react, here=True)]
 
     @classmethod
     def example(cls) -> dict[str, str]:

@@ -15,8 +15,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from denizen.adapters.slack import Slack
-from denizen.adapters.slack.manifest import SCOPES
+from denizen.adapters.slack.manifest import OPTIONAL_SCOPES, SCOPES
 from denizen.core.errors import OperatorError, Refused, TryLater
+
+log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
@@ -58,6 +60,8 @@ class Identity:
     team: str
     user: str
     bot: str | None
+    url: str
+    """The workspace's own address."""
 
     def wrote(self, raw: Json) -> bool:
         return raw.get("user") == self.user or (bool(self.bot) and raw.get("bot_id") == self.bot)
@@ -99,13 +103,18 @@ class Api:
         except Denied as error:
             raise OperatorError(f"{error}. Check platforms.slack.bot_token and api_base.") from None
         if granted := answer.headers.get("x-oauth-scopes"):
-            lacking = set(SCOPES) - set(granted.replace(" ", "").split(","))
-            if lacking:
+            held = set(granted.replace(" ", "").split(","))
+            if lacking := set(SCOPES) - held:
                 raise _missing_scope(", ".join(sorted(lacking)))
+            if wanted := [
+                f"{s} (for {use})" for s, use in OPTIONAL_SCOPES.items() if s not in held
+            ]:
+                log.warning("%s", _missing_scope(", ".join(wanted)))
         if not (answer.get("user_id") and answer.get("team_id")):
             raise _bad_token("bot_token", "not a bot's token")
         name = answer.get("user") or answer["user_id"]
-        return Identity(name, answer["team_id"], answer["user_id"], answer.get("bot_id"))
+        url = str(answer.get("url") or "https://slack.com").rstrip("/")
+        return Identity(name, answer["team_id"], answer["user_id"], answer.get("bot_id"), url)
 
     async def socket_url(self) -> str:
         try:

@@ -1,6 +1,6 @@
 """Read what was said while the bot was not listening."""
 
-from collections.abc import Iterable
+from collections.abc import AsyncIterator, Iterable
 
 from denizen.adapters.slack.api import Api, Denied, Json
 
@@ -23,6 +23,24 @@ async def said_since(
         found |= {raw["ts"]: raw for raw in await _replies(api, channel, thread, since)}
     missed = [found[ts] for ts in sorted(found, key=float) if float(ts) >= since]
     return missed, max(newest.values(), default=0)
+
+
+async def threads_since(api: Api, channel: str, since: float) -> AsyncIterator[Json]:
+    """The same, a thread at a time so that it need not fit in memory. Each is oldest first."""
+    older = 0
+    async for page in api.pages("conversations.history", "messages", insist=True, channel=channel):
+        for parent in page:
+            if parent.get("thread_ts") not in (None, parent["ts"]):
+                continue  # a reply that was also sent to the channel
+            older += float(parent["ts"]) < since
+            thread = {parent["ts"]: parent}
+            if parent.get("latest_reply") and float(parent["latest_reply"]) >= since:
+                thread |= {r["ts"]: r for r in await _replies(api, channel, parent["ts"], since)}
+            for ts in sorted(thread, key=float):
+                if float(ts) >= since:
+                    yield thread[ts]
+        if older >= OLDER_PARENTS:
+            return
 
 
 async def _parents(api: Api, channel: str, since: float) -> dict[str, Json]:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
 from pydantic import BaseModel
@@ -11,7 +11,9 @@ from pydantic import BaseModel
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
 from denizen.adapters.slack.history import said_since
 from denizen.adapters.slack.posting import Poster
-from denizen.adapters.slack.reading import Reader
+from denizen.adapters.slack.reactions import clear_leftover
+from denizen.adapters.slack.reading import Heard, Reader, is_speech, words
+from denizen.adapters.slack.threads import Threads
 from denizen.core.errors import TryLater
 from denizen.core.platform import Host
 
@@ -25,19 +27,29 @@ _SWEEP_RETRY = 15
 
 
 class Cursor(BaseModel):
-    """How far a channel has been read, and the threads there that last mentioned the bot."""
+    """How far a channel has been read, and the threads there that were last heard from."""
 
     time: float = 0
     threads: list[str] = []
 
 
 class Intake:
-    def __init__(self, api: Api, me: Identity, reader: Reader, poster: Poster, host: Host) -> None:
+    def __init__(
+        self,
+        api: Api,
+        me: Identity,
+        reader: Reader,
+        poster: Poster,
+        host: Host,
+        listened: Collection[str],
+    ) -> None:
         self._api = api
         self._me = me
         self._reader = reader
         self._poster = poster
         self._host = host
+        self._listened = listened
+        self._threads = Threads(me, host)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._index_lock = asyncio.Lock()
         self._read: dict[str, bool] = {}
@@ -68,7 +80,9 @@ class Intake:
                     await self._host.edited(message_id(channel, changed["ts"]), text)
         elif self._me.wrote(event):
             await self._poster.saw(channel, event)
-        elif self._reader.is_addressed(channel, event):
+        elif self._reader.is_addressed(channel, event) or (
+            is_speech(event) and (channel in self._listened or event.get("thread_ts"))
+        ):
             async with self._turn(channel):
                 await self._catch_up(channel)
                 await self._deliver(channel, event, advance=self._read.get(channel, False))
@@ -113,7 +127,9 @@ class Intake:
         except (Denied, TryLater) as error:
             log.warning("%s; catching up only where the bot was addressed before", error)
             complete = isinstance(error, Denied)
-        times = {channel: (await self._cursor(channel)).time for channel in channels}
+        times = {
+            channel: (await self._cursor(channel)).time for channel in [*channels, *self._listened]
+        }
         return sorted(times, key=lambda channel: -times[channel]), complete
 
     async def _catch_up(self, channel: str) -> None:
@@ -132,15 +148,28 @@ class Intake:
         for raw in missed:
             if self._me.wrote(raw):
                 await self._poster.saw(channel, raw)
-            elif self._reader.is_addressed(channel, raw):
+            else:
+                await clear_leftover(self._api, self._me, channel, raw)
                 await self._deliver(channel, raw, advance=False)
         await self._advance(channel, until)
         read[channel] = True
 
+    async def _heard(self, channel: str, raw: Json) -> Heard | None:
+        if self._reader.is_addressed(channel, raw):
+            if not self._reader.rooms.is_dm(channel):
+                await self._threads.join(channel, raw)
+            return "addressed"
+        if not is_speech(raw) or not (words(raw).strip() or raw.get("files")):
+            return None
+        if channel in self._listened:  # there the gate judges follow-ups, so staff can take over
+            return "overheard"
+        return await self._threads.heard(channel, raw)
+
     async def _deliver(self, channel: str, raw: Json, *, advance: bool) -> None:
-        if await self._host.knows(message_id(channel, raw["ts"])):
+        heard = await self._heard(channel, raw)
+        if heard is None or await self._host.knows(message_id(channel, raw["ts"])):
             return
-        message = await self._reader.message(channel, raw)
+        message = await self._reader.message(channel, raw, heard)
         if message.thread not in (None, raw["ts"], *(await self._cursor(channel)).threads):
             for earlier in await self._reader.thread_above(message):
                 await self._host.receive(earlier)

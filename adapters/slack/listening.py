@@ -3,20 +3,20 @@
 import asyncio
 import logging
 import random
+import re
 import time
-from collections.abc import Coroutine
+from collections.abc import Collection, Coroutine
 
-from slack_bolt.async_app import AsyncApp
+from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from denizen.adapters.slack.api import Api, Identity, Json, sdk_logger
+from denizen.adapters.slack.commands import as_message
 from denizen.adapters.slack.connection import Connection
 from denizen.adapters.slack.intake import Intake
 from denizen.adapters.slack.manifest import ROOM_EVENTS
-from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reading import Reader
-from denizen.adapters.slack.rooms import Rooms
 from denizen.core.platform import Host
 
 log = logging.getLogger(__name__)
@@ -27,13 +27,21 @@ _LONGEST_PAUSE = 30
 
 
 class Listener:
-    def __init__(self, api: Api, me: Identity, poster: Poster, host: Host) -> None:
+    def __init__(
+        self,
+        api: Api,
+        me: Identity,
+        reader: Reader,
+        poster: Poster,
+        host: Host,
+        listened: Collection[str],
+    ) -> None:
         self._api = api
         self._me = me
         self._poster = poster
-        self._people = People(api, me)
-        self._rooms = Rooms(api, self._people, host)
-        self._intake = Intake(api, me, Reader(api, me, self._people, self._rooms), poster, host)
+        self._host = host
+        self._reader, self._people, self._rooms = reader, reader.people, reader.rooms
+        self._intake = Intake(api, me, reader, poster, host, listened)
         self._tasks: set[asyncio.Task[object]] = set()
         self._sweep: asyncio.Task[None] | None = None
         self._failures: asyncio.Queue[Exception] = asyncio.Queue()
@@ -95,6 +103,7 @@ class Listener:
         app.event("user_change")(self._on_user_change)
         for event in ROOM_EVENTS:
             app.event(event)(self._on_room_change)
+        app.command(re.compile(".*"))(self._on_command)  # the operator may rename it
         app.error(self._on_error)
         return app
 
@@ -112,6 +121,10 @@ class Listener:
                 channel, event.get("channel_type"), body.get("is_ext_shared_channel")
             )
             await self._intake.live(channel, event)
+
+    async def _on_command(self, command: Json, ack: AsyncAck) -> None:
+        await self._host.receive(await as_message(self._reader, command))
+        await ack()
 
     async def _on_user_change(self, event: Json) -> None:
         self._people.learn(event["user"])

@@ -19,6 +19,13 @@ SCOPES = (
     "mpim:read",
     "users:read",
 )
+OPTIONAL_SCOPES = {
+    "commands": "the slash command",
+    "files:read": "reading files and voice clips",
+    "im:write": "writing first in a DM",
+    "reactions:write": "reactions and the sign of work",
+    "usergroups:read": "user groups as staff",
+}
 ROOM_EVENTS = ("channel_shared", "channel_unshared", "member_joined_channel", "member_left_channel")
 EVENTS = (
     "app_mention",
@@ -43,8 +50,16 @@ def write(bot: str, folder: Path) -> Path:
         "features": {
             "bot_user": {"display_name": handle(bot), "always_online": True},
             "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+            "slash_commands": [
+                {
+                    "command": f"/{handle(bot).replace('.', '-')[:31]}",
+                    "description": "See, share or erase what I know about you",
+                    "usage_hint": "memory | forget me | optout | help",
+                    "should_escape": False,
+                }
+            ],
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, *OPTIONAL_SCOPES])}},
         "settings": {
             "socket_mode_enabled": True,
             "token_rotation_enabled": False,

@@ -26,10 +26,13 @@ class Person:
 
 
 class People:
-    def __init__(self, api: Api, me: Identity) -> None:
+    def __init__(self, api: Api, me: Identity, staff: Collection[str]) -> None:
         self._api = api
         self._me = me
         self._known: dict[str, Person] = {}
+        self._staff = frozenset(staff)
+        self._groups: dict[str, list[str]] = {}
+        self._groups_due = 0.0
 
     def learn(self, user: Json) -> None:
         profile = user.get("profile") or {}
@@ -60,6 +63,15 @@ class People:
             with suppress(Denied, TryLater):
                 await self._look_up(user, insist and user not in self._known)
         return self._known.get(user)
+
+    async def is_staff(self, user: str | None) -> bool:
+        if self._groups_due < time.monotonic():
+            for group in (name for name in self._staff if name.startswith("S")):
+                with suppress(Denied, TryLater):
+                    answer = await self._api.call("usergroups.users.list", usergroup=group)
+                    self._groups[group] = answer.get("users") or []
+            self._groups_due = time.monotonic() + _SPEAKER_AGE
+        return user in self._staff or any(user in users for users in self._groups.values())
 
     async def any_outsider(self, users: Collection[str], *, insist: bool) -> bool:
         """Whether one of them is a guest or a stranger. Raises if Slack will not tell."""

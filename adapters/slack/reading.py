@@ -6,11 +6,14 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
+from denizen.adapters.slack.files import attachments
 from denizen.adapters.slack.markup import references, to_text
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.rooms import Rooms
 from denizen.core.errors import TryLater
 from denizen.core.message import Audience, Message
+
+Heard = Literal["addressed", "overheard", "context"]
 
 THREAD_CONTEXT = 30
 _NAMES_LOOKED_UP = 20
@@ -23,44 +26,57 @@ def is_speech(raw: Json) -> bool:
     return raw.get("subtype") in _SPEECH and author not in (None, "USLACKBOT") and "ts" in raw
 
 
+def words(raw: Json) -> str:
+    """A message's own text, and that of any message that it forwards. Unfurls are left out."""
+    parts = [raw.get("text") or ""]
+    for shared in raw.get("attachments") or ():
+        if shared.get("is_share") and shared.get("text"):
+            parts.append("Forwarded:\n> " + shared["text"].replace("\n", "\n> "))
+    return "\n\n".join(filter(None, parts))
+
+
 class Reader:
     def __init__(self, api: Api, me: Identity, people: People, rooms: Rooms) -> None:
         self._api = api
         self._me = me
-        self._people = people
-        self._rooms = rooms
+        self.people = people
+        self.rooms = rooms
 
     def is_addressed(self, channel: str, raw: Json) -> bool:
         if not is_speech(raw) or self._me.wrote(raw):
             return False
-        text = raw.get("text") or ""
-        if self._rooms.is_dm(channel):
-            return bool(text.strip())
-        return raw.get("type") == "app_mention" or f"@{self._me.user}" in references(text)
+        if self.rooms.is_dm(channel):
+            return bool(words(raw).strip() or raw.get("files"))
+        mentioned = f"@{self._me.user}" in references(raw.get("text") or "")
+        return raw.get("type") == "app_mention" or mentioned
 
-    async def message(self, channel: str, raw: Json) -> Message:
-        """A message that is addressed to the bot."""
-        person = await self._people.author(raw)
+    async def message(
+        self, channel: str, raw: Json, heard: Heard, where: Json | None = None
+    ) -> Message:
         thread = raw.get("thread_ts")
-        audience: Audience
-        if dm := self._rooms.is_dm(channel):
-            audience, shared = "private", person.member is False
+        if dm := self.rooms.is_dm(channel):
             thread = None if thread == raw["ts"] else thread  # it gained replies afterwards
         else:
-            room = await self._rooms.describe(channel, outsider_spoke=person.member is False)
-            audience, shared = (
-                "restricted" if room.closed or room.shared else "community",
-                room.shared,
-            )
             thread = thread or raw["ts"]
         return Message(
             **await self._said(channel, raw),
-            community=None if shared else self._me.team,
-            room=channel,
+            **(where or await self.where(channel, raw)),
             thread=None if dm else thread,
-            audience=audience,
+            addressed=heard == "addressed",
+            overheard=heard == "overheard",
             route={"channel": channel, "thread_ts": thread, "ts": raw["ts"]},
         )
+
+    async def where(self, channel: str, raw: Json | None = None) -> Json:
+        """The room's fields of a message. `raw` was just said there, so its author can read it."""
+        outsider = raw is not None and (await self.people.author(raw)).member is False
+        audience: Audience = "private"
+        if not self.rooms.is_dm(channel):
+            room = await self.rooms.describe(channel, outsider_spoke=outsider)
+            audience = "restricted" if room.closed or room.shared else "community"
+            outsider = room.shared
+        community = None if outsider else self._me.team
+        return {"audience": audience, "community": community, "room": channel}
 
     async def thread_above(self, message: Message) -> list[Message]:
         """The thread's first message and its latest before this one, if Slack will give them."""
@@ -78,22 +94,22 @@ class Reader:
         return [
             Message(**await self._said(channel, raw), **place, addressed=False)
             for raw in [*first, *latest]
-            if raw.get("text")
+            if words(raw) or raw.get("files")
         ]
 
     async def text(self, raw: Json) -> str:
-        text = raw.get("text") or ""
+        text = words(raw)
         names = {f"@{self._me.user}": self._me.name}
         for reference in references(text)[:_NAMES_LOOKED_UP]:
             if reference[0] == "#":
-                names[reference] = await self._rooms.name(reference[1:])
-            elif reference not in names and (person := await self._people.find(reference[1:])):
+                names[reference] = await self.rooms.name(reference[1:])
+            elif reference not in names and (person := await self.people.find(reference[1:])):
                 names[reference] = person.name
         return to_text(text, names)
 
-    async def _said(self, channel: str, raw: Json) -> Json:
-        """The fields that do not depend on the room."""
-        person = await self._people.author(raw)
+    async def who(self, raw: Json) -> Json:
+        """The author's fields of a message."""
+        person = await self.people.author(raw)
         author: Literal["person", "bot", "self"] = "person"
         if self._me.wrote(raw):
             author = "self"
@@ -101,13 +117,25 @@ class Reader:
             author = "bot"
         member_of = (self._me.team,) if person.member else ()
         return {
-            "id": message_id(channel, raw["ts"]),
             "platform": "slack",
             "user": f"{person.team}:{raw.get('user') or raw['bot_id']}",
             "name": person.name,
-            "text": await self.text(raw),
-            "time": datetime.fromtimestamp(float(raw["ts"]), UTC),
             "author": author,
+            "staff": await self.people.is_staff(raw.get("user")),
             "member_of": None if person.member is None else member_of,
             "timezone": person.timezone,
+        }
+
+    async def _said(self, channel: str, raw: Json) -> Json:
+        """The fields that do not depend on the room."""
+        link = f"{self._me.url}/archives/{channel}/p{raw['ts'].replace('.', '')}"
+        if raw.get("thread_ts") not in (None, raw["ts"]):
+            link += f"?thread_ts={raw['thread_ts']}&cid={channel}"
+        return {
+            **await self.who(raw),
+            "id": message_id(channel, raw["ts"]),
+            "text": await self.text(raw),
+            "time": datetime.fromtimestamp(float(raw["ts"]), UTC),
+            "attachments": await attachments(self._api, raw),
+            "link": link,
         }

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 
 from denizen.adapters.slack.api import Api, Denied, Json
 from denizen.adapters.slack.people import People
-from denizen.core.errors import TryLater
+from denizen.core.errors import Refused, TryLater
 from denizen.core.platform import Host
 
 _MAX_AGE = 60
@@ -67,6 +67,19 @@ class Rooms:
             with suppress(Denied, TryLater):
                 await self._info(channel, insist=False)
         return self._names.get(channel, "")
+
+    async def require(self, channel: str) -> None:
+        """Raises `Refused` if Slack says that the bot is not in this channel."""
+        try:
+            info = await self._info(channel, insist=True)
+            if info.get("is_member") is not False and not info.get("is_archived"):
+                return
+        except Denied as error:
+            if error.code not in ("channel_not_found", "not_in_channel"):
+                return
+        raise Refused(
+            f"the bot is in no open Slack channel {channel}; check the id, and /invite it"
+        )
 
     async def describe(self, channel: str, *, outsider_spoke: bool) -> Room:
         stored = await self._host.load(f"room:{channel}")

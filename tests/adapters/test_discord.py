@@ -42,7 +42,7 @@ def test_an_address_needs_its_scheme(key):
 
 async def test_setup_gives_the_invite_link(stage, tmp_path):
     steps = Discord.setup("moss", tmp_path, {"DISCORD_TOKEN": stage.bot.token})
-    assert f"client_id={stage.bot.id}&scope=bot&permissions={USUAL}" in steps
+    assert f"client_id={stage.bot.id}&scope=bot+applications.commands&permissions={USUAL}" in steps
     assert stage.bot.token not in steps
     assert "Intents" in steps
 
@@ -70,6 +70,7 @@ async def test_connecting_gives_the_name_and_opens_no_gateway(stage, host, slash
         ({"token": "a.wrong\n.secret"}, "token"),
         ({"token": ""}, "token"),
         ({"message_content": True}, "message_content"),
+        ({"listen": [1]}, "listen.*"),
     ],
 )
 async def test_a_bad_setting_is_one_line_that_names_its_key(stage, host, settings, key):

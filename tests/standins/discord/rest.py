@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 
 from aiohttp import web
 
-from tests.standins.discord.world import HISTORY, SEND, SEND_IN_THREADS, VIEW
+from tests.standins.discord.world import HISTORY, PUBLIC_THREAD, REACT, SEND, SEND_IN_THREADS, VIEW
 
 BOT = web.RequestKey("bot", object)
 
@@ -58,6 +58,17 @@ class Rest:
         app.router.add_get("/channels/{channel}/messages", self.history)
         app.router.add_post("/channels/{channel}/messages", self.post)
         app.router.add_delete("/channels/{channel}/messages/{message}", self.delete)
+        app.router.add_get("/channels/{channel}/messages/{message}", self.message)
+        app.router.add_put(
+            "/channels/{channel}/messages/{message}/reactions/{emoji}/@me", self.react
+        )
+        app.router.add_post("/channels/{channel}/typing", self.typing)
+        app.router.add_get("/channels/{channel}/threads/archived/public", self.archived)
+        app.router.add_get("/guilds/{guild}", self.guild)
+        app.router.add_get("/guilds/{guild}/channels", self.channels)
+        app.router.add_get("/guilds/{guild}/threads/active", self.active)
+        app.router.add_post("/users/@me/channels", self.open_dm)
+        self.server.interactions.add_routes(app.router)
         return app
 
     @web.middleware
@@ -128,12 +139,61 @@ class Rest:
     async def channel(self, request):
         return answer(self._channel(request).json())
 
+    async def guild(self, request):
+        whole = self._guild_json(request)
+        return answer({key: whole[key] for key in ("id", "name", "owner_id", "roles")})
+
+    async def channels(self, request):
+        return answer(self._guild_json(request)["channels"])
+
+    async def active(self, request):
+        return answer({"threads": self._guild_json(request)["threads"], "members": []})
+
+    def _guild_json(self, request):
+        return self.server.guild_json(self.server.guilds[request.match_info["guild"]], request[BOT])
+
+    async def archived(self, request):
+        parent = self._channel(request)
+        threads = self.server.threads(parent.guild, request[BOT], archived=True)
+        found = [t.json() for t in threads if t.parent is parent and t.type == PUBLIC_THREAD]
+        return answer({"threads": found[::-1], "members": [], "has_more": False})
+
+    async def open_dm(self, request):
+        person = self.server.users.get(str((await request.json())["recipient_id"]))
+        if person is None:
+            raise ApiError(400, 50033, "Invalid Recipient(s)")
+        return answer(self.server.dm_channel(person, request[BOT]).json())
+
+    async def typing(self, request):
+        self._channel(request)
+        return web.Response(status=204)
+
+    def _said(self, request):
+        said = self._channel(request).messages.get(request.match_info["message"])
+        if said is None:
+            raise ApiError(404, 10008, "Unknown Message")
+        return said
+
+    async def message(self, request):
+        return answer(self._said(request).json(request[BOT], sees_all=request[BOT].content_intent))
+
+    async def react(self, request):
+        said, emoji = self._said(request), request.match_info["emoji"]
+        if not said.channel.permissions(request[BOT]) & REACT:
+            raise ApiError(403, 50013, "Missing Permissions")
+        if emoji not in ("👍", "🎉"):
+            raise ApiError(400, 10014, "Unknown Emoji")
+        said.reactions.add(emoji)
+        return web.Response(status=204)
+
     async def history(self, request):
         bot, channel = request[BOT], self._channel(request)
         limit, after = int(request.query.get("limit", 50)), request.query.get("after")
         if not 1 <= limit <= 100:
             raise ApiError(400, 50035, "int value should be less than or equal to 100.", "limit")
         found = list(channel.messages.values()) if channel.permissions(bot) & HISTORY else []
+        if before := request.query.get("before"):
+            found = [m for m in found if int(m.id) < int(before)]
         found = [m for m in found if int(m.id) > int(after)][:limit] if after else found[-limit:]
         return answer([said.json(bot, sees_all=bot.content_intent) for said in reversed(found)])
 
@@ -186,9 +246,7 @@ class Rest:
         )
 
     async def delete(self, request):
-        said = self._channel(request).messages.get(request.match_info["message"])
-        if said is None:
-            raise ApiError(404, 10008, "Unknown Message")
+        said = self._said(request)
         if said.author is not request[BOT]:
             raise ApiError(403, 50013, "Missing Permissions")
         self.server.delete(said)

@@ -1,8 +1,11 @@
 """A Discord on loopback, and what its people can do there."""
 
+import secrets
+
 from aiohttp import web
 
 from tests.standins.discord.gateway import Gateway
+from tests.standins.discord.interactions import Interactions
 from tests.standins.discord.rest import Rest
 from tests.standins.discord.world import (
     DM,
@@ -20,11 +23,14 @@ class Server(World):
     def __init__(self):
         super().__init__()
         self.gateway = Gateway(self)
+        self.interactions = Interactions(self)
         self.rest = Rest(self)
+        self._files = {}
 
     async def start(self):
         app = web.Application()
         app.router.add_get("/", self.gateway.handle)
+        app.router.add_get("/attachments/{signature}", self._download)
         app.add_subapp("/api/v10", self.rest.app())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
@@ -39,6 +45,36 @@ class Server(World):
 
     def settings(self, bot):
         return {"token": bot.token, "api_base": self.api_base, "gateway_url": self.gateway.url}
+
+    def upload(self, name, data, content_type):
+        """A file, to be given to `say` under `files`."""
+        file = {"id": self.snowflake(), "filename": name, "content_type": content_type}
+        file["size"] = len(data)
+        self._sign(file, data)
+        return file
+
+    def expire_addresses(self):
+        files, self._files = self._files, {}
+        for file, data in files.values():
+            self._sign(file, data)
+
+    def _sign(self, file, data):
+        self._files[signature := secrets.token_hex(8)] = file, data
+        file["url"] = self.api_base.replace("api/v10", f"attachments/{signature}")
+
+    async def _download(self, request):
+        assert "Authorization" not in request.headers
+        if request.match_info["signature"] not in self._files:
+            raise web.HTTPNotFound
+        return web.Response(body=self._files[request.match_info["signature"]][1])
+
+    def forum_post(self, author, forum, title, content):
+        """Its first message has the thread's own id."""
+        thread = self.add_thread(forum, title)
+        return self.say(author, thread, content, id=thread.id)
+
+    def delete_thread(self, thread):
+        self.gateway.publish("THREAD_DELETE", thread, self.channels.pop(thread.id).json())
 
     def add_guild(self, *members):
         """Servers, their roles and their bots are set up before a bot connects."""
@@ -84,9 +120,23 @@ class Server(World):
         self.channels[channel.id] = channel
         return channel
 
-    def say(self, author, channel, content, *, reply_to=None, nonce=None, type=None, **pings):
+    def say(
+        self,
+        author,
+        channel,
+        content,
+        *,
+        reply_to=None,
+        nonce=None,
+        type=None,
+        id=None,
+        files=(),
+        extra=None,
+        **pings,
+    ):
         kind = type or (19 if reply_to else 0)
-        said = Said(self.snowflake(), channel, author, content, kind, reply_to, nonce)
+        said = Said(id or self.snowflake(), channel, author, content, kind, reply_to, nonce)
+        said.files, said.extra = list(files), extra or {}
         self.find_pings(said, **pings)
         channel.messages[said.id] = said
         channel.last_message_id = said.id

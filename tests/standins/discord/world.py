@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 ADMINISTRATOR, VIEW, SEND, MANAGE_MESSAGES, HISTORY = 1 << 3, 1 << 10, 1 << 11, 1 << 13, 1 << 16
-SEND_IN_THREADS = 1 << 38
-USUAL = VIEW | SEND | HISTORY | SEND_IN_THREADS
-TEXT, DM, PUBLIC_THREAD, PRIVATE_THREAD = 0, 1, 11, 12
+REACT, SEND_IN_THREADS = 1 << 6, 1 << 38
+USUAL = REACT | VIEW | SEND | HISTORY | SEND_IN_THREADS
+TEXT, DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
 EPOCH = 1420070400000
 
 
@@ -68,6 +68,7 @@ class Channel:
     """Role or user id to permission bits."""
     deny: dict = field(default_factory=dict)
     nsfw: bool = False
+    archived: bool = False
     people: tuple = ()
     """The two sides of a DM."""
     messages: dict = field(default_factory=dict)
@@ -92,6 +93,8 @@ class Channel:
         return bits
 
     def json(self):
+        if self.guild is None:
+            return {"id": self.id, "type": DM, "recipients": [self.people[0].json()]}
         data = {
             "id": self.id,
             "type": self.type,
@@ -101,7 +104,7 @@ class Channel:
         }
         if self.parent:
             metadata = {
-                "archived": False,
+                "archived": self.archived,
                 "auto_archive_duration": 1440,
                 "archive_timestamp": time_of(self.id),
             }
@@ -138,6 +141,9 @@ class Said:
     """Who was pinged; likewise `roles` and `everyone`."""
     roles: list = field(default_factory=list)
     everyone: bool = False
+    files: list = field(default_factory=list)
+    reactions: set = field(default_factory=set)
+    extra: dict = field(default_factory=dict)
 
     def json(self, viewer, *, sees_all, live=False, nested=False):
         """Only the gateway's copy has the server, the member and the nonce."""
@@ -154,8 +160,9 @@ class Said:
             "mentions": [user.json() for user in self.users],
             "mention_roles": self.roles,
             "mention_everyone": self.everyone,
-            "attachments": [],
+            "attachments": [dict(file) for file in self.files] if readable else [],
             "embeds": [],
+            **self.extra,
         }
         if parent := self.reply_to:
             data["message_reference"] = {"message_id": parent.id, "channel_id": self.channel.id}
@@ -211,5 +218,9 @@ class World:
             "roles": list(guild.roles.values()),
             "members": [guild.member(bot)],
             "channels": [channel.json() for channel in channels if not channel.parent],
-            "threads": [c.json() for c in channels if c.parent and c.permissions(bot) & VIEW],
+            "threads": [c.json() for c in self.threads(guild, bot)],
         }
+
+    def threads(self, guild, bot, *, archived=False):
+        threads = [c for c in self.channels.values() if c.guild is guild and c.parent]
+        return [c for c in threads if c.archived == archived and c.permissions(bot) & VIEW]

@@ -6,6 +6,7 @@ import re
 from tests.standins.slack.workspace import TEAM
 
 MAX_TEXT = 4000
+_EMOJI = ("hourglass_flowing_sand", "tada", "thumbsup")
 _TYPES = {"public_channel": "channel", "private_channel": "group", "mpim": "mpim", "im": "im"}
 
 
@@ -26,7 +27,44 @@ class Methods:
 
     def auth_test(self, args):
         space = self._workspace
-        return {"team_id": TEAM, "user": "moss", "user_id": space.bot, "bot_id": space.bot_id}
+        bot = {"user": "moss", "user_id": space.bot, "bot_id": space.bot_id}
+        return {"team_id": TEAM, "url": "https://acme.slack.test/", **bot}
+
+    def usergroups_users_list(self, args):
+        if args.get("usergroup") not in self._workspace.groups:
+            raise SlackError("no_such_subteam")
+        return {"users": self._workspace.groups[args["usergroup"]]}
+
+    def files_info(self, args):
+        return {"file": self._workspace.files[args["file"]][0]}
+
+    def conversations_open(self, args):
+        space, user = self._workspace, self.users_info({"user": args["users"]})["user"]["id"]
+        dms = (r.id for r in space.channels.values() if r.type == "im" and user in r.members)
+        return {"channel": {"id": next(dms, None) or space.add_channel("", "im", [user])}}
+
+    def reactions_add(self, args):
+        if (reaction := self._reaction(args)) in self._workspace.reactions:
+            raise SlackError("already_reacted")
+        self._workspace.reactions.add(reaction)
+        return {}
+
+    def reactions_remove(self, args):
+        if (reaction := self._reaction(args)) not in self._workspace.reactions:
+            raise SlackError("no_reaction")
+        self._workspace.reactions.remove(reaction)
+        return {}
+
+    def _reaction(self, args):
+        if args.get("timestamp") not in self._room(args).messages:
+            raise SlackError("message_not_found")
+        if args["name"] not in _EMOJI:
+            raise SlackError("invalid_name")
+        return args["channel"], args["timestamp"], args["name"]
+
+    def chat_postEphemeral(self, args):
+        self._workspace.ephemeral.append((self._room(args).id, args["user"], args["text"]))
+        return {}
 
     def users_info(self, args):
         if args.get("user") not in self._workspace.users:
@@ -118,6 +156,11 @@ class Methods:
         ]
 
     def _shown(self, messages, args):
+        messages, space = [dict(message) for message in messages], self._workspace
+        for message in messages:
+            for channel, ts, name in space.reactions:
+                if (channel, ts) == (args["channel"], message["ts"]):
+                    message.setdefault("reactions", []).append({"name": name, "users": [space.bot]})
         if _flag(args, "include_all_metadata"):
             return messages
         return [{k: v for k, v in message.items() if k != "metadata"} for message in messages]

@@ -14,6 +14,13 @@ from tests.standins.slack.workspace import Workspace
 
 POST = "chat.postMessage"
 OPEN = "apps.connections.open"
+_NEEDS = {
+    "chat": "chat:write",
+    "conversations.open": "im:write",
+    "files": "files:read",
+    "reactions": "reactions:write",
+    "usergroups": "usergroups:read",
+}
 
 
 class SlackServer:
@@ -25,6 +32,7 @@ class SlackServer:
         self.app_token = f"xapp-{secrets.token_hex(12)}"
         kinds = ("channels", "groups", "im", "mpim")
         self.scopes = {"app_mentions:read", "chat:write", "users:read"}
+        self.scopes |= {"commands", "files:read", "im:write", "reactions:write", "usergroups:read"}
         self.scopes |= {f"{kind}:{right}" for kind in kinds for right in ("read", "history")}
         self.limits = {}
         """A method's (calls, seconds). Posts are counted for each channel, as on Slack."""
@@ -38,12 +46,15 @@ class SlackServer:
         self.calls = Counter()
         self.last_arguments = {}
         self._late = []
+        self._commands = {}
         self._windows = defaultdict(deque)
 
     async def __aenter__(self):
         app = web.Application()
         app.router.add_route("*", "/api/{method}", self._serve)
         app.router.add_get("/link", self.sockets.serve)
+        app.router.add_get("/files-pri/{file}", self._download)
+        app.router.add_post("/commands/{trigger}", self._respond)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -58,6 +69,45 @@ class SlackServer:
     async def __aexit__(self, *exception):
         self.sockets.close()
         await self._runner.cleanup()
+
+    def upload(self, name, data, mimetype, **fields):
+        """A file, to be given to `say` under `files`."""
+        file = f"F{secrets.token_hex(4).upper()}"
+        url = f"http://{self._address}/files-pri/{file}"
+        info = {"id": file, "name": name, "mimetype": mimetype, "size": len(data)}
+        self.workspace.files[file] = (info | {"url_private_download": url} | fields, data)
+        return self.workspace.files[file][0]
+
+    def command(self, channel, user, text, *, expired=False):
+        """Type the slash command. Returns its trigger id."""
+        trigger = secrets.token_hex(8)
+        self._commands[trigger] = [] if expired else [(channel, user)] * 5
+        fields = {"channel_id": channel, "user_id": user, "text": text, "trigger_id": trigger}
+        self.sockets.command(
+            fields | {"response_url": f"http://{self._address}/commands/{trigger}"}
+        )
+        return trigger
+
+    async def _download(self, request):
+        allowed = request.headers.get("Authorization") == f"Bearer {self.bot_token}"
+        if not (allowed and "files:read" in self.scopes):
+            return web.Response(text="<html>Sign in to Slack</html>", content_type="text/html")
+        info, data = self.workspace.files[request.match_info["file"]]
+        if "moved_to" in info:
+            raise web.HTTPFound(info["moved_to"])
+        return web.Response(body=data, content_type=info["mimetype"])
+
+    async def _respond(self, request):
+        """A response URL may be used five times."""
+        fault = self.faults["respond"].popleft() if self.faults["respond"] else None
+        uses, body = self._commands[request.match_info["trigger"]], await request.json()
+        if isinstance(fault, int) or not uses:
+            return web.Response(status=fault or 404, text="expired_url")
+        assert body["response_type"] == "ephemeral"
+        self.workspace.ephemeral.append((*uses.pop(), body["text"]))
+        if fault == "lose":
+            request.transport.abort()
+        return web.Response(text="ok")
 
     def gate(self, method):
         return self.gates.setdefault(method, asyncio.Event())
@@ -111,7 +161,8 @@ class SlackServer:
             return "invalid_auth" if token else "not_authed"
         if (token == self.app_token) != (method == OPEN):
             return "not_allowed_token_type"
-        if method.startswith("chat.") and "chat:write" not in self.scopes:
+        needed = _NEEDS.get(method) or _NEEDS.get(method.partition(".")[0])
+        if needed and needed not in self.scopes:
             return "missing_scope"
         return None
 

@@ -47,6 +47,14 @@ class Sockets:
         self.recent.append(payload)
         self._send(payload, attempt=0)
 
+    def command(self, fields):
+        """Slack never sends a command again."""
+        envelope, payload = secrets.token_hex(8), {"command": "/moss", "team_id": TEAM, **fields}
+        self._envelopes[envelope] = fields["trigger_id"]
+        self.unacknowledged[fields["trigger_id"]] = payload
+        frame = {"type": "slash_commands", "envelope_id": envelope, "payload": payload}
+        list(self._open.values())[-1].put_nowait(frame | {"accepts_response_payload": True})
+
     def redeliver(self):
         for payload in self.recent:
             self._send(payload, attempt=1)

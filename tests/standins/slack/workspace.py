@@ -39,6 +39,12 @@ class Workspace:
         self.publish = publish
         self.users = {}
         self.channels = {}
+        self.groups = {}
+        self.files = {}
+        self.reactions = set()
+        """The bot's, as (channel, ts, name)."""
+        self.ephemeral = []
+        """(channel, user, text) of each message that only one person saw."""
         self._serial = itertools.count(1)
         self._microseconds = 0
         self._salt = secrets.token_hex(2).upper()
@@ -82,6 +88,7 @@ class Workspace:
         if thread_ts in room.messages:  # with no such parent, Slack posts in the channel
             parent = room.messages[thread_ts]
             message["thread_ts"] = parent["thread_ts"] = thread_ts
+            message["parent_user_id"] = parent.get("user")
             parent |= {"latest_reply": ts, "reply_count": parent.get("reply_count", 0) + 1}
         room.messages[ts] = message
         if not silent:

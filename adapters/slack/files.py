@@ -1,0 +1,57 @@
+"""Files and voice clips. Fetching one takes the bot's token, which only Slack may see."""
+
+from contextlib import suppress
+
+from yarl import URL
+
+from denizen.adapters.slack.api import Api, Denied, Json
+from denizen.core import downloads
+from denizen.core.errors import Refused, TryLater
+from denizen.core.message import Attachment
+
+_HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
+
+
+async def attachments(api: Api, raw: Json) -> tuple[Attachment, ...]:
+    found = []
+    for file in raw.get("files") or ():
+        if file.get("file_access") == "check_file_info":  # Slack Connect sends only the id
+            with suppress(Denied, TryLater):
+                file = (await api.call("files.info", file=file["id"])).get("file") or file
+        if file.get("mode") != "tombstone":
+            found.append(_attachment(file))
+    return tuple(found)
+
+
+def _attachment(file: Json) -> Attachment:
+    transcription = file.get("transcription") or {}
+    preview = transcription.get("preview") or {}
+    whole = transcription.get("status") == "complete" and not preview.get("has_more")
+    return Attachment(
+        name=file.get("name") or file.get("title") or "",
+        media_type=file.get("mimetype") or "",
+        size=file.get("size"),
+        description=(preview.get("content") if whole else file.get("alt_txt")) or "",
+        source={"url": file.get("url_private_download") or file.get("url_private")},
+    )
+
+
+async def download(api: Api, file: Attachment, most: int) -> bytes:
+    def trusted(url: URL) -> bool:
+        base = URL(api.client.base_url)
+        own = (url.scheme, url.host, url.port) == (base.scheme, base.host, base.port)
+        return own or (url.scheme == "https" and url.host in _HOSTS)
+
+    if not file.source.get("url"):
+        raise Refused("Slack gave no address for the file; does the app have files:read?")
+    headers = {"Authorization": f"Bearer {api.client.token}"}
+    address = str(file.source["url"])
+    data, served_as = await downloads.download(address, most, trusted, headers, api.client.proxy)
+    # To a token that may not read files, Slack serves its sign-in page, with status 200.
+    unsized_page = file.media_type == "text/html" and file.size is None
+    if served_as == "text/html" and not unsized_page and len(data) != file.size:
+        raise Refused(
+            "Slack sent its sign-in page in place of a file: add files:read under the app's "
+            "OAuth & Permissions, then reinstall the app"
+        )
+    return data
