@@ -110,6 +110,7 @@ class Trial:
         site.configure(model={"timeout": MODEL_TIMEOUT})
         site.write_bot(
             platforms={name: stage.settings for name, stage in stages.items()},
+            batching=False,  # so that each mention has a reply of its own to count
             limits={"turns_per_hour": 10**6, "exchanges": 10**6, "outage_notice_seconds": 10**6},
         )
 

@@ -1,12 +1,17 @@
 """`denizen run`: every bot on its platforms, following the bot files as they change."""
 
 import asyncio
+import io
 import logging
+import os
+from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from dotenv import dotenv_values
 from filelock import FileLock, Timeout
 
+from denizen.config.text_files import read_text
 from denizen.core import secrets
 from denizen.core.bot import Bot, Surface
 from denizen.core.connection import Connection
@@ -16,6 +21,7 @@ from denizen.core.models import catalog
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
 from denizen.core.store.tables import now
+from denizen.core.tools.settings import check_tools
 from denizen.core.work import notices
 
 log = logging.getLogger(__name__)
@@ -43,6 +49,7 @@ class Service:
         self._dry_run = dry_run
         self._platforms = installed_platforms()
         self._versions: dict[str, object] = {}
+        self._saved_env = _saved_env(runtime.config.folder)
         self._read_at = now()
         self._ever_connected = False
 
@@ -88,15 +95,31 @@ class Service:
             if versions.get(name) == self._versions.get(name):
                 continue
             self.problems.pop(name, None)
+            with suppress(OperatorError):  # loading the bot reports it
+                self._follow_env()
             if name in versions:
                 await self._load(name)
             else:
                 await self._unload(name)
         self._versions = dict(versions)
 
+    def _follow_env(self) -> None:
+        """The runtime copied `.env` into the environment, where old values would hide new ones."""
+        saved = _saved_env(self.runtime.config.folder)
+        for name in {*saved, *self._saved_env}:
+            if os.environ.get(name) != self._saved_env.get(name):
+                continue  # the operator exported it, and that wins
+            if name in saved:
+                os.environ[name] = saved[name]
+            else:
+                del os.environ[name]
+        secrets.register_env(saved)
+        self._saved_env = saved
+
     async def _load(self, name: str) -> None:
         running = name in self.runtime.bots
         try:
+            await asyncio.to_thread(check_tools, self.runtime.config.bot(name), self.runtime.config)
             bot = await self.runtime.open_bot(name)
             model = await asyncio.to_thread(lambda: bot.model)
         except OperatorError as error:
@@ -106,7 +129,13 @@ class Service:
         )
         if warning := catalog.price_warning(model.chain[0]):
             log.info("%s: %s", name, warning)
-        if bot.settings.platforms:
+        platforms: dict[str, Platform] = {}
+        for platform in bot.settings.platforms:
+            try:
+                platforms[platform] = bot.file.platform(platform, self._platforms)
+            except OperatorError as error:
+                self._report(name, error, still_running=(name, platform) in self.connections)
+        if platforms:
             try:
                 await model.load()  # a local one may take longer to fetch than a reply may wait
             except OperatorError as error:
@@ -114,11 +143,8 @@ class Service:
         for bot_name, platform in list(self.connections):
             if bot_name == name and platform not in bot.settings.platforms:
                 await self._disconnect(name, platform)
-        for platform in bot.settings.platforms:
-            try:
-                await self._connect(bot, platform, bot.file.platform(platform, self._platforms))
-            except OperatorError as error:
-                self._report(name, error, still_running=(name, platform) in self.connections)
+        for platform, settings in platforms.items():
+            await self._connect(bot, platform, settings)
         if not self._dry_run and (warning := await bot.db.read(notices.reach_warning, bot)):
             log.warning("%s: %s", name, warning)
 
@@ -152,6 +178,12 @@ class Service:
         problem = f"{error}. The last good version goes on" if still_running else str(error)
         log.error("%s", problem)
         self.problems.setdefault(bot, []).append(problem)
+
+
+def _saved_env(folder: Path) -> dict[str, str]:
+    text = read_text(folder / ".env") if (folder / ".env").is_file() else ""
+    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
+    return {name: value for name, value in values.items() if value and "=" not in name}
 
 
 def _version(path: Path) -> tuple[int, int] | None:

@@ -6,6 +6,7 @@ import re
 import signal
 import threading
 from datetime import timedelta
+from functools import partial
 
 import pytest
 
@@ -14,6 +15,11 @@ from tests.standins.discord.world import Said
 from tests.standins.model import KEY, Failure, call
 
 PETS = {"bluesky": "Biscuit", "discord": "Waffle", "slack": "Pickle"}
+
+
+@pytest.fixture(autouse=True)
+def one_reply_a_message(site):
+    site.write_bot = partial(site.write_bot, batching=False)
 
 
 def echo(request):

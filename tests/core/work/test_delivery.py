@@ -13,7 +13,7 @@ from denizen.core.bot import Surface
 from denizen.core.connection import Connection
 from denizen.core.errors import Gone, Refused, TryLater
 from denizen.core.message import Message
-from denizen.core.platform import Receipt
+from denizen.core.platform import Adapter, Receipt
 from denizen.core.store.tables import Entry, Line, now
 from denizen.core.work import brakes, queue, retries
 from tests.site import CHANNEL
@@ -28,7 +28,7 @@ class Narrow(Terminal):
         return len(markdown) <= 30
 
 
-class Wall:
+class Wall(Adapter):
     """A platform with no idempotency key, so only `maybe_sent` keeps a post from doubling."""
 
     def __init__(self):
@@ -82,6 +82,7 @@ def failing(error, when=lambda post: True):
 def quick_retries(monkeypatch, site, model):
     monkeypatch.setattr(retries, "_LONGEST_BACKOFF", 0.02)
     site.configure(model={"retries": 0})
+    site.write_bot(batching=False)
     model.always["reply"] = echo
 
 
