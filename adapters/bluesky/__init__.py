@@ -1,14 +1,15 @@
-"""Bluesky: mentions, replies and quotes, answered in their thread."""
+"""Bluesky: mentions, replies and quotes, answered in their thread, and direct messages."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, JsonValue, SecretStr, field_validator
 
-from denizen.adapters.bluesky.markup import fits_one_post
-from denizen.core.platform import Adapter, Host, Platform
+from denizen.adapters.bluesky.markup import fits_one_dm, fits_one_post
+from denizen.core.platform import Adapter, Host, Platform, PlatformTool
 
 
 class Bluesky(Platform):
@@ -21,7 +22,13 @@ class Bluesky(Platform):
     service: str = "https://bsky.social"
     """The server that hosts the account."""
     poll_seconds: float = Field(default=5, ge=0.1, le=3600)
-    """How long to wait between looks at the account's notifications."""
+    """How long to wait between looks at the account's notifications and DMs."""
+    dms: bool = True
+    """Answer direct messages and group chats. The app password must allow them."""
+    chat_service: str = "did:web:api.bsky.chat"
+    """The DID of the service that carries the DMs."""
+    bot_label: bool = True
+    """Add the `bot` label to the account's profile at each start, if it is missing."""
 
     style: ClassVar[str] = (
         "This is Bluesky, where anyone can read what you write. Use plain text, and aim for one "
@@ -45,6 +52,14 @@ class Bluesky(Platform):
             raise ValueError("must be a web address, such as https://bsky.social")
         return service.rstrip("/")
 
+    @field_validator("chat_service")
+    @classmethod
+    def _did(cls, did: str) -> str:
+        did = did.removesuffix("#bsky_chat")
+        if not re.fullmatch(r"did:[a-z]+:[A-Za-z0-9._:%-]+", did):
+            raise ValueError("must be a DID, such as did:web:api.bsky.chat")
+        return did
+
     def adapter(self, host: Host) -> Adapter:
         from denizen.adapters.bluesky.adapter import BlueskyAdapter
 
@@ -52,6 +67,21 @@ class Bluesky(Platform):
 
     def fits(self, markdown: str) -> bool:
         return fits_one_post(markdown)
+
+    def for_route(self, route: Mapping[str, JsonValue]) -> Platform:
+        return _InChat.model_construct(**dict(self)) if "convo" in route else self
+
+    def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
+        return {key: value for key, value in route.items() if key != "reply_to"}
+
+    def unseen(self) -> Platform:
+        return self.model_copy(update={"bot_label": False})
+
+    @classmethod
+    def tools(cls) -> Sequence[PlatformTool]:
+        from denizen.adapters.bluesky.tools import TOOLS
+
+        return TOOLS
 
     @classmethod
     def example(cls) -> dict[str, str]:
@@ -61,7 +91,18 @@ class Bluesky(Platform):
     def setup(cls, bot: str, folder: Path, env: Mapping[str, str]) -> str:
         return (
             f"1. Make an account for {bot} at https://bsky.app and confirm its email address.\n"
-            "2. Mark it as a bot, at https://bsky.app/settings/automation-label\n"
-            "3. Make an app password at https://bsky.app/settings/app-passwords\n"
+            "2. For DMs, allow them from everyone at https://bsky.app/messages/settings\n"
+            "3. Make an app password, with access to direct messages, at "
+            "https://bsky.app/settings/app-passwords\n"
             "4. In .env, set BLUESKY_HANDLE to the handle and BLUESKY_PASSWORD to that password."
         )
+
+
+class _InChat(Bluesky):
+    style: ClassVar[str] = (
+        "This is a chat on Bluesky, not a post. Use plain text, and aim for one message of under "
+        "1,000 characters."
+    )
+
+    def fits(self, markdown: str) -> bool:
+        return fits_one_dm(markdown)

@@ -40,12 +40,16 @@ class Rejected(Refused):
 
     def __init__(self, status: int, code: str, detail: str) -> None:
         super().__init__(f"Bluesky refused the request ({status} {code}): {detail}")
-        self.status, self.code = status, code
+        self.status, self.code, self.detail = status, code, detail
+
+
+class NoChatAccess(Refused):
+    """The settings or the app password rule out DMs."""
 
 
 class Client:
     def __init__(self, settings: Bluesky, host: Host) -> None:
-        self.did = ""
+        self.did = self.handle = ""
         self._settings, self._host = settings, host
         http = AsyncRequest(timeout=_TIMEOUT_SECONDS, event_hooks={"response": [_leave_undecoded]})
         self._sdk = AsyncClient(settings.service, http)
@@ -65,8 +69,13 @@ class Client:
             account = vars(Session.decode(self._sdk.export_session_string()))
         if account.get("active") is False:
             raise await self._closed_account()
-        self.did = account["did"]
-        return str(account["handle"])
+        self.did, self.handle = account["did"], account["handle"]
+        return self.handle
+
+    @property
+    def server(self) -> str:
+        """Where the account is hosted, which may be behind the server that took the login."""
+        return str(self._sdk._base_url).removesuffix("/xrpc")  # the SDK has no public getter
 
     async def close(self) -> None:
         await self._sdk.request.close()
@@ -77,8 +86,44 @@ class Client:
 
     async def procedure(self, method: str, **data: object) -> dict[str, Any]:
         """Send plain JSON: the SDK's models drop nulls, and `swapRecord: null` has a meaning."""
-        body = {"content": json.dumps(data), "input_encoding": "application/json"}
-        return await self._call(lambda: self._sdk.invoke_procedure(method, **body))
+        return await self._call(lambda: self._sdk.invoke_procedure(method, **_body(data)))
+
+    async def read(self, method: str, **params: object) -> dict[str, Any]:
+        """A query about others. Its failure says nothing of the bot's own account or session."""
+        return await self._aside(lambda: self._sdk.invoke_query(method, DotDict(params)))
+
+    async def chat_query(self, method: str, **params: object) -> dict[str, Any]:
+        return await self._chat(self._sdk.invoke_query, method, params=DotDict(params))
+
+    async def chat_procedure(self, method: str, **data: object) -> dict[str, Any]:
+        return await self._chat(self._sdk.invoke_procedure, method, **_body(data))
+
+    async def _chat(
+        self, invoke: Callable[..., Awaitable[Any]], method: str, **options: object
+    ) -> dict[str, Any]:
+        """The account's server passes these on to the service that the header names."""
+        if not self._settings.dms:
+            raise NoChatAccess("Bluesky: DMs are off; set platforms.bluesky.dms to true")
+        headers = {"atproto-proxy": f"{self._settings.chat_service}#bsky_chat"}
+        return await self._aside(
+            lambda: invoke(f"chat.bsky.convo.{method}", headers=headers, **options), chat=True
+        )
+
+    async def _aside(
+        self, request: Callable[[], Awaitable[Any]], *, chat: bool = False
+    ) -> dict[str, Any]:
+        """Never logs in: logins are rationed, and the next poll renews a dead session."""
+        try:
+            return await self._attempt(request, own=False)
+        except Rejected as error:
+            if error.code not in _DEAD_SESSION:
+                raise
+            if chat and error.detail.startswith("Bad token"):
+                raise NoChatAccess(
+                    f"Bluesky: the app password of {self.handle} has no access to DMs; make one "
+                    "that allows direct messages, or set platforms.bluesky.dms to false"
+                ) from None
+            raise Unavailable(str(error)) from None
 
     async def _call(self, request: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
         logins = self._logins
@@ -97,14 +142,16 @@ class Client:
                 raise Unavailable("Bluesky refused a new session", after=300) from None
             raise
 
-    async def _attempt(self, request: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
+    async def _attempt(
+        self, request: Callable[[], Awaitable[Any]], *, own: bool = True
+    ) -> dict[str, Any]:
         try:
             with self._translated_errors():
                 content = (await request()).content
                 if isinstance(content, bytes):
-                    content = decode(content)
+                    content = decode(content or b"{}")  # some procedures answer nothing
         except Rejected as error:
-            if error.code in _CLOSED_ACCOUNT:
+            if own and error.code in _CLOSED_ACCOUNT:
                 raise await self._closed_account() from None
             if error.status in (404, 405, 501) or error.code == "MethodNotImplemented":
                 raise Unsupported(str(error)) from None
@@ -171,9 +218,13 @@ class Client:
             raise Rejected(status, str(code), " ".join(str(detail).split())[:200]) from None
 
 
+def _body(data: dict[str, object]) -> dict[str, str]:
+    return {"content": json.dumps(data), "input_encoding": "application/json"}
+
+
 async def _leave_undecoded(response: httpx.Response) -> None:
     """Make the SDK pass on the bytes of an answer that holds other people's records."""
-    if "/app.bsky." in response.url.path:
+    if ".bsky." in response.url.path:
         response.headers.pop("content-type", None)
 
 

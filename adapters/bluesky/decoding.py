@@ -19,6 +19,22 @@ def decode(body: bytes) -> Any:
         return json.loads(_shallow(body))
 
 
+def dig(value: Any, *path: str) -> Any:
+    """The value at a path of keys in JSON of any shape, or None."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def string(value: Any, *path: str) -> str:
+    found = dig(value, *path)
+    return found if isinstance(found, str) else ""
+
+
+def items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
 def _shallow(body: bytes) -> bytes:
     """The same JSON, with null in place of whatever lies too deep."""
     kept, start, depth = [], 0, 0

@@ -10,7 +10,9 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
-from denizen.adapters.bluesky.posts import PostView, dig
+from denizen.adapters.bluesky.decoding import dig
+from denizen.adapters.bluesky.posts import PostView
+from denizen.adapters.bluesky.revisions import Revisions
 from denizen.core.message import in_utc
 from denizen.core.platform import Host
 
@@ -24,8 +26,8 @@ _FAILURES_TO_RIDE_OUT = 3
 
 
 class Intake:
-    def __init__(self, client: Client, host: Host) -> None:
-        self._client, self._host = client, host
+    def __init__(self, client: Client, host: Host, revisions: Revisions) -> None:
+        self._client, self._host, self._revisions = client, host, revisions
         self._done: set[str] = set()
         self._unreadable_thread = ""
 
@@ -62,12 +64,21 @@ class Intake:
             else:
                 new[post.uri] = post
         for post in sorted(new.values(), key=lambda post: post.time):
-            for earlier in await self._context(post):
-                if not await self._host.knows(earlier.uri):
-                    await self._host.receive(earlier.message(self._client.did, addressed=False))
-            await self._host.receive(post.message(self._client.did, addressed=True))
+            await self._deliver(post)
             self._done.add(post.uri)
         return listed & self._done
+
+    async def _deliver(self, post: PostView) -> None:
+        own = self._client.did
+        quoted, above = await self._context(post)
+        context = [seen for seen in (*quoted, *above) if not await self._host.knows(seen.uri)]
+        await self._revisions.watch([seen for seen in (*context, post) if seen.author.did != own])
+        for earlier in context:
+            await self._host.receive(earlier.message(own, addressed=False))
+        about = [earlier for earlier in context if earlier.uri in post.refers_to]
+        message = post.message(own, addressed=True, about=about)
+        refers_to = tuple(dict.fromkeys([*post.refers_to, *(seen.uri for seen in quoted)]))
+        await self._host.receive(message.model_copy(update={"refers_to": refers_to}))
 
     async def _notifications(self, floor: datetime) -> AsyncIterator[PostView]:
         """Whole pages, newest first, up to the one that reaches `floor`."""
@@ -94,28 +105,30 @@ class Intake:
                 return
             cursors.append(cursor if _inclusive(cursor) in cursors else _inclusive(cursor))
 
-    async def _context(self, post: PostView) -> list[PostView]:
-        """The quoted post, then the thread above from the top down."""
+    async def _context(self, post: PostView) -> tuple[list[PostView], list[PostView]]:
+        """What it and its parent quote, and the thread above from the top down."""
         if not post.refers_to:
-            return []
+            return [], []
         try:
             answer = await self._client.query(
                 "app.bsky.feed.getPostThread", uri=post.uri, depth=0, parentHeight=MAX_PARENTS
             )
         except (Rejected, Unsupported):
-            return []
+            return [], []
         except Unavailable as error:
             if error.after or self._unreadable_thread != post.uri:
                 self._unreadable_thread = post.uri
                 raise
-            return []  # it failed twice, and must not hold up every later message
+            return [], []  # it failed twice, and must not hold up every later message
         node = answer.get("thread")
-        quoted = dig(node, "post", "embed", "record")
+        quoted = PostView.quoted_in(dig(node, "post"))
         views = []
         while node := dig(node, "parent"):
             views.append(dig(node, "post"))
-        views = [dig(quoted, "record") or quoted, *reversed(views[:MAX_PARENTS])]
-        return [earlier for earlier in map(PostView.parse, views) if earlier]
+        above = map(PostView.parse, reversed(views[:MAX_PARENTS]))
+        # "What do you make of this?" is often asked beneath a post that only quotes another.
+        beside = PostView.quoted_in(views[0]) if views else None
+        return [earlier for earlier in (quoted, beside) if earlier], [p for p in above if p]
 
 
 def _cursor_time(cursor: str) -> datetime | None:

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from denizen.core.message import storable
 
 _MAX_GRAPHEMES, _MAX_BYTES = 300, 3000
+_MAX_DM_GRAPHEMES, _MAX_DM_BYTES = 1000, 10_000
 _MAX_TAG_GRAPHEMES, _MAX_TAG_BYTES = 64, 640
 _LONGEST_SHOWN_URL = 80
 
@@ -35,6 +36,15 @@ class _Run:
 
 def fits_one_post(markdown: str) -> bool:
     return _within("".join(run.text for run in _runs(markdown)), _MAX_GRAPHEMES, _MAX_BYTES)
+
+
+def fits_one_dm(markdown: str) -> bool:
+    return _within("".join(run.text for run in _runs(markdown)), _MAX_DM_GRAPHEMES, _MAX_DM_BYTES)
+
+
+def mentionable(route: Mapping[str, JsonValue]) -> dict[str, str]:
+    """Only the person who is being answered."""
+    return {str(route["handle"]).lower(): str(route["did"])} if "did" in route else {}
 
 
 def rich_text(markdown: str, mentionable: Mapping[str, str]) -> tuple[str, list[JsonValue]]:

@@ -3,27 +3,23 @@
 Anyone's server can write a record, so a malformed part is ignored rather than trusted.
 """
 
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, Field, ValidationError
 
+from denizen.adapters.bluesky import embeds
+from denizen.adapters.bluesky.decoding import dig, items
 from denizen.adapters.bluesky.tid import tid_time
-from denizen.core.message import Id, Message, in_utc
+from denizen.core.message import Attachment, Id, Message, in_utc
 
 POST = "app.bsky.feed.post"
 _CLOCK_SKEW = timedelta(minutes=1)
 
 
-def dig(value: Any, *path: str) -> Any:
-    """The value at a path of keys in JSON of any shape, or None."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def _items(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
+def author_of(uri: str) -> str:
+    return uri.removeprefix("at://").partition("/")[0]
 
 
 class _Ref(BaseModel):
@@ -43,11 +39,12 @@ class _Record(BaseModel):
     embed: Any = None
 
 
-class _Author(BaseModel):
+class Author(BaseModel):
     did: Id
     handle: str
     display_name: str | None = Field(None, alias="displayName")
     labels: Any = None
+    viewer: Any = None
 
     @property
     def name(self) -> str:
@@ -56,13 +53,16 @@ class _Author(BaseModel):
 
     @property
     def is_bot(self) -> bool:
-        return any(dig(x, "val") == "bot" and not dig(x, "neg") for x in _items(self.labels))
+        return self.has_label("bot")
+
+    def has_label(self, label: str) -> bool:
+        return any(dig(x, "val") == label and not dig(x, "neg") for x in items(self.labels))
 
 
 class PostView(_Ref):
     """A post as a notification, a thread or a quote shows it."""
 
-    author: _Author
+    author: Author
     record: _Record = Field(validation_alias=AliasChoices("record", "value"))
     listed_at: Annotated[datetime, AfterValidator(in_utc)] = Field(alias="indexedAt")
     reason: str = ""
@@ -76,6 +76,25 @@ class PostView(_Ref):
             return None
         return post if f"/{POST}/" in post.uri else None
 
+    @classmethod
+    def quoted_in(cls, view: Any) -> "PostView | None":
+        quoted = dig(view, "embed", "record")
+        return cls.parse(dig(quoted, "record") or quoted)
+
+    @property
+    def link(self) -> str:
+        return f"https://bsky.app/profile/{self.author.did}/post/{self.uri.rpartition('/')[2]}"
+
+    @property
+    def images(self) -> tuple[Attachment, ...]:
+        return embeds.attachments(self.uri, self.record.embed)
+
+    def text(self, *, images: bool = True) -> str:
+        """With a line for a card, a video and, unless they go as attachments, each image."""
+        text = embeds.with_links(self.record.text, self.record.facets)
+        notes = embeds.notes(self.record.embed, text, images=images)
+        return "\n".join(filter(None, [text, *notes]))
+
     @property
     def time(self) -> datetime:
         """When it was written. It is listed at the date it claims, but its key also holds one."""
@@ -86,10 +105,22 @@ class PostView(_Ref):
 
     @property
     def refers_to(self) -> tuple[str, ...]:
-        reply, embed = self.record.reply, self.record.embed
+        embed = self.record.embed
         quoted = dig(embed, "record", "uri") or dig(embed, "record", "record", "uri")
-        uris = (reply.parent.uri if reply else None, quoted)
+        uris = (self._parent, quoted)
         return tuple(uri for uri in uris if isinstance(uri, str) and f"/{POST}/" in uri)
+
+    @property
+    def _parent(self) -> str | None:
+        return self.record.reply.parent.uri if self.record.reply else None
+
+    def _borrow(self, post: "PostView") -> Iterator[Attachment]:
+        """The alt text stays with its author's post, and so is forgotten with them."""
+        which = "post above" if post.uri == self._parent else "quoted post"
+        for image in post.images:
+            yield image.model_copy(
+                update={"name": f"{image.name} of the {which}", "description": ""}
+            )
 
     def addresses(self, did: str) -> bool:
         """Bluesky also says `reply` for what others tell each other further down a thread."""
@@ -99,7 +130,11 @@ class PostView(_Ref):
             return self.record.reply.parent.uri.startswith(f"at://{did}/")
         return self.reason in ("mention", "quote")
 
-    def message(self, own_did: str, *, addressed: bool) -> Message:
+    def message(
+        self, own_did: str, *, addressed: bool, about: Sequence["PostView"] = ()
+    ) -> Message:
+        """One with no image of its own brings those of the posts that it is `about`."""
+        borrowed = tuple(image for post in about for image in self._borrow(post))
         author = self.author
         parent = _Ref(uri=self.uri, cid=self.cid)
         root = self.record.reply.root if self.record.reply else parent
@@ -108,7 +143,9 @@ class PostView(_Ref):
             platform="bluesky",
             user=author.did,
             name=author.name,
-            text=_readable(self.record),
+            text=self.text(images=not addressed),
+            attachments=(self.images or borrowed) if addressed else (),
+            link=self.link,
             room=root.uri,
             audience="public",
             time=self.time,
@@ -122,36 +159,3 @@ class PostView(_Ref):
                 "handle": author.handle,
             },
         )
-
-
-def _readable(record: _Record) -> str:
-    """The text with its links in full: apps cut them short, or move them to a card."""
-    source, text, done = record.text.encode(errors="replace"), "", 0
-    for start, end, uri in sorted(_links(record.facets)):
-        if not done <= start < end <= len(source):
-            continue
-        try:
-            before, label = source[done:start].decode(), source[start:end].decode()
-        except UnicodeDecodeError:
-            continue
-        text += before + (uri if _is_short_for(label, uri) else f"{label} ({uri})")
-        done = end
-    text += source[done:].decode()
-    card = dig(record.embed, "external", "uri") or dig(record.embed, "media", "external", "uri")
-    return f"{text}\n{card}".lstrip() if isinstance(card, str) and card not in text else text
-
-
-def _is_short_for(label: str, uri: str) -> bool:
-    start = label.rstrip(".…")
-    return "." in start and any(form.startswith(start) for form in (uri, uri.partition("://")[2]))
-
-
-def _links(facets: Any) -> list[tuple[int, int, str]]:
-    links = []
-    for facet in _items(facets):
-        start, end = dig(facet, "index", "byteStart"), dig(facet, "index", "byteEnd")
-        for feature in _items(dig(facet, "features")):
-            uri = dig(feature, "uri")
-            if isinstance(start, int) and isinstance(end, int) and isinstance(uri, str):
-                links.append((start, end, uri))
-    return links

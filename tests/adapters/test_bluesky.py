@@ -3,8 +3,6 @@
 import asyncio
 import base64
 import json
-import secrets
-from contextlib import asynccontextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -13,10 +11,10 @@ import pytest
 from denizen.adapters.bluesky import Bluesky
 from denizen.adapters.bluesky.intake import MAX_PARENTS
 from denizen.core.errors import Gone, OperatorError, Refused, TryLater
-from denizen.core.platform import Post
 from denizen.core.splitting import split_reply
 from tests.standins.bluesky import Stage
 from tests.standins.bluesky.account import POST, facet, ref, stamp
+from tests.standins.bluesky.driving import connected, hear, listening, reply
 from tests.standins.host import MemoryHost
 from tests.standins.postgres import free_port
 from tests.support import eventually
@@ -54,43 +52,15 @@ async def ada(stage):
     return await stage.person("ada")
 
 
-@asynccontextmanager
-async def connected(settings, host):
-    adapter = Bluesky(**settings).adapter(host)
-    try:
-        await adapter.connect()
-        yield adapter
-    finally:
-        await adapter.close()
-
-
 @pytest.fixture
 async def bot(stage, host):
     async with connected(stage.settings, host) as adapter:
         yield adapter
 
 
-@asynccontextmanager
-async def listening(adapter):
-    async with asyncio.TaskGroup() as group:
-        task = group.create_task(adapter.listen())
-        yield
-        task.cancel()
-
-
-async def hear(adapter, host, uri):
-    async with listening(adapter):
-        await eventually(lambda: host.knows(uri))
-    return host.messages[uri]
-
-
 @pytest.fixture
 async def asked(stage, host, bot):
     return await hear(bot, host, await stage.mention("ada", "hello"))
-
-
-def reply(message, text="Hello."):
-    return Post(secrets.token_hex(12), datetime.now(UTC), text, message.route)
 
 
 async def many_mentions(author, bot, times):

@@ -116,6 +116,11 @@ def view(**record):
         ),
         ({"facets": [facet(16, 20, "link", uri="x:y")]}, "é a.test/lo... here (x:y)"),
         ({"embed": {"external": {"uri": "https://b.test"}}}, "é a.test/lo... here\nhttps://b.test"),
+        (
+            {"embed": {"video": {"ref": 1}, "alt": "a\nfern"}},
+            "é a.test/lo... here\n[video: a fern]",
+        ),
+        ({"embed": {"images": [7, {"alt": []}], "external": 7}}, "é a.test/lo... here"),
         ({"facets": [facet(1, 4, "link", uri="x:y")]}, "é a.test/lo... here"),
         ({"facets": [facet(3, 999, "link", uri="x:y")]}, "é a.test/lo... here"),
         ({"facets": [7, {"index": []}], "embed": {"record": {"uri": 7}}}, "é a.test/lo... here"),
@@ -148,6 +153,7 @@ def test_a_pasted_handle_is_tidied():
         {"poll_seconds": 0},
         {"password": ""},
         {"handle": "@"},
+        {"chat_service": "https://api.bsky.chat"},
     ],
 )
 def test_wrong_settings_are_refused(wrong):

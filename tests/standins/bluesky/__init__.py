@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import aiohttp
 
 from tests.standins.bluesky.account import Account
+from tests.standins.bluesky.chat import ChatService
 from tests.standins.bluesky.network import network
 from tests.standins.bluesky.proxy import Proxy
 from tests.support import eventually
@@ -22,6 +23,11 @@ class Posted:
 
 
 class Stage:
+    """With `dms`, the bot's password allows them. Either way the chat service is on loopback."""
+
+    def __init__(self, *, dms=False):
+        self._dms = dms
+
     async def __aenter__(self):
         self.network = await asyncio.to_thread(network)
         self._people, self._roots = {}, {}
@@ -29,15 +35,21 @@ class Stage:
         async with AsyncExitStack() as stack:
             connector = aiohttp.TCPConnector(force_close=True)  # no idle socket can go stale
             self._http = await stack.enter_async_context(aiohttp.ClientSession(connector=connector))
-            self.proxy = await stack.enter_async_context(Proxy(self.network.pds))
+            self.proxy = await stack.enter_async_context(Proxy(self.network))
+            self.chat = await stack.enter_async_context(ChatService())
             self.bot = await Account(self.network, self._http).sign_up("bot")
-            made = await self.bot.procedure("com.atproto.server.createAppPassword", name="denizen")
+            made = await self.bot.procedure(
+                "com.atproto.server.createAppPassword", name="denizen", privileged=self._dms
+            )
             self._stack = stack.pop_all()
         self.settings = {
             "handle": self.bot.handle,
             "password": made["password"],
             "service": self.proxy.url,
             "poll_seconds": 0.25,
+            "dms": self._dms,
+            "chat_service": self.chat.did,
+            "bot_label": False,  # or its write would take a fault that is meant for a post
         }
         self.bad_settings = {**self.settings, "password": "nope-nope-nope-nope"}
         return self

@@ -79,6 +79,17 @@ class Account:
         await eventually(lambda: to.is_notified(post) if to else self.is_indexed(post))
         return post
 
+    async def upload(self, content, media_type="image/png"):
+        headers = {**self._headers, "content-type": media_type}
+        method = "com.atproto.repo.uploadBlob"
+        return (await self._call("POST", self._network.pds, method, headers, data=content))["blob"]
+
+    async def edit(self, post, text):
+        rkey, record = post["uri"].rpartition("/")[2], {**post["value"], "text": text}
+        await self.procedure(
+            "com.atproto.repo.putRecord", repo=self.did, collection=POST, rkey=rkey, record=record
+        )
+
     async def delete(self, post):
         rkey = post["uri"].rpartition("/")[2]
         await self.procedure(
@@ -90,8 +101,11 @@ class Account:
 
         await eventually(gone)
 
-    async def posts(self):
-        posts, params = [], {"repo": self.did, "collection": POST, "limit": 100}
+    async def records(self, collection):
+        return [record["value"] for record in await self.posts(collection)]
+
+    async def posts(self, collection=POST):
+        posts, params = [], {"repo": self.did, "collection": collection, "limit": 100}
         while True:
             page = await self.query("com.atproto.repo.listRecords", **params)
             posts += page["records"]

@@ -13,7 +13,7 @@ _visitors = itertools.count()
 class Proxy:
     """Methods go by the last part of their name, such as `putRecord`."""
 
-    def __init__(self, pds):
+    def __init__(self, network):
         self.calls = Counter()
         self.faults = defaultdict(deque)
         """For each method, what befalls its next calls: a status, or "lose" for the response."""
@@ -22,7 +22,7 @@ class Proxy:
         self.repeat_next_listing = False
         self.written = []
         """The URIs of the bot's records, in the order that the PDS accepted them."""
-        self._pds = pds
+        self._pds, self._appview = network.pds, network.appview
         # Only a label: it gives each bot its own share of the PDS's limit for one address.
         self._visitor = f"192.0.2.{next(_visitors) % 254 + 1}"
 
@@ -75,6 +75,8 @@ class Proxy:
         return web.Response(body=content, status=answer.status, headers=headers)
 
     def _revise(self, method, content):
+        # The AppView gives its images a made-up public address.
+        content = content.replace(b"https://bsky.public.url", self._appview.encode())
         if method in ("putRecord", "createRecord"):
             self.written.append(json.loads(content)["uri"])
         elif method in ("createSession", "refreshSession"):

@@ -1,0 +1,214 @@
+"""DMs, through the real SDK and the real PDS's proxy, to a stand-in for the chat service."""
+
+import asyncio
+import logging
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from denizen.adapters.bluesky import Bluesky
+from denizen.config.places import Destination
+from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.splitting import split_reply
+from tests.standins.bluesky import Stage
+from tests.standins.bluesky.account import stamp
+from tests.standins.bluesky.driving import connected, hear, listening, reply
+from tests.standins.host import MemoryHost
+from tests.support import eventually
+
+
+class Host(MemoryHost):
+    """Like the real one, it knows the posts whose receipts it has."""
+
+    def __init__(self):
+        super().__init__()
+        self.receipts, self.is_full = set(), False
+
+    async def receive(self, message):
+        if self.is_full:
+            raise OSError("the disk is full")
+        await super().receive(message)
+
+    async def knows(self, message_id):
+        return message_id in self.receipts or await super().knows(message_id)
+
+
+@pytest.fixture
+async def stage():
+    async with Stage(dms=True) as stage:
+        yield stage
+        assert stage.network.outside_hosts() == []
+
+
+@pytest.fixture
+def host(stage):
+    return Host()
+
+
+@pytest.fixture
+async def bot(stage, host):
+    async with connected(stage.settings, host) as adapter:
+        yield adapter
+
+
+@pytest.fixture
+async def ada(stage):
+    return await stage.person("ada")
+
+
+@asynccontextmanager
+async def following_the_log(bot, host):
+    async with listening(bot):
+        await eventually(lambda: any(key.startswith("chat-cursor") for key in host.state))
+        yield
+
+
+@pytest.fixture
+async def convo(stage, host, bot, ada):
+    """A DM in which Ada has said hello."""
+    convo = stage.chat.open(ada, stage.bot)
+    async with following_the_log(bot, host):
+        stage.chat.say(convo, ada, "hello")
+        await eventually(lambda: host.addressed)
+    return convo
+
+
+async def test_a_dm_is_private_and_is_answered_there_within_its_own_limit(
+    stage, host, bot, ada, convo
+):
+    [message] = host.addressed
+    assert (message.user, message.name, message.text) == (ada.did, ada.handle, "hello")
+    assert (message.audience, message.room) == ("private", convo.id)
+    fits = Bluesky(**stage.settings).for_route(message.route).fits
+    for unit, most in [("e\u0301", 1000), ("👩‍👩‍👧‍👦", 400)]:
+        assert fits(unit * most) and not fits(unit * (most + 1))
+        receipt = await bot.send(reply(message, unit * most))
+        with pytest.raises(Refused):
+            await bot.send(reply(message, unit * (most + 1)))
+    assert (len(convo.said_by(stage.bot)), await stage.posts()) == (2, [])
+    with pytest.raises(Refused, match="take back"):
+        await bot.delete(receipt)
+    convo.locked = True
+    with pytest.raises(Gone):
+        await bot.send(reply(message))
+
+
+async def test_a_restart_catches_up_on_what_was_said_and_deleted(stage, host, bot, ada, convo):
+    [first] = host.addressed
+    stage.chat.say(convo, ada, "stale", sentAt=stamp(datetime.now(UTC) - timedelta(days=9)))
+    stage.chat.say(convo, stage.bot, "my own")
+    muted = stage.chat.open(await stage.person("bob"), stage.bot)
+    muted.muted = True
+    stage.chat.say(muted, muted.members[0], "muted")
+    stage.chat.delete(convo, convo.messages[0])
+    for number in range(12):
+        stage.chat.say(convo, ada, str(number))
+    host.is_full = True
+    with pytest.raises(OSError, match="full"):
+        await bot.listen()
+    host.is_full = False
+    async with connected(stage.settings, host) as restarted, listening(restarted):
+        await eventually(lambda: len(host.messages) >= 13)
+    assert [m.text for m in host.messages.values()] == ["hello", *map(str, range(12))]
+    assert set(host.deletions) == {first.id}
+
+
+async def test_each_part_is_sent_once_though_its_words_were_sent_before(
+    stage, host, bot, ada, convo
+):
+    [message] = host.addressed
+    parts = split_reply("moss " * 400, Bluesky(**stage.settings).for_route(message.route).fits)
+    assert parts[0] == parts[1]
+    host.receipts.add((await bot.send(reply(message, parts[0]))).id)
+    previous = None
+    for part in parts:
+        post = replace(reply(message, part), previous=previous, maybe_sent=True)
+        stage.proxy.faults["sendMessage"].extend([500, "lose"])
+        for _ in range(2):
+            with pytest.raises(TryLater):
+                await bot.send(post)
+        for _ in range(6):  # which pushes it off the first page
+            stage.chat.say(convo, ada, part)
+        stage.chat.faults["getMessages"].append(503)
+        with pytest.raises(TryLater):
+            await bot.send(post)
+        previous = await bot.send(post)
+    assert convo.said_by(stage.bot) == [parts[0], *parts]
+
+
+async def test_a_group_is_restricted_and_answered_only_when_addressed(stage, host, bot, ada):
+    bob = await stage.person("bob")
+    group = stage.chat.open(ada, stage.bot, bob, group=True)
+    async with following_the_log(bot, host):
+        stage.chat.say(group, bob, "lunch?")
+        asked = stage.chat.say(group, ada, "where?", to=stage.bot)
+        [message] = await eventually(lambda: host.addressed)
+        receipt = await bot.send(reply(message, f"@{ada.handle} @{bob.handle} the park"))
+        answer = group.messages[-1]
+        stage.chat.say(group, bob, "why?", replyTo={**answer, "replyTo": None})
+        await eventually(lambda: len(host.addressed) == 2)
+    heard = list(host.messages.values())
+    assert [(m.user, m.addressed) for m in heard] == [
+        (bob.did, False),
+        (ada.did, True),
+        (bob.did, True),
+    ]
+    assert {(m.audience, m.community, m.room) for m in heard} == {("restricted", None, group.id)}
+    assert heard[2].refers_to == (receipt.id,)
+    assert answer["replyTo"]["id"] == asked["id"]
+    assert [facet["features"][0]["did"] for facet in answer["facets"]] == [ada.did]
+
+
+async def test_a_chat_service_that_is_down_holds_up_no_post(stage, host, bot, ada, convo, caplog):
+    stage.chat.faults["getLog"].extend([503] * 1000)
+    stage.chat.say(convo, ada, "still there?")
+    async with listening(bot):
+        uri = await stage.mention("ada", "hello")
+        await eventually(lambda: host.knows(uri))
+        await eventually(lambda: len(stage.chat.faults["getLog"]) <= 998)
+        stage.chat.faults.clear()
+        await eventually(lambda: len(host.addressed) == 3)
+    assert caplog.text.count("DMs wait") == 1
+
+
+async def test_a_password_without_dm_access_gives_one_line_and_posts_work(caplog):
+    async with Stage() as stage:
+        host = Host()
+        async with connected({**stage.settings, "dms": True}, host) as bot:
+            async with listening(bot):
+                await eventually(lambda: "no access to DMs" in caplog.text)
+                uri = await stage.mention("ada", "hello")
+                await eventually(lambda: host.knows(uri))
+                await stage.ready()
+            await bot.send(reply(host.messages[uri]))
+            with pytest.raises(Refused, match="no access to DMs"):
+                await bot.locate(Destination(person=f"bluesky:{host.messages[uri].user}"))
+        assert len(await stage.posts()) == 1
+        assert len([r for r in caplog.records if r.levelno >= logging.WARNING]) == 1
+        assert (stage.proxy.calls["createSession"], stage.proxy.calls["getLog"]) == (1, 1)
+
+
+async def test_the_feed_and_a_person_are_destinations(stage, host, bot, ada):
+    stage.chat.reachable |= {ada.did: ada, stage.bot.did: stage.bot}
+    to_ada = Destination(person=f"bluesky:{ada.did}")
+    feed, dm = await asyncio.gather(*map(bot.locate, [Destination(room="bluesky:feed"), to_ada]))
+    assert (feed.audience, dm.audience) == ("public", "private")
+    await bot.send(reply(feed, f"Morning, @{ada.handle}"))
+    await bot.send(reply(dm, "Psst."))
+    [posted] = await stage.posts()
+    assert posted.record.keys() == {"$type", "text", "createdAt"}
+    assert stage.chat.convos[dm.room].said_by(stage.bot) == ["Psst."]
+    stage.chat.reachable.clear()
+    for to in (to_ada, Destination(room="bluesky:x"), Destination(person=f"bluesky:{ada.handle}")):
+        with pytest.raises(Refused):
+            await bot.locate(to)
+
+
+async def test_with_dms_off_the_chat_service_is_never_called(stage, host, ada):
+    async with connected({**stage.settings, "dms": False}, host) as bot:
+        await hear(bot, host, await stage.mention("ada", "hello"))
+        with pytest.raises(Refused, match=r"platforms\.bluesky\.dms"):
+            await bot.locate(Destination(person=f"bluesky:{ada.did}"))
+    assert not stage.chat.calls
