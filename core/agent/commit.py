@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from sqlmodel import Session, col
 
 from denizen.core.agent.scene import Scene
-from denizen.core.memory import archive, history, people, rewriting, traces
+from denizen.core.explain import recording
+from denizen.core.memory import archive, history, people, rewriting
 from denizen.core.memory.conversations import write_scope
 from denizen.core.memory.provenance import Wording, stems
 from denizen.core.memory.rewriting import Author
@@ -57,9 +58,7 @@ def record_turn(session: Session, scene: Scene) -> Turn:
     )
     session.add(turn)
     session.flush()
-    if bot.config.settings.trace_days and (scene.person.remember or job.kind == "fold"):
-        lines = [line.id for line in scene.lines]
-        traces.record(session, turn, scene.answers, list(scene.read), lines)
+    recording.record(session, scene, turn)
     return turn
 
 

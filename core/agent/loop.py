@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -63,7 +64,9 @@ async def _ask(scene: Scene, model: Model, request: Request, names: set[str]) ->
         answer = await model.ask(request, on_text)
         await paid(answer)
     scene.answers.append(answer)
-    return answer.message
+    return deepcopy(
+        answer.message
+    )  # the loop mends its calls, and the trace keeps them as they came
 
 
 async def _run_tools(

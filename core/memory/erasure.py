@@ -6,6 +6,7 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select, update
 
+from denizen.core.explain import log
 from denizen.core.memory import people, scrubbing, traces
 from denizen.core.memory.blocks import SHARED, BlockSpec
 from denizen.core.search import fulltext
@@ -44,6 +45,7 @@ def forget_person(session: Session, bot: str, account: str, specs: Sequence[Bloc
     lines = _ids(session, Line.id, ours, col(Line.subject).in_(keys))
     turns = _ids(session, Turn.id, Turn.bot == bot, col(Turn.account).in_(keys))
     erase(session, entries, lines, turns)
+    log.forget(session, bot, keys)
     scrubbing.request(session)
     for linked in accounts:
         linked.name, linked.timezone, linked.communities = "", None, []
@@ -68,7 +70,7 @@ def erase(
     said = [e for e in _rows(session, Entry, Entry.id, entry_ids) if e.kind == "message"]
     answered = {entry.turn_id for entry in said if entry.author != "self" and entry.turn_id}
     replies = _rows(session, Entry, Entry.turn_id, answered)
-    entry_ids |= {entry.id for entry in replies if entry.kind == "message"}
+    entry_ids |= {e.id for e in replies if e.kind == "message" and e.author == "self"}
     for source in _rows(session, Source, Source.message_id, entry_ids):
         (line_ids if source.line_id else entry_ids).add(source.line_id or source.passage_id)
     entries = [e for e in _rows(session, Entry, Entry.id, entry_ids) if e.text is not None]

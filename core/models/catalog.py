@@ -104,14 +104,14 @@ def check_models(file: BotFile, config: Config) -> None:
     for at, settings in [*chosen, (["listening", "model"], gate_settings(file))]:
         for model in settings.chain:
             try:
-                _check_name(model.name)
+                check_name(model.name)
             except OperatorError as error:
                 if model.name in inherited:
                     raise config.document.error(["model"], str(error)) from None
                 raise file.document.error(at, str(error)) from None
 
 
-def _check_name(name: str) -> None:
+def check_name(name: str) -> None:
     """Refuse at start a name that would fail at the first mention."""
     provider, _, rest = name.partition("/")
     providers = {str(row.get("litellm_provider")) for row in _price_list().values()} | {PROVIDER}

@@ -10,7 +10,7 @@ from typing import Any
 
 from denizen.config.models import ModelSettings, SingleModel
 from denizen.core.errors import OperatorError, Refused, TryLater
-from denizen.core.models import catalog, tokens, wire
+from denizen.core.models import bodies, catalog, tokens, wire
 from denizen.core.models.failures import PromptTooLong, explain
 from denizen.core.models.hub import PROVIDER
 from denizen.core.models.library import first_line, load_litellm
@@ -47,6 +47,8 @@ class Answer:
     cached_tokens: int
     usd: float | None
     seconds: float
+    body: str | None = None
+    """The HTTP body, as the server received it. None for a model in this process."""
 
 
 class Model:
@@ -132,12 +134,13 @@ class Model:
             messages = wire.without_images(messages, "[An image that you cannot see.]")
         sent = wire.payload(model, messages, request.tools, request.must_answer)
         started = time.monotonic()
-        response = await wire.call(model, sent, request.background, on_text)
+        with bodies.watching() as posted:
+            response = await wire.call(model, sent, request.background, on_text)
         message, usage = wire.assistant_message(model, response), getattr(response, "usage", None)
         prompt_tokens = getattr(usage, "prompt_tokens", 0) or request.size
         completion_tokens = getattr(usage, "completion_tokens", 0) or tokens.count_json(message)
         if any(given.get(tokens.IMAGES) for given in messages):
-            kept = wire.without_images(messages, "[An image, which is not kept.]")
+            kept = wire.without_images(messages, "[An image.]")
             sent = wire.payload(model, kept, request.tools, request.must_answer)
         else:  # the provider's own count of text corrects ours, in the safe direction only
             ratio = min(2.5, max(1.0, prompt_tokens / request.size))
@@ -152,4 +155,5 @@ class Model:
             cached_tokens=wire.cached_tokens(usage),
             usd=wire.cost(model, response, prompt_tokens, completion_tokens),
             seconds=time.monotonic() - started,
+            body=posted[-1] if posted else None,
         )

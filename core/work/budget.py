@@ -52,7 +52,7 @@ async def spending(
     calls.append(call)
     try:
         await _wait_for_room(bot, call, ahead)
-        yield lambda answer: bot.db.write(_record, job, answer)
+        yield lambda answer: bot.db.write(record, job.bot, job.id, answer)
     finally:
         calls.remove(call)
         call.ended.set()
@@ -98,11 +98,11 @@ def _excess(bot: Bot, calls: Sequence[_Call]) -> str | None:
     return f"today's budget of {amount} is used up; wait for 00:00 UTC, or raise limits.{key}"
 
 
-def _record(session: Session, job: Job, answer: Answer) -> None:
+def record(session: Session, bot: str, job_id: int | None, answer: Answer) -> None:
     session.add(
         Spend(
-            bot=job.bot,
-            job_id=job.id,
+            bot=bot,
+            job_id=job_id,
             model=answer.model,
             prompt_tokens=answer.prompt_tokens,
             completion_tokens=answer.completion_tokens,

@@ -45,6 +45,8 @@ class Failure:
 @dataclass
 class Request:
     body: dict
+    raw: bytes = b""
+    """The body as it came off the socket."""
 
     @property
     def messages(self):
@@ -135,7 +137,7 @@ class ModelServer:
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/v1"
 
     async def _complete(self, http):
-        request = Request(await http.json())
+        request = Request(await http.json(), await http.read())
         answer = self._refusal(http, request)
         if answer is None:
             self.requests.append(request)

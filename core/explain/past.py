@@ -1,0 +1,129 @@
+"""The scene of a past turn: the memory as it was then, and the bot file as it is given now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import ColumnElement, and_, or_
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, select
+
+from denizen.core.agent.draft import Draft
+from denizen.core.agent.scene import MOST_RECENT, Scene, load_scene
+from denizen.core.audience import EVERYTHING, PUBLIC, Reader
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError
+from denizen.core.explain.recording import Start
+from denizen.core.memory import history, people, pieces
+from denizen.core.memory.blocks import Block, load_blocks
+from denizen.core.memory.people import Person
+from denizen.core.memory.rewriting import _FILE_POSITION
+from denizen.core.store.log_tables import Moment
+from denizen.core.store.tables import Entry, Job, Line, Summary, Supersession, Trace, Turn
+from denizen.core.work import waiting
+from denizen.core.work.waiting import Waiting
+
+
+@dataclass(frozen=True)
+class _Then(Reader):
+    """Every read of a turn goes through its reader, so this one holds all of them to the past."""
+
+    last_entry: int = 0
+    last_turn: int = 0
+    shown_entries: Sequence[int] = ()
+    shown_lines: Sequence[int] = ()
+
+    def entries(self) -> ColumnElement[bool]:
+        committed = or_(col(Entry.turn_id).is_(None), col(Entry.turn_id) <= self.last_turn)
+        existed = and_(col(Entry.id) <= self.last_entry, committed, super().entries())
+        return or_(existed, col(Entry.id).in_(self.shown_entries))
+
+    def lines(self, line: type[Line] = Line) -> ColumnElement[bool]:
+        return col(line.id).in_(self.shown_lines)
+
+
+def start_of(session: Session, turn_id: int) -> Start:
+    moment = session.get(Moment, turn_id)
+    if moment is None or moment.piece_id is None:
+        why = "has no trace" if moment is None else "is background work"
+        raise OperatorError(f"turn:{turn_id} {why}, so it cannot be replayed; choose a reply")
+    return Start.model_validate_json(pieces.get(session, moment.piece_id))
+
+
+def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
+    """The bot must have a surface by the name that the turn's job came in by."""
+    start, turn = start_of(session, turn_id), session.get_one(Turn, turn_id)
+    job = session.get_one(Job, turn.job_id)
+    batch = [Waiting(job, message) for message in start.messages]
+    scene = load_scene(session, bot, job, waiting.as_one(batch), sleeping=False)
+    session.expunge(scene.conversation)
+    scene.conversation.length = start.length
+    scene.batch, scene.images = batch, start.images
+    scene.time, scene.feeling = start.time, start.feeling
+    accounts = tuple(sorted([scene.message.account, *start.accounts]))
+    scene.person = Person(accounts, frozenset(start.communities), timezone=start.timezone)
+    scene.reader = _reader(session, scene, turn, start)
+    roles = scene.draft.roles | {"owners"} if start.mode == "chat" else scene.draft.roles
+    blocks = _blocks(session, scene, turn, scene.message.account, accounts)
+    scene.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
+    _load_conversation(session, scene, turn, start)
+    return scene
+
+
+def _reader(session: Session, scene: Scene, turn: Turn, start: Start) -> Reader:
+    trace = session.get_one(Trace, turn.id)
+    # What other turns committed while this one was waiting for the model, it never saw.
+    began = turn.time - timedelta(seconds=sum(request["seconds"] for request in trace.requests))
+    earlier = select(Turn.id).where(Turn.id < turn.id, Turn.time <= began)
+    last_turn = session.exec(earlier.order_by(col(Turn.id).desc()).limit(1)).first() or 0
+    usual = scene.bot.reader(scene.message, scene.person)
+    return _Then(
+        usual.scopes, usual.own_accounts, start.last_entry, last_turn, trace.entries, trace.lines
+    )
+
+
+def _blocks(
+    session: Session, scene: Scene, turn: Turn, account: str, linked: Sequence[str]
+) -> dict[str, Block]:
+    blocks = load_blocks(session, scene.bot.specs, scene.reader, account, linked)
+    return {label: _with_file_lines(session, block, turn) for label, block in blocks.items()}
+
+
+def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
+    """What loading the file would make of the block, without storing it."""
+    spec, newer = block.spec, aliased(Line)
+    its = [Line.home == spec.home, Line.subject == "", Line.label == spec.label]
+    overruled = select(Line.text).where(
+        *its,
+        Line.origin == "file",
+        Supersession.old_id == Line.id,
+        Supersession.new_id == newer.id,
+        newer.origin != "file",
+        newer.created < turn.time,
+    )
+    gone = set(session.exec(overruled)) - {line.text for line in block.lines}
+    fields: dict[str, Any] = {"home": spec.home, "label": spec.label, "scope": PUBLIC}
+    given = [
+        Line(id=-1 - at, text=text, position=_FILE_POSITION + at, origin="file", **fields)
+        for at, text in enumerate(spec.value.strip().splitlines())
+        if text not in gone
+    ]
+    others = [line for line in [*block.lines, *block.overflow] if line.origin != "file"]
+    lines = sorted([*given, *others], key=lambda line: (line.position, line.id))
+    return replace(block, lines=lines, overflow=[]).within(spec.limit)
+
+
+def _load_conversation(session: Session, scene: Scene, turn: Turn, start: Start) -> None:
+    scene.summaries = [span for key in start.summaries if (span := session.get(Summary, key))]
+    folded = scene.summaries[0].last if scene.summaries else 0
+    recent = history.between(
+        session, scene.conversation.id, scene.reader, folded, start.length, newest=MOST_RECENT
+    )
+    scene.recent = [entry for entry in recent if entry.turn_id != turn.id]
+    scene.referred = history.readable(session, EVERYTHING, start.referred)
+    for entry in (session.get_one(Entry, key) for key in start.others):
+        if entry.account:
+            linked = people.find(session, scene.bot.name, entry.account).accounts
+            human = _blocks(session, scene, turn, entry.account, linked)["human"]
+            scene.others.append((entry, human))
