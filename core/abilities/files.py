@@ -42,7 +42,8 @@ class Files(Ability):
         names = [f.label for f in self.bot.settings.files if scene.reader.may_read(scope_of(f))]
         if not names:
             return Offer()
-        if scene.surface and scene.surface.mode != "live" and not self.library.is_synced:
+        trying_out = scene.surface and scene.surface.mode in ("simulated", "chat")
+        if trying_out and not self.library.is_synced:
             await self._read_first()
         if not self.bot.model.calls_tools:  # recall still brings it passages
             return Offer()
