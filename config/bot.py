@@ -136,7 +136,7 @@ class BasicKeys(Section):
     """The most blocks that the bot may create for itself, as any one room sees them."""
     memory_tools: Literal["all", "search", "none"] = "all"
     """Which memory tools a reply may use. With fewer, the sleep-time agent does the writing."""
-    recall: int = Field(default=6, ge=0, le=50)
+    recall: int = Field(default=15, ge=0, le=50)
     """How many memories each turn recalls unasked."""
     sleep: Annotated[
         SleepSettings, BeforeValidator(_switch, json_schema_input_type=bool | SleepSettings)
