@@ -8,6 +8,7 @@ COPY . .
 RUN pip install --constraint constraints.txt . torch==2.13.0
 
 FROM python:3.11-slim
+RUN apt-get update && apt-get install -y --no-install-recommends bubblewrap && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 1000 denizen && install -d -o denizen -g denizen /site
 COPY --from=build /opt/denizen /opt/denizen
 ENV PATH=/opt/denizen/bin:$PATH HF_HOME=/site/.cache/huggingface HEALTH_PORT=8300
