@@ -108,7 +108,7 @@ class Client(discord.Client):
         return found
 
     async def _fetch_guild(self, server: int) -> None:
-        data = await self.http.get_guild(server)
+        data: Any = await self.http.get_guild(server)
         data["channels"] = await self.http.get_all_guild_channels(server)
         data["members"] = [await self.http.get_member(server, self.me)]
         if self.get_guild(server) is None:

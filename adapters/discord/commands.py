@@ -74,7 +74,8 @@ class Commands:
 
     async def answer(self, post: Post) -> Receipt | None:
         """None if the command has expired. The first part is an edit, so a repeat is harmless."""
-        ids = {"webhook_id": self._client.application_id, "webhook_token": post.route["token"]}
+        ids: Payload = {"webhook_id": self._client.application_id}
+        ids["webhook_token"] = post.route["token"]
         body: Payload = {"content": to_discord(post.text), "allowed_mentions": {"parse": []}}
         if post.previous:
             route, body = Route("POST", _WEBHOOK, **ids), body | {"flags": _EPHEMERAL}
