@@ -69,7 +69,7 @@ class Client:
             account = vars(Session.decode(self._sdk.export_session_string()))
         if account.get("active") is False:
             raise await self._closed_account()
-        self.did, self.handle = account["did"], account["handle"]
+        self.did, self.handle = str(account["did"]), str(account["handle"])
         return self.handle
 
     @property
