@@ -99,7 +99,9 @@ def _happened(line: Data) -> str:
             return f"became {line['name']}"
         case "post" | "notice" | "action" | "delete":
             return f"queued {line['kind']} {line.get('job')}"
-    return " ".join(filter(None, [line["kind"], line["name"], "for", line["bot"]]))
+    sender = f"from {line['sender']}" if line.get("sender") else ""
+    what = " ".join(filter(None, [line["kind"], line["name"], sender, "for", line["bot"]]))
+    return f"{what}: {_quoted(line['text'])}" if line.get("text") else what
 
 
 def trace(requests: Sequence[Data]) -> None:

@@ -64,9 +64,8 @@ async def _ask(scene: Scene, model: Model, request: Request, names: set[str]) ->
         answer = await model.ask(request, on_text)
         await paid(answer)
     scene.answers.append(answer)
-    return deepcopy(
-        answer.message
-    )  # the loop mends its calls, and the trace keeps them as they came
+    # The loop mends the calls, and the trace keeps them as they came.
+    return deepcopy(answer.message)
 
 
 async def _run_tools(
@@ -81,6 +80,8 @@ async def _run_tools(
         # Providers refuse a history that holds arguments which are not JSON.
         if result.arguments is None or not function.get("arguments"):
             function["arguments"] = "{}"
+        elif tokens.count(function["arguments"]) > 2 * room:  # or it would push out its own result
+            function["arguments"] = '{"note": "too long to show again"}'
         if watcher := _watcher(scene):
             watcher.used_tool(function["name"], result.arguments or {}, result.failed)
         text = tokens.clip(result.text, room // len(message["tool_calls"]))

@@ -32,7 +32,7 @@ def diff(session: Session, bot: str, first: str, second: str) -> Data:
 
 def compare(first: Sequence[Data], second: Sequence[Data]) -> list[Data]:
     one, other = parts_of(first), parts_of(second)
-    names = sorted({**one, **other}, key=lambda name: name in OUTPUT)
+    names = sorted({**one, **other}, key=lambda name: (name in OUTPUT, name == "answer"))
     return [_compared(name, one.get(name), other.get(name)) for name in names]
 
 

@@ -6,7 +6,6 @@ calls with outside effects) is noticed as it is stored, so that no path can leav
 
 from collections.abc import Collection
 from datetime import datetime
-from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import event, insert
@@ -70,10 +69,9 @@ def forget(session: Session, bot: str, accounts: Collection[str]) -> None:
 def expire(session: Session, before: datetime, most: int = 5000) -> bool:
     """Remove the oldest lines. True if there may be more."""
     oldest = select(Happening.id, Happening.time).order_by(col(Happening.id)).limit(most)
-    old = list(takewhile(lambda row: row[1] < before, session.exec(oldest).all()))
-    if old:
-        session.exec(delete(Happening).where(col(Happening.id) <= old[-1][0]))
-    return len(old) == most
+    old = [key for key, time in session.exec(oldest) if time < before]
+    session.exec(delete(Happening).where(col(Happening.id).in_(old)))
+    return bool(old)
 
 
 def _first(session: Session, where: Any) -> int | None:

@@ -9,10 +9,12 @@ from sqlmodel import Session, col, select
 from denizen.core.explain import log, turns
 from denizen.core.explain.turns import Data
 from denizen.core.memory import archive, history, pieces, rewriting, traces
+from denizen.core.store.event_tables import Event
 from denizen.core.store.log_tables import Happening, Moment
 from denizen.core.store.tables import Entry, Job, Line, Outgoing, Summary, Trace, Turn
 from denizen.core.work import outbox
 
+_OCCASIONS = ("event", "schedule", "reminder", "question", "answer")
 _MOST_CAUSES = 200  # a reminder that each turn sets again has no end
 
 
@@ -24,8 +26,9 @@ def why(session: Session, bot: str, reference: str) -> Data:
         nothing = {"turn": None, "effects": [], "memories": []}
         return {"bot": bot, "post": _post(session, post), "causes": causes, **nothing}
     turn = turns.find(session, bot, reference)
-    if post is not None and post.turn_id != turn.id:
-        post = None
+    if post is None or post.turn_id != turn.id:
+        its = select(Outgoing).where(Outgoing.turn_id == turn.id)
+        post = session.exec(its.order_by(col(Outgoing.id).desc())).first()
     requests = traces.requests_of(session, turn.id)
     moment = session.get(Moment, turn.id)
     after = select(Happening).where(
@@ -98,6 +101,9 @@ def _details(session: Session, line: Happening) -> Data:
         return {"block": written.label, "text": written.text, "audience": written.scope}
     if line.kind == "passage" and (passage := session.get(Entry, line.row_id)):
         return {"text": passage.text, "audience": passage.scope}
+    if line.kind in _OCCASIONS and line.row_id and (event := session.get(Event, line.row_id)):
+        told = session.get(Entry, event.entry_id) if event.entry_id else None
+        return {"job": line.job_id, "sender": event.sender, "text": told and told.text}
     job = session.get(Job, line.job_id) if line.job_id and line.kind != "turn" else None
     if job is None:
         return {}

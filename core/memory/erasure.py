@@ -6,12 +6,14 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select, update
 
+from denizen.core.events.lineage import with_events
 from denizen.core.explain import log
 from denizen.core.memory import people, scrubbing, traces
 from denizen.core.memory.blocks import SHARED, BlockSpec
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
 from denizen.core.store.tables import (
+    Conversation,
     Entry,
     Job,
     Line,
@@ -66,7 +68,7 @@ def erase(
     turn_ids: Iterable[int] = (),
 ) -> None:
     """Erase messages, passages and lines, with the replies to them and all that came from them."""
-    entry_ids, line_ids, turns = set(entry_ids), set(line_ids), set(turn_ids)
+    entry_ids, line_ids, turns = with_events(session, entry_ids), set(line_ids), set(turn_ids)
     said = [e for e in _rows(session, Entry, Entry.id, entry_ids) if e.kind == "message"]
     answered = {entry.turn_id for entry in said if entry.author != "self" and entry.turn_id}
     replies = _rows(session, Entry, Entry.turn_id, answered)
@@ -118,7 +120,8 @@ def outdate_summaries(session: Session, entries: Sequence[Entry]) -> set[int]:
             summary.text = None
             outdated.add(summary.conversation_id)
     for conversation_id in outdated:
-        queue.ensure(session, queue.recurring("fold", entries[0].bot, conversation_id))
+        bot = session.get_one(Conversation, conversation_id).bot
+        queue.ensure(session, queue.recurring("fold", bot, conversation_id))
     return outdated
 
 

@@ -17,12 +17,14 @@ from sqlmodel import Session, col
 from denizen.core.store.database import batches
 from denizen.core.store.log_tables import Piece
 
-# Any cuts would be correct. These fall around what recurs in a prompt: lines, messages, images.
-_CUT_AFTER = re.compile(
-    rb'\\n|</message>|"content": ?"|;base64,|[.!?\w](?="\},? ?\{"role")|[=\w](?="\}\},? ?\{"type")'
+# Any cuts would be correct. These set apart what recurs in JSON prompts: a line, a message's words
+# in whatever frame, an image, the tools.
+_CUT = re.compile(
+    rb'\\n|\\">|"(?:content|text|arguments)": ?"|;base64,'
+    rb'|(?=</message>|</about>|</block>|"\}[,\]}]|", ?"(?:role|name)"|"tools":)'
 )
 _PLAIN, _DEFLATED, _LIST = b"p", b"z", b"l"
-_WORTH_DEFLATING = 200
+_WORTH_DEFLATING = 150
 _USUAL_LIST, _LONGEST_LIST = 8, 32
 
 
@@ -65,12 +67,12 @@ def release(session: Session, piece_ids: Iterable[int]) -> None:
 
 
 def _tree(data: bytes) -> _Node:
-    cuts = sorted({0, *(match.end() for match in _CUT_AFTER.finditer(data)), len(data)})
+    cuts = sorted({0, *(match.end() for match in _CUT.finditer(data)), len(data)})
     runs = [data[start:end] for start, end in pairwise(cuts)] or [b""]
     level = [_Node(_digest(_PLAIN + run), run) for run in runs]
-    while len(level) > 1:
+    while len(level) > _LONGEST_LIST:
         level = [_list_of(group) for group in _groups(level)]
-    return level[0]
+    return _list_of(level)
 
 
 def _groups(nodes: Sequence[_Node]) -> list[list[_Node]]:
@@ -139,7 +141,7 @@ def _inflate(data: bytes) -> bytes:
 
 
 def _digest(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=16).digest()
+    return hashlib.blake2b(data, digest_size=12).digest()
 
 
 def _rows(

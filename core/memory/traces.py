@@ -4,7 +4,6 @@ import json
 import zlib
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from itertools import takewhile
 from typing import Any
 
 from sqlalchemy import insert
@@ -81,9 +80,9 @@ def erase(session: Session, turns: set[int], entries: set[int], lines: set[int])
 def expire(session: Session, before: datetime, most: int = 200) -> bool:
     """Drop the oldest traces. True if there may be more."""
     oldest = select(Trace.turn_id, Turn.time).join(Turn).order_by(col(Trace.turn_id)).limit(most)
-    old = [key for key, _ in takewhile(lambda row: row[1] < before, session.exec(oldest).all())]
+    old = [key for key, time in session.exec(oldest) if time < before]
     _drop(session, old)
-    return len(old) == most
+    return bool(old)
 
 
 def drop_unused_parts(session: Session) -> None:
@@ -98,7 +97,7 @@ def _stored(session: Session, answer: Answer) -> dict[str, Any]:
         request["body"] = pieces.put(session, clean.encode())
         request |= {"redacted": True} if clean != body else {}
     # An OpenAI-style server is sent our own form, which then need not be kept twice.
-    if body is None or _our_form(body) != answer.sent:
+    if body is None or _filled(_our_form(body)) != _filled(answer.sent):
         request["sent"] = put_json(session, answer.sent)
     return request | {
         "answer": put_json(session, _said(answer)),
@@ -129,6 +128,12 @@ def _rebuilt(session: Session, request: dict[str, Any]) -> dict[str, Any]:
 def _our_form(body: str) -> dict[str, Any]:
     whole = json.loads(body)
     return {key: whole[key] for key in ("messages", "tools", "tool_choice") if key in whole}
+
+
+def _filled(request: dict[str, Any]) -> dict[str, Any]:
+    """litellm leaves a message's null fields out."""
+    messages = request.get("messages", [])
+    return request | {"messages": [{k: v for k, v in m.items() if v is not None} for m in messages]}
 
 
 def _drop(session: Session, turns: Iterable[int]) -> None:

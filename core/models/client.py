@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _LONGEST_WAIT = 10
 _SKIP_SECONDS = 60
 _SHRUNK_SECONDS = 3600
+_LEAST_ROOM = 800
+_TELLING_SIZE = 1000  # a shorter prompt shows only the provider's overhead
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Model:
         self.answered_at = 0.0
         self._undercount = 1.0
         self._shrunk = (0, 0.0)
+        self._fixed = 0
         self._skip_until: dict[int, float] = {}
 
     @property
@@ -90,6 +93,7 @@ class Model:
     async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Answer:
         """With `on_text` the answer is streamed, and it is given all of the text so far."""
         await self.ready()
+        self._fixed = max(self._fixed, Request(request.messages[:1], request.tools).size)
         # One that has just failed goes last, so that each turn does not wait for it again.
         order = sorted(
             range(len(self.chain)), key=lambda at: self._skip_until.get(at, 0) > time.monotonic()
@@ -99,7 +103,10 @@ class Model:
             try:
                 return await self._ask_with_retries(self.chain[at], request, on_text)
             except PromptTooLong:
-                self._shrunk = (int(request.size * 0.7), time.monotonic() + _SHRUNK_SECONDS)
+                # Never below what every prompt needs, or one refusal would stop the bot.
+                smaller = max(int(request.size * 0.7), self._fixed + _LEAST_ROOM)
+                if smaller < request.size:
+                    self._shrunk = (smaller, time.monotonic() + _SHRUNK_SECONDS)
                 raise
             except (TryLater, OperatorError, Refused) as error:
                 failures.append(error)
@@ -143,7 +150,7 @@ class Model:
             kept = wire.without_images(messages, "[An image.]")
             sent = wire.payload(model, kept, request.tools, request.must_answer)
         else:  # the provider's own count of text corrects ours, in the safe direction only
-            ratio = min(2.5, max(1.0, prompt_tokens / request.size))
+            ratio = min(2.5, max(1.0, prompt_tokens / max(request.size, _TELLING_SIZE)))
             self._undercount = max(ratio, 0.98 * self._undercount + 0.02 * ratio)
         self.answered_at = time.monotonic()
         return Answer(

@@ -79,5 +79,6 @@ async def test_the_log_outlasts_traces_and_then_expires(moss, ask, sql):
     assert [cause["kind"] for cause in found["causes"]] == ["message", "turn"]
     tomorrow = now() + timedelta(days=1)
     assert await moss.bot.db.write(log.expire, tomorrow, 2)
-    assert not await moss.bot.db.write(log.expire, tomorrow)
+    assert sql("SELECT * FROM happening")
+    assert await moss.bot.db.write(log.expire, tomorrow)
     assert sql("SELECT * FROM happening") == []

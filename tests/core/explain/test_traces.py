@@ -141,7 +141,7 @@ async def test_forgetting_and_expiry_find_their_traces_without_a_scan(moss, sql)
 
     def work(session):
         event.listen(session.connection(), "before_cursor_execute", note)
-        traces.erase(session, set(), {1}, set())
+        traces.erase(session, {1}, {1}, set())
         assert traces.requests_of(session, 1) is None and traces.requests_of(session, 2)
         traces.expire(session, now() + timedelta(seconds=1))
 
