@@ -19,7 +19,7 @@ from denizen.core.tools.outside import OutsideTool, Source, from_function
 from denizen.core.tools.platform_tools import platform_tool
 from denizen.core.tools.python_file import PythonFile
 from denizen.core.tools.sandbox import Sandbox, run_code
-from denizen.core.tools.settings import RESERVED, entries_of, path_of, shown_name
+from denizen.core.tools.settings import entries_of, path_of, reserved, shown_name
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +33,18 @@ class Toolbox(Ability):
         self._reported: set[str] = set()
 
     async def offer(self, scene: Scene) -> Offer:
+        if not (entries := self._current()):
+            return Offer()
+        if not self.bot.model.calls_tools:
+            self._report("these go unused, as the model cannot call tools; name one that can")
         granted: dict[str, Granted] = {}
-        for entry in self._current():
+        taken = reserved(self.bot.file)
+        for entry in entries:
             for tool in await self._tools(entry, scene) if _permits(entry, scene) else ():
-                if (name := shown_name(entry, tool.name)) in granted or name in RESERVED:
+                if (name := shown_name(entry, tool.name)) in granted or name in taken:
                     self._report(f"two tools are named {name}; leave one out, or add a prefix")
                 else:
                     granted[name] = Granted(tool, entry)
-        if not self._entries:
-            return Offer()
         calls = Calls(scene, granted)
         return Offer(calls.tools, changing=await calls.resume())
 

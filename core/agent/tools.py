@@ -7,7 +7,8 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, get_type_hints
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
@@ -53,7 +54,7 @@ class Signature:
         hints = get_type_hints(function, include_extras=True)
         parameters = inspect.signature(function).parameters
         fields: dict[str, Any] = {
-            name: (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+            name: (hints[name], _default(parameter, hints[name]))
             for name, parameter in parameters.items()
             if name != context
         }
@@ -88,10 +89,18 @@ def tool(function: Callable[..., Any]) -> Tool:
     return Tool(function.__name__, signature.description, signature.parameters, run)
 
 
+def _default(parameter: inspect.Parameter, hint: Any) -> Any:
+    """A model leaves out what it has no value for, so what may be None is never required."""
+    if parameter.default is not parameter.empty:
+        return parameter.default
+    hint = get_args(hint)[0] if get_origin(hint) is Annotated else hint
+    return None if get_origin(hint) in (Union, UnionType) and NoneType in get_args(hint) else ...
+
+
 def _compact(schema: dict[str, Any], defaults: bool) -> dict[str, Any]:
     """Drop what costs tokens on every call and tells a model nothing."""
     options = [option for option in schema.get("anyOf", []) if option != {"type": "null"}]
-    if len(options) == 1:
+    if len(options) == 1 and not (defaults and schema.get("default") is not None):
         schema = {key: value for key, value in schema.items() if key != "anyOf"} | options[0]
     schema = {key: value for key, value in schema.items() if key != "title"}
     if not defaults or schema.get("default") is None:
@@ -110,6 +119,7 @@ async def run_call(call: dict[str, Any], tools: Mapping[str, Tool], turn: object
         arguments = _parse(call.get("arguments"))
         if name not in tools:
             raise ToolError(f"there is no tool '{name}'; {nearest(name, list(tools))}")
+        arguments = _without_idle_nulls(arguments, tools[name].parameters)
         return Result(await tools[name].run(arguments, turn), arguments)
     except ToolError as error:
         return Result(f"Error: {error}", arguments, failed=True)
@@ -127,10 +137,24 @@ def _parse(raw: object) -> dict[str, Any]:
             if isinstance(value, str):
                 value = json.loads(value, strict=False)
         if isinstance(value, dict):
-            return {key: _cleaned(item) for key, item in value.items() if item is not None}
+            return dict(_cleaned(value))
     except (ValueError, RecursionError):
         pass
     raise ToolError("the arguments are not a valid JSON object. Call the tool again.")
+
+
+def _without_idle_nulls(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
+    """Models send null for what they mean to leave out. It stays where the schema offers it."""
+
+    def takes_null(about: Any) -> bool:
+        if not isinstance(about, dict):
+            return False
+        return "null" in about.get("type", ()) or any(map(takes_null, about.get("anyOf", ())))
+
+    known = schema.get("properties") or {}
+    return {
+        k: item for k, item in arguments.items() if item is not None or takes_null(known.get(k))
+    }
 
 
 def _cleaned(value: Any) -> Any:

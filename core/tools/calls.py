@@ -139,37 +139,38 @@ class Calls:
             entries=list(self._scene.read),
             lines=[line.id for line in self._scene.lines if line.text is not None],
         )
-        await self._db.write(self._record, call)
+        ids = await self._db.write(self._record, call)
         if call.state == "asked":
             raise TryLater(f"a call of {name} waits for `denizen approve {call.job_id}`")
-        await self._make(given, call)
+        await self._make(given, call, ids)
         return _recorded(call)
 
-    def _record(self, session: Session, call: ToolCall) -> None:
+    def _record(self, session: Session, call: ToolCall) -> list[int]:
         if not may_commit(session, self._scene):
             raise ToolError("not run: the message has changed, or is gone.")
         if call.state == "asked":
-            return approval.hold(session, self._scene, call)
-        stored = session.merge(call)
-        session.flush()
-        call.id = stored.id
+            approval.hold(session, self._scene, call)
+            return []
         if records.hand_to_trace not in self._scene.on_commit:
             self._scene.on_commit.append(records.hand_to_trace)
+        others = [one.job.id for one in self._scene.batch if one.job.id != call.job_id]
+        return records.start(session, call, others)
 
     async def _make_approved(self, given: Granted, call: ToolCall) -> None:
+        ids: list[int] = []
         try:
             await _limited(call.tool, given.tool.check(call.arguments), 2 * LOAD_SECONDS)
             # One that is read-only stays approved in the store, and each attempt makes it: the
             # action that a platform's tool stages belongs to the attempt that commits.
             if not given.read_only:
                 call.state = "started"
-                await self._db.write(self._record, call)
+                ids = await self._db.write(self._record, call)
         except ToolError:
             call.state = "approved"
         else:
-            await self._make(given, call)
+            await self._make(given, call, ids)
 
-    async def _make(self, given: Granted, call: ToolCall) -> None:
+    async def _make(self, given: Granted, call: ToolCall, ids: list[int]) -> None:
         try:
             call.result, call.state = await self._invoke(given, call.arguments), "done"
         except Interrupted as error:
@@ -179,7 +180,7 @@ class Calls:
                 self._matched.add(call.id)
         except ToolError as error:
             call.result, call.state = _clean(str(error)), "failed"
-        await self._db.write(records.finish, call)
+        await self._db.write(records.finish, call, ids)
 
     async def _invoke(self, given: Granted, arguments: Arguments) -> str:
         work = given.tool.call(arguments, _context(self._scene))

@@ -25,6 +25,8 @@ from denizen.core.message import storable
 from denizen.core.tools.api import READ_ONLY, TurnContext
 from denizen.core.tools.outside import MOST_CHARACTERS, capped
 
+_PACKAGE = "denizen_tools"
+
 
 class ToolFile:
     def __init__(self, path: Path) -> None:
@@ -34,10 +36,12 @@ class ToolFile:
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
     def load(self) -> dict[str, Any]:
-        module = ModuleType(f"denizen_tools_{self.path.stem}")
-        module.__file__ = str(self.path)
-        sys.modules[module.__name__] = module
-        sys.path.append(str(self.path.parent))
+        # Its neighbours can be imported as `x`, `.x` or `tools.x`, and shadow no library.
+        package, module = ModuleType(_PACKAGE), ModuleType(f"{_PACKAGE}.{self.path.stem}")
+        package.__path__ = [str(self.path.parent)]
+        module.__file__, module.__package__ = str(self.path), _PACKAGE
+        sys.modules |= {_PACKAGE: package, module.__name__: module}
+        sys.path += [str(self.path.parent), str(Path.cwd())]
         try:
             exec(compile(self.path.read_bytes(), self.path, "exec"), vars(module))
         except BaseException as error:  # the edge of a tool
@@ -58,7 +62,8 @@ class ToolFile:
                     self.tools[name] = (function, Signature(function, context, strict=True))
             except Exception as error:  # annotations are the operator's code too
                 reason = str(error).strip().splitlines()[0].split(". ")[0][:200]
-                return {"problem": f"{where}: a model cannot give this type ({reason}); change it"}
+                advice = "change it, or start the function's name with _"
+                return {"problem": f"{where}: a model cannot give this type ({reason}); {advice}"}
         if not self.tools:
             advice = (
                 "no tools here; a tool is a public function with typed parameters and a docstring"
@@ -74,6 +79,9 @@ class ToolFile:
         try:
             function, signature = self.tools[request["tool"]]
             if "turn" not in request:
+                if inspect.iscoroutinefunction(inspect.unwrap(function)):
+                    # If a call is blocking the loop, this one waits here, where it has not begun.
+                    asyncio.run_coroutine_threadsafe(asyncio.sleep(0), self._loop).result()
                 return {"text": _as_text(signature.check(request["arguments"]))}
             value = function(**signature.bind(request["arguments"], TurnContext(**request["turn"])))
             if inspect.isawaitable(value):
@@ -142,7 +150,9 @@ def _as_text(value: object) -> str:
     elif isinstance(value, bytes):
         value = value.decode(errors="replace")
     if not isinstance(value, str):
-        value = "Done." if value is None else to_json(value, fallback=str).decode()
+        value = (
+            "Done; it returned nothing." if value is None else to_json(value, fallback=str).decode()
+        )
     return storable(capped(value))
 
 

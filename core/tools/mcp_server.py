@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import sys
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -17,12 +18,14 @@ from pydantic import SecretStr
 from denizen.config.tools import McpSettings
 from denizen.core.errors import ToolError
 from denizen.core.secrets import redact
+from denizen.core.tools import relay
 from denizen.core.tools.api import TurnContext
 from denizen.core.tools.outside import Arguments, Interrupted, OutsideTool
 from denizen.core.tools.processes import Chatter
 from denizen.core.work.retries import backoff
 
 if TYPE_CHECKING:
+    from httpx2 import Response
     from mcp import Client
     from mcp_types import CallToolResult
 
@@ -33,6 +36,7 @@ _FIRST_WAIT_SECONDS = 20
 _ANSWER_SECONDS = 20
 _STEADY_SECONDS = 60
 _MOST_PAGES = 50
+_LARGEST_MESSAGE = 10_000_000
 _LONGEST_DESCRIPTION = 2000
 
 
@@ -94,10 +98,9 @@ class McpServer:
 
         async with AsyncExitStack() as stack:
             if self._settings.command:
-                program, *arguments = self._settings.command
                 launch = StdioServerParameters(
-                    command=program,
-                    args=arguments,
+                    command=sys.executable,
+                    args=["-IS", relay.__file__, str(_LARGEST_MESSAGE), *self._settings.command],
                     env=_plain(self._settings.env),
                     cwd=self._folder,
                 )
@@ -105,12 +108,16 @@ class McpServer:
                 transport = stdio_client(launch, stack.enter_context(self._chatter.file))
             else:
                 http = httpx2.AsyncClient(
-                    headers=_plain(self._settings.headers),
+                    headers={"Accept-Encoding": "identity"} | _plain(self._settings.headers),
+                    event_hooks={"response": [_bound]},
                     timeout=httpx2.Timeout(_ANSWER_SECONDS, read=None),  # a call has its own limit
                 )
                 await stack.enter_async_context(http)
                 transport = streamable_http_client(
-                    self._url, http_client=http, keep_open_on_network_error=True
+                    self._url,
+                    http_client=http,
+                    keep_open_on_network_error=True,
+                    max_sse_event_size=_LARGEST_MESSAGE,
                 )
             async with Client(transport, cache=None, validate_tool_results=False) as client:
                 yield client
@@ -171,9 +178,9 @@ class McpServer:
         try:
             result = await client.call_tool(name, arguments)
             answered = True
-        except ConnectionClosedError:
-            raise Interrupted("the tool's server went away.") from None
         except MCPError as error:
+            if isinstance(error, ConnectionClosedError) or "SSE stream failed" in str(error):
+                raise Interrupted("the tool's server went away, or sent too much.") from None
             raise ToolError(str(error)) from None
         finally:
             self._calls -= 1
@@ -195,6 +202,28 @@ class McpServer:
         if self._chatter and self._chatter.last_line:
             reason += f"; it last said: {self._chatter.last_line}"
         return redact(reason or type(error).__name__)[:400]
+
+
+async def _bound(response: "Response") -> None:
+    """The SDK limits each event of a stream, but reads any other body whole."""
+    import httpx2
+
+    body = response.stream
+    assert isinstance(body, httpx2.AsyncByteStream)
+
+    class Bounded(httpx2.AsyncByteStream):
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            size = 0
+            async for chunk in body:
+                if (size := size + len(chunk)) > _LARGEST_MESSAGE:
+                    raise httpx2.ReadError("the answer is too large")
+                yield chunk
+
+        async def aclose(self) -> None:
+            await body.aclose()
+
+    if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
+        response.stream = Bounded()
 
 
 def _as_text(result: "CallToolResult") -> str:

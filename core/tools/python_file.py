@@ -6,6 +6,7 @@ import logging
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from itertools import count
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 LOAD_SECONDS = 60
 _RETRY_SECONDS = 300
+_MOST_MOVES = 3
 _LONGEST_ANSWER = 16 * MOST_CHARACTERS  # JSON takes up to 12 bytes for a character
 
 
@@ -56,6 +58,8 @@ class PythonFile:
         self._starting = asyncio.Lock()
 
     async def tools(self) -> Sequence[OutsideTool]:
+        if self._tools and _version(self._path) == self._version:
+            return self._tools  # a restart holds up the file's calls, and no other turn
         async with self._starting:
             version = _version(self._path)
             if version != self._version or (not self._tools and time.monotonic() > self._retry_at):
@@ -96,7 +100,12 @@ class PythonFile:
         return self._hosts[-1]
 
     async def _check(self, name: str, arguments: Arguments) -> object:
-        return await (await self._host()).ask({"tool": name, "arguments": arguments})
+        """A check has no effects, so it moves on from a process that another call has ruined."""
+        request = {"tool": name, "arguments": arguments}
+        for _ in range(_MOST_MOVES):
+            with suppress(Interrupted):
+                return await (await self._host()).ask(request)
+        raise ToolError("the tool is out of order.")
 
     async def _call(self, name: str, arguments: Arguments, turn: TurnContext) -> str:
         request = {"tool": name, "arguments": arguments, "turn": asdict(turn)}
@@ -109,6 +118,7 @@ class _Host:
         self._path, self._process = path, process
         self._numbers = count()
         self._waiting: dict[int, asyncio.Future[dict[str, str] | None]] = {}
+        self._checks: set[int] = set()
         self._reading = asyncio.create_task(self._read())
 
     @classmethod
@@ -142,6 +152,8 @@ class _Host:
         assert self._process.stdin
         number = next(self._numbers)
         self._waiting[number] = asyncio.get_running_loop().create_future()
+        if "turn" not in request:
+            self._checks.add(number)
         self._process.stdin.write(json.dumps({"id": number, **request}).encode() + b"\n")
         try:
             answer = await self._waiting[number]
@@ -150,10 +162,12 @@ class _Host:
             raise
         finally:
             del self._waiting[number]
+            self._checks.discard(number)
             if self.retired:
                 self.retire()
         if answer is None:
-            log.warning("%s: its process ended during a call of %s", self._path, request["tool"])
+            if "turn" in request:
+                log.warning("%s: its process ended in a call of %s", self._path, request["tool"])
             raise Interrupted("the tool crashed.")
         if "log" in answer:
             log.warning("%s", answer["log"])
@@ -164,7 +178,7 @@ class _Host:
     def retire(self) -> None:
         """Take no more calls, and end once those in hand have."""
         self.retired = True
-        if not self._waiting:
+        if self._waiting.keys() <= self._checks:
             processes.kill(self._process)
 
     async def close(self) -> None:

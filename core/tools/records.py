@@ -1,5 +1,6 @@
 """The record of calls with outside effects: what a retry must know, and forgetting must reach."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -15,10 +16,21 @@ def of_job(session: Session, job_id: int) -> list[ToolCall]:
     return list(session.exec(query.order_by(col(ToolCall.id))))
 
 
-def finish(session: Session, call: ToolCall) -> None:
+def start(session: Session, call: ToolCall, others: Sequence[int]) -> list[int]:
+    """The ids of the record and of a copy for each other job of its turn, which may be retried
+    alone."""
+    fields = call.model_dump(exclude={"id", "job_id"})
+    stored = [session.merge(call), *(ToolCall(job_id=job_id, **fields) for job_id in others)]
+    session.add_all(stored)
+    session.flush()
+    call.id = stored[0].id
+    return [record.id for record in stored]
+
+
+def finish(session: Session, call: ToolCall, ids: Sequence[int]) -> None:
     """A record that was erased while its call ran stays so."""
-    stored = session.get(ToolCall, call.id)
-    if stored and stored.state == "started":
+    running = select(ToolCall).where(col(ToolCall.id).in_(ids), ToolCall.state == "started")
+    for stored in session.exec(running):
         stored.state, stored.result = call.state, call.result
 
 

@@ -19,10 +19,19 @@ from denizen.core.tools.python_file import inspect_file
 log = logging.getLogger(__name__)
 
 BUILT_IN = ("web_search", "fetch_page", "run_code")
-RESERVED = (
+_ALWAYS = (
     *("memory_insert", "memory_replace", "memory_rethink", "memory_create"),
     *("archival_memory_insert", "archival_memory_search", "conversation_search", "read_result"),
 )
+_SKILLS = ("load_skill", "read_skill_file", "close_skill")
+_BY_KEY = {
+    "files": ("search_files", "grep_files", "list_files", "open_file", "close_file"),
+    "skills": _SKILLS,
+    "write_skills": (*_SKILLS, "write_skill"),
+    "reminders": ("set_reminder", "list_reminders", "cancel_reminder"),
+    "alerts": ("alert_team",),
+    "team": ("message_bot",),
+}
 NO_PROVIDER = "web_search has no provider: set SEARXNG_URL or BRAVE_API_KEY in .env"
 # Not every variable: blotting out the value of LOG_LEVEL would garble replies.
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|dsn|ur[li]", re.IGNORECASE)
@@ -44,6 +53,14 @@ def entries_of(file: BotFile) -> list[ToolSettings]:
     return entries
 
 
+def reserved(file: BotFile) -> set[str]:
+    """The names of the tools that the bot's other keys give it."""
+    given = (
+        name for key, names in _BY_KEY.items() if getattr(file.settings, key) for name in names
+    )
+    return {*_ALWAYS, *given, *(f"emit_{one.event}" for one in file.settings.returns)}
+
+
 def path_of(entry: ToolSettings, config: Config) -> Path:
     return (config.folder / (entry.use or "")).absolute()
 
@@ -55,7 +72,7 @@ def shown_name(entry: ToolSettings, name: str) -> str:
 
 def tool_problems(file: BotFile, config: Config) -> list[str]:
     """Loads each Python file in a process of its own. What need not stop a start is only logged."""
-    problems, taken = [], set(RESERVED)
+    problems, taken = [], reserved(file)
     for index, entry in enumerate(entries_of(file)):
         at: list[str | int] = ["tools", index]
         try:

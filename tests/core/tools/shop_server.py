@@ -34,6 +34,8 @@ async def misbehave(how: str) -> str:
         await asyncio.sleep(3600)
     if how == "flood":
         return "x " * 1_000_000
+    if how == "deluge":
+        return "x" * 6_000_000  # which is sent twice: as text, and as structured content
     raise ValueError(how)
 
 

@@ -10,6 +10,7 @@ from denizen.core.memory import erasure, scrubbing
 from denizen.core.store.tool_tables import ToolCall
 from denizen.core.work import brakes, inbox, queue
 from tests.core.tools.conftest import MAIL
+from tests.rooms import live, piling_up, texts
 from tests.site import PUBLIC, clean_env
 from tests.standins.model import Failure, call
 from tests.support import eventually
@@ -38,6 +39,16 @@ async def test_a_retry_gets_the_recorded_result_however_it_words_the_call(site, 
     assert "Receipt 1 for bo" in retry.messages[-1]["content"]
     assert [r.startswith("Not run") for r in model.last.results] == [True, True, False, False]
     assert all("Receipt 1 for bo" in result for result in model.last.results[:3])
+
+
+async def test_a_call_made_for_several_messages_is_known_to_each(site, give, model, sent):
+    give(MAIL)
+    model.script(TO_BO, Failure(400), "Hello.", TO_BO, "Sent.")  # refused together, so parted
+    async with live(site, tools=["tools/mine.py"]) as moss, piling_up(moss):
+        await moss.send("hello")
+        await moss.send("write to Bo")
+    assert texts(moss) == ["Hello.", "Sent."]
+    assert sent() == ["bo: hello"] and "Receipt 1 for bo" in model.last.results[0]
 
 
 async def test_only_a_retry_is_kept_from_making_the_same_call(site, give, use, sent):

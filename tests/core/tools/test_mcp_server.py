@@ -11,7 +11,7 @@ from tests.support import eventually
 
 SHOP = [sys.executable, "-P", str(Path(__file__).with_name("shop_server.py"))]
 KEY = "shop-key-5512"
-DIE = call("misbehave", how="die")
+DIE, DELUGE = call("misbehave", how="die"), call("misbehave", how="deluge")
 
 
 def give_server(site, **mcp):
@@ -41,7 +41,7 @@ async def until_offered(moss, model, offered=True):
     await eventually(probe, timeout=400)
 
 
-async def works_and_survives(moss, model, use):
+async def works_and_survives(moss, model, use, *last):
     await until_offered(moss, model)
     results = await use(
         moss,
@@ -52,11 +52,12 @@ async def works_and_survives(moss, model, use):
         call("misbehave", how="flood"),
         call("brief_misbehave", how="hang"),
         call("price", count=6),
-        DIE,
+        *last,
     )
     expected = [
         *("count: 'many' is not of type", "there is no tool", "[secret] has", "Error: "),
-        *("of 200000", "took over 0.5 seconds", ">42<", "outcome is unknown"),
+        *("of 200000", "took over 0.5 seconds", ">42<"),
+        *["outcome is unknown"] * len(last),
     ]
     for result, words in zip(results, expected, strict=True):
         assert words in result
@@ -67,9 +68,10 @@ async def test_a_server_over_stdio_is_restarted(site, model, use, monkeypatch):
     monkeypatch.setenv("OTHER", "inherited")
     give_server(site, command=SHOP, env={"SHOP_KEY": KEY})
     async with site.open() as moss:
-        assert "13 characters; nothing else" in await works_and_survives(moss, model, use)
+        assert "13 characters; nothing else" in await works_and_survives(moss, model, use, DIE)
         await until_offered(moss, model)
-        assert await use(moss, call("price", count=1)) == ["<result>7</result>"]
+        price, deluge = await use(moss, call("price", count=1), DELUGE)
+    assert price == "<result>7</result>" and "sent too much" in deluge
 
 
 async def test_a_server_over_http_is_found_again(site, model, use):
@@ -77,7 +79,7 @@ async def test_a_server_over_http_is_found_again(site, model, use):
         headers = {"Authorization": f"Bearer {KEY}"}
         give_server(site, url=f"http://127.0.0.1:{port}/mcp", headers=headers)
         async with site.open() as moss:
-            assert "20 characters" in await works_and_survives(moss, model, use)
+            assert "20 characters" in await works_and_survives(moss, model, use, DELUGE, DIE)
             await until_offered(moss, model, offered=False)
             with http_shop(port):
                 await until_offered(moss, model)

@@ -107,6 +107,44 @@ async def test_public_typed_documented_functions_are_tools(site, give, use, mode
     assert [result.split(":")[1] for result in results[4:]] == [" a", " c", " here"]
 
 
+async def test_an_optional_argument_can_be_none_and_a_neighbour_imported(site, give, use):
+    path = give('''
+        from typing import Optional
+        import rates
+        from tools.rates import TAX
+        from .rates import TIP
+
+        def bill(table: Optional[int], most: int | None = 5, guests: int = 2) -> list:
+            """Add up."""
+            return [table, most, guests, rates.TAX + TAX + TIP]
+    ''')
+    path.with_name("rates.py").write_text("TAX, TIP = 1, 2")
+    async with site.open() as moss:
+        results = await use(moss, call("bill", table=None, most=None, guests=None), call("bill"))
+    assert list(map(body, results)) == ["[null,null,2,4]", "[null,5,2,4]"]
+
+
+async def test_a_call_that_blocks_the_loop_costs_no_later_one(site, give, model):
+    give('''
+        import pathlib, time
+        async def block():
+            """Blocks."""
+            pathlib.Path("blocked").touch()
+            time.sleep(3600)
+        async def greet():
+            """Works."""
+            return "hello"
+    ''')
+    entry = {"use": "tools/mine.py", "only": ["greet"], "seconds": 300}
+    site.write_bot(tools=[entry, entry | {"only": ["block"], "seconds": 3}])
+    model.always["reply"] = lambda r: body(r.results[0]) if r.results else call(r.said)
+    async with site.open() as moss:
+        await moss.send("block", "bo")
+        await eventually((site.folder / "blocked").exists, timeout=300)
+        await moss.send("greet")
+        await eventually(lambda: any(post.text == "hello" for post in moss.posts), timeout=200)
+
+
 async def test_a_crashing_or_flooding_tool_costs_one_call(site, give, use, caplog):
     give(UNRULY)
     ways = ("raise", "exit", "flood", "endless", "die")

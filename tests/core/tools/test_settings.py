@@ -5,9 +5,8 @@ import pytest
 
 import denizen
 from denizen.config.loader import load_config
-from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.errors import OperatorError
-from denizen.core.tools.settings import RESERVED, tool_problems
+from denizen.core.tools.settings import reserved, tool_problems
 from tests.core.tools.conftest import MAIL
 from tests.standins.model import call
 
@@ -66,8 +65,28 @@ def test_a_wrong_entry_is_named_with_its_fix(site, give, entry, problem):
     assert re.search(r"moss.yaml:\d+: ", found) and problem in found
 
 
-def test_every_memory_tool_has_its_name_reserved():
-    assert {tool.name for tool in memory_tools("all")} <= set(RESERVED)
+async def test_a_name_is_taken_only_where_another_key_gives_that_tool(site, give, model):
+    source = 'def list_files():\n  "Doc."'
+    give(source)
+    assert problems(site) == []
+    (site.folder / "skills/tea").mkdir(parents=True)
+    (site.folder / "skills/tea/SKILL.md").write_text("---\ndescription: Tea.\n---\nBrew it.")
+    keys = {"files": ["tools"], "skills": ["skills"], "reminders": True, "owners": ["slack:ada"]}
+    give(source, bot=keys)
+    [found] = problems(site)
+    assert "there is already a tool 'list_files'" in found
+    site.write_bot(**keys)
+    async with site.open() as moss:
+        await moss.say("hello")
+        assert reserved(moss.bot.file) == {*model.last.tools, "read_result"}
+
+
+async def test_the_operator_is_told_if_the_model_cannot_call_tools(site, caplog):
+    site.write_bot(tools=["run_code"])
+    site.configure(model={"tools": False})
+    async with site.open() as moss:
+        await moss.say("hello")
+    assert "the model cannot call tools" in caplog.text
 
 
 def test_every_public_name_can_be_imported():
