@@ -54,7 +54,7 @@ def why(found: Data) -> None:
 def _memories(memories: list[Data]) -> None:
     def heading(memory: Data) -> str:
         if memory["kind"] != "line":
-            return _MEMORIES.get(memory["kind"], memory["kind"])
+            return str(_MEMORIES.get(memory["kind"], memory["kind"]))
         return f"block {memory['block']}" + (f", about {memory['about']}" * bool(memory["about"]))
 
     say("\nMemories in the prompt")

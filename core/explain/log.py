@@ -115,8 +115,8 @@ def _notice(session: Session, _: object) -> None:
         session.info.setdefault(_NOTICED, []).extend((row, turn) for row in new)
     # With no turn, the cause is the message that the transaction deals with: a command, or one
     # that is declined. A command may finish others' jobs besides.
-    for job in [*new, *session.dirty]:
-        dealt_with = isinstance(job, Job) and job.state == "done" and job.kind not in OUTGOING
+    for job in (row for row in [*new, *session.dirty] if isinstance(row, Job)):
+        dealt_with = job.state == "done" and job.kind not in OUTGOING
         if dealt_with and (job.kind == "control" or _FINISHED not in session.info):
             session.info[_FINISHED] = job.id
 

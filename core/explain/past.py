@@ -52,13 +52,14 @@ def start_of(session: Session, turn_id: int) -> Start:
 
 
 def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
-    """The bot must have a surface by the name that the turn's job came in by."""
+    """The bot must have a surface by the name of the one that the turn had."""
     start, turn = start_of(session, turn_id), session.get_one(Turn, turn_id)
     job = session.get_one(Job, turn.job_id)
     batch = [Waiting(job, message) for message in start.messages]
     scene = load_scene(session, bot, job, waiting.as_one(batch), sleeping=False)
     session.expunge(scene.conversation)
     scene.conversation.length = start.length
+    scene.surface = bot.surfaces[start.via or job.via]
     scene.batch, scene.images = batch, start.images
     scene.time, scene.feeling = start.time, start.feeling
     accounts = tuple(sorted([scene.message.account, *start.accounts]))
@@ -68,6 +69,8 @@ def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
     blocks = _blocks(session, scene, turn, scene.message.account, accounts)
     scene.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
     _load_conversation(session, scene, turn, start)
+    if trigger := scene.message.trigger:
+        scene.mark_read(history.readable(session, EVERYTHING, trigger.entries))
     return scene
 
 

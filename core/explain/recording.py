@@ -29,6 +29,8 @@ class Start(BaseModel):
     last_entry: int
     mood: tuple[str, float]
     mode: str
+    via: str | None = None
+    """The surface, if it is not the job's: a schedule writes for its destination."""
     accounts: list[str] = []
     """The speaker's other accounts."""
     communities: list[str] = []
@@ -75,6 +77,7 @@ def _put_start(session: Session, scene: Scene) -> int:
         last_entry=session.exec(select(func.max(Entry.id))).one() or 0,
         mood=(scene.feeling.mood, scene.feeling.intensity),
         mode=scene.surface.mode if scene.surface else "live",
+        via=scene.surface.via if scene.surface and scene.surface.via != scene.job.via else None,
         accounts=[key for key in scene.person.accounts if key != scene.message.account],
         communities=sorted(scene.person.communities),
         timezone=scene.person.timezone,

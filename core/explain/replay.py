@@ -89,7 +89,7 @@ def _load(session: Session, bot: Bot, turn_id: int) -> tuple[Scene, list[Data], 
     if turn is None or turn.bot != bot.name:
         raise OperatorError(f"{bot.name} has no turn:{turn_id}")
     requests, start = turns.requests(session, turn_id), past.start_of(session, turn_id)
-    via = session.get_one(Job, turn.job_id).via
+    via = start.via or session.get_one(Job, turn.job_id).via
     # A live turn had the tools of all the bot's platforms; one in the terminal had none.
     names = bot.settings.platforms if start.mode == "live" else ()
     bot.surfaces = {name: _offline(bot, name, name) for name in names}

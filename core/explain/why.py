@@ -23,7 +23,7 @@ def why(session: Session, bot: str, reference: str) -> Data:
     post = turns.find_post(session, bot, reference)
     if post is not None and post.turn_id is None:  # the answer to a command, or a notice
         causes = _causes(session, log.of_job(session, post.job_id))[:-1]
-        nothing = {"turn": None, "effects": [], "memories": []}
+        nothing: Data = {"turn": None, "effects": [], "memories": []}
         return {"bot": bot, "post": _post(session, post), "causes": causes, **nothing}
     turn = turns.find(session, bot, reference)
     if post is None or post.turn_id != turn.id:

@@ -1,9 +1,12 @@
+from datetime import timedelta
+
 import pytest
 
-from denizen.core.explain import log
 from denizen.core.work import inbox
+from tests.core.events.kit import MONDAY, NOTE, at, running
 from tests.core.memory.probes import archive, insert
 from tests.site import PUBLIC
+from tests.standins.model import call
 
 
 def tellers(found, text):
@@ -38,18 +41,24 @@ async def test_why_names_the_causes_and_who_each_memory_came_from(site, model, a
     assert [cause["name"] for cause in slept["causes"]] == ["", "reply", "sleep"]
 
 
-async def test_why_follows_a_chain_through_an_event(moss, ask):
-    await moss.say("a note", id="m1")
-    await moss.say("the brief", id="m2")
-
-    def wire(session):
-        noted = log.append(session, "moss", "event", name="note", cause=log.of_turn(session, 1))
-        session.add(log.Happening(bot="moss", kind="collected", turn_id=2, cause=noted))
-
-    await moss.bot.db.write(wire)
-    causes = (await ask("why", "moss", "m2"))["causes"]
-    assert {cause.get("text") for cause in causes} == {"a note", "the brief", None}
-    assert [cause["name"] for cause in causes if cause["kind"] == "event"] == ["note"]
+async def test_a_scheduled_post_leads_back_to_a_message_and_replays(site, model, ask, denizen):
+    brief = {"name": "brief", "cron": "0 9 * * *", "prompt": "Sum up.", "collects": ["note"]}
+    taker = {"accepts": ["note"], "schedules": [brief | {"to": {"room": "slack:general"}}]}
+    giver = {"returns": [{"event": "note", "json_schema": NOTE}]}
+    model.script(call("emit_note", text="buy milk"), "Filed.", "Milk today.")
+    async with running(site, moss=giver, fern=taker) as (moss, fern):
+        await at(fern, MONDAY)
+        await moss.say("Note: buy milk", id="m1", **PUBLIC)
+        await at(fern, MONDAY + timedelta(days=1))
+    post, original = fern.posts[-1].key, model.last
+    causes = (await ask("why", "fern", post))["causes"]
+    chain = [(cause["kind"], cause["bot"]) for cause in causes]
+    assert chain[:3] == [("message", "moss"), ("turn", "moss"), ("event", "fern")]
+    assert chain[-2:] == [("schedule", "fern"), ("turn", "fern")]
+    assert "event note from moss for fern" in await denizen("why", "fern", post)
+    model.script("Milk today.")
+    (result,) = await ask("replay", "fern", post)
+    assert model.last.raw == original.raw and result["same"]
 
 
 async def test_why_explains_the_answer_to_a_command_and_a_deleted_message(moss, ask, denizen):
