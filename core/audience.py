@@ -125,8 +125,8 @@ class Reader:
         in_scope = col(Entry.scope).in_(self.scopes)
         if not self.own_accounts:
             return in_scope
-        said_it = and_(col(Entry.account).in_(self.own_accounts), col(Entry.author) != "self")
-        return or_(in_scope, and_(said_it, col(Entry.kind) == "message"))
+        said_it = and_(col(Entry.account).in_(self.own_accounts), col(Entry.kind) == "message")
+        return or_(in_scope, and_(said_it, col(Entry.author).not_in(("self", "event"))))
 
     def lines(self, line: type[Line] = Line) -> ColumnElement[bool]:
         if self.scopes is None:

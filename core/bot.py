@@ -1,6 +1,6 @@
 """One bot, ready to take turns, and the surfaces that it is reached on."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol
 
@@ -21,6 +21,9 @@ from denizen.core.store.database import Database
 if TYPE_CHECKING:
     from denizen.core.agent.ability import Ability
 
+INSIDE = "events"
+"""The surface of work that comes by no platform."""
+
 
 class Watcher(Protocol):
     """Follows turns as they run. Nothing that it is shown is final until it is posted."""
@@ -36,7 +39,7 @@ class Surface:
     via: str
     """Names the surface on its jobs, so that no other process takes them."""
     platform: Platform
-    mode: Literal["live", "simulated", "chat"] = "live"
+    mode: Literal["live", "simulated", "chat", "replay"] = "live"
     adapter: Adapter | None = None
     """None while it is not connected; replies wait in the outbox."""
     watcher: Watcher | None = None
@@ -57,6 +60,8 @@ class Bot:
         self.peers = peers
         """Every bot that this process has open, by name."""
         self.abilities: list[Ability] = []
+        self.wake: Callable[[], None] = lambda: None
+        """Has the worker look for new jobs at once."""
         self.load(file)
 
     def load(self, file: BotFile) -> None:
@@ -70,6 +75,10 @@ class Bot:
         self.specs: list[BlockSpec] = block_specs(
             self.name, file.settings, self.config.settings.blocks
         )
+
+    @property
+    def platforms(self) -> dict[str, Surface]:
+        return {via: one for via, one in self.surfaces.items() if via.split()[0] != INSIDE}
 
     @property
     def model(self) -> Model:

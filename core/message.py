@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 Audience = Literal["public", "community", "restricted", "private"]
+NOBODY = "(nobody)"
+"""The `user` of an event that is about no person."""
 
 
 def storable(text: str) -> str:
@@ -62,6 +64,27 @@ class Attachment(BaseModel):
         return "\n".join(filter(None, parts))
 
 
+class Trigger(BaseModel):
+    """What began a turn that nobody typed for."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    kind: str
+    """`event`, `schedule`, `reminder`, or another bot's `question` or `answer`."""
+    name: str = ""
+    sender: str = ""
+    depth: int = 0
+    origin: int
+    """The job with which its chain began."""
+    posts: bool = False
+    entries: tuple[int, ...] = ()
+    """Those that held its text."""
+
+    @property
+    def label(self) -> str:
+        return " ".join(filter(None, [self.kind, self.name, self.sender and f"from {self.sender}"]))
+
+
 class Message(BaseModel):
     """Something a person said, in the core's own terms."""
 
@@ -93,8 +116,10 @@ class Message(BaseModel):
     attachments: tuple[Attachment, ...] = ()
     link: Text | None = None
     """A web address at which a person can open this message."""
-    author: Literal["person", "bot", "self"] = "person"
+    author: Literal["person", "bot", "self", "event"] = "person"
     """`bot` is another bot that the platform flags as one; `self` is this bot's own account."""
+    trigger: Trigger | None = None
+    """Set by the core, with the author `event`. `user` is then the person that it is about."""
     refers_to: tuple[Text, ...] = ()
     """Ids of the messages that this one replies to or quotes."""
     member_of: tuple[Text, ...] | None = None
@@ -107,6 +132,10 @@ class Message(BaseModel):
     @property
     def account(self) -> str:
         return f"{self.platform}:{self.user}"
+
+    @property
+    def person(self) -> str | None:
+        return None if self.user == NOBODY else self.account
 
     @property
     def full_text(self) -> str:

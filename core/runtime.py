@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, timedelta
+from datetime import UTC, datetime
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from sqlmodel import Session
@@ -13,8 +13,11 @@ from sqlmodel import Session
 from denizen.config.loader import Config
 from denizen.core import secrets
 from denizen.core.abilities.alerts import Alerts
+from denizen.core.abilities.events import Events
 from denizen.core.abilities.files import Files
+from denizen.core.abilities.reminders import Reminders
 from denizen.core.abilities.skills import Skills
+from denizen.core.abilities.team import Team
 from denizen.core.abilities.toolbox import Toolbox
 from denizen.core.agent.ability import Ability
 from denizen.core.agent.fold import fold
@@ -24,7 +27,9 @@ from denizen.core.agent.turn import reply
 from denizen.core.bot import Bot, Surface
 from denizen.core.controls.dispatch import control
 from denizen.core.errors import OperatorError, TryLater
-from denizen.core.memory import rewriting, scrubbing, traces
+from denizen.core.events import handling, reminders, schedules, wiring
+from denizen.core.explain import retention
+from denizen.core.memory import rewriting, scrubbing
 from denizen.core.message import Message
 from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
@@ -37,6 +42,8 @@ log = logging.getLogger(__name__)
 
 HANDLERS: dict[str, Handler] = {
     "reply": reply,
+    queue.EVENT: handling.handle,
+    queue.ASK: handling.handle,
     "listen": listen,
     "context": inbox.keep_context,
     "control": control,
@@ -47,7 +54,7 @@ HANDLERS: dict[str, Handler] = {
     "action": sending.act,
     "delete": sending.delete,
 }
-ABILITIES: list[type[Ability]] = [Alerts, Files, Skills, Toolbox]
+ABILITIES: list[type[Ability]] = [Alerts, Events, Reminders, Team, Files, Skills, Toolbox]
 _TICK_SECONDS = 2
 
 
@@ -62,6 +69,8 @@ class Runtime:
         self.index = VectorIndex(self.db, Embedder(config.settings.embedder, config.folder))
         self.bots: dict[str, Bot] = {}
         self.worker = Worker(self.db, self.bots, HANDLERS, config.settings.concurrency)
+        self.keeps_time = True
+        """Whether schedules and reminders go by the real clock, or wait to be told the time."""
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._chores: dict[object, asyncio.Task[None]] = {}
         self._problems: dict[object, str] = {}
@@ -75,7 +84,8 @@ class Runtime:
         else:
             bot = Bot(file, self.config, self.index, self.bots)
             bot.abilities = [ability(bot) for ability in ABILITIES]
-        await self.db.write(_sync_file_lines, bot)
+            bot.wake = self.worker.wake
+        await self.db.write(_sync_file, bot)
         self.bots[name] = bot
         return bot
 
@@ -111,6 +121,7 @@ class Runtime:
         self.every(_TICK_SECONDS, self.update_index)
         self.every(_TICK_SECONDS, lambda: scrubbing.scrub(self.index))
         self.every(_TICK_SECONDS, self._tend_abilities)
+        self.every(_TICK_SECONDS, self._read_clock)
         self.every(3600, self._expire_traces)
         self._scheduler.start()
         draining = asyncio.create_task(self.worker.run())
@@ -128,6 +139,12 @@ class Runtime:
             for name in list(self.bots):
                 await self._close_abilities(self.bots[name])
 
+    async def tell_time(self, time: datetime) -> None:
+        """Put what has fallen due in the inbox. Nothing else depends on when a tick comes."""
+        for bot in list(self.bots.values()):
+            await schedules.tick(bot, time)
+            await reminders.tick(bot, time)
+
     async def update_index(self) -> None:
         for name in list(self.bots):
             with suppress(TryLater):  # the embedder has said why
@@ -140,6 +157,10 @@ class Runtime:
     def _start(self, chore: Callable[[], Awaitable[None]]) -> None:
         if chore not in self._chores or self._chores[chore].done():
             self._chores[chore] = asyncio.create_task(self._attempt(chore))
+
+    async def _read_clock(self) -> None:
+        if self.keeps_time:
+            await self.tell_time(now())
 
     async def _tend_abilities(self) -> None:
         for bot in self.bots.values():
@@ -154,7 +175,7 @@ class Runtime:
             await ability.close()
 
     async def _expire_traces(self) -> None:
-        await self.db.write(traces.expire, now() - timedelta(days=self.config.settings.trace_days))
+        await retention.expire(self.db, self.config.settings.trace_days)
 
     async def _attempt(self, chore: Callable[[], Awaitable[None]]) -> None:
         try:
@@ -167,6 +188,7 @@ class Runtime:
             self._problems.pop(chore, None)
 
 
-def _sync_file_lines(session: Session, bot: Bot) -> None:
+def _sync_file(session: Session, bot: Bot) -> None:
     for spec in bot.specs:
         rewriting.sync_file(session, spec)
+    wiring.publish(session, bot.name, bot.settings)

@@ -17,6 +17,7 @@ from denizen.core.bot import Bot, Surface
 from denizen.core.connection import Connection
 from denizen.core.dry_run import DryRun
 from denizen.core.errors import AlreadyReported, OperatorError
+from denizen.core.events.dispatch import inside
 from denizen.core.models import catalog
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
@@ -46,7 +47,9 @@ class Service:
         self.connections: dict[tuple[str, str], tuple[Connection, asyncio.Task[None]]] = {}
         self.problems: dict[str, list[str]] = {}
         """What is wrong in each bot's file."""
-        self._dry_run = dry_run
+        self.dry_run = dry_run
+        self.loaded = False
+        """Whether every bot file has been read once."""
         self._platforms = installed_platforms()
         self._versions: dict[str, object] = {}
         self._saved_env = _saved_env(runtime.config.folder)
@@ -62,6 +65,7 @@ class Service:
         ]
         try:
             await self._follow_files()
+            self.loaded = True
             self.runtime.every(_RELOAD_SECONDS, self._follow_files)
             async with self.runtime.working():
                 await self._until(stop)
@@ -77,15 +81,21 @@ class Service:
             lock.release()
 
     async def _until(self, stop: asyncio.Event) -> None:
-        if not self.connections and not self.problems:
+        if not (self.connections or self.problems or self._acts_alone()):
             log.info("No bot names a platform yet. Add one to a bot file, or try `denizen chat`.")
         while not stop.is_set():
             connections = [connection for connection, _ in self.connections.values()]
             self._ever_connected |= any(connection.surface.adapter for connection in connections)
+            self._ever_connected |= not connections and self._acts_alone()
             hopeless = all(connection.needs_operator for connection in connections)
             if hopeless and (connections or self.problems) and not self._ever_connected:
                 raise AlreadyReported
             await asyncio.sleep(0.1)
+
+    def _acts_alone(self) -> bool:
+        """Whether any bot has work that needs no platform."""
+        bots = self.runtime.bots.values()
+        return any(bot.settings.schedules or bot.settings.accepts for bot in bots)
 
     async def _follow_files(self) -> None:
         config, versions, self._read_at = self.runtime.config, {}, now()
@@ -145,7 +155,8 @@ class Service:
                 await self._disconnect(name, platform)
         for platform, settings in platforms.items():
             await self._connect(bot, platform, settings)
-        if not self._dry_run and (warning := await bot.db.read(notices.reach_warning, bot)):
+        await self.runtime.attach(bot, inside(self.dry_run))
+        if not self.dry_run and (warning := await bot.db.read(notices.reach_warning, bot)):
             log.warning("%s: %s", name, warning)
 
     async def _unload(self, name: str) -> None:
@@ -158,7 +169,7 @@ class Service:
     async def _connect(self, bot: Bot, name: str, platform: Platform) -> None:
         secrets.register(platform)
         surface = Surface(name, platform)
-        if self._dry_run:  # under another name, so that real work that waits is left waiting
+        if self.dry_run:  # under another name, so that real work that waits is left waiting
             surface = Surface(f"{name} (dry run)", DryRun(platform=platform))
         if current := self.connections.get((bot.name, name)):
             if current[0].surface.platform == surface.platform and not current[0].needs_operator:

@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+from denizen.adapters.terminal import events_check
 from denizen.adapters.terminal.printing import complain, say
 from denizen.config.loader import Config, load_config
 from denizen.core import logs, secrets
@@ -26,6 +27,7 @@ def check(path: Path, online: bool) -> None:
     logins: list[tuple[Platform, str]] = []
     problems = _data_problems(config)
     problems += [problem for name in names for problem in _bot_problems(config, name, logins)]
+    events_check.draw(config)
     for problem in dict.fromkeys(problems):  # one in denizen.yaml is met once for each bot
         complain(problem)
     if online:
@@ -53,6 +55,7 @@ def _bot_problems(config: Config, name: str, logins: list[tuple[Platform, str]])
     except OperatorError as error:
         return [str(error)]
     problems = [*tool_problems(file, config), *library_problems(config, file)]
+    problems += events_check.problems(config, file)
     for key in file.settings.platforms:
         try:
             platform = file.platform(key, installed_platforms())

@@ -9,13 +9,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from denizen.adapters.terminal import memory_cli, operations_cli, streams
+from denizen.adapters.terminal import explain_cli, memory_cli, operations_cli, streams
 from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
 from denizen.core.errors import AlreadyReported, OperatorError, ToolError, TryLater
 
 app = new_app("Chat bots that remember the people they meet.", no_args_is_help=True)
 app.add_typer(memory_cli.app, name="memory")
 app.add_typer(operations_cli.app)
+app.add_typer(explain_cli.app)
 
 
 @app.command()
@@ -150,18 +151,23 @@ def search(
 
 
 @app.command()
-def trace(
-    bot: BotName,
-    message_id: Annotated[
-        str, typer.Argument(metavar="ID", help="A message's id, or its reply's.")
-    ],
+def emit(
+    event: Annotated[str, typer.Argument(metavar="TYPE", help="As under a bot's `accepts`.")],
+    data: Annotated[str, typer.Argument(help="A JSON object, or - for stdin.")] = "{}",
     config: ConfigPath = CONFIG,
-    as_json: AsJson = False,
+    person: Annotated[
+        str | None, typer.Option(metavar="PLATFORM:ID", help="It is about them, and private.")
+    ] = None,
+    community: Annotated[
+        str | None, typer.Option(metavar="PLATFORM:ID", help="Only this community may read it.")
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="An event with the same key counts once.")] = None,
 ) -> None:
-    """Print the model requests of the turn that answered a message."""
-    from denizen.adapters.terminal import opening, tracing
+    """Send an event to every bot that accepts it. By default it is public."""
+    from denizen.adapters.terminal import events, opening
 
-    opening.with_bot(config, bot, lambda _, opened: tracing.trace(opened, message_id, as_json))
+    readers = {"person": person, "community": community}
+    opening.with_runtime(config, lambda runtime: events.emit(runtime, event, data, key, readers))
 
 
 @app.command()

@@ -14,6 +14,7 @@ from typing import Literal, TypeVar
 from filelock import FileLock, Timeout
 from sqlmodel import col, select
 
+from denizen.adapters.terminal.events import open_downstream
 from denizen.config.places import Destination
 from denizen.core.bot import Bot, Surface, Watcher
 from denizen.core.errors import Gone, Refused
@@ -94,6 +95,8 @@ async def attended(
     try:
         surface = Surface(f"{mode}-{slot}", Terminal(), mode, Printer(show), watcher)
         await runtime.attach(bot, surface)
+        for other in await open_downstream(runtime, bot):
+            await runtime.attach(other, replace(surface, watcher=None))
         async with runtime.working():
             yield surface
     finally:
@@ -101,7 +104,8 @@ async def attended(
 
 
 async def unanswered(bot: Bot, surface: Surface) -> list[Job]:
-    jobs = await bot.db.read(queue.unfinished, bot.name)
+    """The work of the bots that it feeds counts too."""
+    jobs = [job for job in await bot.db.read(queue.unfinished) if job.bot in bot.peers]
     return [job for job in jobs if job.via == surface.via and job.kind not in queue.BACKGROUND]
 
 

@@ -1,4 +1,4 @@
-"""Health, for anyone, and Prometheus metrics, for the holder of the operator's token."""
+"""Health, for anyone, and metrics and the webhook, for the holder of the operator's token."""
 
 import asyncio
 import logging
@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from denizen.adapters.web import status
+from denizen.adapters.web import events, status
 from denizen.core.service import Service
 from denizen.core.store.database import StoreError
 
@@ -79,6 +79,7 @@ def build_app(service: Service, token: str) -> FastAPI:
         except StoreError as error:
             raise HTTPException(503, str(error)) from None
 
+    app.include_router(events.router(service), dependencies=[Depends(operator)])
     return app
 
 

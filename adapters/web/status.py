@@ -51,7 +51,7 @@ async def health(service: Service) -> dict[str, Any]:
         name: {
             "platforms": {
                 via: "connected" if surface.adapter else "disconnected"
-                for via, surface in bot.surfaces.items()
+                for via, surface in bot.platforms.items()
             },
             "paused": paused[name],
             "failing": sum(p.retried for p in piles if (p.bot, p.state) == (name, "waiting")),
@@ -81,7 +81,7 @@ async def metrics(service: Service) -> bytes:
     links = {
         (name, via): surface.adapter is not None
         for name, bot in bots.items()
-        for via, surface in bot.surfaces.items()
+        for via, surface in bot.platforms.items()
     }
     families = [
         _family("runs_total", "Jobs run", "bot kind outcome", worker.outcomes),

@@ -1,6 +1,6 @@
 """The one way in which anything beyond memory joins a turn."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from denizen.core.agent.scene import Scene
@@ -17,12 +17,15 @@ class Offer:
     """Joins the instructions, so it should seldom change."""
     changing: str = ""
     """Goes beside the new message."""
+    review: Callable[[str], str] | None = None
+    """Takes the model's last text, and gives what to post. A `ToolError` has it try again."""
 
     def __add__(self, other: "Offer") -> "Offer":
         return Offer(
             [*self.tools, *other.tools],
             "\n\n".join(filter(None, [self.steady, other.steady])),
             "\n".join(filter(None, [self.changing, other.changing])),
+            self.review or other.review,
         )
 
 

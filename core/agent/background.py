@@ -23,6 +23,8 @@ def schedule(session: Session, scene: Scene, conversation: Conversation, fold: i
     if not sleep.enabled:
         conversation.learned_through = conversation.length
         return
+    if scene.message.trigger:  # nobody spoke, so there is nobody to learn about
+        return
     conversation.unlearned_turns += 1
     job = queue.recurring("sleep", bot.name, conversation.id, scene.job.via)
     job.payload = scene.message.model_dump(

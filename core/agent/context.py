@@ -61,7 +61,9 @@ def lay_out(scene: Scene, offer: Offer) -> Layout:
     system = "\n\n".join([instructions, *steady])
     before = [_now(scene), element("memory", "\n".join(changing))]
     before += filter(None, [offer.changing])
-    after = _new_message(scene, int(room * MESSAGE))
+    # Collected events are not shown again, so they were counted to fit, and must stay whole.
+    least = min(room // 2, scene.bot.model.window // 4) if scene.message.trigger else 0
+    after = _new_message(scene, max(int(room * MESSAGE), least))
     summary = summaries.combine(
         scene.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
     )

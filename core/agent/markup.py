@@ -59,6 +59,8 @@ def minute(time: datetime) -> str:
 def speaker(entry: Entry) -> str:
     if entry.author in ("self", "operator"):
         return "you" if entry.author == "self" else "operator"
+    if entry.author == "event":
+        return f"[{entry.details.get('trigger', 'event')}]"
     return one_line(entry.name)[:_LONGEST_NAME] or entry.account or "someone"
 
 
@@ -71,8 +73,9 @@ def entry_element(
     if entry.kind == "passage":
         tagged = ", ".join(tags or [])
         return element("passage", text, via=entry.account, date=entry.time.date(), tags=tagged)
-    whose = {"to" if entry.author == "self" else "id": entry.account}
+    whose = {{"self": "to", "event": "for"}.get(entry.author, "id"): entry.account}
     flag = {
+        "automatic": "true" if entry.author == "event" else None,
         "bot": "true" if entry.author == "bot" else None,
         "staff": "true" if entry.details.get("staff") else None,
         "link": entry.details.get("link") if link else None,

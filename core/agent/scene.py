@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -50,6 +50,8 @@ class Scene:
     """The human blocks of the last few other speakers, each with their last message."""
     read: dict[int, Entry] = field(default_factory=dict)
     """Every entry that went into a prompt."""
+    fold_through: int | None = None
+    """The place up to which history should now be summarized, if it is near its limit."""
     answers: list[Answer] = field(default_factory=list)
     on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
     """What tools have put off until the turn's own transaction, so that it happens once."""
@@ -65,7 +67,7 @@ class Scene:
     def zone(self) -> tzinfo:
         """A zone that the person told is a line of their block, so it keeps its audience."""
         told = _ZONE.findall(self.draft.blocks["human"].text)
-        for name in filter(None, [*reversed(told), self.person.timezone]):
+        for name in filter(None, [*reversed(told), self.person.timezone, self.message.timezone]):
             try:
                 return ZoneInfo(name)
             except (ZoneInfoNotFoundError, ValueError, OSError):
@@ -99,8 +101,12 @@ def load_scene(session: Session, bot: Bot, job: Job, message: Message, *, sleepi
     blocks = load_blocks(session, bot.specs, reader, message.account, person.accounts)
     blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], feeling)
     roles: set[Writer] = {"bot", "sleep"} if sleeping else {"bot"}
-    if not sleeping and (bot.is_owner(message.account) or (surface and surface.mode == "chat")):
+    owners = bot.is_owner(message.account) or (surface and surface.mode == "chat")
+    if owners and not (sleeping or message.trigger):  # an event may hold anyone's words
         roles.add("owners")
+    for label, block in blocks.items():
+        if block.spec.per_person and message.person is None:
+            blocks[label] = Block(replace(block.spec, writable_by="operator"), [])
     conversation = session.get_one(Conversation, job.conversation_id)
     draft = Draft(bot, blocks, frozenset(roles))
     return Scene(bot, surface, job, message, conversation, person, reader, time, feeling, draft)
@@ -121,7 +127,7 @@ def load_conversation(session: Session, scene: Scene) -> None:
     human = [spec for spec in bot.specs if spec.label == "human"]
     seen = set(scene.person.accounts)
     for entry in reversed(scene.recent):
-        if entry.author == "self" or entry.account is None or entry.account in seen:
+        if entry.author in ("self", "event") or entry.account is None or entry.account in seen:
             continue
         accounts = people.find(session, bot.name, entry.account).accounts
         block = load_blocks(session, human, scene.reader, entry.account, accounts)["human"]

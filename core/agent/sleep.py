@@ -26,7 +26,7 @@ from denizen.core.memory.rewriting import Author
 from denizen.core.message import Message
 from denizen.core.models import tokens
 from denizen.core.search.words import share_found
-from denizen.core.store.tables import Conversation, Entry, Job
+from denizen.core.store.tables import Conversation, Entry, Job, Turn
 from denizen.core.work import queue
 
 TRANSCRIPT, BLOCKS = 0.45, 0.3
@@ -54,10 +54,11 @@ async def sleep(bot: Bot, job: Job) -> None:
 
 def _unlearned(session: Session, conversation: Conversation) -> list[Entry]:
     """Only exchanges: people in an import, or in the thread above, never spoke to the bot."""
+    typed = select(Turn.id).where(Turn.id == Entry.turn_id, Turn.kind == "reply")
     query = select(Entry).where(
         Entry.conversation_id == conversation.id,
         col(Entry.place) > conversation.learned_through,
-        col(Entry.turn_id).is_not(None),
+        typed.exists(),
         col(Entry.text).is_not(None),
     )
     return list(session.exec(query.order_by(col(Entry.place)).limit(_MOST_MESSAGES)))

@@ -6,17 +6,18 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from denizen.core.agent import attachments, background, context, listening, plain_context
+from denizen.core.agent import attachments, background, context, listening, output, plain_context
 from denizen.core.agent.ability import Offer
 from denizen.core.agent.commit import author_of, may_commit, record_reply, record_said, record_turn
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
-from denizen.core.agent.prompt import Prompt
+from denizen.core.agent.prompt import Prompt, chat
 from denizen.core.agent.scene import Scene, load_conversation, load_scene
 from denizen.core.agent.tools import Tool
 from denizen.core.bot import Bot
-from denizen.core.errors import Refused
+from denizen.core.errors import Refused, ToolError
 from denizen.core.message import Message
+from denizen.core.models import tokens
 from denizen.core.search.hybrid import Hit, Query, search
 from denizen.core.store.tables import Conversation, Job
 from denizen.core.work import guards, outbox, queue, waiting
@@ -24,6 +25,7 @@ from denizen.core.work.guards import Objection
 from denizen.core.work.waiting import Waiting
 
 _LONGEST_QUERY = 40_000
+_MOST_CORRECTIONS = 2
 
 
 async def reply(bot: Bot, job: Job) -> None:
@@ -46,12 +48,25 @@ async def reply(bot: Bot, job: Job) -> None:
 
 
 async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
-    scene = await bot.db.read(_load, bot, batch, images)
+    scene = await bot.db.read(load, bot, batch, images)
+    await bot.db.write(commit, scene, await compose(scene))
+
+
+async def compose(scene: Scene) -> str:
+    """All that lies between loading and committing. Silence is an empty text."""
     offer = await _offer(scene)
-    prompt, fold_through = await _prompt(scene, offer)
-    text = await converse(scene, bot.model, prompt, offer.tools)
-    text = "\n\n".join(filter(None, [text, attachments.apologies(batch)]))
-    await bot.db.write(_commit, scene, text, fold_through)
+    prompt = await _prompt(scene, offer)
+    for _ in range(1 + _MOST_CORRECTIONS):
+        text = await converse(scene, scene.bot.model, prompt, offer.tools) or ""
+        try:
+            text = offer.review(text) if offer.review else text
+        except ToolError as error:
+            said = output.without_reasoning(scene.answers[-1].message.get("content") or "")
+            said = tokens.clip(said, scene.bot.model.window // 10) or "…"
+            prompt.steps.append([chat("assistant", said), chat("user", f"Error: {error}")])
+        else:
+            return "\n\n".join(filter(None, [text, attachments.apologies(scene.batch)]))
+    raise Refused("the model returned no event that fits its schema, though it was corrected")
 
 
 def _objection(session: Session, bot: Bot, job: Job, message: Message) -> Objection | None:
@@ -73,7 +88,7 @@ def _working_sign(bot: Bot, job: Job, message: Message) -> AbstractAsyncContextM
     return sign(message.route) if sign and promised else nullcontext()
 
 
-def _load(session: Session, bot: Bot, batch: list[Waiting], images: list[str]) -> Scene:
+def load(session: Session, bot: Bot, batch: list[Waiting], images: list[str]) -> Scene:
     scene = load_scene(session, bot, batch[0].job, waiting.as_one(batch), sleeping=False)
     scene.batch, scene.images = batch, images
     load_conversation(session, scene)
@@ -91,11 +106,13 @@ async def _offer(scene: Scene) -> Offer:
     return replace(offer, tools=list(by_name.values()))
 
 
-async def _prompt(scene: Scene, offer: Offer) -> tuple[Prompt, int | None]:
-    if scene.bot.model.is_small:  # older messages come back by recall, so it needs no summary
-        return plain_context.plain_prompt(scene, await _recall(scene)), None
+async def _prompt(scene: Scene, offer: Offer) -> Prompt:
+    # A small model gets older messages back by recall, so it needs no summary.
+    if scene.bot.model.is_small and not (offer.review or scene.message.trigger):
+        return plain_context.plain_prompt(scene, await _recall(scene))
     layout = context.lay_out(scene, offer)
-    return context.with_recalled(scene, layout, await _recall(scene)), layout.fold_through
+    scene.fold_through = layout.fold_through
+    return context.with_recalled(scene, layout, await _recall(scene))
 
 
 async def _recall(scene: Scene) -> list[Hit]:
@@ -108,7 +125,7 @@ async def _recall(scene: Scene) -> list[Hit]:
     return await search(scene.bot.index, scene.bot.name, scene.reader, query)
 
 
-def _commit(session: Session, scene: Scene, text: str, fold_through: int | None) -> None:
+def commit(session: Session, scene: Scene, text: str) -> None:
     if not may_commit(session, scene):
         return
     if listening.stands_down(session, scene.bot, scene.job, scene.message):
@@ -122,8 +139,10 @@ def _commit(session: Session, scene: Scene, text: str, fold_through: int | None)
         scene.draft.save(session, author_of(session, scene, turn, said), scene.time)
         if text:
             record_reply(session, scene, turn, text)
-        background.schedule(session, scene, conversation, fold_through)
+        background.schedule(session, scene, conversation, scene.fold_through)
     for effect in scene.on_commit:
         effect(session, turn)
-    if text:  # last, so that it is the post which the turn is known by
+    if (
+        text and not scene.message.trigger
+    ):  # last, so that it is the post which the turn is known by
         outbox.stage_reply(session, scene.bot, scene.job, scene.message, text, turn.id)

@@ -96,8 +96,9 @@ def _hits(session: Session, scored: list[tuple[Entry, float]]) -> list[Hit]:
 
 
 def _filters(bot: str, query: Query) -> list[ColumnElement[bool]]:
-    # A skill's body is loaded only on demand.
-    where = [col(Entry.kind) == query.kind if query.kind else col(Entry.kind) != "skill"]
+    # A skill's body is loaded only on demand, and an event joins the history with its turn.
+    kind = col(Entry.kind)
+    where = [kind == query.kind if query.kind else kind.not_in(("skill", "event"))]
     if query.start:
         where.append(col(Entry.time) >= query.start)
     if query.end:

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, select
 from denizen.core.audience import EVERYTHING, audience_of, scope_of
 from denizen.core.bot import Bot
 from denizen.core.controls.syntax import parse_command
+from denizen.core.explain import log
 from denizen.core.memory import archive, erasure, history, people
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.message import Message
@@ -56,6 +57,7 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
         payload=message.model_dump(mode="json"),
     )
     queue.add(session, job)
+    log.append(session, bot.name, "message", job_id=job.id)
     if stored and kind == "reply":  # it was overheard, and an edit has added a mention
         edit(session, bot, message.platform, message.id, message.text)
     if addressed and bot.is_owner(message.account) and audience_of(message) == "private":

@@ -11,6 +11,8 @@ from denizen.core.store.tables import Conversation, Job, Outgoing, now
 
 ANY_SURFACE = "*"
 PAUSED = "paused"
+EVENT, ASK = "event", "ask"
+"""Turns that nobody typed for. Another turn is waiting for an `ask`."""
 BACKGROUND = ("sleep", "fold")
 OUTGOING = ("post", "action", "notice", "delete")
 _RUNS_WHILE_PAUSED = ("control", "notice", "delete")

@@ -12,7 +12,7 @@ from denizen.core.models.failures import PromptTooLong
 from denizen.core.models.library import first_line
 from denizen.core.secrets import redact
 from denizen.core.store.tables import Job, now
-from denizen.core.work import notices
+from denizen.core.work import notices, queue
 from denizen.core.work.budget import OverBudget
 
 MOST_FAILURES = 8
@@ -64,7 +64,7 @@ def _announce(session: Session, bot: Bot, job: Job, error: Exception) -> None:
     elif isinstance(error, OverBudget):
         topic, text = "budget", "I have used up today's budget. I will answer when it renews."
         to_owners = f"Replies are waiting: {job.reason}."
-    elif waited and job.kind == "reply":
+    elif waited and job.kind in ("reply", queue.EVENT):
         topic, text = "outage", "I can't think just now. I will answer as soon as I can."
         to_owners = f"Replies are waiting: {job.reason}."
     else:

@@ -14,7 +14,7 @@ from denizen.core.store.database import Database, StoreError
 from denizen.core.store.tables import Job, now
 from denizen.core.work import budget, queue, retries
 from denizen.core.work.budget import OverBudget
-from denizen.core.work.queue import BACKGROUND, OUTGOING, Head
+from denizen.core.work.queue import ASK, BACKGROUND, EVENT, OUTGOING, Head
 
 log = logging.getLogger(__name__)
 
@@ -109,7 +109,7 @@ class Worker:
         return job.due <= now() or (self.all_quiet and not job.attempts)
 
     def _can_take(self, head: Head) -> bool:
-        if head.bot not in self.bots or (self._stopping and head.kind not in OUTGOING):
+        if head.bot not in self.bots or (self._stopping and head.kind not in (*OUTGOING, ASK)):
             return False
         surface = self.bots[head.bot].surfaces.get(head.via)
         if surface is None:
@@ -132,7 +132,8 @@ class Worker:
         ready.sort(key=lambda pair: (pair[0], self._served.get(pair[1].room, 0)))
         for _, head in ready:
             pool = _pool(head)
-            if pools[pool] < (_BACKGROUND_AT_ONCE if pool == "background" else self.limit):
+            most = _BACKGROUND_AT_ONCE if pool == "background" else self.limit
+            if pools[pool] < most or pool == ASK:  # which runs in its idle asker's stead
                 pools[pool] += 1
                 self._served[head.room] = time.monotonic()
                 self._active[head.lane] = (head, asyncio.create_task(self._work(head)))
@@ -143,7 +144,8 @@ class Worker:
         try:
             if bot := self.bots.get(head.bot):
                 job = await bot.db.read(lambda session: session.get_one(Job, head.id))
-                if job.state == "waiting" and self._is_due(job):  # the list may have been stale
+                current = job.state == "waiting" and job.lane == head.lane
+                if current and self._is_due(job):  # the list may have been stale
                     await self._attempt(bot, job)
         except Exception as error:  # even the failure could not be recorded
             self.stuck[head.id] = retries.reason_for(error)
@@ -163,13 +165,13 @@ class Worker:
         except StoreError:
             raise
         except Exception as error:  # the edge of a turn
-            self.outcomes[job.bot, job.kind, "failed"] += 1
             last, count = self._failed.get(job.id, (time.monotonic(), 0))
             if count >= _PATIENCE - 1 and retries.is_unexplained(error):
                 await self._probe(bot, job, last)
             others_work = self._last_success(bot, job) > last
             self._failed[job.id] = (time.monotonic(), count + 1)
             job = await bot.db.write(retries.record_failure, bot, job.id, error, others_work)
+            self.outcomes[job.bot, job.kind, "held" if job.state == "held" else "failed"] += 1
             if job.state != "waiting":
                 del self._failed[job.id]
             self._report(bot, job, error, count + 1)
@@ -196,7 +198,7 @@ class Worker:
 
     async def _probe(self, bot: Bot, job: Job, since: float) -> None:
         """With no other traffic, only a test tells an outage from a message that always fails."""
-        if job.kind != "reply" or self._last_success(bot, job) > since:
+        if job.kind not in ("reply", EVENT, ASK) or self._last_success(bot, job) > since:
             return
         if self._probed.get(bot.name, 0) > since:  # one answer serves all that are failing
             return
@@ -241,4 +243,4 @@ def _pool(head: Head) -> str:
     """Separate slots, so that slow models hold up neither posts nor commands."""
     if head.kind in BACKGROUND:
         return "background"
-    return head.kind if head.kind in ("reply", "listen") else "quick"
+    return head.kind if head.kind in ("reply", "listen", EVENT, ASK) else "quick"

@@ -1,4 +1,4 @@
-from denizen.adapters.terminal import tracing
+from denizen.core.explain import turns
 from tests.rooms import Slow, delete, edit, history, live, piling_up, texts
 from tests.site import CHANNEL
 from tests.standins.model import Failure
@@ -31,13 +31,12 @@ async def test_each_person_gets_their_own_answer(site, model):
     assert texts(moss) == ["re a2", "re b1"]
 
 
-async def test_each_message_of_a_batch_is_traced_and_erased_by_itself(site, capsys):
+async def test_each_message_of_a_batch_is_traced_and_erased_by_itself(site):
     async with live(site) as moss:
         async with piling_up(moss):
             sent = [await moss.send(text) for text in ("my pin is 4471", "any news?")]
         for message in sent:
-            await tracing.trace(moss.bot, message.id, True)
-            assert "4471" in capsys.readouterr().out
+            assert "4471" in str(await moss.bot.db.read(turns.trace, "moss", message.id))
         await delete(moss, sent[0])
     assert history(site) == ["any news?"]
 

@@ -1,0 +1,70 @@
+"""`POST /events/TYPE`: an event from outside. The body is its data."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, HTTPException, Request
+from fastapi.responses import JSONResponse
+from pydantic import ValidationError
+from starlette.requests import ClientDisconnect
+
+from denizen.config.events import Readers
+from denizen.core.errors import OperatorError
+from denizen.core.events import dispatch, schemas
+from denizen.core.message import storable
+from denizen.core.service import Service
+
+MOST_BYTES = 100_000
+_STATUS: dict[type, int] = {dispatch.Unwanted: 404, dispatch.Reused: 409}
+
+
+def router(service: Service) -> APIRouter:
+    """Whoever includes it checks the token, which happens before the body is read."""
+    routes, runtime = APIRouter(), service.runtime
+
+    @routes.post("/events/{name}")
+    async def emit(
+        name: str, request: Request, idempotency_key: Annotated[str | None, Header()] = None
+    ) -> JSONResponse:
+        if not service.loaded:
+            raise HTTPException(503, "the bots are still loading", {"Retry-After": "5"})
+        readers, body = _readers(request), await _body(request)
+        try:
+            runtime.db.require_space()
+            bots = await runtime.db.write(
+                dispatch.from_outside,
+                runtime.config,
+                name,
+                schemas.parse(body),
+                readers,
+                sender="the webhook",
+                key=idempotency_key,
+                via=dispatch.inside(service.dry_run).via,
+            )
+        except schemas.Invalid as error:
+            raise HTTPException(_STATUS.get(type(error), 422), storable(str(error))) from None
+        except OperatorError as error:
+            raise HTTPException(503, str(error)) from None
+        runtime.worker.wake()
+        return JSONResponse({"repeat": bots is None, "bots": bots or []}, 202)
+
+    return routes
+
+
+def _readers(request: Request) -> Readers:
+    """A misspelt parameter is refused, or a private event would be taken for a public one."""
+    try:
+        return Readers.model_validate(dict(request.query_params))
+    except ValidationError as error:
+        raise HTTPException(422, error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+
+
+async def _body(request: Request) -> bytes:
+    body = b""
+    try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > MOST_BYTES:
+                raise HTTPException(413, f"the body may have up to {MOST_BYTES:,} bytes")
+    except ClientDisconnect:
+        raise HTTPException(400, "the body was cut off") from None
+    return body

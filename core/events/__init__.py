@@ -1,0 +1,1 @@
+"""Turns that nobody typed for: events, schedules, reminders and bots that ask each other."""
