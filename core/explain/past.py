@@ -18,7 +18,7 @@ from denizen.core.explain.recording import Start
 from denizen.core.memory import history, people, pieces
 from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.people import Person
-from denizen.core.memory.rewriting import _FILE_POSITION
+from denizen.core.memory.rewriting import FILE_POSITION
 from denizen.core.store.log_tables import Moment
 from denizen.core.store.tables import Entry, Job, Line, Summary, Supersession, Trace, Turn
 from denizen.core.work import waiting
@@ -108,7 +108,7 @@ def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
     gone = set(session.exec(overruled)) - {line.text for line in block.lines}
     fields: dict[str, Any] = {"home": spec.home, "label": spec.label, "scope": PUBLIC}
     given = [
-        Line(id=-1 - at, text=text, position=_FILE_POSITION + at, origin="file", **fields)
+        Line(id=-1 - at, text=text, position=FILE_POSITION + at, origin="file", **fields)
         for at, text in enumerate(spec.value.strip().splitlines())
         if text not in gone
     ]

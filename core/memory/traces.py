@@ -85,10 +85,6 @@ def expire(session: Session, before: datetime, most: int = 200) -> bool:
     return bool(old)
 
 
-def drop_unused_parts(session: Session) -> None:
-    """TEMPORARY."""
-
-
 def _stored(session: Session, answer: Answer) -> dict[str, Any]:
     request: dict[str, Any] = {"model": answer.model}
     body = answer.body
