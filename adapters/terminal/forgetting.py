@@ -14,6 +14,8 @@ _WAIT_SECONDS = 30
 
 
 async def forget(bot: Bot, account: str, yes: bool) -> None:
+    platform, colon, user = account.partition(":")
+    account = f"{platform.lower()}{colon}{user}"  # as message lines are read
     linked = await bot.db.read(people.linked, bot.name, account)
     if not linked:
         raise OperatorError(

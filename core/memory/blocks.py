@@ -104,6 +104,7 @@ def visible_lines(
     subjects: Sequence[str],
     *,
     operator: bool = False,
+    labels: Sequence[str] | None = None,
 ) -> list[Line]:
     """The operator is shown each line that some audience still sees."""
     newer = aliased(Line)
@@ -120,6 +121,8 @@ def visible_lines(
         reader.lines(),
         ~superseded,
     )
+    if labels is not None:
+        query = query.where(col(Line.label).in_(labels))
     return list(session.exec(query.order_by(col(Line.position), col(Line.id))))
 
 
@@ -132,10 +135,12 @@ def load_blocks(
     *,
     operator: bool = False,
 ) -> dict[str, Block]:
-    """Every block that a reader sees, with one person's own."""
+    """Each block that a reader sees, with one person's own. Given only those, it reads no more."""
     found: dict[tuple[str, str], list[Line]] = defaultdict(list)
     homes = {spec.home for spec in specs}
-    for line in visible_lines(session, homes, reader, [account, *linked], operator=operator):
+    only = [spec.label for spec in specs] if all(spec.per_person for spec in specs) else None
+    subjects = [account, *linked]
+    for line in visible_lines(session, homes, reader, subjects, operator=operator, labels=only):
         found[line.home, line.label].append(line)
     blocks = {}
     for spec in specs:

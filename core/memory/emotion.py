@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlmodel import Session, col, select
 
@@ -11,10 +11,11 @@ from denizen.config.bot import EmotionSettings
 from denizen.core.memory import rewriting
 from denizen.core.memory.blocks import Block
 from denizen.core.memory.rewriting import Author
-from denizen.core.store.tables import Line, Mood
+from denizen.core.store.tables import Line, Mood, now
 
 RESTING = 0.2
 _USUAL = 0.6
+_YEAR = 24 * 365
 # Only a number that stands as the intensity: one from the reason would cross rooms with it.
 _NUMBER = r"(0?\.\d+|[01](?:\.0+)?)(?![\w/]|[.,]\d)"
 _INTENSITY = re.compile(rf"\A[\s,(=]*{_NUMBER}|\A:\s*{_NUMBER}(?!\s*\w)|intensity\W*?{_NUMBER}")
@@ -28,6 +29,8 @@ class Feeling:
     """The turn that set it, if one did."""
     since: datetime | None = None
     """None at the baseline."""
+    notes_after: tuple[int, datetime] | None = None
+    """At the baseline, the turn and the time after which words that name no mood still show."""
 
 
 def current(session: Session, bot: str, settings: EmotionSettings, at: datetime) -> Feeling:
@@ -39,13 +42,18 @@ def current(session: Session, bot: str, settings: EmotionSettings, at: datetime)
         intensity = round(last.intensity * 0.5 ** (hours / settings.half_life_hours), 1)
         if intensity >= min(RESTING, last.intensity):
             return Feeling(last.mood, intensity, last.turn_id, last.time)
-    return Feeling(settings.baseline or settings.moods[0], RESTING)
+    fresh = now() - timedelta(hours=min(2 * settings.half_life_hours, _YEAR))
+    after = ((last.turn_id or 0) if last else 0, fresh)
+    return Feeling(settings.baseline or settings.moods[0], RESTING, notes_after=after)
 
 
 def with_current_reasons(block: Block, feeling: Feeling) -> Block:
     """A reason for a mood that has passed, or was replaced in another room, is not shown."""
 
     def is_current(line: Line) -> bool:
+        if line.origin == "learned" and feeling.notes_after:
+            turn_id, time = feeling.notes_after
+            return (line.turn_id or 0) > turn_id and line.created > time
         if line.origin == "learned":
             return feeling.turn_id is not None and (line.turn_id or 0) >= feeling.turn_id
         by_operator = feeling.since is not None and feeling.turn_id is None

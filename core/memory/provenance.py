@@ -5,7 +5,7 @@ did not use count as evidence.
 """
 
 import re
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from denizen.core.search.words import terms, topic_terms
 
@@ -45,7 +45,8 @@ class Wording:
         if len(shared) >= 2 and theirs <= set(self._stems):
             return True
         differs = any(stem in self._own or _has_digit(stem) for stem in rest)
-        return bool(shared) and len(shared) >= MOSTLY * len(set(self._stems)) and not differs
+        mostly = bool(shared) and len(shared) >= MOSTLY * len(set(self._stems))
+        return mostly and not differs and not self._ends_otherwise(other)
 
     def echoes(self, other: str, name: str = "") -> bool:
         """Lenient, for replies, which lose nobody's own words when they go."""
@@ -60,6 +61,19 @@ class Wording:
             or bool(self.borrowed & striking)
             or any(self.borrowed.issuperset(phrase) for phrase in phrases)
             or self.copies(other)
+        )
+
+    def _ends_otherwise(self, other: str) -> bool:
+        """Two facts, such as "favourite colour is red" and "favourite colour is green"."""
+        theirs = stems(other)
+        lead = list(takewhile(theirs.__contains__, self._stems))
+        ending = self._stems[len(lead) :]
+        if not ending or set(lead) & set(stems(" ".join(_PROPER.findall(other)))):
+            return False
+        return any(
+            theirs[at - len(lead) : at] == lead
+            and not any(stem.startswith(word) or word.startswith(stem) for stem in ending)
+            for at, word in enumerate(theirs)
         )
 
     def _names(self, name: str) -> bool:

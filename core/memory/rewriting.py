@@ -17,7 +17,7 @@ from denizen.core.memory.provenance import MOSTLY
 from denizen.core.search.words import share_found
 from denizen.core.store.tables import Line, Source, Supersession, now
 
-_FILE_POSITION = -1e9  # the file's lines start above anything that is learned
+FILE_POSITION = -1e9  # the file's lines start above anything that is learned
 
 
 @dataclass(frozen=True)
@@ -99,10 +99,10 @@ def sync_file(session: Session, spec: BlockSpec) -> None:
     for index, text in enumerate(spec.value.strip().splitlines()):
         line = next((line for line in stale if line.text == text), None)
         if line is None:
-            _add(session, block, text, _FILE_POSITION + index, author)
+            _add(session, block, text, FILE_POSITION + index, author)
         else:
             stale.remove(line)
-            line.position = _FILE_POSITION + index
+            line.position = FILE_POSITION + index
     if stale:
         retire(session, block, stale, author)
 

@@ -7,7 +7,6 @@ from datetime import datetime, timedelta
 from filelock import FileLock, Timeout
 from sqlmodel import Session
 
-from denizen.core.memory import traces
 from denizen.core.search import fulltext
 from denizen.core.search.index import VectorIndex, new_generation
 from denizen.core.store import state
@@ -62,6 +61,5 @@ async def _scrub(index: VectorIndex, wanted: object) -> None:
 
 
 def _purge(session: Session) -> None:
-    traces.drop_unused_parts(session)
     fulltext.purge(session)
     new_generation(session)

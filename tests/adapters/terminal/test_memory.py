@@ -160,7 +160,7 @@ async def test_bad_input_names_the_cause_and_changes_nothing(moss, memory, deniz
     ):
         with pytest.raises(OperatorError, match=complaint):
             await memory(*words)
-    for account, complaint in (("ada", "PLATFORM:USER"), ("slack:ada", "add --yes")):
+    for account, complaint in (("ada", "PLATFORM:USER"), ("Slack:ada", "add --yes")):
         with pytest.raises(OperatorError, match=complaint):
             await denizen("forget", "moss", account)
     assert await memory("show", "--json", *ADA) == before

@@ -42,7 +42,16 @@ async def test_a_mood_fades_to_the_baseline_and_the_same_words_renew_it(site, mo
         assert "name one of: stormy, mossy" in result
         (result,) = await use(moss, model, rethink("emotion", "stormy " + "x" * 500), **at(12))
         assert result.startswith("Error")
-        assert await feeling(moss, model, 12) == ("mossy", 0.2, [])
+        assert await feeling(moss, model, 12) == ("mossy", 0.2, ["cheerful 0.9"])
+
+
+async def test_words_that_name_no_mood_show_in_their_room_until_a_mood_is_set(moss, model):
+    await use(moss, model, rethink("emotion", "over the moon for Ada"), **at(0))
+    assert await feeling(moss, model, 0) == ("calm", 0.2, ["over the moon for Ada"])
+    assert await feeling(moss, model, 0, "bob", **PUBLIC) == ("calm", 0.2, [])
+    await use(moss, model, rethink("emotion", "sad 0.5"), user="bob", **at(0))
+    for hour in (0, 23):
+        assert (await feeling(moss, model, hour))[2] == []
 
 
 @pytest.mark.parametrize(

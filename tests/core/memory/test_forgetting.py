@@ -199,3 +199,10 @@ async def test_deleting_a_message_erases_what_came_from_it_and_no_more(site, mos
     assert (await view(moss, model))["human"] == ["Rows."]  # nothing older comes back
     assert "I row in Leeds" in model.last.text and "where do I live?" in model.last.text
     assert await moss.bot.db.read(traces.requests_of, 1)
+
+
+async def test_a_like_note_on_someone_else_outlasts_forgetting(moss, model):
+    for user, said, colour in (("ada", "Ich mag Rot", "red"), ("bob", "Grün für mich", "green")):
+        await use(moss, model, insert("human", f"Favourite colour: {colour}"), said, user, **PUBLIC)
+    await forget(moss, user="ada")
+    assert (await view(moss, model, "bob"))["human"] == ["Favourite colour: green"]

@@ -14,6 +14,9 @@ from denizen.core.memory.provenance import Wording
         ("Has a dog called Max.", "Max needs a walk", "Has a dog called Rex.", False),
         ("Starts on 2026-01-05.", "I start tomorrow", "Flies on 2026-01-05.", False),
         ("Is vegetarian, and skis.", "I ski and eat no meat", "Is vegetarian.", False),
+        ("Favourite colour is green.", "Ich mag Grün", "Favourite colour is red.", False),
+        ("Keeps bees on the rooftop.", "note that down", "I keep bees on the roof", True),
+        ("Takes Lithium every night.", "note that down", "I take Lithium every evening", True),
     ],
 )
 def test_a_note_is_credited_to_another_only_when_it_copies_them(note, said, other, copied):
