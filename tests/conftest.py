@@ -1,7 +1,18 @@
+import os
+
 import pytest
 
 from tests.site import Site
 from tests.standins.model import ModelServer
+
+
+@pytest.fixture(autouse=True)
+def own_environment():
+    """A runtime exports its `.env` for litellm, which must not reach the next test."""
+    before = dict(os.environ)
+    yield
+    os.environ.clear()
+    os.environ.update(before)
 
 
 @pytest.fixture
