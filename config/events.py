@@ -32,14 +32,15 @@ def _references(value: Any) -> Iterator[str]:
         yield from (found for item in value for found in _references(item))
 
 
-def _schema(schema: dict[str, Any]) -> dict[str, Any]:
+def _schema(given: dict[str, Any]) -> dict[str, Any]:
     from jsonschema import Draft202012Validator, SchemaError  # slow to import
     from referencing import Registry
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
     try:
-        schema = json.loads(json.dumps({"type": "object", **schema}, allow_nan=False))
+        written = json.dumps({"type": "object", **given}, allow_nan=False)
+        schema: dict[str, Any] = json.loads(written)
         Draft202012Validator.check_schema(schema)
         resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
         for reference in _references(schema):

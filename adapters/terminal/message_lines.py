@@ -20,7 +20,7 @@ from denizen.core.errors import OperatorError
 from denizen.core.message import Message, storable
 
 PLATFORM = "terminal"
-_KEYS = frozenset(Message.model_fields) - {"route", "addressed"}
+_KEYS = frozenset(Message.model_fields) - {"route", "addressed", "trigger"}
 _FILE_KEYS = ("name", "media_type", "description")
 _EXAMPLE = '{"user": "U1", "text": "hello"}'
 _TIME_ADVICE = "write it like 2026-01-05T10:00:00Z"

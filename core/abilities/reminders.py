@@ -68,7 +68,7 @@ class _Desk:
         text = one_line(unescape(text))
         if not 0 < len(text) <= _LONGEST:
             raise ToolError(f"text must have between 1 and {_LONGEST} characters.")
-        if sum(value not in (None, "") for value in (at, in_minutes, cron)) != 1:
+        if sum(map(bool, (at, in_minutes, cron))) != 1:
             raise ToolError("give exactly one of at, in_minutes and cron.")
         if turn.message.trigger and (cron or self.made):
             raise ToolError("a reminder may set only one more, and none that repeats.")
@@ -143,8 +143,12 @@ def _first(
 def _save(scene: Scene, wish: _Wish, session: Session, turn: Turn) -> None:
     words = holding.from_turn(session, scene, wish.text)
     entry = holding.hold(session, turn.bot, words, cron=wish.cron, zone=wish.zone)
-    about = {"bot": turn.bot, "via": scene.job.via, "entry_id": entry.id, "turn_id": turn.id}
-    session.add(Reminder(due=wish.due, depth=Chain(scene).depth + 1, **about))
+    via, depth = scene.job.via, Chain(scene).depth + 1
+    session.add(
+        Reminder(
+            bot=turn.bot, via=via, entry_id=entry.id, due=wish.due, depth=depth, turn_id=turn.id
+        )
+    )
 
 
 def _cancel(number: int, session: Session, _: Turn) -> None:

@@ -122,8 +122,8 @@ def _put(
     held = dispatch.hold_for(session, bot, holding.from_turn(session, scene, text), posts=posts)
     if held is None:
         return None
-    about = {"bot": bot, "key": key, "entry_id": held.id, "awaited": awaited}
-    event = Event(kind="question", **about, **Chain(scene).next())
+    chain = Chain(scene).next()
+    event = Event(bot=bot, key=key, kind="question", entry_id=held.id, awaited=awaited, **chain)
     if not awaited:
         return dispatch.enqueue(session, event, held.account)
     cause = causes.of_job(session, scene.job.id)

@@ -24,7 +24,8 @@ def of_person(session: Session, bot: str, accounts: tuple[str, ...], reader: Rea
 async def tick(bot: Bot, time: datetime) -> None:
     """Those that were set on this process's surfaces. A simulation's clock stands still."""
     vias = [via for via, surface in bot.surfaces.items() if surface.mode != "simulated"]
-    if vias and bot.settings.reminders and await bot.db.read(_due, bot, time, vias):
+    due = await bot.db.read(_due, bot, time, vias) if vias and bot.settings.reminders else []
+    if due:
         await bot.db.write(_fire, bot, time, vias)
         bot.wake()
 
