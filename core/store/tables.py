@@ -201,17 +201,12 @@ class Turn(Row, table=True):
 
 
 class Trace(Table, table=True):
-    """A turn's model requests, as lists of parts, and the rows whose text they hold."""
+    """A turn's model requests, by their pieces, and the rows whose text they hold."""
 
     turn_id: int = Field(primary_key=True, foreign_key="turn.id")
     requests: list[dict[str, Any]] = Field(sa_type=JSON)
     entries: list[int] = Field(sa_type=JSON)
     lines: list[int] = Field(sa_type=JSON)
-
-
-class Part(Table, table=True):
-    digest: str = Field(primary_key=True)
-    body: str
 
 
 class Spend(Row, table=True):
