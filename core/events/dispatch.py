@@ -125,6 +125,13 @@ def enqueue(
     return event
 
 
+def supersede(session: Session, *which: Any) -> None:
+    """Drop the parked runs of something that recurs, or a retry would post them all."""
+    runs = select(Job.id).join(Event, col(Event.job_id) == Job.id)
+    for job_id in session.exec(runs.where(Job.state == "parked", *which)).all():
+        queue.finish(session, job_id, "a later run took its place")
+
+
 def hold_for(session: Session, bot: str, words: Words, **details: Any) -> Entry | None:
     """None if its person has told that bot to keep nothing."""
     person = words.seat.person

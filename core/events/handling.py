@@ -143,7 +143,11 @@ def _load(session: Session, bot: Bot, job: Job, errand: _Errand, where: Seating)
 def _collect(
     session: Session, bot: Bot, errand: _Errand, schedule: Schedule, seat: Message
 ) -> None:
-    reader = bot.reader(seat, people.find(session, bot.name, seat.account))
+    person = people.find(session, bot.name, seat.account)
+    if schedule.each_person:  # it takes only their own, and may know them by id alone
+        known = [people.find(session, name, seat.account) for name in list(bot.peers)]
+        person = replace(person, communities=frozenset().union(*(x.communities for x in known)))
+    reader = bot.reader(seat, person)
     room = int(bot.model.window * _COLLECTED_SHARE)
     for event, entry in schedules.waiting(session, bot, schedule, reader, seat.person):
         room -= tokens.count(escape(_listed(event, entry))) + 1

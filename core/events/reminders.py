@@ -43,6 +43,7 @@ def _fire(session: Session, bot: Bot, time: datetime, vias: list[str]) -> None:
         last = select(Job.id).join(Event, col(Event.job_id) == Job.id)
         last = last.where(Event.entry_id == entry.id, Job.state == "waiting")
         if entry.text is not None and not session.exec(last).first():
+            dispatch.supersede(session, Event.entry_id == entry.id)
             event = Event(
                 bot=bot.name,
                 key=f"reminder:{reminder.id}:{reminder.due.isoformat()}",

@@ -77,14 +77,15 @@ def _advance(session: Session, bot: Bot, time: datetime) -> None:
 def _fire(session: Session, bot: Bot, schedule: Schedule, due: datetime) -> bool:
     """False while its last run still waits, so that an outage or a pause piles nothing up."""
     runs = select(Job.account).join(Event, col(Event.job_id) == Job.id)
-    runs = runs.where(Job.state == "waiting", Job.bot == bot.name, Event.kind == "schedule")
-    busy = set(session.exec(runs.where(Event.name == schedule.name)))
+    its = [Job.bot == bot.name, Event.kind == "schedule", Event.name == schedule.name]
+    busy = set(session.exec(runs.where(Job.state == "waiting", *its)))
     if busy and not schedule.each_person:
         return False
     named = getattr(schedule.to, "person", None)
     for account in _people(session, bot, schedule) if schedule.each_person else [named]:
         key = f"schedule:{schedule.name}:{due.isoformat()}:{bot.name}:{account or ''}"
         if account not in busy and not dispatch.find(session, key):
+            dispatch.supersede(session, *its, Job.account == account)
             dispatch.enqueue(session, _run(bot.name, schedule.name, key), account)
     return True
 

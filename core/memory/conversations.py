@@ -10,12 +10,12 @@ from denizen.core.store.tables import Conversation, Entry, Line
 
 
 def conversation_for(
-    session: Session, bot: str, message: Message, *, single: bool = False
+    session: Session, bot: str, message: Message, *, single: bool = False, aside: bool = False
 ) -> Conversation:
-    scope = scope_of(message)
-    key = (
-        "single" if single else json.dumps([message.platform, message.room, message.thread, scope])
-    )
+    """`aside` is for events that post nothing. They bring no news of who can read the room."""
+    scope, single = scope_of(message), single and not aside
+    place = [message.platform, message.room, message.thread, scope, *["aside"] * aside]
+    key = "single" if single else json.dumps(place)
     found = session.exec(
         select(Conversation).where(Conversation.bot == bot, Conversation.key == key)
     ).first()
@@ -31,7 +31,8 @@ def conversation_for(
         )
         session.add(found)
         session.flush()
-    _narrow_room(session, bot, message)
+    if not aside:
+        _narrow_room(session, bot, message)
     return found
 
 
@@ -45,12 +46,13 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
     if message.room is None or audience in ("public", "private"):  # no room turns into a DM
         return
     wider = select(Conversation).where(
-        Conversation.bot == bot,
         Conversation.platform == message.platform,
         Conversation.room == message.room,
         col(Conversation.audience).in_(WIDEST_FIRST[: WIDEST_FIRST.index(audience)]),
     )
-    for conversation in session.exec(wider).all():
+    if not session.exec(wider.where(Conversation.bot == bot)).first():
+        return
+    for conversation in session.exec(wider).all():  # other bots hold events from there
         community = community_in(conversation.scope)
         if message.community and community not in (None, message.community):
             continue  # another community's room of the same name

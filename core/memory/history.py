@@ -36,7 +36,7 @@ def as_entry(conversation: Conversation, message: Message) -> Entry:
         platform=message.platform,
         ref=message.id,
         author=message.author,
-        account=None if message.author == "self" else message.account,
+        account=None if message.author == "self" else message.person,
         name=message.name,
         text=message.full_text,
         details=details_of(message),
@@ -50,6 +50,7 @@ def details_of(message: Message) -> dict[str, Any]:
     """`attached` is how many characters, at the end of the text, stand for its files."""
     attached = len("\n".join(file.as_text for file in message.attachments))
     details = {"staff": message.staff, "link": message.link, "attached": attached}
+    details["trigger"] = message.trigger.label if message.trigger else None
     return {key: value for key, value in details.items() if value}
 
 

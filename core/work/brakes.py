@@ -14,6 +14,9 @@ from denizen.core.store.tables import Conversation, Entry, Job, Outgoing
 from denizen.core.tools import records
 from denizen.core.work import outbox, queue
 
+# By job, since a post to a destination gets new rows when it is located.
+_LAST_FIRST = (col(Outgoing.job_id).desc(), col(Outgoing.id).desc())
+
 
 def set_paused(
     session: Session, bot: str, paused: bool, conversation_id: int | None = None
@@ -104,14 +107,14 @@ def last_post(session: Session, bot: str, conversation_id: int | None) -> Outgoi
     )
     query = query.where(col(Outgoing.turn_id).is_not(None), col(Outgoing.receipt_id).is_not(None))
     query = query.where(col(Job.reason).is_distinct_from(outbox.RETRACTED))
-    found = session.exec(query.order_by(col(Outgoing.id).desc()).limit(1)).first()
+    found = session.exec(query.order_by(*_LAST_FIRST).limit(1)).first()
     if found is None:
         raise OperatorError("there is no reply here to retract; give the post's link")
     return found
 
 
 def _post(session: Session, bot: str, reference: str) -> Outgoing | None:
-    posts = select(Outgoing).where(Outgoing.bot == bot).order_by(col(Outgoing.id).desc())
+    posts = select(Outgoing).where(Outgoing.bot == bot).order_by(*_LAST_FIRST)
     answered = select(Entry.turn_id).where(Entry.bot == bot, Entry.ref == reference)
     return (
         session.exec(posts.where(Outgoing.receipt_id == reference)).first()

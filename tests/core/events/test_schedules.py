@@ -2,8 +2,9 @@ import re
 from datetime import timedelta
 
 from denizen.core.work import brakes
-from tests.core.events.kit import MONDAY, at, emit, forget, parked, posted, running
+from tests.core.events.kit import MONDAY, at, by_bot, emit, forget, parked, posted, running
 from tests.operating import sql
+from tests.site import BACK_ROOM, CHANNEL
 from tests.standins.model import Failure, call
 
 DAY, HOUR = timedelta(days=1), timedelta(hours=1)
@@ -94,10 +95,10 @@ async def test_a_turn_in_an_owners_dm_reads_as_they_do_and_has_none_of_their_pow
     assert "How are the bees?" in model.last.text
 
 
-async def test_a_destination_that_does_not_exist_parks_the_run(site, model):
+async def test_a_destination_that_does_not_exist_parks_one_run(site, model):
     async with running(site, moss={"schedules": [daily(to={"room": "slack:gone"})]}) as moss:
-        await at(moss, MONDAY)
-        await at(moss, MONDAY + DAY)
+        for days in range(4):
+            await at(moss, MONDAY + days * DAY)
     assert parked(site) == ["cannot post to slack:gone: there is no such room"]
     assert not model.requests
 
@@ -158,3 +159,17 @@ async def test_each_person_gets_their_own_and_the_forgotten_get_none(site, model
         await at(moss, MONDAY + DAY)
     assert sorted(posted(moss)) == [("ada", "bees jam"), ("bo", "boats")]
     assert not site.files_holding("quokka")
+
+
+async def test_a_persons_own_turn_takes_what_they_said_in_an_open_channel(site, model):
+    def notes(request):
+        return "Filed." if request.results else call("emit_note", text=request.said)
+
+    model.always["reply"] = by_bot(moss=notes, fern=notes_in)
+    bots = {"moss": {"returns": [{"event": "note"}]}, "fern": digest(each_person=True, to="source")}
+    async with running(site, **bots) as (moss, fern):
+        await at(fern, MONDAY)
+        await moss.say("open", **CHANNEL)
+        await moss.say("closed", **BACK_ROOM)
+        await at(fern, MONDAY + DAY)
+    assert posted(fern) == [("ada", "open")]
