@@ -92,7 +92,8 @@ async def bluesky_post(turn: PlatformTurn, text: str) -> str:
     if not text.strip():
         raise ToolError("`text` is empty.")
     route = turn.message.route
-    turn.post({key: route[key] for key in ("did", "handle")} if _asker(turn) else {}, text)
+    may_mention = _asker(turn) and not turn.message.trigger
+    turn.post({key: route[key] for key in ("did", "handle")} if may_mention else {}, text)
     return "It will be posted."
 
 
@@ -111,7 +112,8 @@ def _asker(turn: PlatformTurn) -> str:
 
 
 def _required_asker(turn: PlatformTurn) -> str:
-    if did := _asker(turn):
+    """An event may be about someone who wrote long ago, or to another bot."""
+    if (did := _asker(turn)) and not turn.message.trigger:
         return did
     raise ToolError("this works only on someone who has just addressed you on Bluesky.")
 

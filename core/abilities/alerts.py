@@ -15,11 +15,14 @@ from denizen.core.agent.markup import element, escape, inert, minute, one_line, 
 from denizen.core.agent.scene import Scene
 from denizen.core.agent.tools import tool
 from denizen.core.audience import EVERYTHING, Reader, may_leave_its_room, staff_reads
+from denizen.core.bot import INSIDE
 from denizen.core.errors import ToolError
+from denizen.core.events.dispatch import via_after
 from denizen.core.memory import archive
 from denizen.core.memory.archive import Passage
 from denizen.core.search.words import topic_terms
-from denizen.core.store.tables import Entry, Tag, Turn
+from denizen.core.store import state
+from denizen.core.store.tables import Conversation, Entry, Tag, Turn
 from denizen.core.work import outbox
 
 TAG = "alert"
@@ -41,7 +44,7 @@ class Alerts(Ability):
             return offer
         there = settings.to.room == f"{message.platform}:{message.room}"
         may_alert = may_leave_its_room(message) and scene.person.remember
-        may_alert = may_alert and not (there or in_staff_room)
+        may_alert = may_alert and not (there or in_staff_room or scene.conversation.narrowed)
         if not (may_alert or in_staff_room):
             return offer
         known = await self.bot.db.read(_open, scene, settings, scene.reader)
@@ -76,15 +79,14 @@ class _Report:
         if same:
             turn.on_commit.append(lambda db, _: _note_report(db.get_one(Entry, same.id), turn))
             return "The team knows of this already."
-        turn.conditions.append(partial(self._is_still_new, turn, summary))
+        turn.conditions += [partial(_has_not_narrowed, turn), partial(self._is_new, turn, summary)]
         turn.on_commit.append(partial(self._alert, turn, summary))
         return "The team will be alerted, with a link to this message."
 
     def _is_flood(self, session: Session, scene: Scene) -> bool:
-        last_hour = _incidents(session, scene, EVERYTHING, "alerted", hours=1)
-        return len(last_hour) >= self.settings.per_hour
+        return len(_last_hour(session, scene)) >= self.settings.per_hour
 
-    def _is_still_new(self, scene: Scene, summary: str, session: Session) -> bool:
+    def _is_new(self, scene: Scene, summary: str, session: Session) -> bool:
         """If another turn opened an incident meanwhile, this one runs again, and is shown it."""
         seen = {entry.id for entry in self.known}
         unseen = [e for e in _open(session, scene, self.settings, scene.reader) if e.id not in seen]
@@ -95,10 +97,12 @@ class _Report:
             return _note_report(same, scene)
         message, time = scene.message, scene.time.timestamp()
         said = session.exec(select(Entry).where(Entry.turn_id == turn.id, Entry.author != "self"))
-        details = {"alerted": time, "reported": time, "link": message.link}
+        state.save(session, turn.bot, _times_key(scene), [*_last_hour(session, scene), time])
+        details = {"reported": time, "link": message.link, "real": _is_real(scene)}
         passage = Passage(summary, frozenset([TAG]), scene.time, details)
         archive.insert(session, turn.bot, passage, author_of(session, scene, turn, said.all()))
-        who = inert(message.name or message.user, 60)
+        began = message.trigger and message.trigger.label
+        who = inert(began or message.name or message.user, 60)
         text = f"Alert: {inert(summary, _LONGEST)}\nFrom {who} on {message.platform}"
         text += f": {message.link}" if message.link else "."
         post = outbox.stage_to(session, scene.bot, scene.job, self.settings.to, text, turn.id)
@@ -106,22 +110,36 @@ class _Report:
 
 
 def _open(session: Session, scene: Scene, settings: AlertSettings, reader: Reader) -> list[Entry]:
-    return _incidents(session, scene, reader, "reported", settings.incident_hours)
-
-
-def _incidents(
-    session: Session, scene: Scene, reader: Reader, event: str, hours: float
-) -> list[Entry]:
-    """Those to which the event happened within so many hours, the latest first."""
-    when = col(Entry.details)[event].as_float()
+    """The incidents that were reported lately, the latest first."""
+    when = col(Entry.details)["reported"].as_float()
     tagged = select(Tag.entry_id).where(Tag.tag == TAG)
     query = select(Entry).where(
         col(Entry.id).in_(tagged),
         Entry.bot == scene.bot.name,
-        when > scene.time.timestamp() - hours * 3600,
+        when > scene.time.timestamp() - settings.incident_hours * 3600,
         reader.entries(),
     )
-    return list(session.exec(query.order_by(when.desc())))
+    found, real = session.exec(query.order_by(when.desc())), _is_real(scene)
+    return [entry for entry in found if entry.details.get("real") or not real]
+
+
+def _is_real(scene: Scene) -> bool:
+    """The team never hears of what a dry run or a simulation alerts."""
+    return via_after(scene.bot, scene.job.via) == INSIDE
+
+
+def _last_hour(session: Session, scene: Scene) -> list[float]:
+    """Kept apart from the incidents, or deleting a message would make room for another alert."""
+    times = state.load(session, scene.bot.name, _times_key(scene)) or []
+    return [time for time in times if abs(scene.time.timestamp() - time) < 3600]
+
+
+def _times_key(scene: Scene) -> str:
+    return "alert-times" if _is_real(scene) else "rehearsed-alert-times"
+
+
+def _has_not_narrowed(scene: Scene, session: Session) -> bool:
+    return not session.get_one(Conversation, scene.conversation.id).narrowed
 
 
 def _note_report(incident: Entry, scene: Scene) -> None:

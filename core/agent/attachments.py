@@ -12,10 +12,11 @@ from denizen.core.agent.markup import inert
 from denizen.core.bot import Bot
 from denizen.core.documents import images, text
 from denizen.core.documents.text import Unreadable
-from denizen.core.errors import Gone, OperatorError, Refused, TryLater
+from denizen.core.errors import TryLater
 from denizen.core.message import Attachment, Reading
 from denizen.core.models import catalog, tokens
 from denizen.core.store.tables import Job
+from denizen.core.work import retries, sending
 from denizen.core.work.waiting import Waiting
 
 log = logging.getLogger(__name__)
@@ -72,23 +73,24 @@ async def _reading(bot: Bot, job: Job, file: Attachment, at: int) -> Reading:
         return Reading()  # its description stands for it
     if at >= settings.files:
         return Reading(problem=f"I read up to {settings.files} files of a message")
-    adapter = bot.surfaces[job.via].adapter if job.via in bot.surfaces else None
-    if adapter is None:
+    if job.via not in bot.surfaces or bot.surfaces[job.via].adapter is None:
         raise TryLater(f"{job.via} is not connected", after=1)
     most = int(settings.megabytes * 1_000_000)
     try:
         if (file.size or 0) <= most:
             async with asyncio.timeout(_DOWNLOAD_SECONDS):
-                data = await adapter.download(file, most)
+                with sending.connected(bot, job) as adapter:
+                    data = await adapter.download(file, most)
             if len(data) <= most:
                 return await _understand(data, file, settings)
         return Reading(problem=f"it is too large, at over {settings.megabytes:g} MB")
     except Unreadable as error:
         return Reading(problem=str(error))
-    except (Refused, Gone, OperatorError, TryLater, TimeoutError) as error:
+    except Exception as error:  # the edge of a stranger's file: the text must still be answered
         if isinstance(error, TryLater) and job.attempts + 1 < _TRIES:
             raise
-        log.warning("%s: an attachment went unread: %s", bot.name, str(error) or "it timed out")
+        reason = "it timed out" if isinstance(error, TimeoutError) else retries.reason_for(error)
+        log.warning("%s: an attachment went unread: %s", bot.name, reason)
         return Reading(problem="it could not be fetched or opened just now")
 
 

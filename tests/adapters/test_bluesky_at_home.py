@@ -11,7 +11,7 @@ from PIL import Image
 from denizen.adapters.bluesky import Bluesky, tools
 from denizen.core.dry_run import DryRun
 from denizen.core.errors import Gone, ToolError, TryLater
-from denizen.core.message import Message
+from denizen.core.message import Message, Trigger
 from denizen.core.platform import Action, PlatformTurn
 from tests.media import png
 from tests.standins.bluesky import Stage
@@ -146,6 +146,19 @@ async def test_no_label_when_off_or_in_a_dry_run_or_if_the_profile_is_unreadable
         await hear(adapter, host, await stage.mention("ada", "hello"))
         await adapter.close()
     assert (stage.proxy.calls["getRecord"], await stage.bot.records(PROFILE)) == (1, [])
+
+
+async def test_an_event_about_someone_does_not_let_the_bot_act_on_them():
+    said = {"id": "1", "platform": "bluesky", "user": "did:plc:a", "text": ""}
+    trigger = Trigger(kind="event", origin=1)
+    message = Message(**said, route={"did": "did:plc:a", "handle": "a.test"}, trigger=trigger)
+    routes = []
+    turn = PlatformTurn(message, None, None, lambda route, text: routes.append(route))
+    for tool in (tools.bluesky_like, tools.bluesky_follow, tools.bluesky_mute):
+        with pytest.raises(ToolError):
+            await tool(turn)
+    await tools.bluesky_post(turn, "hello @a.test")
+    assert routes == [{}]
 
 
 async def test_like_follow_and_mute_reach_the_asker_once(stage, host, bot, ada):

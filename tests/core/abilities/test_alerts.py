@@ -67,6 +67,47 @@ async def test_other_incidents_are_alerted_up_to_a_cap_and_an_old_one_again(site
     assert len(alerts(moss)) == 3
 
 
+async def test_deleting_a_report_makes_no_room_under_the_cap(site, model):
+    model.always["reply"] = reporter
+    async with live(site, alerts=ALERTS | {"per_hour": 1}) as moss:
+        sent = await moss.send("Login is down", **CHANNEL)
+        await moss.settle()
+        await delete(moss, sent)
+        assert "not alerted" in await moss.say("Login is down", **CHANNEL)
+    assert len(alerts(moss)) == 1
+
+
+async def test_a_simulated_alert_does_not_stand_for_a_real_one(site, model):
+    model.always["reply"] = reporter
+    site.write_bot(alerts=ALERTS | {"per_hour": 1}, recall=0)
+    async with site.open() as rehearsal:
+        await rehearsal.say("Login is down", **CHANNEL)
+    async with live(site, alerts=ALERTS | {"per_hour": 1}) as moss:
+        await moss.say("Login is down", **CHANNEL)
+    assert len(alerts(rehearsal)) == len(alerts(moss)) == 1
+
+
+async def test_a_room_that_is_closed_during_the_turn_alerts_nobody(site, model):
+    model.script(reporter, slow := Slow("Told them."))
+    async with live(site, alerts=ALERTS) as moss:
+        await moss.send("Login is down", **CHANNEL)
+        await eventually(lambda: slow.asked)
+        await moss.send("closed now", **CHANNEL | {"audience": "restricted", "addressed": False})
+        slow.free = True
+        await moss.settle()
+    assert (alerts(moss), len(moss.posts)) == ([], 1)
+    assert "alert_team" not in model.last.tools
+
+
+async def test_a_message_leads_to_its_reply_and_not_to_its_alert(site, model):
+    model.script(reporter, "Sorry.")
+    async with live(site, alerts=ALERTS) as moss:
+        sent = await moss.send("Login is down", **CHANNEL)
+        await moss.settle()
+        found = await moss.bot.db.read(brakes.find_post, "moss", sent.id)
+    assert [post.text for post in moss.posts if post.key == found.key] == ["Sorry."]
+
+
 async def test_only_public_and_community_turns_may_alert(site, model):
     async with live(site, alerts=ALERTS) as moss:
         for room in (PUBLIC, CHANNEL, BACK_ROOM, {}):

@@ -57,19 +57,21 @@ async def test_a_voice_note_is_heard_by_a_real_speech_model(site, model):
 
 
 async def test_a_file_that_cannot_be_read_is_named_and_the_text_is_answered(site, model):
-    async with live(site, attachments={"megabytes": 0.001}) as moss:
+    async with live(site, attachments={"megabytes": 0.001, "files": 6}) as moss:
         files = [
             attach(moss, "huge.txt", b"", size=5000),
             attach(moss, "liar.txt", b"a" * 5000, size=1),
             attach(moss, "@everyone.bin", b"\0\1\2"),
             attach(moss, "gone.txt", Gone("deleted")),
+            attach(moss, "odd.txt", KeyError("url")),
             attach(moss, "fine.txt", b"all is well"),
         ]
         reply = await moss.say("what is two and two?", attachments=files)
-    answer, _, huge, liar, binary, gone = reply.splitlines()
+    answer, _, huge, liar, binary, gone, odd = reply.splitlines()
     assert answer == "Noted."
     assert huge == "I could not read `huge.txt`: it is too large, at over 0.001 MB."
     assert "too large" in liar and "not text" in binary and "gone.txt" in gone
+    assert "odd.txt" in odd
     assert "@everyone" not in reply
     assert "huge.txt" not in moss.platform.downloads
     assert "two and two" in model.last.said and "all is well" in model.last.said
