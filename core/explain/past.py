@@ -65,8 +65,11 @@ def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
     accounts = tuple(sorted([scene.message.account, *start.accounts]))
     scene.person = Person(accounts, frozenset(start.communities), timezone=start.timezone)
     scene.reader = _reader(session, scene, turn, start)
-    roles = scene.draft.roles | {"owners"} if start.mode == "chat" else scene.draft.roles
+    at_the_keyboard = start.mode == "chat" and not scene.message.trigger
+    roles = scene.draft.roles | {"owners"} if at_the_keyboard else scene.draft.roles
     blocks = _blocks(session, scene, turn, scene.message.account, accounts)
+    if scene.message.person is None:  # an event about nobody has such blocks closed
+        blocks |= {key: one for key, one in scene.draft.blocks.items() if one.spec.per_person}
     scene.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
     _load_conversation(session, scene, turn, start)
     if trigger := scene.message.trigger:
