@@ -208,8 +208,8 @@ async def _bound(response: "Response") -> None:
     """The SDK limits each event of a stream, but reads any other body whole."""
     import httpx2
 
+    assert isinstance(response.stream, httpx2.AsyncByteStream)
     body = response.stream
-    assert isinstance(body, httpx2.AsyncByteStream)
 
     class Bounded(httpx2.AsyncByteStream):
         async def __aiter__(self) -> AsyncIterator[bytes]:
