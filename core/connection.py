@@ -57,6 +57,9 @@ class Connection:
     async def deleted(self, message_id: str) -> None:
         await self.bot.db.write(inbox.delete, self.bot, self.name, message_id)
 
+    async def thread_deleted(self, thread: str) -> None:
+        await self.bot.db.write(inbox.delete_thread, self.bot, self.name, thread)
+
     async def load(self, key: str) -> JsonValue:
         value: JsonValue = await self.bot.db.read(state.load, self.bot.name, f"{self.name}/{key}")
         return value

@@ -110,6 +110,9 @@ class Host(Protocol):
     async def deleted(self, message_id: str) -> None:
         """Report that a message is gone from the platform. An unknown id is ignored."""
 
+    async def thread_deleted(self, thread: str) -> None:
+        """Report that a thread, or a room, is gone from the platform with all that was in it."""
+
     async def load(self, key: str) -> JsonValue:
         """A value that this adapter saved, such as a session or a cursor; None if there is none."""
 

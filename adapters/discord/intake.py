@@ -101,10 +101,12 @@ class Intake:
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 for message in data.get("ids") or [data["id"]]:
                     await self._host.deleted(str(message))
-            case "THREAD_DELETE":  # a forum post goes with no event for its first message
+            case "THREAD_DELETE":  # its messages go with no event of their own
                 parent = self._client.get_channel(int(data.get("parent_id") or 0))
-                if isinstance(parent, discord.ForumChannel):
+                if isinstance(parent, discord.ForumChannel):  # the post has its thread's id
                     await self._host.deleted(str(data["id"]))
+                await self._host.thread_deleted(str(data["id"]))
+                await self._host.save(f"thread:{data['id']}", None)
 
     async def _find_gaps(self, data: Payload) -> None:
         """Compare each channel's last message, as the server arrived, with its cursor."""

@@ -106,7 +106,7 @@ class _Report:
         text = f"Alert: {inert(summary, _LONGEST)}\nFrom {who} on {message.platform}"
         text += f": {message.link}" if message.link else "."
         post = outbox.stage_to(session, scene.bot, scene.job, self.settings.to, text, turn.id)
-        post.payload = {**post.payload, outbox.ASIDE: True}
+        post.key += outbox.ASIDE
 
 
 def _open(session: Session, scene: Scene, settings: AlertSettings, reader: Reader) -> list[Entry]:

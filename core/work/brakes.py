@@ -134,7 +134,7 @@ def _linked(column: Any, link: str) -> ColumnElement[bool]:
 
 
 def _withdraw(session: Session, job: Job) -> None:
-    aside = job.payload.get(outbox.ASIDE)
+    aside = job.key.endswith(outbox.ASIDE)
     queue.finish(session, job.id, outbox.RETRACTED)
     for turn_id in {part.turn_id for part in outbox.parts_of(session, job.id)}:
         if turn_id is not None and not aside:

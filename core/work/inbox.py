@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, or_, select
 
 from denizen.core.audience import EVERYTHING, audience_of, scope_of
 from denizen.core.bot import Bot
@@ -153,6 +153,22 @@ def delete(session: Session, bot: Bot, platform: str, message_id: str) -> None:
         erasure.erase_job(session, job)
     if entry := history.find(session, bot.name, platform, message_id):
         erasure.erase(session, [entry.id])
+
+
+def delete_thread(session: Session, bot: Bot, platform: str, thread: str) -> None:
+    """A thread with readers of its own is a room."""
+    there = select(Conversation.id).where(
+        Conversation.bot == bot.name,
+        Conversation.platform == platform,
+        or_(Conversation.thread == thread, Conversation.room == thread),
+    )
+    if not (conversations := set(session.exec(there))):
+        return
+    for job in queue.unfinished(session, bot.name):
+        if job.conversation_id in conversations and job.kind in ("reply", "listen", "context"):
+            erasure.erase_job(session, job)
+    said = select(Entry.id).where(col(Entry.conversation_id).in_(there), Entry.kind == "message")
+    erasure.erase(session, session.exec(said).all())
 
 
 def _unfinished_jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:

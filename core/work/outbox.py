@@ -20,8 +20,8 @@ from denizen.core.store.tables import Job, Outgoing
 from denizen.core.work import queue
 
 RETRACTED = "retracted"
-ASIDE = "aside"
-"""In a post's payload: its turn stands even if the post is withdrawn."""
+ASIDE = ":aside"
+"""At the end of a post's key, which outlasts its payload: its turn stands if it is withdrawn."""
 _LONGEST_REPLY = 100_000
 
 

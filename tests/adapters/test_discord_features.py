@@ -91,7 +91,7 @@ async def test_a_forum_post_keeps_its_title_and_is_erased_with_its_thread(stage,
         server.edit(said, "Since Monday")
         await eventually(lambda: host.edits)
         server.delete_thread(said.channel)
-        await eventually(lambda: host.deletions == [said.id])
+        await eventually(lambda: host.deletions == host.deleted_threads == [said.id])
     assert (message.text, message.audience) == ("Export fails\n\nSince today", "community")
     assert (message.room, message.thread) == (forum.id, said.id)
     assert host.edits == [(said.id, "Export fails\n\nSince Monday")]

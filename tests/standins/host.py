@@ -9,6 +9,7 @@ class MemoryHost:
         self.messages = {}
         self.edits = []
         self.deletions = []
+        self.deleted_threads = []
         self.state = {}
 
     @property
@@ -28,6 +29,9 @@ class MemoryHost:
 
     async def deleted(self, message_id):
         self.deletions.append(message_id)
+
+    async def thread_deleted(self, thread):
+        self.deleted_threads.append(thread)
 
     async def load(self, key):
         return self.state.get(key)

@@ -15,6 +15,7 @@ ALERTS = {"to": {"room": "slack:team"}, "when": "Something is broken."}
 STAFF_ROOMS = [{"room": "slack:team", "reads": ["discord:G1"]}]
 TEAM = {"audience": "restricted", "community": "T1", "room": "team"}
 SERVER = {"platform": "discord", "audience": "community", "community": "G1", "room": "help"}
+_SENT_ALERT = "SELECT receipt_id FROM outbox JOIN job ON job.id = job_id WHERE lane LIKE '%team%'"
 
 
 def alerts(moss):
@@ -106,6 +107,15 @@ async def test_a_message_leads_to_its_reply_and_not_to_its_alert(site, model):
         await moss.settle()
         found = await moss.bot.db.read(brakes.find_post, "moss", sent.id)
     assert [post.text for post in moss.posts if post.key == found.key] == ["Sorry."]
+
+
+async def test_retracting_a_sent_alert_leaves_the_exchange_in_memory(site, model):
+    model.script(reporter, "Sorry.")
+    async with live(site, alerts=ALERTS) as moss:
+        await moss.say("Login is down", **CHANNEL)
+        ((sent,),) = sql(site, _SENT_ALERT)
+        await moss.bot.db.write(lambda db: brakes.retract(db, brakes.find_post(db, "moss", sent)))
+    assert history(site) == ["Login is down", "Sorry."]
 
 
 async def test_only_public_and_community_turns_may_alert(site, model):
