@@ -48,7 +48,12 @@ async def replay(
     async with _stand_in(config, index, file) as bot:
         await bot.model.ready()
         for turn_id in turn_ids:
-            scene, before, reply = await bot.db.read(_load, bot, turn_id)
+            try:
+                scene, before, reply = await bot.db.read(_load, bot, turn_id)
+            except OperatorError:
+                if len(turn_ids) == 1:
+                    raise
+                continue  # its trace was erased, or expired, while the others were played
             error, text = None, None
             try:
                 text = await replying.compose(scene) or None

@@ -28,7 +28,7 @@ def why(session: Session, bot: str, reference: str) -> Data:
     turn = turns.find(session, bot, reference)
     if post is None or post.turn_id != turn.id:
         its = select(Outgoing).where(Outgoing.turn_id == turn.id)
-        post = session.exec(its.order_by(col(Outgoing.id).desc())).first()
+        post = session.exec(its.order_by(col(Outgoing.job_id).desc(), col(Outgoing.id))).first()
     requests = traces.requests_of(session, turn.id)
     moment = session.get(Moment, turn.id)
     after = select(Happening).where(
