@@ -142,7 +142,5 @@ def commit(session: Session, scene: Scene, text: str) -> None:
         background.schedule(session, scene, conversation, scene.fold_through)
     for effect in scene.on_commit:
         effect(session, turn)
-    if (
-        text and not scene.message.trigger
-    ):  # last, so that it is the post which the turn is known by
+    if text and not scene.message.trigger:  # last, since a turn is known by its last post
         outbox.stage_reply(session, scene.bot, scene.job, scene.message, text, turn.id)

@@ -1,6 +1,6 @@
 """Turn the time into inbox events, and give a scheduled turn the events that waited for it."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy.orm import aliased
@@ -18,6 +18,7 @@ from denizen.core.store.tables import Entry, Job
 
 _NEXT = "schedules"
 MOST_AT_ONCE = 500
+_WRONG_CLOCK = timedelta(days=2)
 
 
 async def tick(bot: Bot, time: datetime) -> None:
@@ -53,15 +54,22 @@ def continue_run(session: Session, run: Event, account: str | None) -> None:
     dispatch.enqueue(session, _run(run.bot, run.name, key), account)
 
 
-def _has_news(session: Session, bot: Bot, time: datetime) -> bool:
+def _plans(session: Session, bot: Bot, time: datetime) -> dict[str, Any]:
+    """A plan made by a clock that ran far ahead would silence its schedule until that date."""
     plans = state.load(session, bot.name, _NEXT) or {}
+    latest = time + _WRONG_CLOCK
+    return {name: p for name, p in plans.items() if datetime.fromisoformat(p["made"]) < latest}
+
+
+def _has_news(session: Session, bot: Bot, time: datetime) -> bool:
+    plans = _plans(session, bot, time)
     timings = {name: plan["timing"] for name, plan in plans.items()}
     edited = timings != {one.name: _timing(one) for one in bot.settings.schedules}
     return edited or any(datetime.fromisoformat(plan["due"]) <= time for plan in plans.values())
 
 
 def _advance(session: Session, bot: Bot, time: datetime) -> None:
-    before, plans = state.load(session, bot.name, _NEXT) or {}, {}
+    before, plans = _plans(session, bot, time), {}
     for schedule in bot.settings.schedules:
         plan = before.get(schedule.name, {})
         if plan.get("timing") != _timing(schedule):
@@ -70,7 +78,8 @@ def _advance(session: Session, bot: Bot, time: datetime) -> None:
             session, bot, schedule, due
         ):
             due = following(schedule, due, time)
-        plans[schedule.name] = {"timing": _timing(schedule), "due": due.isoformat()}
+        times = {"made": time.isoformat(), "due": due.isoformat()}
+        plans[schedule.name] = {"timing": _timing(schedule), **times}
     state.save(session, bot.name, _NEXT, plans or None)
 
 

@@ -51,6 +51,13 @@ async def test_runs_missed_while_down_happen_once_and_a_clock_set_back_adds_none
         assert len(moss.posts) == expected
 
 
+async def test_a_clock_that_ran_years_ahead_silences_nothing_once_it_is_corrected(site):
+    async with running(site, moss={"schedules": [daily()]}) as moss:
+        for time in (4000 * DAY, 0 * DAY, 10 * HOUR):
+            await at(moss, MONDAY + time)
+    assert len(moss.posts) == 1
+
+
 async def test_an_edited_time_fires_no_backlog_and_an_interval_keeps_its_beat(site):
     async with running(site, moss={"schedules": [daily()]}) as moss:
         await at(moss, MONDAY)
