@@ -9,7 +9,7 @@ from sqlmodel import Session, col, delete, or_, select, update
 from denizen.core.events.lineage import with_events
 from denizen.core.explain import log
 from denizen.core.memory import people, scrubbing, traces
-from denizen.core.memory.blocks import SHARED, BlockSpec
+from denizen.core.memory.blocks import BlockSpec
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
 from denizen.core.store.tables import (
@@ -42,8 +42,8 @@ def forget_person(session: Session, bot: str, account: str, specs: Sequence[Bloc
             erase_job(session, job)
     entries = _ids(session, Entry.id, Entry.bot == bot, col(Entry.account).in_(keys))
     # Every block that this bot keeps on them goes whole, whoever wrote in it.
-    shared = [spec.label for spec in specs if spec.home == SHARED]
-    ours = or_(Line.home == bot, (col(Line.home) == SHARED) & col(Line.label).in_(shared))
+    attached = [(col(Line.home) == spec.home) & (col(Line.label) == spec.label) for spec in specs]
+    ours = or_(Line.home == bot, *attached)
     lines = _ids(session, Line.id, ours, col(Line.subject).in_(keys))
     turns = _ids(session, Turn.id, Turn.bot == bot, col(Turn.account).in_(keys))
     erase(session, entries, lines, turns)
