@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from denizen.adapters.terminal import operations_cli
 from denizen.adapters.terminal.surface import Printer
+from denizen.core.store.log_tables import Happening
 from denizen.core.store.tables import Table
 
 OWNER = "olga"
@@ -95,7 +96,7 @@ def let_pass(site, **span):
     with closing(sqlite3.connect(site.data / "denizen.db", timeout=120)) as db, db:
         db.create_function("earlier", 1, lambda at: str(datetime.fromisoformat(at) - back))
         for table in Table.metadata.sorted_tables:
-            for column in table.columns:
+            for column in () if table is Happening.__table__ else table.columns:  # append-only
                 if isinstance(getattr(column.type, "impl", column.type), DateTime):
                     db.execute(f'UPDATE {table.name} SET "{column.name}" = earlier({column.name})')
         db.execute(
