@@ -1,0 +1,128 @@
+"""Talk to a bot as any person, in any audience."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from sqlmodel import Session, col, select
+
+from denizen.adapters.web.console.memory import blocks_for
+from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short, said
+from denizen.adapters.web.surface import converse, running_bot
+from denizen.core.audience import community_in, scope_of
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.memory import people
+from denizen.core.message import Audience, Message
+from denizen.core.secrets import redact
+from denizen.core.service import Service
+from denizen.core.store.tables import Account, Conversation, Entry
+
+_OWN = "console"
+
+
+class Seat(Body):
+    """Who speaks, and where."""
+
+    person: Short = f"{_OWN}:you"
+    audience: Audience = "private"
+    community: Short = ""
+    room: Short = ""
+
+
+class Saying(Seat):
+    text: Annotated[Long, Field(min_length=1)]
+
+
+class _Relay:
+    """A `Watcher` that queues what it sees. None ends the stream."""
+
+    def __init__(self) -> None:
+        self.events: asyncio.Queue[Data | None] = asyncio.Queue()
+
+    def writing(self, text: str) -> None:
+        self.events.put_nowait({"writing": redact(text)})
+
+    def used_tool(self, name: str, arguments: dict[str, object], failed: bool) -> None:
+        shown = redact(json.dumps(arguments, ensure_ascii=False, default=str))
+        self.events.put_nowait({"tool": name, "arguments": shown, "failed": failed})
+
+
+def router(service: Service) -> APIRouter:
+    routes, db = APIRouter(), service.runtime.db
+
+    @routes.get("/bots/{bot}/chat")
+    async def so_far(bot: str, seat: Annotated[Seat, Query()]) -> Data:
+        return await db.read(_so_far, running_bot(service, bot), seat)
+
+    @routes.post("/bots/{bot}/chat", response_class=StreamingResponse)
+    async def say(bot: str, body: Saying) -> StreamingResponse:
+        """Streams JSON lines: `writing` and `tool`, then `reply` or `error`."""
+        found = running_bot(service, bot)
+        message = await db.read(_message, found, body, body.text)
+        return StreamingResponse(_turn(service, found, message), media_type="application/x-ndjson")
+
+    return routes
+
+
+async def _turn(service: Service, bot: Bot, message: Message) -> AsyncIterator[str]:
+    relay = _Relay()
+    turn = asyncio.create_task(converse(service, bot, message, relay))
+    turn.add_done_callback(lambda _: relay.events.put_nowait(None))
+    try:
+        while (event := await relay.events.get()) is not None:
+            yield json.dumps(event) + "\n"
+        yield json.dumps({"reply": await turn}) + "\n"
+    except (OperatorError, Refused, TryLater, HTTPException) as error:
+        yield json.dumps({"error": redact(str(getattr(error, "detail", error)))}) + "\n"
+    finally:
+        turn.cancel()  # only the waiting: the message is in the inbox
+
+
+def _message(session: Session, bot: Bot, seat: Seat, text: str) -> Message:
+    """It names a thread and no room, so that it can never narrow a real room."""
+    platform, _, user = seat.person.partition(":")
+    if not platform or not user:
+        raise OperatorError("write the person as PLATFORM:ID, such as console:you")
+    account = session.get(Account, (bot.name, seat.person))
+    in_one = seat.audience in ("community", "restricted")
+    # Speaking for a real person must not make them a member of anything.
+    theirs = tuple(filter(None, map(community_in, account.communities))) if account else ()
+    return Message(
+        id=f"{_OWN}-{uuid.uuid4().hex[:16]}",
+        platform=platform,
+        user=user,
+        name=(account.name if account else "") or user,
+        text=text,
+        audience=seat.audience,
+        community=(seat.community or _OWN) if in_one else None,
+        thread=(seat.room or _OWN) if seat.audience == "restricted" else _OWN,
+        member_of=None if platform == _OWN else theirs,
+    )
+
+
+def _so_far(session: Session, bot: Bot, seat: Seat) -> Data:
+    message = _message(session, bot, seat, "")
+    here = select(Conversation.id).where(Conversation.bot == bot.name)
+    if bot.settings.thread == "single":
+        here = here.where(Conversation.key == "single")
+    else:
+        here = here.where(
+            Conversation.platform == message.platform, col(Conversation.room).is_(None)
+        )
+        here = here.where(
+            Conversation.thread == message.thread, Conversation.scope == scope_of(message)
+        )
+    query = select(Entry).where(Entry.conversation_id == (session.exec(here).first() or 0))
+    query = query.where(Entry.kind == "message", col(Entry.text).is_not(None))
+    newest = session.exec(query.order_by(col(Entry.place).desc()).limit(PAGE)).all()
+    reader = bot.reader(message, people.find(session, bot.name, message.account))
+    return {
+        "messages": [said(entry) for entry in reversed(newest)],
+        "blocks": blocks_for(session, bot, message.account, reader),
+    }

@@ -1,0 +1,108 @@
+"""Past turns: what was in the window, why, how two differ, and how one goes when played again."""
+
+import asyncio
+
+from fastapi import APIRouter
+from sqlmodel import Session, col, select
+
+from denizen.adapters.web.console.shapes import (
+    LAST,
+    PAGE,
+    Body,
+    Cursor,
+    Data,
+    Number,
+    Short,
+    page,
+)
+from denizen.adapters.web.surface import running_bot
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.explain import diff, replay, turns
+from denizen.core.explain.why import why
+from denizen.core.models import tokens
+from denizen.core.secrets import redact
+from denizen.core.service import Service
+from denizen.core.store.tables import Entry, Trace, Turn
+
+_NOT_IN_WINDOW = ("model", "bot file", "options", *diff.OUTPUT)
+
+
+class Replay(Body):
+    model: Short = ""
+
+
+def router(service: Service) -> APIRouter:
+    routes, db = APIRouter(prefix="/bots/{bot}"), service.runtime.db
+
+    @routes.get("/turns")
+    async def list_turns(bot: str, cursor: Cursor = LAST) -> Data:
+        return await db.read(_list, running_bot(service, bot).name, cursor)
+
+    @routes.get("/context")
+    async def context(bot: str, turn: Short = "") -> Data | None:
+        """The first request of a turn, by part; by default of the last reply that has a trace."""
+        return await db.read(_context, running_bot(service, bot), turn)
+
+    @routes.get("/why")
+    async def explain(bot: str, turn: Short) -> Data:
+        return await db.read(why, running_bot(service, bot).name, turn)
+
+    @routes.get("/diff")
+    async def compare(bot: str, first: Short, second: Short) -> Data:
+        return await db.read(diff.diff, running_bot(service, bot).name, first, second)
+
+    @routes.post("/turns/{number}/replay")
+    async def play_again(bot: str, number: Number, body: Replay) -> Data:
+        found, model = running_bot(service, bot), body.model.strip() or None
+        file = await asyncio.to_thread(replay.bot_file, found.config, found.name, None, model)
+        try:
+            (result,) = [x async for x in replay.replay(found.config, found.index, file, [number])]
+            return result
+        except (Refused, TryLater) as error:
+            raise OperatorError(redact(str(error))) from None
+
+    return routes
+
+
+def _list(session: Session, bot: str, before: int) -> Data:
+    # The "+" has SQLite walk back from the newest turn, and not sort all of the bot's.
+    query = select(Turn).where(col(Turn.bot) + "" == bot, Turn.id < before)
+    rows = session.exec(query.order_by(col(Turn.id).desc()).limit(PAGE + 1)).all()
+    ids = [turn.id for turn in rows]
+    traced = set(session.exec(select(Trace.turn_id).where(col(Trace.turn_id).in_(ids))))
+    messages = select(Entry).where(col(Entry.turn_id).in_(ids), Entry.kind == "message")
+    words = {(e.turn_id, e.author == "self"): e for e in session.exec(messages)}
+
+    def show(turn: Turn) -> Data:
+        asked, reply = words.get((turn.id, False)), words.get((turn.id, True))
+        return turn.model_dump(include={"id", "kind", "account", "time"}) | {
+            "name": asked and asked.name,
+            "scope": asked and asked.scope,
+            "message": (asked.text or "")[:300] if asked else "",
+            "reply": (reply.text or "")[:300] if reply else "",
+            "traced": turn.id in traced,
+        }
+
+    return page(rows, show, lambda turn: turn.id)
+
+
+def _context(session: Session, bot: Bot, reference: str) -> Data | None:
+    ids = (
+        [turns.find(session, bot.name, reference).id]
+        if reference
+        else turns.latest(session, bot.name, 1)
+    )
+    if not ids:
+        return None
+    requests = turns.requests(session, ids[0])
+    return {
+        "turn": ids[0],
+        "window": bot.model.window,
+        "billed": requests[0]["prompt_tokens"] if requests else 0,
+        "parts": [
+            {"name": name, "tokens": tokens.count(text), "text": redact(text)}
+            for name, text in diff.parts_of(requests).items()
+            if name not in _NOT_IN_WINDOW
+        ],
+    }

@@ -1,0 +1,82 @@
+import json
+from contextlib import asynccontextmanager
+
+import httpx
+
+from denizen.core.store.tables import Account, Job
+from tests.adapters.web.serving import serving
+from tests.site import CHANNEL
+from tests.standins.model import call
+
+
+@asynccontextmanager
+async def console(site):
+    async with serving(site) as (url, token, service):
+        options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False}
+        async with httpx.AsyncClient(
+            base_url=f"{url}/api/bots/moss", timeout=120, **options
+        ) as web:
+            yield web, service.runtime.db
+
+
+async def test_people_come_a_page_at_a_time_and_each_once(site):
+    keys = [f"slack:U{n:03}" for n in range(61)]
+    async with console(site) as (web, db):
+        await db.write(lambda s: s.add_all(Account(bot="moss", key=k, person=k) for k in keys))
+        pages, cursor = [], ""
+        while cursor is not None:
+            found = (await web.get("/people", params={"cursor": cursor})).json()
+            pages.append([one["key"] for one in found["items"]])
+            cursor = found["next"]
+        assert pages == [keys[:30], keys[30:60], keys[60:]]
+        assert (await web.get("/people", params={"q": "%"})).json()["items"] == []
+
+
+async def test_speaking_for_someone_narrows_no_room_and_joins_no_community(site):
+    async with site.open() as moss:
+        await moss.say("Hello, all.", **CHANNEL)
+    async with console(site) as (web, _):
+        for community in ("T1", "T2"):
+            seat = {"audience": "restricted", "community": community, "room": "general"}
+            said = await web.post("/chat", json={"person": "slack:ada", "text": "Hi", **seat})
+            assert json.loads(said.text.splitlines()[-1])["reply"]
+        ada = (await web.get("/person", params={"account": "slack:ada"})).json()
+    assert ada["accounts"][0]["communities"] == ["community:slack/T1"]
+    assert ada["latest"][-1]["scope"] == "community:slack/T1"
+
+
+async def test_a_line_that_is_reworded_and_widened_shares_only_its_new_words(site):
+    async with console(site) as (web, _):
+
+        async def persona(**view):
+            blocks = (await web.get("/blocks", params=view)).json()["blocks"]
+            return next(block["lines"] for block in blocks if block["label"] == "persona")
+
+        new = {"text": "The code is 1234.", "audience": "private:slack:ada"}
+        await web.post("/blocks/persona/lines", json=new)
+        given, secret = await persona()
+        assert await persona(view="public") == [given]
+        await web.put(f"/lines/{secret['id']}", json={"text": "There is a code."})
+        _, shared = await persona(view="public")
+        assert shared["text"] == "There is a code."
+        assert (await web.put(f"/lines/{secret['id']}", json={"text": "x"})).status_code == 409
+        assert (await web.put(f"/lines/{given['id']}", json={"text": "x"})).status_code == 400
+        await web.put(f"/lines/{shared['id']}", json={"text": ""})
+        assert await persona(view="public") == await persona(view=new["audience"]) == [given]
+
+
+async def test_a_held_tool_call_is_shown_with_its_arguments_and_parked_work_can_go(site, model):
+    (site.folder / "dice.py").write_text(
+        'def roll(sides: int) -> str:\n    """Roll a die."""\n    return "4"\n'
+    )
+    site.write_bot(tools=[{"use": "dice.py", "approval": True}])
+    model.script(call("roll", sides=6))
+    async with console(site) as (web, db):
+        await web.post("/chat", json={"text": "Roll."})
+        (held,) = (await web.get("/work", params={"state": "held"})).json()["items"]
+        assert held["call"] == {"tool": "roll", "arguments": {"sides": 6}}
+        job = Job(id=99, bot="moss", kind="reply", key="k", lane="k", via="slack", state="parked")
+        await db.write(lambda session: session.add(job))
+        assert (await web.post("/work/99/approve")).status_code == 400
+        assert (await web.post("/work/99/drop")).status_code == 204
+        assert (await web.get("/work", params={"state": "parked"})).json()["items"] == []
