@@ -13,6 +13,7 @@ from denizen.config.section import Section
 from denizen.config.tools import ToolKeys
 
 LABEL_PATTERN = r"^\w[\w-]{0,49}$"
+HOME_PATTERN = r"^shared/[\w-]{1,64}$"
 BUILT_IN_LABELS = ("policies", "persona", "emotion", "human")
 Writer = Literal["bot", "sleep", "owners", "operator"]
 
@@ -32,6 +33,8 @@ class BlockSettings(Section):
     """Who may edit it: any turn, the sleep-time agent, owners' turns, or only the operator."""
     per_person: bool = False
     """Keep one for each person, like `human`."""
+    home: str | None = Field(default=None, pattern=HOME_PATTERN)
+    """`shared/ID`. Bots that give the same home and label share the block. Letta routes set it."""
 
     @model_validator(mode="after")
     def _value_fits(self) -> Self:

@@ -104,13 +104,38 @@ def simulate(
 @app.command("import")
 def import_(
     bot: BotName,
-    file: Annotated[Path, typer.Argument(help="Message lines, or - for stdin.")],
+    file: Annotated[
+        Path, typer.Argument(help="Message lines (- for stdin), Letta's .af, or an export.")
+    ],
+    config: ConfigPath = CONFIG,
+    person: Annotated[
+        str | None,
+        typer.Option(metavar="PLATFORM:ID", help="For a .af: whom the agent was talking to."),
+    ] = None,
+    letta_url: Annotated[
+        str | None,
+        typer.Option(help="For a .af: pull passages from this server, with $LETTA_API_KEY."),
+    ] = None,
+    letta_agent: Annotated[
+        str | None, typer.Option(help="The agent's id there. By default it is found by name.")
+    ] = None,
+) -> None:
+    """Store message lines as history, or make a new bot from a .af file or an export."""
+    from denizen.adapters.terminal import importing
+
+    importing.import_any(config, bot, file, importing.Move(person, letta_url, letta_agent))
+
+
+@app.command()
+def export(
+    bot: BotName,
+    file: Annotated[Path | None, typer.Argument(help="A new file; by default stdout.")] = None,
     config: ConfigPath = CONFIG,
 ) -> None:
-    """Store and index message lines as history. Run it again to resume."""
-    from denizen.adapters.terminal import importing, opening
+    """Write a whole bot, with its memory and without its secrets, for `import`."""
+    from denizen.adapters.terminal import exporting, opening
 
-    opening.with_bot(config, bot, lambda _, opened: importing.import_file(opened, file))
+    opening.with_bot(config, bot, lambda _, opened: exporting.export(opened, file))
 
 
 @app.command()

@@ -1,16 +1,72 @@
 """`denizen import`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
+from denizen.adapters.terminal import opening
 from denizen.adapters.terminal.message_lines import MessageLines
-from denizen.adapters.terminal.printing import note
+from denizen.adapters.terminal.printing import note, say
+from denizen.config.loader import read_env
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError, TryLater
+from denizen.core.runtime import Runtime
 from denizen.core.store.database import batches
+from denizen.core.transfer import agent_file, bot_files, letta_import, letta_server, whole_bot
+from denizen.core.transfer.caller import CALLER
 from denizen.core.work import inbox
 
 _BATCH = 1000  # short transactions, so that a running bot gets its turn to write
 _NOTE_EVERY = 20 * _BATCH
+
+
+@dataclass(frozen=True)
+class Move:
+    """The options of a move from Letta."""
+
+    person: str | None = None
+    url: str | None = None
+    agent: str | None = None
+
+
+def import_any(config: Path, name: str, file: Path, move: Move) -> None:
+    is_export = whole_bot.is_export(file)
+    if not is_export and agent_file.is_agent_file(file):
+        opening.with_runtime(config, lambda runtime: _from_letta(runtime, name, file, move))
+    elif move != Move():
+        raise OperatorError("--person, --letta-url and --letta-agent are for .af files; drop them")
+    elif is_export:
+        opening.with_runtime(config, lambda runtime: _from_export(runtime, name, file))
+    else:
+        opening.with_bot(config, name, lambda _, opened: import_file(opened, file))
+
+
+async def _from_letta(runtime: Runtime, name: str, file: Path, move: Move) -> None:
+    if move.agent and not move.url:
+        raise OperatorError("--letta-agent needs the server's address; add --letta-url")
+    await runtime.db.read(bot_files.require_free, runtime.config, name)
+    found, passages = agent_file.read(file), None
+    if move.url:
+        key = read_env(runtime.config.folder).get("LETTA_API_KEY")
+        passages = await letta_server.passages(move.url, key, move.agent, found.main.name)
+    runtime.db.require_space()
+    report = await runtime.db.write(
+        letta_import.make_bot, runtime.config, name, found, move.person or CALLER, passages
+    )
+    await _finish(runtime, name, report)
+
+
+async def _from_export(runtime: Runtime, name: str, file: Path) -> None:
+    runtime.db.require_space()
+    await _finish(runtime, name, await runtime.db.write(whole_bot.load, runtime.config, name, file))
+
+
+async def _finish(runtime: Runtime, name: str, report: list[str]) -> None:
+    for line in report:
+        say(line)
+    try:
+        await runtime.index.catch_up(name)
+    except TryLater:
+        note("The bot is made. Its memory is embedded once the embedder works and the bot runs.")
 
 
 async def import_file(bot: Bot, file: Path) -> None:

@@ -1,0 +1,170 @@
+"""The caller's conversation with an agent: send, stream and list."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import AsyncIterator
+from typing import Literal
+
+from fastapi import HTTPException
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from sqlmodel import Session, col, select
+
+from denizen.adapters.web.letta.roster import Roster
+from denizen.adapters.web.letta.wire import Body, Json, Paged, Routes, not_supported
+from denizen.adapters.web.surface import converse
+from denizen.core import secrets
+from denizen.core.bot import Bot
+from denizen.core.errors import OperatorError, TryLater
+from denizen.core.memory import history
+from denizen.core.message import Message, Text
+from denizen.core.store.tables import Entry, now
+from denizen.core.transfer import caller
+from denizen.core.transfer.agent_file import Content, Part
+
+_MESSAGES = "/agents/{agent_id}/messages"
+
+
+class Sent(Part):
+    role: Literal["user", "system"]
+    content: Text | list[Content]
+
+
+class Request(Body):
+    input: Text | list[Content] = ""
+    messages: list[Sent] = Field(default_factory=list)
+    streaming: bool = False
+    stream_tokens: bool = False
+    include_return_message_types: list[str] | None = None
+
+    def as_message(self) -> Message:
+        """All that one request says is one message, which gets one reply."""
+        self.refuse("client_tools", "client_skills", "override_system", "background")
+        texts = []
+        for content in [*(sent.content for sent in self.messages), self.input]:
+            for part in [Content(text=content)] if isinstance(content, str) else content:
+                if part.type != "text":
+                    raise not_supported("content other than text", 400)
+                texts.append(part.text)
+        if not (text := "\n\n".join(filter(str.strip, texts))):
+            raise OperatorError("there is no text to send; give `input` or `messages`")
+        return caller.said(text, uuid.uuid4().hex)
+
+    def wants(self, event: Json) -> bool:
+        return event["message_type"] in (
+            self.include_return_message_types or [event["message_type"]]
+        )
+
+
+class _Turn:
+    """Watches one turn, and tells of it in Letta's messages."""
+
+    def __init__(self, by_token: bool) -> None:
+        self.events: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._by_token, self._written, self._id = by_token, "", _new_id()
+
+    def writing(self, text: str) -> None:
+        if not self._by_token:
+            return
+        if not text.startswith(self._written):  # the model began again
+            self._written, self._id = "", _new_id()
+        if new := text.removeprefix(self._written):
+            self._tell("assistant_message", id=self._id, content=new)
+        self._written = text
+
+    def used_tool(self, name: str, arguments: dict[str, object], failed: bool) -> None:
+        key, status = f"call-{uuid.uuid4().hex}", "error" if failed else "success"
+        call = {"name": name, "arguments": json.dumps(arguments, default=str), "tool_call_id": key}
+        self._tell("tool_call_message", tool_call=call, tool_calls=[call])
+        self._tell("tool_return_message", tool_call_id=key, status=status, tool_return=status)
+        self._written, self._id = "", _new_id()
+
+    async def play(self, roster: Roster, bot: Bot, message: Message) -> None:
+        try:
+            reply = await converse(roster.service, bot, message, self)
+            if reply and not self._by_token:
+                key = await bot.db.read(_reply_id, bot, message)
+                self._tell("assistant_message", id=key, content=reply)
+            elif reply and reply != self._written.strip():
+                self.writing(reply)
+        finally:
+            self.events.put_nowait(None)
+
+    def _tell(self, kind: str, **fields: object) -> None:
+        event = {"id": _new_id(), "date": now().isoformat(), "message_type": kind}
+        self.events.put_nowait(event | fields)
+
+
+_STOP = {"message_type": "stop_reason", "stop_reason": "end_turn"}
+_USAGE = {"message_type": "usage_statistics"}
+
+
+def add_routes(routes: Routes, roster: Roster) -> None:
+    @routes.on("POST", _MESSAGES)
+    async def create_message(agent_id: str, request: Request) -> Json | StreamingResponse:
+        if request.streaming:
+            return await stream_message(agent_id, request)
+        turn = _Turn(by_token=False)
+        try:
+            await turn.play(roster, roster.bot(agent_id), request.as_message())
+        except TryLater as error:  # the message is kept, so a retry would say it twice
+            detail = secrets.redact(str(error))
+            raise HTTPException(503, detail, {"x-should-retry": "false"}) from None
+        told = [event for event in iter(turn.events.get_nowait, None) if request.wants(event)]
+        return {"messages": told, "stop_reason": _STOP, "usage": _USAGE}
+
+    @routes.on("POST", _MESSAGES + "/stream")
+    async def stream_message(agent_id: str, request: Request) -> StreamingResponse:
+        events = _stream(roster, roster.bot(agent_id), request.as_message(), request)
+        return StreamingResponse(events, media_type="text/event-stream")
+
+    @routes.on("GET", _MESSAGES)
+    async def list_messages(agent_id: str, page: Paged) -> list[Json]:
+        query = select(Entry).where(
+            Entry.bot == roster.bot(agent_id).name,
+            Entry.account == caller.CALLER,
+            Entry.kind == "message",
+            Entry.author != "event",
+            col(Entry.text).is_not(None),
+        )
+        found = await roster.db.read(lambda session: session.exec(page.of_entries(query)).all())
+        return [
+            {
+                "id": f"message-{entry.id}",
+                "date": entry.time,
+                "message_type": "assistant_message" if entry.author == "self" else "user_message",
+                "content": entry.text,
+            }
+            for entry in page.in_order(found)
+        ]
+
+
+async def _stream(
+    roster: Roster, bot: Bot, message: Message, request: Request
+) -> AsyncIterator[str]:
+    turn = _Turn(request.stream_tokens)
+    playing = asyncio.create_task(turn.play(roster, bot, message))
+    try:
+        while event := await turn.events.get():
+            if request.wants(event):
+                yield f"data: {json.dumps(event)}\n\n"
+        await playing
+    except (TryLater, OperatorError) as error:
+        problem = {"message_type": "error_message", "message": secrets.redact(str(error))}
+        yield f"event: error\ndata: {json.dumps(problem)}\n\n"
+        return
+    finally:
+        playing.cancel()  # only the waiting: the turn itself is the worker's
+    yield f"data: {json.dumps(_STOP)}\n\ndata: {json.dumps(_USAGE)}\n\ndata: [DONE]\n\n"
+
+
+def _new_id() -> str:
+    return f"message-{uuid.uuid4().hex}"
+
+
+def _reply_id(session: Session, bot: Bot, message: Message) -> str:
+    """As `list` has it, so that it can serve as a cursor."""
+    asked = history.find(session, bot.name, message.platform, message.id)
+    reply = asked and history.find(session, bot.name, message.platform, f"reply-{asked.turn_id}")
+    return f"message-{reply.id}" if reply else _new_id()

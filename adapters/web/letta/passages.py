@@ -1,0 +1,120 @@
+"""An agent's archive, as far as its caller may read it."""
+
+from typing import Annotated, Literal
+
+from fastapi import HTTPException, Query
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, select
+
+from denizen.adapters.web.letta.definitions import PRIVATE
+from denizen.adapters.web.letta.roster import Roster
+from denizen.adapters.web.letta.wire import Body, Json, Page, Routes, Tags, number_in
+from denizen.core.audience import Reader
+from denizen.core.bot import Bot
+from denizen.core.memory import archive, erasure, people
+from denizen.core.memory.rewriting import Author
+from denizen.core.message import Text
+from denizen.core.search import hybrid
+from denizen.core.store.tables import Entry, now
+from denizen.core.transfer import caller
+from denizen.core.transfer.agent_file import Time
+
+_ARCHIVE = "/agents/{agent_id}/archival-memory"
+
+
+class NewPassage(Body):
+    text: Text = Field(pattern=r"\S", max_length=100_000)
+    tags: Tags = Field(default_factory=list)
+    created_at: Time | None = None
+
+
+class PassagePage(Page):
+    ascending: bool = True
+    search: Text = Field(default="", max_length=2000)
+
+
+class Search(BaseModel):
+    query: Text = Field(default="", max_length=10_000)
+    tags: Tags = Field(default_factory=list)
+    tag_match_mode: Literal["any", "all"] = "any"
+    top_k: int = Field(default=10, ge=1, le=1000)
+    start_datetime: Time | None = None
+    end_datetime: Time | None = None
+
+
+def add_routes(routes: Routes, roster: Roster) -> None:
+    @routes.on("POST", _ARCHIVE)
+    async def create_passage(agent_id: str, new: NewPassage) -> list[Json]:
+        roster.db.require_space()
+        return await roster.db.write(_create, roster.bot(agent_id), new)
+
+    @routes.on("GET", _ARCHIVE)
+    async def list_passages(agent_id: str, page: Annotated[PassagePage, Query()]) -> list[Json]:
+        page.order = page.order if page.ascending else "desc"
+        return await roster.db.read(_listed, roster.bot(agent_id), page)
+
+    @routes.on("GET", _ARCHIVE + "/search")
+    async def search_passages(agent_id: str, search: Annotated[Search, Query()]) -> Json:
+        bot = roster.bot(agent_id)
+        query = hybrid.Query(
+            search.query,
+            search.top_k,
+            kind="passage",
+            tags=archive.clean_tags(search.tags),
+            all_tags=search.tag_match_mode == "all",
+            start=search.start_datetime,
+            end=search.end_datetime,
+        )
+        hits = await hybrid.search(bot.index, bot.name, await bot.db.read(_reader, bot), query)
+        results = [
+            {
+                "id": f"passage-{hit.entry.id}",
+                "content": hit.entry.text,
+                "timestamp": hit.entry.time,
+                "tags": hit.tags,
+            }
+            for hit in hits
+        ]
+        return {"count": len(results), "results": results}
+
+    @routes.on("DELETE", _ARCHIVE + "/{passage_id}")
+    async def delete_passage(agent_id: str, passage_id: str) -> Json:
+        await roster.db.write(_delete, roster.bot(agent_id), number_in(passage_id))
+        return {"message": "the passage was deleted"}
+
+
+def _reader(session: Session, bot: Bot) -> Reader:
+    return bot.reader(caller.said("", "-"), people.find(session, bot.name, caller.CALLER))
+
+
+def _readable(session: Session, bot: Bot) -> list[ColumnElement[bool]]:
+    its = [col(Entry.bot) == bot.name, col(Entry.kind) == "passage", col(Entry.text).is_not(None)]
+    return [*its, _reader(session, bot).entries()]
+
+
+def _create(session: Session, bot: Bot, new: NewPassage) -> list[Json]:
+    passage = archive.Passage(new.text, archive.clean_tags(new.tags), new.created_at or now())
+    entry = archive.insert(session, bot.name, passage, Author(PRIVATE, account=caller.CALLER))
+    return _shown(session, [entry])
+
+
+def _listed(session: Session, bot: Bot, page: PassagePage) -> list[Json]:
+    query = select(Entry).where(*_readable(session, bot))
+    if page.search:
+        query = query.where(col(Entry.text).icontains(page.search, autoescape=True))
+    return _shown(session, page.in_order(session.exec(page.of_entries(query)).all()))
+
+
+def _delete(session: Session, bot: Bot, number: int) -> None:
+    if not session.exec(select(Entry).where(Entry.id == number, *_readable(session, bot))).first():
+        raise HTTPException(404, f"the agent has no passage-{number}")
+    erasure.erase(session, [number])
+
+
+def _shown(session: Session, entries: list[Entry]) -> list[Json]:
+    tags = archive.tags_of(session, [entry.id for entry in entries])
+    return [
+        {"id": f"passage-{e.id}", "text": e.text, "tags": tags[e.id], "created_at": e.time}
+        for e in entries
+    ]

@@ -1,0 +1,1 @@
+"""Bots that come from Letta, and bots that move between installations."""

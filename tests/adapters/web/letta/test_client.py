@@ -1,0 +1,131 @@
+import httpx
+import pytest
+from letta_client import BadRequestError, NotFoundError
+
+from tests.adapters.web.letta.kit import every, letta
+from tests.site import PUBLIC
+from tests.standins.model import call
+
+BLOCKS = [
+    {"label": "persona", "value": "I am Fern.\n\nI cost ${HOME}."},
+    {"label": "human", "value": "Lives in Oslo"},
+]
+
+
+async def test_an_agent_talks_at_once_and_after_a_restart_and_keeps_its_caller_private(site, model):
+    async with letta(site) as client:
+        agent = await client.agents.create(
+            name="../Fern", memory_blocks=BLOCKS, tools=["memory_insert", "fetch_webpage"]
+        )
+        assert (agent.id, agent.name) == ("agent-fern", "../Fern")
+        assert {b.label: b.value for b in agent.blocks} == {b["label"]: b["value"] for b in BLOCKS}
+        assert [tool.name for tool in agent.tools] == ["memory_insert", "fetch_webpage"]
+        model.script(call("memory_insert", label="human", new_string="Keeps bees"), "Noted.")
+        answer = await client.agents.messages.create(agent.id, input="I keep bees")
+        kinds = [message.message_type for message in answer.messages]
+        assert kinds == ["tool_call_message", "tool_return_message", "assistant_message"]
+        assert answer.messages[-1].content == "Noted."
+        assert "Lives in Oslo" in model.last.text
+        assert "${HOME}" in model.last.text
+    async with letta(site) as client:
+        human = await client.agents.blocks.retrieve("human", agent_id=agent.id)
+        assert human.value == "Lives in Oslo\nKeeps bees"
+        for by_token in (False, True):
+            model.script("Bees are fine company.")
+            stream = await client.agents.messages.create(
+                agent.id,
+                messages=[{"role": "user", "content": [{"type": "text", "text": "Well?"}]}],
+                streaming=True,
+                stream_tokens=by_token,
+            )
+            *said, stop, _ = await every(stream)
+            assert "".join(one.content for one in said) == "Bees are fine company."
+            assert stop.stop_reason == "end_turn"
+        listed = await every(client.agents.messages.list(agent.id, limit=4))
+        assert [one.content for one in listed[:3]] == ["I keep bees", "Noted.", "Well?"]
+        assert (len(listed), listed[1].id) == (6, answer.messages[-1].id)
+        newest = await every(client.agents.messages.list(agent.id, limit=4, order="desc"))
+        assert newest == listed[::-1]
+    async with site.open("fern") as fern:
+        await fern.say("Who lives in Oslo, and has bees?", **PUBLIC)
+        assert "Lives in Oslo" not in model.last.text
+        assert "eep bees" not in model.last.text
+
+
+@pytest.mark.parametrize("label", ["plans", "human", "persona"])
+async def test_a_block_is_really_shared_and_outlives_an_agent(site, model, label):
+    async with letta(site) as client:
+        block = await client.blocks.create(label=label, value="Sow in May")
+        namesake = await client.blocks.create(label=label, value="Another matter")
+        one = await client.agents.create(name="twin", block_ids=[block.id])
+        two = await client.agents.create(name="twin")
+        await client.agents.blocks.attach(block.id, agent_id=two.id)
+        with pytest.raises(BadRequestError, match="detach that one first"):
+            await client.agents.blocks.attach(namesake.id, agent_id=two.id)
+        model.script(call("memory_insert", label=label, new_string="Reap in August"), "Done.")
+        await client.agents.messages.create(one.id, input="We reap in August")
+        await client.agents.delete(one.id)
+        await client.agents.messages.create(two.id, input="What now?")
+        assert "Reap in August" in model.last.text
+        assert "Another matter" not in model.last.text
+        await client.blocks.update(block.id, value="Rest", limit=50, description="The year")
+    async with letta(site) as client:
+        (seen,) = await every(client.agents.blocks.list(two.id))
+        assert (seen.id, seen.value, seen.limit) == (block.id, "Rest", 50)
+        with pytest.raises(BadRequestError, match="limit is 50"):
+            await client.agents.blocks.update(label, agent_id=two.id, value="x" * 51)
+        assert (await client.agents.blocks.detach(block.id, agent_id=two.id)).blocks == []
+        assert (await client.blocks.retrieve(block.id)).value == "Rest"
+        await client.blocks.delete(block.id)
+        left = [one.id for one in await every(client.blocks.list(label=label, limit=1))]
+        assert namesake.id in left
+        assert block.id not in left
+
+
+async def test_agents_are_listed_updated_and_deleted(site):
+    async with letta(site) as client:
+        made = [await client.agents.create(name=n, tags=[n], memory_blocks=BLOCKS) for n in "ab"]
+        assert [a.name for a in await every(client.agents.list(limit=1))] == ["a", "b", "moss"]
+        await client.agents.update(made[0].id, name="Ash", system="Be brief.", metadata={"n": 1})
+        (found,) = await every(client.agents.list(tags=["a"]))
+        assert (found.name, found.system, found.metadata) == ("Ash", "Be brief.", {"n": 1})
+        await client.agents.delete(found.id)
+        assert not (site.folder / "bots" / "a.yaml").exists()
+        for gone in (client.agents.retrieve(found.id), client.blocks.retrieve(found.blocks[0].id)):
+            with pytest.raises(NotFoundError):
+                await gone
+        assert (await client.agents.create(name="a")).id != found.id
+        with pytest.raises(BadRequestError, match="did not come from Letta"):
+            await client.agents.delete("agent-moss")
+
+
+async def test_passages_are_tagged_searched_paged_and_deleted(site):
+    async with letta(site) as client:
+        passages, agent = client.agents.passages, "agent-moss"
+        texts = {"The cat is called Pixel": "pets", "The boiler broke": "house", "Dog food": "pets"}
+        made = [(await passages.create(agent, text=t, tags=[tag]))[0] for t, tag in texts.items()]
+        found = await passages.search(agent, query="name of the kitten", tags=["pets", "x"])
+        assert [hit.content for hit in found.results] == ["The cat is called Pixel", "Dog food"]
+        await passages.delete(made[0].id, agent_id=agent)
+        assert await passages.list(agent, after=made[0].id, limit=1) == [made[1]]
+        assert await passages.list(agent, ascending=False) == [made[2], made[1]]
+        other = await client.agents.create()
+        with pytest.raises(NotFoundError):
+            await passages.delete(made[1].id, agent_id=other.id)
+
+
+async def test_what_is_not_supported_says_so_and_leaves_nothing(site):
+    async with letta(site) as client:
+        with pytest.raises(NotFoundError, match="not supported"):
+            await client.tools.list()
+        for bad in ({"tools": ["tools/mine.py"]}, {"tool_ids": ["tool-1"]}):
+            with pytest.raises(BadRequestError, match="not supported"):
+                await client.agents.create(memory_blocks=BLOCKS, **bad)
+        with pytest.raises(BadRequestError):
+            await client.agents.create(memory_blocks=BLOCKS * 2)
+        assert [b.id for b in await every(client.blocks.list())] == ["block-moss.persona"]
+        assert [path.name for path in (site.folder / "bots").iterdir()] == ["moss.yaml"]
+        async with httpx.AsyncClient(base_url=client.base_url, trust_env=False) as plain:
+            for path in ("v1/health", "v1/health/", "v1/agents", "v1/agents/agent-moss/messages/"):
+                assert (await plain.get(path, headers=client.auth_headers)).status_code == 200
+            assert (await plain.get("v1/agents/")).status_code == 401
