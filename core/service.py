@@ -15,6 +15,7 @@ from denizen.config.text_files import read_text
 from denizen.core import secrets
 from denizen.core.bot import Bot, Surface
 from denizen.core.connection import Connection
+from denizen.core.direct import Direct
 from denizen.core.dry_run import DryRun
 from denizen.core.errors import AlreadyReported, OperatorError
 from denizen.core.events.dispatch import inside
@@ -50,6 +51,8 @@ class Service:
         self.dry_run = dry_run
         self.loaded = False
         """Whether every bot file has been read once."""
+        self.address: str | None = None
+        """Where the HTTP server is, once it listens."""
         self._platforms = installed_platforms()
         self._versions: dict[str, object] = {}
         self._saved_env = _saved_env(runtime.config.folder)
@@ -80,13 +83,23 @@ class Service:
             await asyncio.gather(*tasks, return_exceptions=True)
             lock.release()
 
+    async def direct(self, bot: Bot) -> Direct:
+        """The surface by which the HTTP server hands this bot its messages."""
+        for surface in bot.surfaces.values():
+            if isinstance(surface, Direct):
+                return surface
+        surface = Direct("http", dry_run=self.dry_run)
+        await self.runtime.attach(bot, surface)
+        return surface
+
     async def _until(self, stop: asyncio.Event) -> None:
         if not (self.connections or self.problems or self._acts_alone()):
             log.info("No bot names a platform yet. Add one to a bot file, or try `denizen chat`.")
         while not stop.is_set():
             connections = [connection for connection, _ in self.connections.values()]
             self._ever_connected |= any(connection.surface.adapter for connection in connections)
-            self._ever_connected |= not connections and self._acts_alone()
+            # With no platform it serves HTTP, and a file that breaks later must not end that.
+            self._ever_connected |= not connections and (self._acts_alone() or not self.problems)
             hopeless = all(connection.needs_operator for connection in connections)
             if hopeless and (connections or self.problems) and not self._ever_connected:
                 raise AlreadyReported
@@ -156,6 +169,7 @@ class Service:
         for platform, settings in platforms.items():
             await self._connect(bot, platform, settings)
         await self.runtime.attach(bot, inside(self.dry_run))
+        await self.direct(bot)  # what a restart left unanswered goes on
         if not self.dry_run and (warning := await bot.db.read(notices.reach_warning, bot)):
             log.warning("%s: %s", name, warning)
 

@@ -60,7 +60,7 @@ async def health(service: Service) -> dict[str, Any]:
         for name, bot in running.items()
     }
     connected = all(  # a bot that is still loading its model has no surfaces yet
-        sum(bool(surface.adapter) for surface in bot.surfaces.values())
+        sum(bool(surface.adapter) for surface in bot.platforms.values())
         >= len(bot.settings.platforms)
         for bot in running.values()
     )

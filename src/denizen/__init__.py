@@ -1,13 +1,15 @@
 """Chat bots that remember the people they meet.
 
-The names here are the public API: what a tool or an adapter of your own may import. Each is loaded
-on first use, so that the command starts quickly.
+The names here are the public API: what a program, tool or adapter of your own may import. Each is
+loaded on first use, so that the command starts quickly.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from denizen.adapters.python.local import LocalBot, open_bot
+    from denizen.adapters.python.memory import Memory
     from denizen.config.places import Destination
     from denizen.core.errors import Gone, OperatorError, Refused, ToolError, TryLater
     from denizen.core.message import Attachment, Audience, Message
@@ -32,6 +34,8 @@ __all__ = [
     "Destination",
     "Gone",
     "Host",
+    "LocalBot",
+    "Memory",
     "Message",
     "OperatorError",
     "Place",
@@ -44,14 +48,18 @@ __all__ = [
     "ToolError",
     "TryLater",
     "TurnContext",
+    "open_bot",
     "read_only",
 ]
-_LIGHTEST_FIRST = ("errors", "message", "tools.api", "platform")
+_LIGHTEST_FIRST = (
+    *("core.errors", "core.message", "core.tools.api", "core.platform"),
+    *("adapters.python.local", "adapters.python.memory"),
+)
 
 if not TYPE_CHECKING:  # or a checker would accept any name
 
     def __getattr__(name):
         for home in _LIGHTEST_FIRST if name in __all__ else ():
-            if hasattr(module := import_module(f"denizen.core.{home}"), name):
+            if hasattr(module := import_module(f"denizen.{home}"), name):
                 return getattr(module, name)
         raise AttributeError(f"module 'denizen' has no attribute '{name}'")

@@ -1,0 +1,1 @@
+"""A bot inside another program, and its memory around that program's own model calls."""

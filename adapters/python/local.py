@@ -1,0 +1,97 @@
+"""A bot that runs in the caller's own event loop."""
+
+import asyncio
+import os
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from filelock import FileLock, Timeout
+
+from denizen.config.loader import load_config
+from denizen.core.bot import Bot
+from denizen.core.direct import Direct
+from denizen.core.errors import OperatorError
+from denizen.core.message import Audience, Message
+from denizen.core.runtime import Runtime
+
+
+class Setting(TypedDict, total=False):
+    """Who speaks and where, as in a message line. By default, in private on `python`."""
+
+    name: str
+    platform: str
+    audience: Audience
+    community: str
+    room: str
+    thread: str
+
+
+def message_from(user: str, text: str, setting: Setting, id: str | None = None) -> Message:
+    if unknown := setting.keys() - Setting.__optional_keys__:
+        known = ", ".join(sorted(Setting.__optional_keys__))
+        raise OperatorError(f"unknown argument '{min(unknown)}'; choose from {known}")
+    platform = setting.get("platform", "python").strip().lower()
+    if ":" in platform:
+        raise OperatorError("platform: a colon ends it in PLATFORM:USER; leave that out")
+    given = {"id": id or uuid.uuid4().hex[:16], "platform": platform, "user": user, "text": text}
+    return Message.model_validate({**setting, **given})
+
+
+class LocalBot:
+    """What `open_bot` gives."""
+
+    def __init__(self, runtime: Runtime, bot: Bot, surface: Direct) -> None:
+        self._runtime, self._bot, self._surface = runtime, bot, surface
+
+    async def say(
+        self, text: str, *, user: str, id: str | None = None, **setting: Unpack[Setting]
+    ) -> str | None:
+        """The reply; None for silence, or one that is held. Raises `TryLater` in an outage."""
+        message = message_from(user, text, setting, id)
+        return await self._surface.reply(self._runtime, self._bot, message)
+
+    async def rest(self) -> None:
+        """Learn now from all that was said, without waiting for conversations to go quiet."""
+        await rest(self._runtime)
+
+
+async def rest(runtime: Runtime) -> None:
+    runtime.worker.all_quiet = True
+    try:
+        await runtime.worker.settle(background=True)
+    finally:
+        runtime.worker.all_quiet = False
+
+
+@asynccontextmanager
+async def open_bot(
+    name: str, config: str | os.PathLike[str] = "denizen.yaml"
+) -> AsyncIterator[LocalBot]:
+    """Run a bot, on none of its platforms, for as long as the block lasts."""
+    async with working(name, Path(config)) as parts:
+        yield LocalBot(*parts)
+
+
+@asynccontextmanager
+async def working(name: str, config: Path) -> AsyncIterator[tuple[Runtime, Bot, Direct]]:
+    """Two programs at once get two surfaces; a later one takes over what the first left undone."""
+    runtime = Runtime(load_config(config))
+    try:
+        for slot in count(1):
+            lock = FileLock(runtime.db.folder / f"python-{slot}.lock", thread_local=False)
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+                break
+        try:
+            bot, surface = await runtime.open_bot(name), Direct(f"python-{slot}")
+            await runtime.attach(bot, surface)
+            async with runtime.working():
+                yield runtime, bot, surface
+        finally:
+            lock.release()
+    finally:
+        await asyncio.to_thread(runtime.close)
