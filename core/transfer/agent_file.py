@@ -60,7 +60,7 @@ class Call(Part):
 
 
 class Said(Part):
-    role: str
+    role: Annotated[Text, AfterValidator(lambda role: role.strip().lower())]
     content: Text | list[Content] = ""
     tool_calls: list[Call] = Field(default_factory=list)
     created_at: Time | None = None

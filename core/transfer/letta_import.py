@@ -23,6 +23,7 @@ from denizen.core.transfer.bot_files import literal
 
 _USUAL_WINDOW = 32_000
 _ROOM_TO_GROW = 2000
+_ROLES = {"user", "assistant", "system", "tool", "function", "approval", "summary"}
 _PERSONAL = re.compile(r"(?i)(?<![a-z])(human|user)s?(?![a-z])")
 
 
@@ -179,6 +180,7 @@ def _left_behind(found: AgentFile, messages: int, pulled: bool) -> list[str]:
             block.label for block in found.blocks if block.id not in agent.block_ids
         ],
         "sleep-time agents, since the bot has its own": [a.name for a in others if a.sleeps],
+        "messages with an unknown role": sorted({one.role for one in agent.messages} - _ROLES),
         "other agents, which need a file each": [a.name for a in others if not a.sleeps],
     }
     counts = {

@@ -12,7 +12,7 @@ from denizen.core.message import Text
 from denizen.core.store.tables import now
 from denizen.core.transfer.agent_file import Part, Time
 
-_PAGE = 100
+PAGE = 100
 
 
 class _Item(Part):
@@ -58,7 +58,7 @@ async def _id_of(client: httpx.AsyncClient, name: str) -> str:
 async def _all(client: httpx.AsyncClient, path: str, **query: Any) -> list[_Item]:
     found: dict[str, _Item] = {}
     while True:
-        response = await client.get(path, params={"limit": _PAGE, **query})
+        response = await client.get(path, params={"limit": PAGE, **query})
         page = TypeAdapter(list[_Item]).validate_json(response.raise_for_status().content)
         if not page:
             return list(found.values())

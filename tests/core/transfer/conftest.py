@@ -1,0 +1,3 @@
+from tests.adapters.terminal.conftest import denizen
+
+__all__ = ["denizen"]
