@@ -25,6 +25,7 @@ from denizen.core.secrets import redact
 from denizen.core.service import Service
 from denizen.core.store.tables import Entry, Trace, Turn
 
+_MANY_TURNS = 5000
 _NOT_IN_WINDOW = ("model", "bot file", "options", *diff.OUTPUT)
 
 
@@ -66,8 +67,10 @@ def router(service: Service) -> APIRouter:
 
 
 def _list(session: Session, bot: str, before: int) -> Data:
-    # The "+" has SQLite walk back from the newest turn, and not sort all of the bot's.
-    query = select(Turn).where(col(Turn.bot) + "" == bot, Turn.id < before)
+    # A quiet bot's turns are sorted. For a busy one, the "+" has SQLite walk back from the newest.
+    busy = session.exec(select(Turn.id).where(Turn.bot == bot).offset(_MANY_TURNS).limit(1)).first()
+    its = col(Turn.bot) + "" == bot if busy else col(Turn.bot) == bot
+    query = select(Turn).where(its, (col(Turn.id) if busy else col(Turn.id) + 0) < before)
     rows = session.exec(query.order_by(col(Turn.id).desc()).limit(PAGE + 1)).all()
     ids = [turn.id for turn in rows]
     traced = set(session.exec(select(Trace.turn_id).where(col(Trace.turn_id).in_(ids))))

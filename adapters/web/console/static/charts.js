@@ -31,6 +31,6 @@ export function windowBar(parts, size, choose) {
   return svg("svg", { class: "window", role: "img", "aria-label": "Tokens by part" }, parts.map((part, at) => {
     const place = { x: `${(100 * used) / size}%`, width: `${(100 * part.tokens) / size}%`, height: "100%" };
     used += part.tokens;
-    return svg("rect", { class: `tone${at % 8}`, onclick: () => choose(at), ...place }, svg("title", `${part.name}: ${part.tokens}`));
+    return svg("rect", { class: `tone${at % 12}`, onclick: () => choose(at), ...place }, svg("title", `${part.name}: ${part.tokens}`));
   }));
 }

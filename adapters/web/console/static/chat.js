@@ -29,7 +29,7 @@ export async function chat(at) {
   const toEnd = () => talk.scrollTo(0, talk.scrollHeight);
   let known;
   function showBlocks(blocks) {
-    const line = (one) => h(known && !known.has(one.id) ? ".row.spread.added" : ".row.spread", text(one.text), one.scope !== "public" && audience(one.scope));
+    const line = (one) => h(known && !known.has(one.id) ? ".line.added" : ".line", text(one.text), one.scope !== "public" && audience(one.scope.split(":")[0]));
     fill(side, blocks.toSorted((a, b) => b.personal - a.personal).map((block) => card("",
       h(".row", h("h2", block.label), block.mood && pill(block.mood, "good")),
       block.lines.length ? block.lines.map(line) : !block.mood && h("p.soft", "Nothing that this audience may know."))));

@@ -7,6 +7,7 @@ const day = (time) => new Date(time).toLocaleDateString(undefined, { month: "sho
 
 function botRow(at, bot) {
   const platforms = Object.entries(bot.platforms).map(([name, up]) => pill(`${name}: ${up ? "connected" : "disconnected"}`, up ? "good" : "bad"));
+  const queued = Object.entries(bot.queue).filter(([, size]) => size).map(([state, size]) => pill(`${count(size)} ${state}`, { held: "warn", parked: "bad" }[state]));
   const toggle = async () => {
     await call("PUT", `/bots/${encodeURIComponent(bot.name)}/paused`, { paused: !bot.paused });
     await at.refresh();
@@ -16,7 +17,7 @@ function botRow(at, bot) {
     !bot.running ? pill("not running", "bad") : bot.paused ? pill("paused", "warn") : pill("running", "good"),
     h("span.soft", bot.model),
     platforms.length ? h(".row", platforms) : h("span.soft", "None: console and API only"),
-    h("a", { href: at.link("approvals", { bot: bot.name }) }, Object.entries(bot.queue).map(([state, size]) => `${count(size)} ${state}`).join(" · ")),
+    queued.length ? h("a.row", { href: at.link("approvals", { bot: bot.name }) }, queued) : h("span.soft", "Empty"),
     bot.running && button(bot.paused ? "Resume" : "Pause", toggle, "quiet"),
   );
 }

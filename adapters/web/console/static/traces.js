@@ -19,8 +19,8 @@ export async function context(at) {
   const top = heading("Context inspector", "What filled the model's window, word for word.", finder(at, "context"));
   if (!found) return [top, card("", empty("No reply has a trace yet", h("a", { href: at.link("chat") }, "Chat with the bot"), ", then come back."))];
   const used = found.parts.reduce((sum, part) => sum + part.tokens, 0);
-  const parts = found.parts.map((part, n) => h("details.item",
-    h("summary", h(`span.swatch.tone${n % 8}`), h("strong", part.name), h("span.soft", ` ${count(part.tokens)} tokens · ${Math.round((100 * part.tokens) / used)}%`)),
+  const parts = found.parts.map((part, n) => h("details.item", { open: part.name === "block human" },
+    h("summary", h(`span.swatch.tone${n % 12}`), h("strong", part.name), h("span.soft", ` ${count(part.tokens)} tokens · ${Math.round((100 * part.tokens) / used)}%`)),
     h("pre", part.text)));
   function choose(n) {
     parts[n].open = true;
@@ -30,7 +30,8 @@ export async function context(at) {
     h(".row.spread",
       h("p", h("span.figure", count(used)), h("span.soft", ` of ${count(found.window)} tokens, by our count${found.billed ? `; the model reported ${count(found.billed)}` : ""}`)),
       h("a", { href: at.link("traces", { turn: `turn:${found.turn}` }) }, `Why turn ${found.turn} went as it did`)),
-    windowBar(found.parts, Math.max(found.window, used), choose),
+    h("progress", { value: used, max: found.window, "aria-label": "How full the window is" }),
+    windowBar(found.parts, used, choose),
     parts)];
 }
 

@@ -110,7 +110,9 @@ export const message = (entry) => h(".item",
   h(".row", h("strong.text", entry.author === "self" ? "The bot" : entry.name || entry.account || "The operator"), audience(entry.scope), when(entry.time)),
   text(entry.text));
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-export const when = (time) => time && h("time.soft", { datetime: time }, clock.format(new Date(time)));
+const hour = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+const isToday = (date) => date.toDateString() === new Date().toDateString();
+export const when = (time) => time && h("time.soft", { datetime: time }, (isToday(new Date(time)) ? hour : clock).format(new Date(time)));
 export const row = (...cells) => h("tr", cells.map((cell) => h("td", cell)));
 export const table = (titles, body) => h("table", h("thead", h("tr", titles.map((title) => h("th", title)))), body);
 

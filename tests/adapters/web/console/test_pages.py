@@ -52,7 +52,7 @@ async def test_looking_into_a_bot_that_has_met_people(site, model):
 
         await visit(page, "context")
         await page.get_by_text("message", exact=True).click()
-        await shows(page, "&lt;b&gt;second", within="details[open]")
+        await expect(page.get_by_text("&lt;b&gt;second")).to_be_visible()
         assert await page.locator(".window rect").count() == await page.locator("details").count()
 
         await visit(page, "traces")
