@@ -9,7 +9,7 @@ const STATES = [
 function item(at, job, [yes, no]) {
   const act = (label) => () => at.send("POST", `/work/${job.id}/${label.toLowerCase()}`).then(at.refresh);
   return h(".item",
-    h(".row", pill(job.call ? "tool call" : job.kind), h("span.soft", [job.account, `by ${job.via}`].filter(Boolean).join(" ")), when(job.created),
+    h(".row", pill(job.call ? "tool call" : job.kind), h("span.soft", job.account ?? job.via), when(job.created),
       h("span.grow"), button(yes, act(yes), "primary"), button(no, act(no), "danger")),
     job.message && text(job.message),
     job.reply && h(".bubble.self.text", job.reply),
