@@ -63,6 +63,7 @@ class Runtime:
         self.config = config
         for name, value in config.document.env.items():  # litellm reads providers' keys there
             os.environ.setdefault(name, value)
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         secrets.register_env(config.document.env)
         secrets.register(config.settings)
         self.db = Database(config.data_dir)

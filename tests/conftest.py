@@ -5,6 +5,8 @@ import pytest
 from tests.site import Site
 from tests.standins.model import ModelServer
 
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
 
 @pytest.fixture(autouse=True)
 def own_environment():
