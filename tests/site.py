@@ -13,6 +13,7 @@ from denizen.adapters.terminal.surface import Printer, Terminal
 from denizen.config.loader import load_config
 from denizen.core.bot import Surface
 from denizen.core.message import Message
+from denizen.core.models.library import load_litellm
 from denizen.core.runtime import Runtime
 from tests.standins.model import EMBEDDER, KEY
 
@@ -85,6 +86,7 @@ class Site:
     @asynccontextmanager
     async def open(self, *names, mode="simulated"):
         """Leaving the block and opening again is a restart. In `live` mode the guards apply."""
+        await asyncio.to_thread(load_litellm)  # or a slow import passes for an outage
         runtime = Runtime(load_config(self.config))
         try:
             bots = [await Talk.to(runtime, name, mode) for name in names or ["moss"]]

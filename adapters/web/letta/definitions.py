@@ -87,7 +87,8 @@ def create(session: Session, new: NewBlock, made_with: str = "") -> Definition:
     if new.label == "persona":
         given = given or "I am an assistant."
     key = f"block-{time.time_ns():016x}{uuid.uuid4().hex[:8]}"  # so that ids sort by age
-    fields = new.model_dump(include=set(NewBlock.model_fields)) | {"value": given}
+    fields = new.model_dump(include=set(NewBlock.model_fields))
+    fields["value"] = given
     definition = Definition(**fields, id=key, made_with=made_with)
     save(session, definition)
     rewriting.sync_file(session, definition.spec)
