@@ -1,5 +1,7 @@
 """Letta has no people. An agent has one caller, and all that they tell it is private."""
 
+import re
+
 from sqlmodel import Session
 
 from denizen.core.memory import people
@@ -19,6 +21,12 @@ MEMORY_TOOLS = frozenset(
 )
 """Letta's tools whose work every bot does already."""
 BUILT_IN_TOOLS = {"web_search": "web_search", "fetch_webpage": "fetch_page", "run_code": "run_code"}
+_PERSONAL = re.compile(r"(?i)(?<![a-z])(human|user)s?(?![a-z])")
+
+
+def is_personal(label: str) -> bool:
+    """Whether a block is about the caller, as `human`, `user_notes` and `userProfile` are."""
+    return bool(_PERSONAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label)))
 
 
 def said(text: str, message_id: str, account: str = CALLER) -> Message:

@@ -24,7 +24,6 @@ from denizen.core.transfer.bot_files import literal
 _USUAL_WINDOW = 32_000
 _ROOM_TO_GROW = 2000
 _ROLES = {"user", "assistant", "system", "tool", "function", "approval", "summary"}
-_PERSONAL = re.compile(r"(?i)(?<![a-z])(human|user)s?(?![a-z])")
 
 
 @dataclass
@@ -89,8 +88,7 @@ def _plan(found: AgentFile, room: int, changes: list[str]) -> list[_Planned]:
             changes.append(f"The block '{block.label}' is now '{label}'.")
         if len(block.value.strip()) > block.limit:
             changes.append(f"'{label}' was over its limit, so the limit was raised.")
-        personal = bool(_PERSONAL.search(block.label))
-        plan.append(_Planned(label, block, personal))
+        plan.append(_Planned(label, block, caller.is_personal(block.label)))
     # The file's lines are never left out of a prompt, so it takes only what is sure to fit.
     for one in sorted(plan, key=lambda p: (p.label != "persona", len(p.block.value))):
         one.in_file = not one.personal and len(one.block.value) <= room

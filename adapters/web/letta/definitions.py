@@ -23,7 +23,7 @@ from denizen.core.message import Text
 from denizen.core.store import state
 from denizen.core.store.tables import Line, State
 from denizen.core.transfer.bot_files import literal
-from denizen.core.transfer.caller import CALLER
+from denizen.core.transfer.caller import CALLER, is_personal
 
 _KEY, _HOME = "letta-block:", "shared/"
 PRIVATE = private_scope(CALLER)
@@ -56,7 +56,7 @@ class Definition(NewBlock):
             self.limit,
             self.value,
             "operator" if self.read_only else "bot",
-            per_person=self.label == "human",
+            per_person=is_personal(self.label),
         )
 
     def put_in(self, keys: dict[str, Any]) -> None:
@@ -66,6 +66,8 @@ class Definition(NewBlock):
             entry["description"] = literal(self.description)
         if self.read_only:
             entry["read_only"] = True
+        if self.spec.per_person and self.label != "human":
+            entry["per_person"] = True
         if self.value:
             target, key = (keys, "persona") if self.label == "persona" else (entry, "value")
             target[key] = literal(self.value)
@@ -83,7 +85,7 @@ def create(session: Session, new: NewBlock, made_with: str = "") -> Definition:
     if new.label in ("emotion", "policies"):
         raise OperatorError(f"each bot has its own '{new.label}'; choose another label")
     require_room(new.value, new.limit)
-    given = "" if new.label == "human" else new.value.strip()  # a file's lines are public
+    given = "" if is_personal(new.label) else new.value.strip()  # a file's lines are public
     if new.label == "persona":
         given = given or "I am an assistant."
     key = f"block-{time.time_ns():016x}{uuid.uuid4().hex[:8]}"  # so that ids sort by age
@@ -92,7 +94,7 @@ def create(session: Session, new: NewBlock, made_with: str = "") -> Definition:
     definition = Definition(**fields, id=key, made_with=made_with)
     save(session, definition)
     rewriting.sync_file(session, definition.spec)
-    if new.label == "human":
+    if definition.spec.per_person:
         set_value(session, alone(session, definition), new.value)
     return definition
 

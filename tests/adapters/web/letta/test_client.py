@@ -52,7 +52,19 @@ async def test_an_agent_talks_at_once_and_after_a_restart_and_keeps_its_caller_p
         assert "eep bees" not in model.last.text
 
 
-@pytest.mark.parametrize("label", ["plans", "human", "persona"])
+async def test_any_block_about_the_caller_is_private_and_stays_out_of_the_file(site, model):
+    given = {"user": "Lives in Oslo", "humanNotes": "Has a twin", "humanities": "Reads Ovid"}
+    async with letta(site) as client:
+        blocks = [{"label": label, "value": value} for label, value in given.items()]
+        agent = await client.agents.create(name="fern", memory_blocks=blocks)
+        assert {block.label: block.value for block in agent.blocks} == given
+    async with site.open("fern") as fern:
+        await fern.say("What do you know?", **PUBLIC)
+    for text in (model.last.text, (site.folder / "bots" / "fern.yaml").read_text()):
+        assert [value for value in given.values() if value in text] == ["Reads Ovid"]
+
+
+@pytest.mark.parametrize("label", ["plans", "human", "persona", "user"])
 async def test_a_block_is_really_shared_and_outlives_an_agent(site, model, label):
     async with letta(site) as client:
         block = await client.blocks.create(label=label, value="Sow in May")
