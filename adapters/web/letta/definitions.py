@@ -68,16 +68,18 @@ class Definition(NewBlock):
             entry["read_only"] = True
         if self.spec.per_person and self.label != "human":
             entry["per_person"] = True
-        if self.value:
-            target, key = (keys, "persona") if self.label == "persona" else (entry, "value")
-            target[key] = literal(self.value)
         blocks = keys["blocks"] = keys.get("blocks") or []
-        for index, other in enumerate(blocks):
-            if other.get("home") == self.spec.home:
-                blocks[index] = entry
+        for other in blocks:
+            if other.get("home") == self.spec.home:  # its text there is the operator's by now
+                for key in {"description", "read_only"} - set(entry):
+                    other.pop(key, None)
+                other.update(entry)
                 return
             if other["label"] == self.label:
                 raise OperatorError(f"the agent has a block '{self.label}'; detach that one first")
+        if self.value:
+            target, key = (keys, "persona") if self.label == "persona" else (entry, "value")
+            target[key] = literal(self.value)
         blocks.append(entry)
 
 

@@ -141,3 +141,12 @@ async def test_what_is_not_supported_says_so_and_leaves_nothing(site):
             for path in ("v1/health", "v1/health/", "v1/agents", "v1/agents/agent-moss/messages/"):
                 assert (await plain.get(path, headers=client.auth_headers)).status_code == 200
             assert (await plain.get("v1/agents/")).status_code == 401
+
+
+async def test_changing_a_limit_keeps_what_the_operator_wrote_in_the_file(site):
+    path = site.folder / "bots" / "fern.yaml"
+    async with letta(site) as client:
+        agent = await client.agents.create(name="fern", memory_blocks=BLOCKS)
+        path.write_text(path.read_text().replace("I am Fern.", "I am Bracken."))
+        await client.agents.blocks.update("persona", agent_id=agent.id, limit=777)
+    assert "I am Bracken." in path.read_text() and "777" in path.read_text()
