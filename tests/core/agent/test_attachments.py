@@ -84,7 +84,7 @@ async def test_a_download_that_keeps_failing_does_not_keep_the_text_from_an_answ
     assert len(moss.platform.downloads) == 3
 
 
-async def test_images_go_to_the_model_within_its_window_and_are_not_kept(site, model):
+async def test_images_go_to_the_model_within_its_window_and_stay_out_of_history(site, model):
     async with live(site, attachments={"files": 6}) as moss:
         await moss.say(
             "look", attachments=[attach(moss, f"{n}.png", media.png()) for n in "abcdef"]
@@ -93,7 +93,7 @@ async def test_images_go_to_the_model_within_its_window_and_are_not_kept(site, m
         assert "cannot see 2 of" in model.last.text
         await moss.say("and now?")
     assert pictures(model.last) == []
-    assert "base64" not in str(sql(site, "SELECT body FROM part UNION SELECT payload FROM job"))
+    assert "base64" not in str(sql(site, "SELECT text FROM entry UNION SELECT payload FROM job"))
 
 
 @pytest.mark.parametrize("vision", [False, None])

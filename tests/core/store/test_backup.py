@@ -74,7 +74,8 @@ async def test_nothing_that_was_posted_after_the_backup_is_posted_again(site, mo
         await cli(site, "resume", "moss")
         sent += [await moss.send(text) for text in ("after the backup", "!whoami", "x" * 101)]
         await moss.settle()
-        assert len(moss.posts) == 5
+        to_owner = [post for post in moss.posts if "limits.message_characters" in post.text]
+        assert (len(moss.posts), len(to_owner)) == (6, 1)
     await cli(site, "restore", file, "--yes")
     await cli(site, "resume", "moss")
     async with live(site, limits=limits) as moss:
