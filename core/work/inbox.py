@@ -62,9 +62,11 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
         edit(session, bot, message.platform, message.id, message.text)
     if addressed and bot.is_owner(message.account) and audience_of(message) == "private":
         notices.note_owners_room(session, bot, job, message)
+    seen_before = addressed and _predates_restore(session, bot, via, message)
     if len(message.text) > bot.settings.limits.message_characters:
-        guards.decline(session, bot, job, message, guards.too_long(bot, message))
-    elif addressed and _predates_restore(session, bot, via, message):
+        why = guards.Objection(keep=False) if seen_before else guards.too_long(bot, message)
+        guards.decline(session, bot, job, message, why)
+    elif seen_before:
         job.state, job.reason = "parked", "sent before the restore, so it may have been answered"
     return job
 
