@@ -8,7 +8,7 @@ run: .venv/.installed
 	@$(BIN)/denizen start
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

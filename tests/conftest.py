@@ -1,4 +1,5 @@
 import os
+from collections import Counter
 
 import pytest
 
@@ -33,3 +34,10 @@ async def moss(site):
     """A bot with default settings, except that it does not sleep."""
     async with site.open() as talk:
         yield talk
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left to run one alone at the end."""
+    longest = {"test_local_model.py", "test_brief.py", "test_faults.py", "test_packaging.py"}
+    sizes = Counter(item.path for item in items)
+    items.sort(key=lambda item: (item.path.name not in longest, -sizes[item.path]))

@@ -21,6 +21,11 @@ const main = document.querySelector("main"), picker = document.getElementById("b
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
 let visit = 0, current;
 
+function address() {
+  const [, wanted, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
+  return { name: PAGES.has(wanted) ? wanted : "overview", search };
+}
+
 /** What a page is given: the chosen bot, the address's parameters, and ways to move on. */
 function place(name, params, all, mine) {
   const bot = all.find((one) => one.name === params.bot) ?? all.find((one) => one.running) ?? all[0];
@@ -31,6 +36,7 @@ function place(name, params, all, mine) {
     get: (route, more) => call("GET", path(route, more)),
     send: (method, route, body, more) => call(method, path(route, more), body),
     go(page, more) {
+      if (address().name !== name) return; // the operator has moved on while a save was on its way
       if (location.hash === link(page, more)) return show(true);
       location.hash = link(page, more);
     },
@@ -66,8 +72,7 @@ function build(at) {
 }
 
 async function show(inPlace = false) {
-  const mine = ++visit, [, wanted, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  const name = PAGES.has(wanted) ? wanted : "overview";
+  const mine = ++visit, { name, search } = address();
   let content;
   main.setAttribute("aria-busy", "true");
   try {

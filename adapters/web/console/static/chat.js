@@ -27,16 +27,18 @@ export async function chat(at) {
   const seat = { person, audience: where, community, room };
   const talk = h(".talk", { role: "log", tabindex: 0, "aria-label": "Conversation" }), side = h(".stack");
   const toEnd = () => talk.scrollTo(0, talk.scrollHeight);
-  let known;
+  let known, before; // the lines in view, and those that were there before the last message
   function showBlocks(blocks) {
-    const line = (one) => h(known && !known.has(one.id) ? ".line.added" : ".line", text(one.text), one.scope !== "public" && audience(one.scope.split(":")[0]));
+    const line = (one) => h(before && !before.has(one.id) ? ".line.added" : ".line", text(one.text), one.scope !== "public" && audience(one.scope.split(":")[0]));
     fill(side, blocks.toSorted((a, b) => b.personal - a.personal).map((block) => card("",
       h(".row", h("h2", block.label), block.mood && pill(block.mood, "good")),
       block.lines.length ? block.lines.map(line) : !block.mood && h("p.soft", "Nothing that this audience may know."))));
     known = new Set(blocks.flatMap((block) => block.lines.map((one) => one.id)));
+    before ??= known;
   }
   async function say({ words }, node) {
     if (!words.trim()) return;
+    before = known;
     const response = await request("POST", at.path("/chat"), { ...seat, text: words });
     const reply = bubble("self", "…");
     node.reset();
