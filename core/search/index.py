@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _GENERATION = "chroma-generation"
 _BATCH = 32
 _IS_FILE = col(Entry.kind) == "file"
-_FILE_BATCH = 4  # their passages are long, and a query may have to wait behind a batch
+_FILE_BATCH = 1  # their passages are long, and a query may have to wait behind a batch
 _FILE_COPY = 100  # and behind a copy to Chroma
 _GIVE_WAY_SECONDS = 0.5
 _CHROMA_BATCH = 2000
