@@ -3,11 +3,13 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import count
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
+from filelock import FileLock, Timeout
 from sqlmodel import Session
 
 from denizen.config.loader import Config
@@ -99,6 +101,19 @@ class Runtime:
         bot.surfaces[surface.via] = surface
         await self.db.write(queue.end_backoffs, bot.name, surface.via)
         self.worker.wake()
+
+    @contextmanager
+    def slot(self, kind: str) -> Iterator[str]:
+        """A surface name that no other process holds. Its next holder takes over what is undone."""
+        for number in count(1):
+            lock = FileLock(self.db.folder / f"{kind}-{number}.lock", thread_local=False)
+            with suppress(Timeout):
+                lock.acquire(blocking=False)
+                break
+        try:
+            yield f"{kind}-{number}"
+        finally:
+            lock.release()
 
     async def receive(self, bot: Bot, surface: Surface, message: Message) -> Job | None:
         self.db.require_space()

@@ -4,12 +4,9 @@ import asyncio
 import os
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from itertools import count
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypedDict, Unpack
-
-from filelock import FileLock, Timeout
 
 from denizen.config.loader import load_config
 from denizen.core.bot import Bot
@@ -81,17 +78,10 @@ async def working(name: str, config: Path) -> AsyncIterator[tuple[Runtime, Bot, 
     """Two programs at once get two surfaces; a later one takes over what the first left undone."""
     runtime = Runtime(load_config(config))
     try:
-        for slot in count(1):
-            lock = FileLock(runtime.db.folder / f"python-{slot}.lock", thread_local=False)
-            with suppress(Timeout):
-                lock.acquire(blocking=False)
-                break
-        try:
-            bot, surface = await runtime.open_bot(name), Direct(f"python-{slot}")
+        with runtime.slot("python") as slot:
+            bot, surface = await runtime.open_bot(name), Direct(slot)
             await runtime.attach(bot, surface)
             async with runtime.working():
                 yield runtime, bot, surface
-        finally:
-            lock.release()
     finally:
         await asyncio.to_thread(runtime.close)

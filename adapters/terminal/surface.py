@@ -5,13 +5,11 @@ import json
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from itertools import count
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from filelock import FileLock, Timeout
 from sqlmodel import col, select
 
 from denizen.adapters.terminal.events import open_downstream
@@ -87,20 +85,13 @@ async def attended(
     watcher: Watcher | None = None,
 ) -> AsyncIterator[Surface]:
     """Two commands at once get two surfaces; a later one takes over what the first left undone."""
-    for slot in count(1):
-        lock = FileLock(runtime.db.folder / f"{mode}-{slot}.lock", thread_local=False)
-        with suppress(Timeout):
-            lock.acquire(blocking=False)
-            break
-    try:
-        surface = Surface(f"{mode}-{slot}", Terminal(), mode, Printer(show), watcher)
+    with runtime.slot(mode) as slot:
+        surface = Surface(slot, Terminal(), mode, Printer(show), watcher)
         await runtime.attach(bot, surface)
         for other in await open_downstream(runtime, bot):
             await runtime.attach(other, replace(surface, watcher=None))
         async with runtime.working():
             yield surface
-    finally:
-        lock.release()
 
 
 async def unanswered(bot: Bot, surface: Surface) -> list[Job]:
