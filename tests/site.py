@@ -21,7 +21,7 @@ DENIZEN = str(Path(sys.executable).with_name("denizen"))
 PUBLIC = {"audience": "public", "room": "square"}
 CHANNEL = {"audience": "community", "community": "T1", "room": "general"}
 BACK_ROOM = {"audience": "restricted", "community": "T1", "room": "back"}
-_PASSED_ON = ("PATH", "HOME", "TMPDIR", "LANG", "HF_", "SSL_", "REQUESTS_CA", "XDG_")
+_PASSED_ON = ("PATH", "PYTHONPATH", "HOME", "TMPDIR", "LANG", "HF_", "SSL_", "REQUESTS_CA", "XDG_")
 _ids = count(1)
 
 
