@@ -2,13 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt
 TORCH := torch==2.13.0
+COMPILE := --compile-bytecode
 
 .PHONY: run test lint lock
 run: .venv/.installed
 	@$(BIN)/denizen start
 
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check
@@ -32,13 +33,13 @@ lock: .venv/.installed-dev
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --quiet --disable-pip-version-check uv >&2
 	@if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
-		$(BIN)/pip install --quiet --no-deps $(TORCH)+cpu >/dev/null 2>&1 \
-		|| $(BIN)/pip install --no-deps $(TORCH)+cpu --index-url https://download.pytorch.org/whl/cpu >&2; \
+		$(BIN)/pip install --quiet --no-deps --no-compile $(TORCH)+cpu >/dev/null 2>&1 \
+		|| $(BIN)/pip install --no-deps --no-compile $(TORCH)+cpu --index-url https://download.pytorch.org/whl/cpu >&2; \
 	fi
 	@touch $@
 
 .venv/.installed: .venv/.torch pyproject.toml constraints.txt
-	@$(INSTALL) --compile-bytecode --editable . $(TORCH)
+	@$(INSTALL) $(COMPILE) --editable . $(TORCH)
 	@touch $@
 
 .venv/.installed-dev: .venv/.installed

@@ -2,8 +2,6 @@
 
 import asyncio
 import json
-import os
-import subprocess
 import sys
 from contextlib import asynccontextmanager
 from itertools import count
@@ -15,25 +13,20 @@ from denizen.core.bot import Surface
 from denizen.core.message import Message
 from denizen.core.models.library import load_litellm
 from denizen.core.runtime import Runtime
+from tests.launcher import FORKED, clean_env
 from tests.standins.model import EMBEDDER, KEY
 
 DENIZEN = str(Path(sys.executable).with_name("denizen"))
 PUBLIC = {"audience": "public", "room": "square"}
 CHANNEL = {"audience": "community", "community": "T1", "room": "general"}
 BACK_ROOM = {"audience": "restricted", "community": "T1", "room": "back"}
-_PASSED_ON = ("PATH", "PYTHONPATH", "HOME", "TMPDIR", "LANG", "HF_", "SSL_", "REQUESTS_CA", "XDG_")
 _ids = count(1)
 
 
-def clean_env(**extra):
-    """No provider's key reaches a test, and `auto` finds no Ollama."""
-    kept = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
-    return kept | {"OLLAMA_HOST": "127.0.0.1:1"} | extra
-
-
 class Site:
-    def __init__(self, folder, model):
-        self.folder, self.model = folder, model
+    def __init__(self, folder, model, **servers):
+        """`servers` are keys that every `denizen.yaml` here gets, such as `database_url`."""
+        self.folder, self.model, self.servers = folder, model, servers
         self.config, self.data = folder / "denizen.yaml", folder / "data"
         (folder / "bots").mkdir(parents=True)
         self.configure()
@@ -53,7 +46,7 @@ class Site:
             "embedder": {"name": f"openai/{EMBEDDER}", **server},
             "web": {"port": 0},
         }
-        self.config.write_text(json.dumps(settings | keys, indent=1))
+        self.config.write_text(json.dumps(settings | self.servers | keys, indent=1))
 
     def write_bot(self, name="moss", **keys):
         keys = {"persona": f"I am {name.title()}.", "sleep": False} | keys
@@ -62,16 +55,10 @@ class Site:
     def command(self, *words):
         return [DENIZEN, *map(str, words), "--config", str(self.config)]
 
-    def run(self, *words, stdin="", status=0, env=None):
+    def run(self, *words, stdin="", status=0, env=None, cwd=None, launcher=FORKED):
         """Run the real command. `stdin` is text, or a list of message lines."""
         text = stdin if isinstance(stdin, str) else "".join(f"{json.dumps(x)}\n" for x in stdin)
-        done = subprocess.run(
-            self.command(*words),
-            input=text,
-            capture_output=True,
-            encoding="utf-8",
-            env=clean_env(**(env or {})),
-        )
+        done = launcher.run(self.command(*words), text, clean_env(**(env or {})), cwd)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done

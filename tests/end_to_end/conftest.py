@@ -1,12 +1,6 @@
 import pytest
 
-from tests.end_to_end.processes import Launcher, staged
-
-
-@pytest.fixture(scope="package")
-def launcher():
-    with Launcher() as launcher:
-        yield launcher
+from tests.end_to_end.processes import staged
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def let_morning_come(site):
     sql(site, f"UPDATE state SET value = {change} WHERE key = 'schedules'")
 
 
-async def test_one_brief_with_every_note_however_often_it_is_killed(site, model, slack, launcher):
+async def test_one_brief_with_every_note_however_often_it_is_killed(site, model, slack):
     ada, crew = slack.person("Ada"), Crew()
     dm = slack.workspace.add_channel("", "im", [ada])
     audio = await asyncio.to_thread(voice_note, "I must call my sister tomorrow morning.", "mp4")
@@ -63,7 +63,7 @@ async def test_one_brief_with_every_note_however_often_it_is_killed(site, model,
 
     async def kill_at(stage):
         crew.hang_at, crew.reached = stage, []
-        async with Run(site, launcher=launcher) as run:
+        async with Run(site) as run:
             await run.until(lambda: stage in crew.reached, timeout=550)
         crew.hang_at = None
 
@@ -72,12 +72,12 @@ async def test_one_brief_with_every_note_however_often_it_is_killed(site, model,
         gate, before = slack.gate(POST), slack.calls[POST]
         gate.clear()
         slack.faults[POST].append("lose")
-        async with Run(site, launcher=launcher) as run:
+        async with Run(site) as run:
             await run.until(lambda: slack.calls[POST] > before)
             gate.set()
             await run.until(lambda: not slack.faults[POST])
 
-    async with Run(site, launcher=launcher) as run:  # killed with the clip stored, and unheard
+    async with Run(site) as run:  # killed with the clip stored, and unheard
         await slack.ready()
         await run.until(lambda: rows(site, "SELECT * FROM state WHERE key = 'schedules'"))
         clip = slack.upload("audio_message.m4a", audio, "audio/mp4")
@@ -87,13 +87,13 @@ async def test_one_brief_with_every_note_however_often_it_is_killed(site, model,
     await kill_at("note")  # with the note made, and its turn not committed
     await kill_while_posting()  # the confirmation
     slack.workspace.say(dm, ada, "Buy figs.")  # while it is down
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await run.until(lambda: len(slack.workspace.posts()) == 2 and not unfinished(site))
     let_morning_come(site)
     await kill_at("brief")
     await kill_at("relay")
     await kill_while_posting()  # the brief
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await run.until(lambda: not unfinished(site))
         assert await run.stop() == 0
 

@@ -1,10 +1,11 @@
 """The short form of the fault run, and proof that its counts can be other than 0."""
 
 from benchmarks.faults import FAULTS, Mention, judge, measure
+from tests.launcher import FORKED
 
 
-async def test_kills_and_faults_lose_nothing_and_double_nothing(site, launcher):
-    result = await measure(site, launcher, mentions=45, kills=4, seed=1)
+async def test_kills_and_faults_lose_nothing_and_double_nothing(site):
+    result = await measure(site, FORKED, mentions=45, kills=4, seed=1)
     assert not any(result["errors"].values()), result
     assert result["kills with work in hand"] > 0
     assert result["posts"] > 45

@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 
 from tests.end_to_end.processes import Run, rows, staged, unfinished
+from tests.launcher import FRESH
 from tests.standins.discord.world import Said
 from tests.standins.model import KEY, Failure, call
 
@@ -65,14 +66,14 @@ async def test_a_mention_is_answered_and_remembered_after_a_restart(site, model,
 
     model.always["reply"] = answer
     site.write_bot(platforms=settings_of(stages))
-    async with Run(site) as run:
+    async with Run(site, launcher=FRESH) as run:
         await connected(run, *stages)
         for name, stage in stages.items():
             await stage.mention("ada", f"My cat is {PETS[name]}")
         for stage in stages.values():
             await posted(run, stage, 1)
         await finished(run)
-    async with Run(site) as run:
+    async with Run(site, launcher=FRESH) as run:
         await connected(run, *stages)
         for stage in stages.values():
             await stage.mention("ada", "Who is my cat?", conversation="later")
@@ -86,14 +87,12 @@ async def test_a_mention_is_answered_and_remembered_after_a_restart(site, model,
     assert stages["bluesky"].proxy.calls["createSession"] == 1
 
 
-async def test_a_first_start_skips_the_backlog_and_later_ones_catch_up(
-    site, model, stages, launcher
-):
+async def test_a_first_start_skips_the_backlog_and_later_ones_catch_up(site, model, stages):
     model.always["reply"] = echo
     site.write_bot(platforms=settings_of(stages))
     for stage in stages.values():
         await stage.mention("ada", "backlog")
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await connected(run, *stages)
         for stage in stages.values():
             await stage.mention("ada", "live")
@@ -103,7 +102,7 @@ async def test_a_first_start_skips_the_backlog_and_later_ones_catch_up(
     for stage in stages.values():
         await stage.mention("ada", "missed1")
         await stage.mention("bob", "missed2")
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         for stage in stages.values():
             await posted(run, stage, 3)
         await finished(run)
@@ -111,13 +110,11 @@ async def test_a_first_start_skips_the_backlog_and_later_ones_catch_up(
         assert await texts(stage) == ["re live", "re missed1", "re missed2"]
 
 
-async def test_a_message_deleted_unseen_gets_no_reply_and_is_forgotten(
-    site, model, stages, launcher
-):
+async def test_a_message_deleted_unseen_gets_no_reply_and_is_forgotten(site, model, stages):
     bluesky, discord, slack = stages.values()
     model.always["reply"] = lambda request: asyncio.Future()
     site.write_bot(platforms=settings_of(stages))
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await connected(run, *stages)
         post, snowflake, stamp = [await s.mention("ada", "regrettable") for s in stages.values()]
         await run.until(lambda: len(model.of("reply")) == 3)
@@ -125,18 +122,18 @@ async def test_a_message_deleted_unseen_gets_no_reply_and_is_forgotten(
     discord.server.delete(discord.channel().messages[snowflake])
     slack.workspace.delete(*stamp.split(":"))
     model.always["reply"] = echo
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await run.until(lambda: not unfinished(site))
         await finished(run)
     assert [await texts(stage) for stage in stages.values()] == [[], [], []]
     assert rows(site, "SELECT text FROM entry WHERE text NOT NULL") == []
 
 
-async def test_a_dm_is_one_conversation_and_stays_out_of_channels(site, model, launcher):
+async def test_a_dm_is_one_conversation_and_stays_out_of_channels(site, model):
     model.always["reply"] = echo
     async with staged("discord", "slack") as stages:
         site.write_bot(platforms=settings_of(stages))
-        async with Run(site, launcher=launcher) as run:
+        async with Run(site) as run:
             for stage in stages.values():
                 await stage.ready()
                 await stage.dm("ada", "my password is swordfish")
@@ -151,16 +148,14 @@ async def test_a_dm_is_one_conversation_and_stays_out_of_channels(site, model, l
             await finished(run)
 
 
-async def test_what_is_broken_gets_one_line_each_and_stops_nothing_else(
-    site, model, stages, launcher
-):
+async def test_what_is_broken_gets_one_line_each_and_stops_nothing_else(site, model, stages):
     model.always["reply"] = echo
     slack = stages["slack"]
     site.write_bot("locked", platforms={name: s.bad_settings for name, s in stages.items()})
     site.write_bot("typo", personna="x")
     unset = stages["discord"].settings | {"token": "${NOT_SET}"}
     site.write_bot(platforms={"slack": slack.settings, "discord": unset})
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await connected(run, "slack")
         await run.says(*(f"locked on {name}:" for name in stages))
         await slack.mention("ada", "hello")
@@ -175,21 +170,19 @@ async def test_what_is_broken_gets_one_line_each_and_stops_nothing_else(
         assert any(re.search(fix, line) for line in errors(run)), fix
 
 
-async def test_it_exits_when_no_login_works(site, slack, launcher):
+async def test_it_exits_when_no_login_works(site, slack):
     site.write_bot(platforms={"slack": slack.bad_settings})
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         assert await run.status() == 2
     (line,) = errors(run)
     assert "platforms.slack.bot_token" in line
 
 
-async def test_messages_wait_for_the_model_and_their_author_is_told_once(
-    site, model, slack, launcher
-):
+async def test_messages_wait_for_the_model_and_their_author_is_told_once(site, model, slack):
     model.always["reply"] = Failure(503)
     site.configure(model={"retries": 0})
     site.write_bot(platforms={"slack": slack.settings}, limits={"outage_notice_seconds": 0})
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await slack.ready()
         await slack.mention("ada", "one")
         await slack.mention("ada", "two")
@@ -205,7 +198,7 @@ async def test_messages_wait_for_the_model_and_their_author_is_told_once(
 
 @pytest.mark.parametrize("signals", [1, 2])
 async def test_sigterm_finishes_the_turns_in_hand_and_a_second_leaves_them(
-    site, model, stages, launcher, signals
+    site, model, stages, signals
 ):
     gate = threading.Event()
 
@@ -216,7 +209,7 @@ async def test_sigterm_finishes_the_turns_in_hand_and_a_second_leaves_them(
 
     model.always["reply"] = slowly
     site.write_bot(platforms=settings_of(stages))
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await connected(run, *stages)
         for stage in stages.values():
             await stage.mention("ada", "first")
@@ -231,17 +224,17 @@ async def test_sigterm_finishes_the_turns_in_hand_and_a_second_leaves_them(
         assert "Traceback" not in run.log
     for stage in stages.values():
         assert await texts(stage) == (["re first"] if signals == 1 else [])
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await run.until(lambda: not unfinished(site))
         await finished(run)
     for stage in stages.values():
         assert await texts(stage) == ["re first", "re second"]
 
 
-async def test_a_dry_run_posts_nothing_then_or_later(site, model, stages, launcher):
+async def test_a_dry_run_posts_nothing_then_or_later(site, model, stages):
     model.always["reply"] = lambda r: Failure(503) if "unfinished" in r.said else echo(r)
     site.write_bot(platforms=settings_of(stages))
-    async with Run(site, "--dry-run", launcher=launcher) as run:
+    async with Run(site, "run", "--dry-run") as run:
         await connected(run, *stages)
         for stage in stages.values():
             await stage.mention("ada", "rehearsal")
@@ -250,7 +243,7 @@ async def test_a_dry_run_posts_nothing_then_or_later(site, model, stages, launch
         await finished(run)
     assert [json.loads(line)["would_post"] for line in run.out.splitlines()] == ["re rehearsal"] * 3
     model.always["reply"] = echo
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         for stage in stages.values():
             await stage.mention("ada", "real")
         for stage in stages.values():
@@ -261,12 +254,12 @@ async def test_a_dry_run_posts_nothing_then_or_later(site, model, stages, launch
 
 
 async def test_bot_files_are_followed_and_a_broken_edit_changes_nothing(
-    site, model, slack, discord, launcher
+    site, model, slack, discord
 ):
     model.always["reply"] = lambda request: re.search(r"I am (\w+)\.", request.text)[1]
     on_slack, on_discord = {"slack": slack.settings}, {"discord": discord.settings}
     site.write_bot(platforms=on_slack)
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await slack.ready()
         await slack.mention("ada", "Who are you?")
         await posted(run, slack, 1)
@@ -292,12 +285,12 @@ async def test_bot_files_are_followed_and_a_broken_edit_changes_nothing(
     assert await texts(slack) + await texts(discord) == ["Moss", "Fern", "Fern", "Quill"]
 
 
-async def test_a_token_fixed_in_the_env_file_needs_no_restart(site, slack, discord, launcher):
+async def test_a_token_fixed_in_the_env_file_needs_no_restart(site, slack, discord):
     env = site.folder / ".env"
     env.write_text("DISCORD_TOKEN=not.the.token\n")
     from_env = discord.settings | {"token": "${DISCORD_TOKEN}"}
     site.write_bot(platforms={"slack": slack.settings, "discord": from_env})
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await run.says("Discord refused the token")
         env.write_text(f"DISCORD_TOKEN={discord.settings['token']}\n")
         await discord.ready()
@@ -307,7 +300,7 @@ async def test_a_token_fixed_in_the_env_file_needs_no_restart(site, slack, disco
     assert await texts(discord) == ["Noted."]
 
 
-async def test_no_secret_reaches_a_log_a_post_or_the_store(site, model, stages, launcher):
+async def test_no_secret_reaches_a_log_a_post_or_the_store(site, model, stages):
     keys = ("password", "token", "bot_token", "app_token")
     every = [settings for s in stages.values() for settings in (s.settings, s.bad_settings)]
     secrets = {KEY, *(settings[key] for settings in every for key in keys if key in settings)}
@@ -315,7 +308,7 @@ async def test_no_secret_reaches_a_log_a_post_or_the_store(site, model, stages, 
     site.configure(log={"level": "debug"})
     site.write_bot(platforms=settings_of(stages))
     site.write_bot("locked", platforms={name: s.bad_settings for name, s in stages.items()})
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await connected(run, *stages)
         for stage in stages.values():
             stage.fail_next(500)
@@ -331,7 +324,7 @@ async def test_no_secret_reaches_a_log_a_post_or_the_store(site, model, stages, 
         assert site.files_holding(secret) == []
 
 
-async def test_a_server_with_few_routes_and_old_ids_is_enough(site, model, stages, launcher):
+async def test_a_server_with_few_routes_and_old_ids_is_enough(site, model, stages):
     """As a proxy or a compatible server may be. A live event is new, whatever its id says."""
     bluesky, discord, slack = stages.values()
     for method in ("getSession", "getPostThread", "getRecord"):
@@ -341,7 +334,7 @@ async def test_a_server_with_few_routes_and_old_ids_is_enough(site, model, stage
         slack.broken[f"conversations.{method}"] = 404
     slack.broken |= {"users.info": "unknown_method", "users.conversations": "unknown_method"}
     site.write_bot(platforms=settings_of(stages))
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await connected(run, *stages)
         bluesky.lose_next_response()
         await bluesky.mention("ada", "hello")
@@ -366,7 +359,7 @@ def heard(site, bot, message_id):
     return rows(site, "SELECT 1 FROM job WHERE bot = ? AND key LIKE ?", bot, key)
 
 
-async def test_two_bots_that_are_flagged_as_bots_stop_by_themselves(site, discord, launcher):
+async def test_two_bots_that_are_flagged_as_bots_stop_by_themselves(site, discord):
     server = discord.server
     users = {"moss": discord.bot, "quill": server.add_user("Quill", bot=True)}
     server.join(discord.guild, users["quill"])
@@ -375,7 +368,7 @@ async def test_two_bots_that_are_flagged_as_bots_stop_by_themselves(site, discor
         settings = server.settings(user) | {"message_content": True}
         site.write_bot(name, platforms={"discord": settings})
     channel = discord.channel()
-    async with Run(site, launcher=launcher) as run:
+    async with Run(site) as run:
         await run.until(lambda: server.gateway.identifies == 2)
         server.say(users["quill"], channel, f"<@{discord.bot.id}> hello")
 
@@ -391,12 +384,12 @@ async def test_two_bots_that_are_flagged_as_bots_stop_by_themselves(site, discor
     assert "limits.bot_exchanges" in run.log
 
 
-async def test_two_bots_that_are_not_flagged_stop_by_themselves(site, launcher):
+async def test_two_bots_that_are_not_flagged_stop_by_themselves(site):
     async with staged("bluesky") as one, staged("bluesky") as other:
         bots = {"moss": one["bluesky"], "quill": other["bluesky"]}
         for name, stage in bots.items():
             site.write_bot(name, platforms={"bluesky": stage.settings}, limits={"exchanges": 3})
-        async with Run(site, launcher=launcher) as run:
+        async with Run(site) as run:
             await run.says("moss is on bluesky", "quill is on bluesky")
             await bots["quill"].bot.post("hello", to=bots["moss"].bot)
 
