@@ -6,6 +6,7 @@ import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from denizen.config.models import EmbedderSettings
 from denizen.core.errors import TryLater
 from denizen.core.models import hub
 from denizen.core.models.library import first_line, load_litellm
+from denizen.core.search import converted
 from denizen.core.search.vectors import Vectors
 
 log = logging.getLogger(__name__)
@@ -38,8 +40,14 @@ def _load(source: str) -> Any:
 
 
 def encode(source: str, texts: list[str]) -> Any:
+    """Through plain sentence-transformers."""
     with _ENCODING:  # a tokenizer cannot be shared by two threads at once
         return _load(source).encode(texts, batch_size=16, show_progress_bar=False)
+
+
+def _readable(text: str) -> str:
+    """A tokenizer refuses half of a surrogate pair."""
+    return text[:_LONGEST].encode(errors="replace").decode()
 
 
 class Embedder:
@@ -56,30 +64,35 @@ class Embedder:
         self._passage_prefix = "passage: " * e5 if passage is None else passage
         self.space = f"{self.name}|{self._passage_prefix}"
         self._source = str(folder / self.name) if (folder / self.name).is_dir() else self.name
-        self._thread = ThreadPoolExecutor(1, "denizen-embed")
+        # Apart, so that a query never waits behind an import's passages.
+        self._query_threads = ThreadPoolExecutor(2, "denizen-embed-query")
+        self._passage_thread = ThreadPoolExecutor(1, "denizen-embed")
+        self._graph: asyncio.Task[converted.Graph | None] | None = None
         self._failure = ""
         self._rest_until = 0.0
 
+    async def load(self) -> None:
+        """Spare the first query the wait. A failure is logged, and tried again on use."""
+        if not self._hosted:
+            with suppress(TryLater):
+                await self.query("hello")
+
     async def query(self, *wordings: str) -> Vectors:
         """One vector for all the ways of putting a query."""
-        texts = [self._query_prefix + text[:_LONGEST] for text in dict.fromkeys(wordings)]
-        made = await self._embed(texts)
+        texts = [self._query_prefix + _readable(text) for text in dict.fromkeys(wordings)]
+        made = await self._embed(texts, self._query_threads)
         vector: Vectors = made.mean(axis=0)
         return vector
 
     async def passages(self, texts: list[str]) -> Vectors:
-        return await self._embed([self._passage_prefix + text[:_LONGEST] for text in texts])
+        texts = [self._passage_prefix + _readable(text) for text in texts]
+        return await self._embed(texts, self._passage_thread)
 
-    async def _embed(self, texts: list[str]) -> Vectors:
+    async def _embed(self, texts: list[str], threads: ThreadPoolExecutor) -> Vectors:
         if time.monotonic() < self._rest_until:
             raise TryLater(self._failure)
         try:
-            if self._hosted:
-                rows = await self._ask_litellm(texts)
-            else:
-                rows = await asyncio.get_running_loop().run_in_executor(
-                    self._thread, encode, self._source, texts
-                )
+            rows = await (self._ask_litellm(texts) if self._hosted else self._run(texts, threads))
             made = np.asarray(rows, dtype=np.float32).reshape(len(texts), -1)
         except Exception as error:  # the edge of a connection
             self._failure = (
@@ -91,6 +104,22 @@ class Embedder:
             raise TryLater(self._failure) from None
         unit: Vectors = made / np.maximum(np.linalg.norm(made, axis=1, keepdims=True), 1e-12)
         return unit
+
+    async def _run(self, texts: list[str], threads: ThreadPoolExecutor) -> Any:
+        loading = self._graph
+        if not loading or (loading.done() and (loading.cancelled() or loading.exception())):
+            loading = self._graph = asyncio.create_task(self._load_graph())
+        run = asyncio.get_running_loop().run_in_executor
+        if graph := await asyncio.shield(loading):  # it outlasts a caller who gives up
+            return await asyncio.gather(*(run(threads, graph.embed, text) for text in texts))
+        return await run(threads, encode, self._source, texts)
+
+    async def _load_graph(self) -> converted.Graph | None:
+        try:
+            return await converted.load(self._source)
+        except converted.Unconverted as reason:
+            log.info("The embedder %s runs on torch (%s).", self.name, reason)
+            return None
 
     async def _ask_litellm(self, texts: list[str]) -> Any:
         litellm = await asyncio.to_thread(load_litellm)
