@@ -9,7 +9,7 @@ from denizen.config.library import LibraryKeys
 from denizen.config.models import ModelOrName
 from denizen.config.places import AccountKey
 from denizen.config.rooms import RoomKeys
-from denizen.config.section import Section
+from denizen.config.section import Section, repeated
 from denizen.config.tools import ToolKeys
 
 LABEL_PATTERN = r"^\w[\w-]{0,49}$"
@@ -45,10 +45,8 @@ class BlockSettings(Section):
 
 
 def _distinct(blocks: list[BlockSettings]) -> list[BlockSettings]:
-    labels = [block.label for block in blocks]
-    for label in labels:
-        if labels.count(label) > 1:
-            raise ValueError(f"the label '{label}' is used twice; rename one")
+    if label := repeated(block.label for block in blocks):
+        raise ValueError(f"the label '{label}' is used twice; rename one")
     return blocks
 
 
@@ -69,7 +67,7 @@ class SleepSettings(Section):
 
 
 class EmotionSettings(Section):
-    moods: list[str] = Field(
+    moods: list[Annotated[str, Field(pattern=r"\S")]] = Field(
         default=[
             *("calm", "curious", "cheerful", "playful", "excited", "tender"),
             *("wistful", "worried", "annoyed", "sad", "tired"),

@@ -3,14 +3,17 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
-from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.composer import Composer
+from ruamel.yaml.constructor import ConstructorError, SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import AliasEvent, Event
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from denizen.config.bot import LABEL_PATTERN
@@ -39,6 +42,56 @@ _PATTERNS = {
 }
 
 
+class _PastLimit(Exception):
+    """Its arguments are the line, from 0, and the problem."""
+
+
+class _Composer(Composer):
+    """Stops at a limit, without reading on. An alias counts as if it were written out."""
+
+    values = characters = level = 0
+
+    def compose_node(self, parent: Node | None, index: Any) -> Node:
+        event = self.parser.peek_event()
+        self._check(event, self.level)
+        self.level += 1
+        node: Node = super().compose_node(parent, index)
+        self.level -= 1
+        pending = [(node, self.level)]
+        while pending:
+            part, level = pending.pop()
+            self.values += 1
+            if isinstance(part, ScalarNode):
+                self.characters += len(part.value)
+            elif isinstance(event, AliasEvent):
+                inside = chain(*part.value) if isinstance(part, MappingNode) else part.value
+                pending += [(child, level + 1) for child in inside]
+                if part.end_mark is None:  # an alias inside its own anchor has no end
+                    level = DEEPEST + 1
+            self._check(event, level)
+        return node
+
+    def _check(self, event: Event, level: int) -> None:
+        if level > DEEPEST:
+            problem = f"nested over {DEEPEST} deep; flatten it"
+        elif self.values > MOST_VALUES:
+            problem = f"over {MOST_VALUES:,} values, aliases included; trim it"
+        elif self.characters > MOST_CHARACTERS:
+            problem = f"over {MOST_CHARACTERS:,} characters, aliases included; trim it"
+        else:
+            return
+        raise _PastLimit(event.start_mark.line, problem)
+
+
+class _Decimal(float):
+    """A key that wants text gets 1.50 or 12e34 as it was written."""
+
+    written = ""
+
+    def __str__(self) -> str:
+        return self.written
+
+
 class _Constructor(SafeConstructor):
     def text(self, node: ScalarNode) -> str:
         """JSON spells an emoji as two escapes, which YAML leaves unjoined."""
@@ -50,10 +103,21 @@ class _Constructor(SafeConstructor):
         """A password such as 007 keeps its zeros; a key that wants a number still gets one."""
         return node.value if re.match("0.", node.value) else self.construct_yaml_int(node)
 
+    def decimal(self, node: ScalarNode) -> float:
+        number = _Decimal(self.construct_yaml_float(node))
+        number.written = node.value
+        return number
+
+    def unknown(self, node: Node) -> None:
+        raise ConstructorError(problem="found a tag", problem_mark=node.start_mark)
+
 
 _Constructor.add_constructor("tag:yaml.org,2002:str", _Constructor.text)
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", _Constructor.text)  # no key takes one
 _Constructor.add_constructor("tag:yaml.org,2002:int", _Constructor.whole_number)
+_Constructor.add_constructor("tag:yaml.org,2002:float", _Constructor.decimal)
+for _tag in ("binary", "omap", "pairs", "set"):  # what JSON lacks, no key takes
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.unknown)
 
 
 @dataclass(frozen=True)
@@ -66,15 +130,15 @@ class Document:
     @classmethod
     def parse(cls, text: str, path: Path, env: Mapping[str, str]) -> "Document":
         yaml = YAML(typ="safe", pure=True)
-        yaml.Constructor = _Constructor
+        yaml.Composer, yaml.Constructor = _Composer, _Constructor
+        yaml.composer.warn_double_anchors = False  # the warning quotes the file
         try:
             root = yaml.compose(text)
-            _refuse_bombs(root, path)
-            data = yaml.load(text)
+            data = root and yaml.constructor.construct_document(root)
+        except _PastLimit as limit:
+            raise OperatorError(f"{path}:{limit.args[0] + 1}: {limit.args[1]}") from None
         except MarkedYAMLError as error:
             raise OperatorError(_syntax_error(error, text, path)) from None
-        except RecursionError:
-            raise OperatorError(f"{path}: nested over {DEEPEST} deep; flatten it") from None
         except (YAMLError, ValueError, TypeError, KeyError, AssertionError):
             raise OperatorError(
                 f"{path}: not valid YAML; remove any control character, tag or directive"
@@ -133,26 +197,6 @@ class Document:
         return line + 1
 
 
-def _refuse_bombs(root: Node | None, path: Path) -> None:
-    """Aliases are counted as if written out, before anything expands them."""
-    pending, seen, characters = [(root, 0)], 0, 0
-    while pending:
-        node, depth = pending.pop()
-        seen += 1
-        if depth > DEEPEST:
-            raise RecursionError
-        if seen > MOST_VALUES:
-            raise OperatorError(f"{path}: over {MOST_VALUES:,} values, aliases included; trim it")
-        if isinstance(node, MappingNode):
-            pending += [(child, depth + 1) for pair in node.value for child in pair]
-        elif isinstance(node, SequenceNode):
-            pending += [(child, depth + 1) for child in node.value]
-        elif node is not None and (characters := characters + len(node.value)) > MOST_CHARACTERS:
-            raise OperatorError(
-                f"{path}: over {MOST_CHARACTERS:,} characters, aliases included; trim it"
-            )
-
-
 def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
     """Never quotes the file, whose lines may hold secrets."""
     number = error.problem_mark.line if error.problem_mark else 0
@@ -168,7 +212,7 @@ def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
         return f"{path}:{line_number}: this line was pasted with a {what}"
     elif "another document" in problem:
         advice = "a second YAML document starts here; remove this --- line"
-    elif re.search(r"[{\[,](.*[^\"'])?\$\{", line):
+    elif re.match(r"[^{\[,]*[{\[,](.*[^\"'])?\$\{", line):
         advice = 'inside braces, a variable needs quotes: "${NAME}"'
     else:
         problem = re.sub(r"(alias|tag|handle) .*", r"\1", problem)

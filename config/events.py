@@ -1,15 +1,14 @@
 """The keys that make a bot act on its own."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from denizen.config import timing
+from denizen.config import event_schemas, timing
 from denizen.config.places import AccountKey, CommunityKey, Destination
-from denizen.config.section import Section, nearest
+from denizen.config.section import Section, nearest, repeated, short_for
 
 MESSAGE, REMINDER = "message", "reminder"
 
@@ -24,52 +23,12 @@ def _name(value: str) -> str:
     return value
 
 
-def _references(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        yield from (value[k] for k in ("$ref", "$dynamicRef") if isinstance(value.get(k), str))
-        value = list(value.values())
-    if isinstance(value, list):
-        yield from (found for item in value for found in _references(item))
-
-
-def _schema(given: dict[str, Any]) -> dict[str, Any]:
-    from jsonschema import Draft202012Validator, SchemaError  # slow to import
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
-    try:
-        written = json.dumps({"type": "object", **given}, allow_nan=False)
-        schema: dict[str, Any] = json.loads(written)
-        Draft202012Validator.check_schema(schema)
-        resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-        for reference in _references(schema):
-            resolver.lookup(reference)
-    except SchemaError as error:
-        where = ".".join(map(str, error.absolute_path))
-        raise ValueError(f"not a JSON Schema: at {where}, {error.message}") from None
-    except Unresolvable:
-        raise ValueError("a $ref must point to a part of this schema, as #/$defs/x does") from None
-    except TypeError:
-        raise ValueError("not a JSON Schema: it holds a value that JSON lacks") from None
-    if schema["type"] != "object":
-        raise ValueError("an event is a JSON object; put this schema under `properties`")
-    return schema
-
-
 def _checked_by(check: Callable[[str], object]) -> AfterValidator:
     def validate(value: str) -> str:
         check(value)
         return value
 
     return AfterValidator(validate)
-
-
-def _short_for(key: str, section: type[Section]) -> BeforeValidator:
-    return BeforeValidator(
-        lambda value: {key: value} if isinstance(value, str) else value,
-        json_schema_input_type=str | section,
-    )
 
 
 def _target(value: Any) -> Any:
@@ -80,7 +39,7 @@ def _target(value: Any) -> Any:
 
 
 Name = Annotated[str, AfterValidator(_name)]
-JsonSchema = Annotated[dict[str, Any], AfterValidator(_schema)]
+JsonSchema = Annotated[dict[str, Any], AfterValidator(event_schemas.checked)]
 CronLine = Annotated[str, _checked_by(lambda x: timing.next_cron(x, UTC, datetime.now(UTC)))]
 Target = Annotated[Destination | Literal["source"] | None, BeforeValidator(_target)]
 
@@ -158,11 +117,11 @@ class EventKeys(Section):
     """Let people have the bot remind them of things."""
     reminders_each: int = Field(default=20, ge=1, le=200)
     """The most reminders that one person may have."""
-    accepts: list[Annotated[Accepted, _short_for("event", Accepted)]] = Field(default_factory=list)
+    accepts: list[Annotated[Accepted, short_for("event", Accepted)]] = Field(default_factory=list)
     """The events that this bot takes."""
     returns: list[Returned] = Field(default_factory=list)
     """The events that this bot gives, to every bot that accepts them."""
-    team: list[Annotated[Teammate, _short_for("bot", Teammate)]] = Field(default_factory=list)
+    team: list[Annotated[Teammate, short_for("bot", Teammate)]] = Field(default_factory=list)
     """The bots that this one may message."""
     chain_depth: int = Field(default=5, ge=1, le=50)
     """A turn this many events, messages to bots or reminders from its origin starts no more."""
@@ -178,7 +137,7 @@ class EventKeys(Section):
             ("returns", [one.event for one in self.returns]),
             ("team", [one.bot for one in self.team]),
         ):
-            if twice := next((name for name in names if names.count(name) > 1), None):
+            if twice := repeated(names):
                 raise ValueError(f"{key}: '{twice}' is named twice; drop or rename one")
         for name in (name for one in self.schedules for name in one.collects):
             if name not in accepted:

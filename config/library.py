@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from denizen.config.places import AccountKey, CommunityKey, RoomKey
-from denizen.config.section import Section
+from denizen.config.section import Section, repeated
 
 
 class Readers(Section):
@@ -63,10 +63,8 @@ def _at_path(value: Any) -> Any:
 
 
 def _distinct(folders: list[FileFolder]) -> list[FileFolder]:
-    labels = [folder.label for folder in folders]
-    for label in labels:
-        if labels.count(label) > 1:
-            raise ValueError(f"two folders are called '{label}'; give one a `name`")
+    if label := repeated(folder.label for folder in folders):
+        raise ValueError(f"two folders are called '{label}'; give one a `name`")
     return folders
 
 

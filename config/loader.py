@@ -81,11 +81,7 @@ class Config:
         if len(paths) > 1:
             raise OperatorError(f"{paths[0]} and {paths[1]} name the same bot; remove one")
         document = _bot_document(paths[0], read_env(self.folder))
-        data = {
-            key: value if key == "platforms" else document.expand(value, [key])
-            for key, value in document.data.items()
-        }
-        settings = document.validate(BotSettings, data)
+        settings = bot_settings(document)
         shared = [block.label for block in self.settings.blocks]
         for index, label in enumerate(settings.shared_blocks):
             if label not in shared:
@@ -109,8 +105,8 @@ def load_config(path: Path) -> Config:
     return Config(document.validate(Settings, document.expand(document.data)), document)
 
 
-def read_env(folder: Path) -> dict[str, str]:
-    """The environment, over the `.env` in a folder."""
+def read_env(folder: Path, exported: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """What is exported, over the `.env` in a folder. An empty value counts as unset."""
     path = folder / ".env"
     saved = {}
     for entry in parse_stream(io.StringIO(read_text(path) if path.is_file() else "")):
@@ -120,7 +116,16 @@ def read_env(folder: Path) -> dict[str, str]:
             raise OperatorError(f"{path}:{line}: expected NAME=value; close any quote, or add a #")
         if entry.key:
             saved[entry.key] = entry.value
-    return {key: value for key, value in [*saved.items(), *os.environ.items()] if value}
+    return {key: value for key, value in [*saved.items(), *exported.items()] if value}
+
+
+def bot_settings(document: Document) -> BotSettings:
+    """Its platforms' variables are left for `BotFile.platform`."""
+    data = {
+        key: value if key == "platforms" else document.expand(value, [key])
+        for key, value in document.data.items()
+    }
+    return document.validate(BotSettings, data)
 
 
 def _bot_document(path: Path, env: Mapping[str, str]) -> Document:

@@ -1,5 +1,6 @@
 """How the config names a person or a room."""
 
+from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
@@ -7,19 +8,23 @@ from pydantic import AfterValidator, model_validator
 from denizen.config.section import Section
 
 
-def _on_platform(what: str, example: str) -> AfterValidator:
+def _on_platform(what: str, example: str) -> Callable[[str], str]:
     def check(value: str) -> str:
-        platform, _, key = value.partition(":")
-        if not platform or not key or key[0] in "@#":
+        """Spelt as a message spells it: a block or an owner that matched nobody would be silent."""
+        platform, _, key = (part.strip() for part in value.partition(":"))
+        if not platform or not key or key.startswith(("@", "#", "<@", "<#")):
             raise ValueError(f"write {what} as PLATFORM:ID, such as {example}")
-        return value
+        return f"{platform.lower()}:{key}"
 
-    return AfterValidator(check)
+    return check
 
 
-AccountKey = Annotated[str, _on_platform("an account", "discord:80351110224678912")]
-RoomKey = Annotated[str, _on_platform("a room", "slack:C024BE91L")]
-CommunityKey = Annotated[str, _on_platform("a community", "discord:81384788765712384")]
+account_key = _on_platform("an account", "discord:80351110224678912")
+AccountKey = Annotated[str, AfterValidator(account_key)]
+RoomKey = Annotated[str, AfterValidator(_on_platform("a room", "slack:C024BE91L"))]
+CommunityKey = Annotated[
+    str, AfterValidator(_on_platform("a community", "discord:81384788765712384"))
+]
 
 
 class Destination(Section):

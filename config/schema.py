@@ -1,10 +1,14 @@
 """JSON Schemas, with which an editor completes and checks the operator's YAML."""
 
-from collections.abc import Mapping
+import ast
+import inspect
+import textwrap
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core.core_schema import ModelFieldsSchema
+from pydantic_core.core_schema import ModelFieldsSchema, ModelSchema
 
 from denizen.config.bot import BotSettings
 from denizen.config.section import Section
@@ -28,6 +32,26 @@ class _AsWritten(GenerateJsonSchema):
                 forms.append({"type": "null"})
             found["properties"][name] = about | {"anyOf": forms}
         return found
+
+    def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
+        found = super().model_schema(schema)
+        for section in reversed(schema["cls"].__mro__):
+            for name, words in _docstrings(section) if issubclass(section, Section) else ():
+                if name in found["properties"]:
+                    found["properties"][name]["description"] = words
+        return found
+
+
+def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
+    """pydantic would read these on import, which costs every command a tenth of a second."""
+    try:
+        (definition,) = ast.parse(textwrap.dedent(inspect.getsource(section))).body
+    except (OSError, TypeError, SyntaxError):  # it came without its source
+        return
+    for pair in pairwise(ast.iter_child_nodes(definition)):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(words))):
+                yield name, inspect.cleandoc(words)
 
 
 def schemas(platforms: Mapping[str, type[Section]]) -> dict[str, dict[str, Any]]:

@@ -1,9 +1,11 @@
 """The base of every part of the operator's YAML."""
 
+from collections import Counter
+from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 from pydantic_core import PydanticCustomError
 
 
@@ -15,16 +17,20 @@ def nearest(word: str, known: list[str]) -> str:
     return f"use one of: {', '.join(known)}" if known else "there are none"
 
 
+def repeated(names: Iterable[str]) -> str | None:
+    return next((name for name, count in Counter(names).items() if count > 1), None)
+
+
 class Section(BaseModel):
     """Refuses unknown keys. A field's docstring is its description in the schema and the docs."""
 
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
-        use_attribute_docstrings=True,
         coerce_numbers_to_str=True,  # YAML reads an unquoted snowflake as a number
         allow_inf_nan=False,
         hide_input_in_errors=True,
+        defer_build=True,  # most are only ever parts of another
     )
 
     @model_validator(mode="before")
@@ -40,3 +46,11 @@ class Section(BaseModel):
                 )
         # A key with nothing after it, or whose entries are all commented out, is left unset.
         return {key: value for key, value in data.items() if value is not None}
+
+
+def short_for(key: str, section: type[Section]) -> BeforeValidator:
+    """Lets a bare string stand for a section that has only this key."""
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str) else value,
+        json_schema_input_type=str | section,
+    )

@@ -1,11 +1,11 @@
 """Settings for the model that turns voice notes into text."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import Field, SecretStr
 
 from denizen.config.models import Url
-from denizen.config.section import Section
+from denizen.config.section import Section, short_for
 
 
 class TranscriberSettings(Section):
@@ -21,10 +21,4 @@ class TranscriberSettings(Section):
     """A longer recording is named as too long, and is not transcribed."""
 
 
-def _named(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
-
-
-TranscriberOrName = Annotated[
-    TranscriberSettings, BeforeValidator(_named, json_schema_input_type=str | TranscriberSettings)
-]
+TranscriberOrName = Annotated[TranscriberSettings, short_for("name", TranscriberSettings)]

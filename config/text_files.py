@@ -9,8 +9,9 @@ from typing import BinaryIO
 
 from denizen.config.errors import OperatorError
 
+LARGEST = 1_000_000
 LONGEST_LINE = 4_000_000
-_UNDECODED = re.compile("[\0\udc80-\udcff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def open_binary(path: Path) -> BinaryIO:
@@ -28,10 +29,10 @@ def numbered_lines(stream: BinaryIO) -> Iterator[tuple[int, str | OperatorError]
     with io.TextIOWrapper(buffered, encoding, errors) as text:
         for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE), ""), start=1):
             if len(line) == LONGEST_LINE:
-                yield number, OperatorError("the line is over 4 MB; split it")
+                yield number, OperatorError(f"it has over {LONGEST_LINE:,} characters; split it")
                 while line and not line.endswith("\n"):
                     line = text.readline(LONGEST_LINE)
-            elif _UNDECODED.search(line):
+            elif "\0" in line or (not line.isascii() and _UNDECODED.search(line)):
                 yield number, OperatorError("this is not UTF-8 text; save it as UTF-8")
             else:
                 yield number, line.lstrip("\ufeff")  # joined files carry a BOM in the middle
@@ -44,8 +45,9 @@ def text_lines(stream: BinaryIO, name: object) -> Iterator[str]:
         yield line
 
 
-def read_text(path: Path, limit: int = 1_000_000) -> str:
+def read_text(path: Path) -> str:
     with open_binary(path) as stream:
-        if path.stat().st_size > limit:
-            raise OperatorError(f"{path}: the file is over {limit:,} bytes; shorten it")
-        return "".join(text_lines(stream, path))
+        data = stream.read(LARGEST + 1)  # a pipe has no size to ask for
+    if len(data) > LARGEST:
+        raise OperatorError(f"{path}: the file is over {LARGEST:,} bytes; shorten it")
+    return "".join(text_lines(io.BytesIO(data), path))

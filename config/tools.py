@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from denizen.config.places import account_key
 from denizen.config.section import Section
 
 _ADDRESS = r"^https?://\S+$"
@@ -19,9 +20,10 @@ _OWN_KEYS = {
 
 
 def _person(value: str) -> str:
-    if value not in ("owners", "staff") and not re.fullmatch(r"[^:]+:[^@#].*", value):
-        raise ValueError("write owners, staff, or an account as PLATFORM:ID")
-    return value
+    try:
+        return value if value in ("owners", "staff") else account_key(value)
+    except ValueError:
+        raise ValueError("write owners, staff, or an account as PLATFORM:ID") from None
 
 
 def _host(value: str) -> str:

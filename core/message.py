@@ -12,7 +12,10 @@ NOBODY = "(nobody)"
 
 def storable(text: str) -> str:
     """Drop what databases and JSON APIs refuse: NUL, and halves of surrogate pairs."""
-    return text.replace("\0", "").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = text.replace("\0", "")
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def in_utc(time: datetime) -> datetime:

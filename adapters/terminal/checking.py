@@ -6,7 +6,7 @@ from pathlib import Path
 
 from denizen.adapters.terminal import events_check
 from denizen.adapters.terminal.printing import complain, say
-from denizen.config.loader import Config, load_config
+from denizen.config.loader import BotFile, Config, load_config
 from denizen.core import logs, secrets
 from denizen.core.documents.checking import problems as library_problems
 from denizen.core.errors import AlreadyReported, OperatorError
@@ -24,10 +24,18 @@ def check(path: Path, online: bool) -> None:
     names = config.bot_names()
     if not names:
         raise OperatorError(f"{config.bots_dir}: no bot files; add NAME.yaml with a `persona`")
+    files: dict[str, BotFile] = {}
     logins: list[tuple[Platform, str]] = []
     problems = _data_problems(config)
-    problems += [problem for name in names for problem in _bot_problems(config, name, logins)]
-    events_check.draw(config)
+    for name in names:
+        try:
+            file = files[name] = config.bot(name)
+            check_models(file, config)
+        except OperatorError as error:
+            problems.append(str(error))
+        else:
+            problems += _bot_problems(config, file, logins)
+    events_check.draw(files)
     for problem in dict.fromkeys(problems):  # one in denizen.yaml is met once for each bot
         complain(problem)
     if online:
@@ -48,12 +56,7 @@ def _data_problems(config: Config) -> list[str]:
     return [str(config.document.error(["data_dir"], problem))]
 
 
-def _bot_problems(config: Config, name: str, logins: list[tuple[Platform, str]]) -> list[str]:
-    try:
-        file = config.bot(name)
-        check_models(file, config)
-    except OperatorError as error:
-        return [str(error)]
+def _bot_problems(config: Config, file: BotFile, logins: list[tuple[Platform, str]]) -> list[str]:
     problems = [*tool_problems(file, config), *library_problems(config, file)]
     problems += events_check.problems(config, file)
     for key in file.settings.platforms:
@@ -65,8 +68,8 @@ def _bot_problems(config: Config, name: str, logins: list[tuple[Platform, str]])
         if other := next((bot for login, bot in logins if login == platform), None):
             doubled = f"{other} has the same login, so both would answer; give each its own"
             log.warning("%s", file.document.error(["platforms", key], doubled))
-        logins.append((platform, name))
+        logins.append((platform, file.name))
     if not problems:
         where = ", ".join(file.settings.platforms) or "no platform yet"
-        say(f"ok: {name} (model {file.model.name}; {where})")
+        say(f"ok: {file.name} (model {file.model.name}; {where})")
     return problems

@@ -5,14 +5,13 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 
 from denizen.adapters.terminal.printing import say
-from denizen.config import timing
+from denizen.config import timing, wiring
 from denizen.config.bot import BotSettings
 from denizen.config.events import Accepted, Schedule
 from denizen.config.loader import BotFile, Config
 from denizen.config.places import Destination
 from denizen.config.section import nearest
 from denizen.core.errors import OperatorError
-from denizen.core.events import wiring
 
 log = logging.getLogger(__name__)
 
@@ -34,13 +33,7 @@ def problems(config: Config, file: BotFile) -> list[str]:
     return list(map(str, found))
 
 
-def draw(config: Config) -> None:
-    files = {}
-    for name in config.bot_names():
-        try:
-            files[name] = config.bot(name)
-        except OperatorError:  # it has been reported
-            continue
+def draw(files: Mapping[str, BotFile]) -> None:
     bots = {name: file.settings for name, file in files.items()}
     if lines := [line for name in bots for line in _lines(bots, name)]:
         say("\n".join(["", "Who feeds whom:", *(f"  {line}" for line in lines)]))

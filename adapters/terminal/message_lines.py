@@ -2,10 +2,9 @@
 
 import hashlib
 import json
+import os
 import re
 import sys
-import uuid
-from collections import Counter
 from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import lru_cache
@@ -17,16 +16,21 @@ from pydantic import ValidationError
 from denizen.adapters.terminal.printing import note
 from denizen.config.text_files import numbered_lines, open_binary
 from denizen.core.errors import OperatorError
-from denizen.core.message import Message, storable
+from denizen.core.message import NOBODY, Message, storable
 
 PLATFORM = "terminal"
-_KEYS = frozenset(Message.model_fields) - {"route", "addressed", "trigger"}
+_KEYS = frozenset(Message.model_fields) - {"route", "addressed", "overheard", "trigger"}
+_NAMES = ("id", "platform", "user", "community", "room", "thread")
+_LONGEST_NAME = 500  # databases index them
+_YEARS = range(1980, 2200)  # 20260105 and 20260105100000 are read as times since 1970
 _FILE_KEYS = ("name", "media_type", "description")
 _EXAMPLE = '{"user": "U1", "text": "hello"}'
 _TIME_ADVICE = "write it like 2026-01-05T10:00:00Z"
 _MOST_REPORTED = 20
+_MOST_UNKNOWN = 200
 # Numbers stay as written, since they are ids; NaN is how pandas writes an empty cell.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)
+_CANONICAL = json.JSONEncoder(sort_keys=True, check_circular=False)
 
 
 class MessageLines:
@@ -38,7 +42,7 @@ class MessageLines:
         self.bad = 0
         self._folder = Path() if path is None or piped else path.parent
         self._stream = sys.stdin.buffer if path is None or piped else open_binary(path)
-        self._repeats: Counter[bytes] | None = Counter() if ids_from_content else None
+        self._repeats: dict[bytes, int] | None = {} if ids_from_content else None
         self._ignored: set[str] = set()
 
     def __iter__(self) -> Iterator[Message]:
@@ -46,8 +50,8 @@ class MessageLines:
             try:
                 if isinstance(line, OperatorError):
                     raise line
-                if line.strip():
-                    yield self._message(self._fields(line.strip(), number))
+                if line := line.strip():
+                    yield self._message(self._fields(line, number))
             except OperatorError as error:
                 self.bad += 1
                 if self.bad <= _MOST_REPORTED:
@@ -60,44 +64,46 @@ class MessageLines:
 
     def _fields(self, line: str, number: int) -> dict[str, Any]:
         try:
-            data = _DECODER.decode(line)
+            data, end = _DECODER.raw_decode(line)
         except (ValueError, RecursionError):
-            data = None
-        if not isinstance(data, dict):
+            data, end = None, 0
+        if not isinstance(data, dict) or end < len(line):
             raise OperatorError(f"not a JSON object; write one on each line, such as {_EXAMPLE}")
-        # Exports carry fields of their own, which are let by; a near miss is a typing mistake,
-        # and one in `audience` or `community` would change who may read the message.
-        for key in sorted(data.keys() - _KEYS):
-            if (near := _near_miss(key)) and near not in data:
-                raise OperatorError(f"unknown key {key!r}; did you mean '{near}'?")
+        if not _KEYS.issuperset(data):
+            data = self._without_unknown(data, number)
+        return {k: v for k, v in data.items() if v or (v is not None and (v != "" or k == "text"))}
+
+    def _without_unknown(self, data: dict[str, Any], number: int) -> dict[str, Any]:
+        """Exports carry fields of their own, which are let by. A near miss is a typing mistake,
+        and one in `audience` or `community` would change who may read the message."""
+        unknown = sorted(data.keys() - _KEYS)
+        if len(unknown) > _MOST_UNKNOWN:
+            raise OperatorError(f"over {_MOST_UNKNOWN} unknown keys; keep those of a message line")
+        for key in unknown:
+            if (near := _near_miss(key[:50])) and near not in data:
+                raise OperatorError(f"unknown key {key[:50]!r}; did you mean '{near}'?")
             if key not in self._ignored and len(self._ignored) < _MOST_REPORTED:
                 self._ignored.add(key)
                 note(f"warning: {self.name}:{number}: the key {key[:50]!r} is unknown, and ignored")
-        return {
-            key: value
-            for key, value in data.items()
-            if key in _KEYS and value is not None and (value != "" or key == "text")
-        }
+        return {key: value for key, value in data.items() if key in _KEYS}
 
     def _message(self, given: dict[str, Any]) -> Message:
         if isinstance(platform := given.get("platform"), str):
             given["platform"] = platform.strip().lower()  # or one person would have two accounts
             if ":" in platform:
                 raise OperatorError("platform: a colon ends it in PLATFORM:USER; leave that out")
-        given = {"platform": PLATFORM, "id": self._id(given)} | given
+        if "id" not in given:
+            given["id"] = self._made_up_id(given)
+        given.setdefault("platform", PLATFORM)
         if "attachments" in given:
             given["attachments"] = self._attachments(given["attachments"])
         try:
             message = Message.model_validate(given)
         except ValidationError as error:
-            first = error.errors()[0]
-            problem = re.sub("^(Value error, |Input )", "", first["msg"])
-            problem = "is required; add it" if first["type"] == "missing" else problem
-            advice = f"; {_TIME_ADVICE}" if first["loc"] == ("time",) else ""
-            raise OperatorError(f"{first['loc'][0]}: {problem}{advice}") from None
-        if message.time.year < 1980:  # 20260105 is read as seconds since 1970
-            raise OperatorError(f"time: this reads as {message.time:%Y-%m-%d}; {_TIME_ADVICE}")
-        return message.model_copy(update={"route": {"id": message.id, "room": message.room}})
+            raise OperatorError(_problem(error)) from None
+        _refuse_unlikely(message)
+        message.route.update(id=message.id, room=message.room)
+        return message
 
     def _attachments(self, given: object) -> list[dict[str, Any]]:
         """An export's own attachments have no path, and are only named."""
@@ -112,15 +118,39 @@ class MessageLines:
             files.append(file)
         return files
 
-    def _id(self, given: dict[str, Any]) -> str:
+    def _made_up_id(self, given: dict[str, Any]) -> str:
         """An import that is run again must give each line the id that it had."""
-        if self._repeats is None or "id" in given:
-            return uuid.uuid4().hex[:16]
-        digest = hashlib.blake2b(json.dumps(given, sort_keys=True).encode(), digest_size=8).digest()
-        self._repeats[digest] += 1
-        return f"{digest.hex()}-{self._repeats[digest]}"
+        if self._repeats is None:
+            return os.urandom(8).hex()
+        try:
+            digest = hashlib.blake2b(_CANONICAL.encode(given).encode(), digest_size=8).digest()
+        except RecursionError:
+            raise OperatorError("it is nested too deep; flatten it") from None
+        count = self._repeats[digest] = self._repeats.get(digest, 0) + 1
+        return f"{digest.hex()}-{count}"
+
+
+def _problem(error: ValidationError) -> str:
+    first = error.errors()[0]
+    problem = re.sub("^(Value error, |Input )", "", first["msg"])
+    problem = "is required; add it" if first["type"] == "missing" else problem
+    advice = f"; {_TIME_ADVICE}" if first["loc"] == ("time",) else ""
+    return f"{first['loc'][0]}: {problem}{advice}"
+
+
+def _refuse_unlikely(message: Message) -> None:
+    fields = vars(message)
+    for key in _NAMES:
+        if (name := fields[key]) and len(name) > _LONGEST_NAME:
+            raise OperatorError(f"{key}: is over {_LONGEST_NAME} characters; shorten it")
+    if message.user == NOBODY:
+        raise OperatorError("user: that id is reserved; choose another")
+    if message.author == "event":
+        raise OperatorError("author: should be 'person', 'bot' or 'self'")
+    if message.time.year not in _YEARS:
+        raise OperatorError(f"time: this reads as {message.time.date()}; {_TIME_ADVICE}")
 
 
 @lru_cache(maxsize=1000)
 def _near_miss(key: str) -> str | None:
-    return next(iter(get_close_matches(key.strip().lower()[:50], sorted(_KEYS), 1, 0.8)), None)
+    return next(iter(get_close_matches(key.strip().lower(), sorted(_KEYS), 1, 0.8)), None)

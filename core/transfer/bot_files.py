@@ -12,11 +12,11 @@ from sqlmodel import Session, select
 
 from denizen.config.bot import BotSettings
 from denizen.config.document import Document
-from denizen.config.loader import Config
+from denizen.config.loader import Config, bot_settings
+from denizen.config.text_files import LARGEST
 from denizen.core.errors import OperatorError
 from denizen.core.store.tables import Account, Entry, Line, State
 
-MOST_BYTES = 1_000_000
 VARIABLE = re.compile(r"(?<!\$)\$\{([A-Za-z_]\w*)\}")
 _NAME = re.compile(r"[^\W_][\w-]{0,49}")
 
@@ -52,17 +52,15 @@ def render(path: Path, data: dict[str, Any]) -> str:
     written = io.StringIO()
     _yaml().dump(_in_paragraphs(data), written)
     text = written.getvalue()
-    if len(text.encode()) > MOST_BYTES:
-        raise OperatorError(f"the bot's file would be over {MOST_BYTES:,} bytes; shorten a block")
+    if len(text.encode()) > LARGEST:
+        raise OperatorError(f"the bot's file would be over {LARGEST:,} bytes; shorten a block")
     if Document.parse(text, path, {}).data != data:  # the emitter folds some odd text wrongly
         return json.dumps(data, indent=1)
     return text
 
 
 def validate(path: Path, text: str, env: dict[str, str]) -> BotSettings:
-    document = Document.parse(text, path, env)
-    data = {k: v if k == "platforms" else document.expand(v, [k]) for k, v in document.data.items()}
-    return document.validate(BotSettings, data)
+    return bot_settings(Document.parse(text, path, env))
 
 
 def read(text: str) -> dict[str, Any]:
@@ -81,7 +79,7 @@ def save(path: Path, text: str) -> None:
 
 def _yaml() -> YAML:
     yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, MOST_BYTES
+    yaml.preserve_quotes, yaml.width = True, LARGEST
     yaml.indent(mapping=2, sequence=4, offset=2)
     return yaml
 

@@ -8,6 +8,7 @@ from sqlmodel import Session
 
 from denizen.config.bot import BotSettings
 from denizen.config.loader import Config
+from denizen.config.places import account_key
 from denizen.core.audience import PUBLIC, private_scope
 from denizen.core.errors import OperatorError
 from denizen.core.memory import archive, history, rewriting
@@ -43,8 +44,10 @@ def make_bot(
     passages: list[Passage] | None,
 ) -> list[str]:
     """Returns the report. The file is written last, so that a failure leaves nothing."""
-    if not re.fullmatch(r"[^:\s]+:[^@#\s]\S*", person):
-        raise OperatorError("write --person as PLATFORM:ID, such as discord:80351110224678912")
+    try:
+        person = account_key(person)
+    except ValueError as error:
+        raise OperatorError(f"--person: {error}") from None
     bot_files.require_free(session, config, name)
     path, agent = bot_files.path_of(config, name), found.main
     changes: list[str] = []

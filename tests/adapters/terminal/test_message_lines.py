@@ -69,7 +69,7 @@ def test_times_are_read_as_utc(read, time):
         (b'{"user": "U1", "text": "hi", "time": "01/02/2026"}', "like 2026-01-05T10:00:00Z"),
         (b'{"user": "U1", "text": "hi", "time": 20260105}', "reads as 1970-08-23"),
         (b'{"user": "U1", "text": "caf\xe9"}', "not UTF-8"),
-        (b"x" * 9_000_000, "over 4 MB"),
+        (b"x" * 9_000_000, "over 4,000,000 characters"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
