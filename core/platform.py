@@ -1,9 +1,9 @@
-"""The seam between the core and a platform. Our adapters use nothing that a stranger's cannot."""
+"""The seam between the core and a platform. All of it is public: see docs/adapters.md."""
 
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import datetime
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -70,7 +70,7 @@ class PlatformTurn:
 
     message: Message
     adapter: Any
-    """The platform's connected adapter, for reading."""
+    """The platform's connected adapter, for reading. It may not be listening."""
     act: Callable[[str, Mapping[str, JsonValue]], None]
     """Have `Adapter.act` called with this name and these arguments once the turn commits."""
     post: Callable[[Mapping[str, JsonValue], str], None]
@@ -82,6 +82,7 @@ class PlatformTool:
     """An async typed function, which a bot file turns on by its name. It may raise `ToolError`."""
 
     function: Callable[..., Awaitable[str]]
+    _: KW_ONLY
     public: bool = False
     """What it does can be seen by anyone, so only a public turn on this platform may use it."""
     here: bool = False
@@ -117,7 +118,10 @@ class Host(Protocol):
         """A value that this adapter saved, such as a session or a cursor; None if there is none."""
 
     async def save(self, key: str, value: JsonValue) -> None:
-        """Keep a value across restarts; None removes it. Never save people's text here."""
+        """Keep a value across restarts; None removes it. Never save people's text here.
+
+        A key that ends in `:USER` is erased when that person is forgotten.
+        """
 
 
 class Adapter(Protocol):
@@ -125,13 +129,17 @@ class Adapter(Protocol):
 
     Any method may raise `OperatorError` or `TryLater`. When `connect` or `listen` does, the core
     closes the adapter, waits with backoff, and makes a new one.
+
+    On several machines every process calls `connect`, and only one calls `listen`, `send`,
+    `delete` and `act`. So `connect` must receive nothing, and `working`, `download`, `locate`,
+    `past` and the platform's tools must work without `listen`.
     """
 
     async def connect(self) -> str:
-        """Log in, and return the bot's name there. Receives nothing: `check --online` calls it."""
+        """Log in, and return the bot's name there. It opens no stream of events."""
 
     async def listen(self) -> None:
-        """Catch up, then pass messages to the host until cancelled. `send` works until `close`."""
+        """Catch up, then pass messages to the host until cancelled. `send` does not wait for it."""
 
     async def send(self, post: Post) -> Receipt:
         """Post exactly once, however often this is called. May raise `Refused` or `Gone`."""

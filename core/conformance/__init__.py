@@ -1,0 +1,1 @@
+"""Checks that an adapter keeps the promises of `platform.py`. They are `denizen.testing`."""
