@@ -8,6 +8,8 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypedDict, Unpack
 
+from pydantic import ValidationError
+
 from denizen.config.loader import load_config
 from denizen.core.bot import Bot
 from denizen.core.direct import Direct
@@ -35,11 +37,15 @@ def message_from(user: str, text: str, setting: Setting, id: str | None = None) 
     if ":" in platform:
         raise OperatorError("platform: a colon ends it in PLATFORM:USER; leave that out")
     given = {"id": id or uuid.uuid4().hex[:16], "platform": platform, "user": user, "text": text}
-    return Message.model_validate({**setting, **given})
+    try:
+        return Message.model_validate({**setting, **given})
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise OperatorError(f"{first['loc'][0]}: {first['msg']}") from None
 
 
 class LocalBot:
-    """What `open_bot` gives."""
+    """What `open_bot` gives. Its constructor is private."""
 
     def __init__(self, runtime: Runtime, bot: Bot, surface: Direct) -> None:
         self._runtime, self._bot, self._surface = runtime, bot, surface
@@ -66,10 +72,10 @@ async def rest(runtime: Runtime) -> None:
 
 @asynccontextmanager
 async def open_bot(
-    name: str, config: str | os.PathLike[str] = "denizen.yaml"
+    bot: str, config: str | os.PathLike[str] = "denizen.yaml"
 ) -> AsyncIterator[LocalBot]:
     """Run a bot, on none of its platforms, for as long as the block lasts."""
-    async with working(name, Path(config)) as parts:
+    async with working(bot, Path(config)) as parts:
         yield LocalBot(*parts)
 
 

@@ -14,7 +14,9 @@ from denizen.adapters.python import exchanges, local
 from denizen.adapters.python.local import Setting, message_from
 from denizen.adapters.python.streams import AsyncStream, Overlay, Stream, reply_in
 from denizen.core.agent.scene import Scene
+from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
+from denizen.core.memory import erasure, people, scrubbing
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +44,11 @@ class Memory:
         wrapped = (self._around_async if is_async else self._around)(create, user, setting)
         completions = Overlay(chat.completions, create=wrapped)
         return cast(T, Overlay(client, chat=Overlay(chat, completions=completions)))
+
+    def forget(self, user: str, *, platform: str = "python") -> bool:
+        """Erase a person, as `denizen forget` does. False if the bot has never met them."""
+        account = message_from(user, "", {"platform": platform}).account
+        return self._start(_forget(self._bot, account)).result()
 
     def rest(self) -> None:
         """Learn now from all that was said, without waiting for conversations to go quiet."""
@@ -126,6 +133,14 @@ class Memory:
         elif known:
             messages = [{"role": "system", "content": known}, *messages]
         return scene if said.strip() else None, messages
+
+
+async def _forget(bot: Bot, account: str) -> bool:
+    if not await bot.db.read(people.linked, bot.name, account):
+        return False
+    await bot.db.write(erasure.forget_person, bot.name, account, bot.specs)
+    await scrubbing.scrub(bot.index, at_once=True)
+    return True
 
 
 async def _record(scene: Scene | None, reply: str) -> None:

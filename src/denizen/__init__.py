@@ -1,7 +1,7 @@
 """Chat bots that remember the people they meet.
 
-The names here are the public API: what a program, tool or adapter of your own may import. Each is
-loaded on first use, so that the command starts quickly.
+The names here and in `denizen.testing` are the public API, as far as docs/python.md describes them.
+Each is loaded on first use, so that the command starts quickly.
 """
 
 from importlib import import_module

@@ -93,6 +93,21 @@ async def test_an_async_client_whole_and_streamed_and_one_who_opted_out(site, mo
     assert history(site) == ["I keep bees", "Noted.", "And?", "Noted."]
 
 
+def test_forgetting_takes_one_person_off_the_disk(site, model, client):
+    with denizen.Memory("moss", site.config) as memory:
+        for user, text in [("ada", "My cat is Quillfeather"), ("bob", "I keep ants")]:
+            memory.wrap(client, user=user, platform="shop").chat.completions.create(**asking(text))
+        assert site.files_holding("Quillfeather")
+        assert not memory.forget("ada")
+        assert memory.forget("ada", platform="Shop")
+        assert site.files_holding("Quillfeather") == []
+        memory.wrap(client, user="ada", platform="shop").chat.completions.create(**asking("Cat?"))
+        assert "Quillfeather" not in model.last.text
+        with pytest.raises(denizen.OperatorError, match=r"^user: "):
+            memory.forget("")
+    assert "I keep ants" in history(site)
+
+
 def test_a_bot_that_is_not_there_is_reported_at_once(site):
     with pytest.raises(denizen.OperatorError, match="no bot is named 'mos'"):
         denizen.Memory("mos", site.config)
