@@ -1,12 +1,31 @@
+import gc
 import os
 from collections import Counter
 
 import pytest
+from xdist.scheduler import LoadScopeScheduling
 
 from tests.site import Site
 from tests.standins.model import ModelServer
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+# A worker takes a file at a time, or one of these groups. Each worker that needs Bluesky's servers
+# spends a minute on starting its own.
+_TOGETHER = [
+    tuple(f"tests/end_to_end/test_{name}.py" for name in ("run", "faults", "personality")),
+    ("tests/adapters/bluesky/", "tests/core/conformance/"),
+]
+# Slow for their number of tests.
+_SLOW = [
+    *_TOGETHER,
+    "tests/test_local_model.py",
+    "tests/end_to_end/",
+    "tests/test_packaging.py",
+    "tests/adapters/web/",
+    "tests/core/documents/",
+    "tests/core/store/",
+]
 
 
 @pytest.fixture(autouse=True)
@@ -36,8 +55,30 @@ async def moss(site):
         yield talk
 
 
+def pytest_configure():
+    gc.set_threshold(50_000)  # at the usual 700, it walks the libraries' heap again and again
+
+
+def pytest_collection_finish():
+    gc.freeze()
+
+
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that no worker is left to run one alone at the end."""
-    longest = {"test_local_model.py", "test_brief.py", "test_faults.py", "test_packaging.py"}
     sizes = Counter(item.path for item in items)
-    items.sort(key=lambda item: (item.path.name not in longest, -sizes[item.path]))
+
+    def place(item):
+        ranks = (rank for rank, start in enumerate(_SLOW) if item.nodeid.startswith(start))
+        return next(ranks, len(_SLOW)), -sizes[item.path]
+
+    items.sort(key=place)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    class ByCostlyStart(LoadScopeScheduling):
+        def _split_scope(self, nodeid):
+            together = (starts[0] for starts in _TOGETHER if nodeid.startswith(starts))
+            return next(together, nodeid.partition("::")[0])
+
+    return ByCostlyStart(config, log)

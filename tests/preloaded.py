@@ -21,9 +21,14 @@ import numpy
 from denizen.core.models.library import load_litellm
 
 SLOW = [
-    "chromadb",
+    "alembic.command",
     "chromadb.api.rust",
+    "litellm._service_logger",
+    "litellm.proxy._types",
     "openai.resources",
+    "procrastinate",
+    "pydantic.v1",
+    "sqlalchemy.dialects.postgresql",
     "denizen.adapters.terminal.cli",
     "denizen.adapters.terminal.running",
     "denizen.adapters.web.server",

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import sys
+import tempfile
 from contextlib import asynccontextmanager
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from denizen.core.bot import Surface
 from denizen.core.message import Message
 from denizen.core.models.library import load_litellm
 from denizen.core.runtime import Runtime
+from denizen.core.store.database import Database
 from tests.launcher import FORKED, clean_env
 from tests.standins.model import EMBEDDER, KEY
 
@@ -21,6 +24,14 @@ PUBLIC = {"audience": "public", "room": "square"}
 CHANNEL = {"audience": "community", "community": "T1", "room": "general"}
 BACK_ROOM = {"audience": "restricted", "community": "T1", "room": "back"}
 _ids = count(1)
+
+
+@cache
+def _empty_store():
+    """What the migrations make of nothing. Running them is a fifth of a short test."""
+    with tempfile.TemporaryDirectory() as folder:
+        Database(Path(folder)).close()
+        return Path(folder, "denizen.db").read_bytes()
 
 
 class Site:
@@ -70,11 +81,20 @@ class Site:
         paths = [path for path in self.data.rglob("*") if path.is_file()]
         return [path for path in paths if text.lower().encode() in path.read_bytes().lower()]
 
+    def runtime(self):
+        """For this process. A command, in contrast, makes its own store from nothing."""
+        config = load_config(self.config)
+        if not self.servers and config.data_dir == self.data and not self.data.exists():
+            self.data.mkdir(mode=0o700)
+            (self.data / "denizen.db").touch(mode=0o600)
+            (self.data / "denizen.db").write_bytes(_empty_store())
+        return Runtime(config)
+
     @asynccontextmanager
     async def open(self, *names, mode="simulated"):
         """Leaving the block and opening again is a restart. In `live` mode the guards apply."""
         await asyncio.to_thread(load_litellm)  # or a slow import passes for an outage
-        runtime = Runtime(load_config(self.config))
+        runtime = self.runtime()
         try:
             bots = [await Talk.to(runtime, name, mode) for name in names or ["moss"]]
             async with runtime.working():

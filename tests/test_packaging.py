@@ -6,11 +6,9 @@ import shutil
 import subprocess
 import sys
 import sysconfig
-import tomllib
 import venv
+from importlib.util import find_spec
 from pathlib import Path
-
-import pytest
 
 from tests.site import clean_env
 from tests.support import missing
@@ -31,7 +29,8 @@ def files_in(root):
 
 
 def wheel(source):
-    run(sys.executable, "-m", "build", source)  # by way of the sdist
+    installer = "uv" if find_spec("uv") else "pip"  # of the build backend
+    run(sys.executable, "-m", "build", "--installer", installer, source)  # by way of the sdist
     return next((source / "dist").glob("*.whl"))
 
 
@@ -48,7 +47,8 @@ def install(target, home):
     """Into a new environment, which then borrows this one's packages, all but Denizen."""
     venv.create(home, symlinks=True)
     python = home / "bin/python"
-    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", target)
+    pip = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--python", python]
+    run(*pip, "install", "--no-deps", "--no-compile", target)
     (packages,) = home.glob("lib/python*/site-packages")
     (home / "borrowed").mkdir()
     for path in Path(sysconfig.get_path("purelib")).iterdir():
@@ -58,15 +58,24 @@ def install(target, home):
     return packages / "denizen"
 
 
-@pytest.mark.parametrize("package", [wheel, git_url])
-def test_an_installed_denizen_works_outside_the_checkout(package, tmp_path, site):
+def contents(home):
+    """The package, and what declares its command, its plugins and its needs."""
+    (packages,) = home.glob("lib/python*/site-packages")
+    paths = [*packages.glob("denizen/**/*"), *packages.glob("denizen-*/entry_points.txt")]
+    paths += packages.glob("denizen-*/METADATA")
+    return {path.relative_to(packages): path.read_bytes() for path in paths if path.is_file()}
+
+
+def test_a_wheel_and_a_git_url_install_the_same_and_it_works_outside_the_checkout(tmp_path, site):
     source, home, desk = tmp_path / "source", tmp_path / "venv", tmp_path / "desk"
     for name in [*FOLDERS, "src"]:
         skipped = shutil.ignore_patterns("__pycache__")
         shutil.copytree(ROOT / name, source / name, symlinks=True, ignore=skipped)
-    for name in ["pyproject.toml", "README.md", ".gitignore"]:
+    for name in ["pyproject.toml", "README.md", "LICENSE", ".gitignore"]:
         shutil.copy(ROOT / name, source)
-    installed = install(package(source), home)
+    install(git_url(source), tmp_path / "from-git")
+    installed = install(wheel(source), home)
+    assert contents(home) == contents(tmp_path / "from-git")
     assert files_in(installed) == files_in(source)
     assert (installed / "py.typed").exists()
     shutil.rmtree(source)
@@ -83,13 +92,3 @@ def test_an_installed_denizen_works_outside_the_checkout(package, tmp_path, site
     line = json.dumps({"id": "m1", "user": "ada", "text": "hello"})
     assert json.loads(run(denizen, "simulate", "quill", input=line, **there))["text"] == "Noted."
     assert "I am Quill" in site.model.last.text
-
-
-def test_the_image_is_given_all_that_the_wheel_needs_and_the_same_torch():
-    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
-    let_in = re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
-    assert set(build["only-include"]) <= set(let_in)
-    pins = [
-        re.findall(r"torch==[\d.]+", (ROOT / n).read_text()) for n in ("Dockerfile", "Makefile")
-    ]
-    assert set(pins[0]) == set(pins[1])

@@ -4,8 +4,6 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from denizen.adapters.web.server import operator_token
-from denizen.config.loader import load_config
-from denizen.core.runtime import Runtime
 from denizen.core.service import Service
 from tests.support import eventually
 
@@ -13,7 +11,7 @@ from tests.support import eventually
 @asynccontextmanager
 async def serving(site, **options):
     """Yields the address, the token and the service. Leaving and entering again is a restart."""
-    runtime, stop = Runtime(load_config(site.config)), asyncio.Event()
+    runtime, stop = site.runtime(), asyncio.Event()
     service = Service(runtime, **options)
     running = asyncio.create_task(service.run(stop))
     try:
