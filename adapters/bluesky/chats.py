@@ -1,16 +1,27 @@
-"""Send direct messages. The chat service has no idempotency key, so a retry looks first."""
+"""Send direct messages, which have no idempotency key and cannot be taken back.
 
-from datetime import datetime, timedelta
+So each attempt is noted with the host first. A retry looks for the message, and does not send it
+again while an earlier attempt, by this process or another, may still land.
+"""
+
+import asyncio
+import time
+from datetime import timedelta
 from typing import Any
 
+from pydantic import JsonValue
+
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
-from denizen.adapters.bluesky.decoding import dig, items, string
+from denizen.adapters.bluesky.decoding import dig, items, string, time_of
 from denizen.adapters.bluesky.markup import mentionable, rich_text
 from denizen.core.errors import Gone
 from denizen.core.message import in_utc
 from denizen.core.platform import Host, Place, Post, Receipt
 
 _CLOCK_SKEW = timedelta(minutes=10)
+_ATTEMPT_SECONDS = 30
+_LANDS_WITHIN = _ATTEMPT_SECONDS + 60  # the PDS passes it on with a token that lasts a minute
+_NOTES_KEPT = 10
 _CLOSED = ("InvalidConvo", "ConvoLocked", "ReplyTargetNotFound", "BlockedActor", "BlockedSubject")
 
 
@@ -28,20 +39,42 @@ class Chats:
         return Place({"convo": convo}, "private", room=convo)
 
     async def send(self, post: Post) -> Receipt:
-        convo = str(post.route["convo"])
-        text, facets = rich_text(post.text, mentionable(post.route))
-        message: dict[str, Any] = {"text": text, **({"facets": facets} if facets else {})}
-        if "reply_to" in post.route and post.previous is None:
-            message["replyTo"] = {"messageId": post.route["reply_to"]}
         try:
-            if post.maybe_sent and (found := await self._find(convo, text, post)):
-                return Receipt(found)
-            sent = await self._client.chat_procedure("sendMessage", convoId=convo, message=message)
+            async with asyncio.timeout(_ATTEMPT_SECONDS):  # also stops a process that was paused
+                return Receipt(await self._send_once(str(post.route["convo"]), post))
+        except TimeoutError:
+            raise Unavailable("Bluesky: the chat service did not answer in time") from None
         except Rejected as error:
             if error.code in _CLOSED:
                 raise Gone(f"the Bluesky chat is closed to the bot ({error.code})") from None
             raise
-        return Receipt(message_id(convo, _named(sent)))
+
+    async def _send_once(self, convo: str, post: Post) -> str:
+        noted = (await self._notes(convo)).get(post.key)
+        if isinstance(noted, str):
+            return noted
+        text, facets = rich_text(post.text, mentionable(post.route))
+        sent = await self._find(convo, text, post) if post.maybe_sent or noted else None
+        if sent is None:
+            if isinstance(noted, int | float) and (wait := noted + _LANDS_WITHIN - time.time()) > 0:
+                raise Unavailable("Bluesky: an earlier attempt at a DM may still land", wait)
+            message: dict[str, Any] = {"text": text, **({"facets": facets} if facets else {})}
+            if "reply_to" in post.route and post.previous is None:
+                message["replyTo"] = {"messageId": post.route["reply_to"]}
+            await self._note(convo, post, time.time())
+            view = await self._client.chat_procedure("sendMessage", convoId=convo, message=message)
+            sent = message_id(convo, _named(view))
+        await self._note(convo, post, sent)
+        return sent
+
+    async def _notes(self, convo: str) -> dict[str, JsonValue]:
+        """For the chat's latest posts, by key: the message's id, or when the last attempt began."""
+        return dict(items(await self._host.load(f"sent:{convo}")))
+
+    async def _note(self, convo: str, post: Post, outcome: str | float) -> None:
+        notes = await self._notes(convo) | {post.key: outcome}
+        pairs: list[JsonValue] = [[key, note] for key, note in notes.items()]
+        await self._host.save(f"sent:{convo}", pairs[-_NOTES_KEPT:])
 
     async def _find(self, convo: str, text: str, post: Post) -> str | None:
         """A message of the bot's with these words, which no earlier post has been credited with."""
@@ -50,7 +83,7 @@ class Chats:
             page = await self._client.chat_query("getMessages", convoId=convo, limit=100, **paging)
             messages = items(page.get("messages"))
             for message in messages:  # newest first
-                if _is_before(message, floor):
+                if (time_of(string(message, "sentAt")) or floor) < floor:
                     return None
                 if dig(message, "sender", "did") != self._client.did:
                     continue
@@ -64,13 +97,6 @@ class Chats:
             if not messages or cursor in ("", paging.get("cursor")):
                 return None
             paging = {"cursor": cursor}
-
-
-def _is_before(message: Any, time: datetime) -> bool:
-    try:
-        return in_utc(datetime.fromisoformat(string(message, "sentAt"))) < time
-    except ValueError:
-        return False
 
 
 def _named(view: Any) -> str:

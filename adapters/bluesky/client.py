@@ -1,4 +1,8 @@
-"""The SDK's client, with a session that outlives restarts and with failures in the core's terms."""
+"""The SDK's client, with failures in the core's terms, and a session that is kept by the host.
+
+Every process of a bot shares that session. A refresh ends the old token two hours later, and
+logins are rationed, so each request starts from whatever was last saved.
+"""
 
 # The SDK ships no py.typed, so this is the one module that touches it.
 # mypy: disable-error-code="import-untyped"
@@ -9,6 +13,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any
 
 import httpx
@@ -18,13 +23,15 @@ from atproto_client.models.dot_dict import DotDict
 from atproto_client.request import AsyncRequest
 
 from denizen.adapters.bluesky import Bluesky
-from denizen.adapters.bluesky.decoding import decode
+from denizen.adapters.bluesky.decoding import decode, string
 from denizen.core.errors import OperatorError, Refused, TryLater
 from denizen.core.platform import Host
 
 _TIMEOUT_SECONDS = 30
 _DEAD_SESSION = ("ExpiredToken", "InvalidToken")
 _CLOSED_ACCOUNT = ("AccountTakedown", "AccountDeactivated")
+
+_tls = cache(httpx.create_ssl_context)  # reading the certificates blocks the loop
 
 
 class Unavailable(TryLater):
@@ -51,22 +58,22 @@ class Client:
     def __init__(self, settings: Bluesky, host: Host) -> None:
         self.did = self.handle = ""
         self._settings, self._host = settings, host
-        http = AsyncRequest(timeout=_TIMEOUT_SECONDS, event_hooks={"response": [_leave_undecoded]})
+        hooks = {"response": [_leave_undecoded]}
+        http = AsyncRequest(timeout=_TIMEOUT_SECONDS, verify=_tls(), event_hooks=hooks)
         self._sdk = AsyncClient(settings.service, http)
         self._sdk.on_session_change(self._save_session)
-        self._credentials = ""
-        self._logins = 0
+        self._credentials = self._tokens = ""
         self._logging_in = asyncio.Lock()
 
     async def connect(self) -> str:
-        """Return the account's handle. Logins are rationed, so a saved session comes first."""
+        """Return the account's handle."""
         self._credentials = await asyncio.to_thread(_fingerprint, self._settings)
-        if not await self._resume():
+        if not await self._load_session():
             await self._log_in()
         try:
             account = await self.query("com.atproto.server.getSession")
         except Unsupported:
-            account = vars(Session.decode(self._sdk.export_session_string()))
+            account = vars(Session.decode(self._tokens))
         if account.get("active") is False:
             raise await self._closed_account()
         self.did, self.handle = str(account["did"]), str(account["handle"])
@@ -112,7 +119,8 @@ class Client:
     async def _aside(
         self, request: Callable[[], Awaitable[Any]], *, chat: bool = False
     ) -> dict[str, Any]:
-        """Never logs in: logins are rationed, and the next poll renews a dead session."""
+        """Never logs in: the next poll renews a dead session, in whichever process listens."""
+        await self._load_session()
         try:
             return await self._attempt(request, own=False)
         except Rejected as error:
@@ -126,14 +134,14 @@ class Client:
             raise Unavailable(str(error)) from None
 
     async def _call(self, request: Callable[[], Awaitable[Any]]) -> dict[str, Any]:
-        logins = self._logins
+        tokens = await self._load_session()
         try:
             return await self._attempt(request)
         except Rejected as error:
             if error.code not in _DEAD_SESSION:
                 raise
         async with self._logging_in:
-            if logins == self._logins:  # or another call has just logged in
+            if await self._load_session() == tokens:  # or someone else has just logged in
                 await self._log_in()
         try:
             return await self._attempt(request)
@@ -162,13 +170,16 @@ class Client:
             raise Unavailable(f"Bluesky: {self._settings.service} did not answer in JSON")
         return content
 
-    async def _resume(self) -> bool:
-        saved = await self._host.load("session")
-        if isinstance(saved, dict) and saved.get("credentials") == self._credentials:
+    async def _load_session(self) -> str:
+        """Take up the saved session, if these settings made it. Returns the tokens now in use."""
+        before, saved = self._tokens, await self._host.load("session")
+        ours = isinstance(saved, dict) and saved.get("credentials") == self._credentials
+        tokens = string(saved, "tokens")
+        if ours and tokens != before == self._tokens:  # unless ours changed during the read
             with suppress(ValueError):
-                await self._sdk.login(session_string=saved["tokens"], fetch_bsky_profile=False)
-                return True
-        return False
+                await self._sdk.login(session_string=tokens, fetch_bsky_profile=False)
+                self._tokens = tokens
+        return self._tokens
 
     async def _log_in(self) -> None:
         settings = self._settings
@@ -181,13 +192,12 @@ class Client:
             if error.code in _CLOSED_ACCOUNT:
                 raise await self._closed_account() from None
             raise OperatorError(_login_advice(settings, error)) from None
-        self._logins += 1
 
     async def _save_session(self, event: SessionEvent, session: Session) -> None:
         if event is not SessionEvent.IMPORT:
-            await self._host.save(
-                "session", {"credentials": self._credentials, "tokens": session.export()}
-            )
+            tokens = session.export()
+            await self._host.save("session", {"credentials": self._credentials, "tokens": tokens})
+            self._tokens = tokens
 
     async def _closed_account(self) -> OperatorError:
         await self._host.save("session", None)  # the account may have moved to another server

@@ -6,7 +6,10 @@ make its whole page of notifications unreadable, poll after poll.
 
 import json
 import re
+from datetime import datetime
 from typing import Any
+
+from denizen.core.message import in_utc
 
 _MAX_DEPTH = 100
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
@@ -33,6 +36,17 @@ def string(value: Any, *path: str) -> str:
 
 def items(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
+
+
+def time_of(text: str) -> datetime | None:
+    try:
+        return in_utc(datetime.fromisoformat(text))
+    except ValueError:
+        return None
+
+
+def stamp(time: datetime) -> str:
+    return in_utc(time).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def _shallow(body: bytes) -> bytes:

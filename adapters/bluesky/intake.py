@@ -10,10 +10,9 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
 
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
-from denizen.adapters.bluesky.decoding import dig
+from denizen.adapters.bluesky.decoding import dig, items, stamp, time_of
 from denizen.adapters.bluesky.posts import PostView
 from denizen.adapters.bluesky.revisions import Revisions
-from denizen.core.message import in_utc
 from denizen.core.platform import Host
 
 log = logging.getLogger(__name__)
@@ -94,7 +93,7 @@ class Intake:
                 )
             except Rejected as error:
                 raise Unavailable(str(error)) from None
-            posts = [post for post in map(PostView.parse, page.get("notifications", ())) if post]
+            posts = list(filter(None, map(PostView.parse, items(page.get("notifications")))))
             for post in posts:
                 yield post
             cursor = page.get("cursor")
@@ -133,16 +132,10 @@ class Intake:
 
 def _cursor_time(cursor: str) -> datetime | None:
     """Bluesky's cursors are times, though the protocol does not promise it."""
-    try:
-        return in_utc(datetime.fromisoformat(cursor)) if cursor.endswith("Z") else None
-    except ValueError:
-        return None
+    return time_of(cursor) if cursor.endswith("Z") else None
 
 
 def _inclusive(cursor: str) -> str:
     """A page starts strictly before its cursor, which would skip the rest of that millisecond."""
     time = _cursor_time(cursor)
-    if time is None:
-        return cursor
-    later = time + timedelta(milliseconds=1)
-    return later.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    return cursor if time is None else stamp(time + timedelta(milliseconds=1))

@@ -1,14 +1,15 @@
 """Markdown to Bluesky's rich text: plain text, with facets at UTF-8 byte offsets."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import regex
-from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 from pydantic import JsonValue
 
+from denizen.core.markdown import blocks, parser
 from denizen.core.message import storable
 
 _MAX_GRAPHEMES, _MAX_BYTES = 300, 3000
@@ -91,17 +92,11 @@ def _tags_and_mentions(
 
 def _bare_url(state: StateInline, silent: bool) -> bool:
     """A parser rule that takes a URL whole, so that `_` and `*` inside it are not emphasis."""
-    rest = _AFTER_SCHEME.match(state.src, state.pos, state.posMax)
-    if silent or state.linkLevel or not rest:
-        return False
     scheme = regex.search(r"https?\Z", state.pending[-5:], regex.IGNORECASE)
-    if not scheme:
+    if silent or state.linkLevel or not scheme:
         return False
-    url = scheme[0] + rest[0]
-    while url[-1] in ".,;:!?…'”’*_~" or any(
-        url[-1] == close and url.count(close) > url.count(open_) for open_, close in ("()", "[]")
-    ):
-        url = url[:-1]
+    rest = _AFTER_SCHEME.match(state.src, state.pos, state.posMax)
+    url = _without_punctuation(scheme[0] + rest[0]) if rest else ""
     if not _WEB_ADDRESS.fullmatch(url):
         return False
     state.pending = state.pending[: -len(scheme[0])]
@@ -110,14 +105,23 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _without_punctuation(url: str) -> str:
+    """What ends the sentence is not part of the URL, nor is a bracket that it did not open."""
+    spare = Counter({close: url.count(close) - url.count(open_) for open_, close in ("()", "[]")})
+    end = len(url)
+    while (last := url[end - 1]) in ".,;:!?…'”’*_~" or spare[last] > 0:
+        spare[last] -= 1
+        end -= 1
+    return url[:end]
+
+
+_PARSER = parser()
+_PARSER.inline.ruler.after("text", "bare_url", _bare_url)
+
+
 def _runs(markdown: str) -> list[_Run]:
     markdown = storable(markdown)
-    parser = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).disable("reference")
-    parser.inline.ruler.after("text", "bare_url", _bare_url)
-    try:
-        runs = _blocks(SyntaxTreeNode(parser.parse(markdown)).children, "\n\n")
-    except RecursionError:
-        runs = []
+    runs = _blocks(blocks(_PARSER, markdown), "\n\n")
     return runs if any(run.text.strip() for run in runs) else [_Run(markdown.strip())]
 
 

@@ -1,11 +1,11 @@
 """Write to the account's repository. A record's key follows from its job, so it is written once."""
 
 import logging
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
-from denizen.adapters.bluesky.decoding import dig, items
+from denizen.adapters.bluesky.decoding import dig, items, stamp
 from denizen.adapters.bluesky.markup import mentionable, rich_text
 from denizen.adapters.bluesky.posts import POST
 from denizen.adapters.bluesky.tid import make_tid
@@ -96,7 +96,7 @@ class Records:
 
     async def _point_at(self, subject: object, collection: str, action: Action) -> None:
         place = self._place(collection, make_tid(in_utc(action.created), action.key))
-        record = {"$type": collection, "subject": subject, "createdAt": _stamp(action.created)}
+        record = {"$type": collection, "subject": subject, "createdAt": stamp(action.created)}
         await self._write(place, record)
 
     def _place(self, collection: str, rkey: str) -> dict[str, str]:
@@ -148,7 +148,7 @@ def _record(post: Post) -> dict[str, Any]:
     route = post.route
     text, facets = rich_text(post.text, mentionable(route))
     created = post.created + timedelta(milliseconds=_part(post))  # feeds sort by it
-    record: dict[str, Any] = {"$type": POST, "text": text, "createdAt": _stamp(created)}
+    record: dict[str, Any] = {"$type": POST, "text": text, "createdAt": stamp(created)}
     if facets:
         record["facets"] = facets
     if previous := post.previous:
@@ -157,10 +157,6 @@ def _record(post: Post) -> dict[str, Any]:
     elif "parent" in route:
         record["reply"] = {"root": route["root"], "parent": route["parent"]}
     return record
-
-
-def _stamp(time: datetime) -> str:
-    return in_utc(time).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 async def view_of(client: Client, uri: str) -> Any:

@@ -7,12 +7,14 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr
 
-from denizen.adapters.discord.markup import LIMIT, length, to_discord
+from denizen.adapters.discord.markup import to_discord
 from denizen.adapters.discord.tools import discord_react
+from denizen.core.markdown import utf16_length
 from denizen.core.platform import Adapter, Host, Platform, PlatformTool
 
+_LONGEST_POST = 2000
 # Add Reactions, View Channels, Send Messages, Read Message History, Send Messages in Threads
-PERMISSIONS = 1 << 6 | 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
+_PERMISSIONS = 1 << 6 | 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -69,7 +71,7 @@ class Discord(Platform):
         return DiscordAdapter(self, host)
 
     def fits(self, markdown: str) -> bool:
-        return length(to_discord(markdown)) <= LIMIT
+        return utf16_length(to_discord(markdown)) <= _LONGEST_POST
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         return {"channel": route.get("channel")}
@@ -95,7 +97,7 @@ class Discord(Platform):
             f"3. Invite it to your server{hint}:\n"
             "   https://discord.com/oauth2/authorize"
             f"?client_id={application or 'APPLICATION_ID'}"
-            f"&scope=bot+applications.commands&permissions={PERMISSIONS}\n"
+            f"&scope=bot+applications.commands&permissions={_PERMISSIONS}\n"
             "Intents: Guilds, Guild Messages and Direct Messages, which need no switch. Turn on\n"
             "Message Content Intent on the Bot page only if you set `listen` or `message_content`."
         )

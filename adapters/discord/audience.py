@@ -138,13 +138,18 @@ class Audiences:
         return None
 
 
+def may_read(channel: GuildChannel, who: discord.Role | discord.Member) -> bool:
+    """The text of a voice channel is only for those who may join it."""
+    permissions = channel.permissions_for(who)
+    is_voice = isinstance(channel, discord.VoiceChannel | discord.StageChannel)
+    return permissions.view_channel and (permissions.connect or not is_voice)
+
+
 def _all_read(channel: GuildChannel, role: discord.Role | None) -> bool:
     """Whether every holder of a role can read a channel, whatever else they hold."""
     if role is None or getattr(channel, "nsfw", False):
         return False
-    permissions = channel.permissions_for(role)
-    is_voice = isinstance(channel, discord.VoiceChannel | discord.StageChannel)
-    if not permissions.view_channel or (is_voice and not permissions.connect):
+    if not may_read(channel, role):
         return False
     # Among roles an allow beats a deny, but a deny beats what @everyone is allowed.
     beats_roles = not role.is_default() and channel.overwrites_for(role).view_channel

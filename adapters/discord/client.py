@@ -12,9 +12,11 @@ import aiohttp
 import discord
 from discord.abc import GuildChannel
 from discord.http import HTTPClient, Route
+from yarl import URL
 
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.failures import calling_discord
+from denizen.core.downloads import proxy_for
 from denizen.core.errors import Refused
 
 Payload = dict[str, Any]
@@ -31,8 +33,9 @@ class _Rest(HTTPClient):
     """The SDK's base address is process-wide, and each bot may have its own."""
 
     def __init__(self, base: str | None) -> None:
-        super().__init__(asyncio.get_running_loop(), max_ratelimit_timeout=30)
         self._base = (base or Route.BASE).rstrip("/")
+        proxy = proxy_for(URL(self._base))
+        super().__init__(asyncio.get_running_loop(), proxy=proxy, max_ratelimit_timeout=30)
 
     async def request(self, route: Route, **options: Any) -> Any:
         route.url = self._base + route.url.removeprefix(Route.BASE)
@@ -93,26 +96,24 @@ class Client(discord.Client):
         return self.get_guild(guild_id)
 
     async def room(self, channel_id: int) -> GuildChannel | discord.Thread:
-        """A server's channel with its permissions, even while the gateway is not open."""
-        known = self.get_channel(channel_id)
+        """A server's channel with its permissions as they are now, with or without the gateway."""
+        known = self.get_channel(channel_id) if self.ws and self.ws.open else None
         if isinstance(known, GuildChannel | discord.Thread):
             return known
         async with calling_discord():
-            server = guild_id(dict(await self.http.get_channel(channel_id)))
+            channel: Any = await self.http.get_channel(channel_id)
+            server = guild_id(channel)
             if server is None:
                 raise Refused("it is not a server's channel")
-            if await self.guild(server) is None:
-                await self._fetch_guild(server)
-            found = await self.fetch_channel(channel_id)
-        assert isinstance(found, GuildChannel | discord.Thread)
+            data: Any = await self.http.get_guild(server)
+            data["channels"] = await self.http.get_all_guild_channels(server)
+            data["members"] = [await self.http.get_member(server, self.me)]
+        data["threads"] = [channel] if "thread_metadata" in channel else []
+        # It stays out of the SDK's cache, which only the gateway can keep true.
+        found = discord.Guild(data=data, state=self._connection).get_channel_or_thread(channel_id)
+        if found is None:
+            raise Refused("it is not a channel that the bot can post in")
         return found
-
-    async def _fetch_guild(self, server: int) -> None:
-        data: Any = await self.http.get_guild(server)
-        data["channels"] = await self.http.get_all_guild_channels(server)
-        data["members"] = [await self.http.get_member(server, self.me)]
-        if self.get_guild(server) is None:
-            self._connection._add_guild_from_data(data)
 
     def keep(self, thread: discord.Thread) -> discord.Thread:
         """Put a fetched thread beside those that the gateway told of."""

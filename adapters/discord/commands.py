@@ -10,7 +10,7 @@ from discord.http import Route
 from denizen.adapters.discord.audience import Audiences, Place
 from denizen.adapters.discord.client import Client, Payload, guild_id
 from denizen.adapters.discord.failures import calling_discord
-from denizen.adapters.discord.markup import to_discord
+from denizen.adapters.discord.posting import body_of
 from denizen.adapters.discord.reading import name_of
 from denizen.core.errors import Gone, OperatorError, Refused, TryLater
 from denizen.core.message import Message
@@ -76,11 +76,10 @@ class Commands:
         """None if the command has expired. The first part is an edit, so a repeat is harmless."""
         ids: Payload = {"webhook_id": self._client.application_id}
         ids["webhook_token"] = post.route["token"]
-        body: Payload = {"content": to_discord(post.text), "allowed_mentions": {"parse": []}}
         if post.previous:
-            route, body = Route("POST", _WEBHOOK, **ids), body | {"flags": _EPHEMERAL}
+            route, body = Route("POST", _WEBHOOK, **ids), body_of(post, _EPHEMERAL)
         else:
-            route = Route("PATCH", f"{_WEBHOOK}/messages/@original", **ids)
+            route, body = Route("PATCH", f"{_WEBHOOK}/messages/@original", **ids), body_of(post)
         async with self._taking:
             pass
         async with calling_discord():

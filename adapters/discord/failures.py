@@ -25,10 +25,12 @@ _GONE = {
     50001: "the bot has no access to the channel",
     50007: "the person does not accept the bot's DMs",
     50083: "the thread is archived",
+    50278: "the person shares no server with the bot",
     160005: "the thread is locked",
 }
-_UNKNOWN_MESSAGE = 10008
-_MISSING_PERMISSIONS = 50013
+_SLOW_DOWN = (20016, 20028, 20029, 40003, 40004, 40062)  # which need not come with status 429
+UNKNOWN_MESSAGE = 10008
+MISSING_PERMISSIONS = 50013
 
 
 class Deleted(Gone):
@@ -54,17 +56,15 @@ async def calling_discord(patience: float = 120) -> AsyncIterator[None]:
 def _sorted(error: discord.HTTPException) -> Exception:
     if error.status == 401:
         return OperatorError(BAD_TOKEN)
-    if error.status == 429:
+    if error.status == 429 or error.code in _SLOW_DOWN:
         return TryLater("Discord's rate limit was reached", _retry_after(error))
     if (error.status >= 500 and error.status != 501) or error.status == 408:
         return TryLater(f"Discord answered with HTTP {error.status}")
     if error.code in _GONE:
         return Gone(f"Discord: {_GONE[error.code]}")
-    if error.code == _UNKNOWN_MESSAGE or (
-        error.status == 400 and "message_reference" in error.text
-    ):
+    if error.code == UNKNOWN_MESSAGE or (error.status == 400 and "message_reference" in error.text):
         return Deleted("Discord: the message was deleted")
-    if error.code == _MISSING_PERMISSIONS:
+    if error.code == MISSING_PERMISSIONS:
         return Refused(
             "Discord: the bot may not post there. "
             "Give it Send Messages and Send Messages in Threads in that channel."

@@ -26,6 +26,7 @@ _FATAL = {
     "take the bot of platforms.discord.token out of some servers.",
     4014: NO_INTENT,
 }
+_SESSION_OVER = (4003, 4007, 4009)  # the SDK would try to resume after these too
 _STEADY = 5
 """Seconds that a connection must last for the backoff to start over."""
 
@@ -87,7 +88,7 @@ async def _read(socket: DiscordWebSocket) -> bool:
             except (KeyError, TypeError, ValueError):
                 log.exception("Discord sent an event that discord.py could not read")
     except ReconnectWebSocket as request:
-        return request.resume
+        return request.resume and socket.socket.close_code not in _SESSION_OVER
     except discord.ConnectionClosed as closed:
         raise _closed_for_good(closed.code) from None
     except NETWORK:

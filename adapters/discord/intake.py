@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import discord
 
 from denizen.adapters.discord import Discord
-from denizen.adapters.discord.audience import Audiences, Place
+from denizen.adapters.discord.audience import Audiences, Place, may_read
 from denizen.adapters.discord.client import PAGE, Client, Payload, guild_id
 from denizen.adapters.discord.cursors import Cursors
 from denizen.adapters.discord.failures import calling_discord
@@ -129,7 +129,7 @@ class Intake:
             return False
         if not isinstance(channel, discord.abc.GuildChannel) or channel.guild.me is None:
             return True
-        return channel.permissions_for(channel.guild.me).view_channel
+        return may_read(channel, channel.guild.me)
 
     def _oldest(self) -> int:
         return max(discord.utils.time_snowflake(self._host.catch_up_from) - 1, 0)

@@ -9,7 +9,12 @@ import discord
 from discord.http import Route
 
 from denizen.adapters.discord.client import PAGE, Client, Payload
-from denizen.adapters.discord.failures import Deleted, calling_discord
+from denizen.adapters.discord.failures import (
+    MISSING_PERMISSIONS,
+    UNKNOWN_MESSAGE,
+    Deleted,
+    calling_discord,
+)
 from denizen.adapters.discord.markup import to_discord
 from denizen.adapters.discord.reading import replied_to
 from denizen.core.errors import Gone, Refused, TryLater
@@ -19,10 +24,19 @@ log = logging.getLogger(__name__)
 
 _CLOCK_SKEW = timedelta(minutes=10)
 _NO_REPLY_WITHOUT_HISTORY = 160002
-_UNKNOWN = (10003, 10008)  # channel, message
-_UNKNOWN_EMOJI = 10014
-_MISSING_PERMISSIONS = 50013
+_UNKNOWN_CHANNEL = 10003
+_NO_REACTION = (10014, 30010, 90001)  # an unknown emoji, too many, a person who blocks the bot
+_SUPPRESS_EMBEDS = 1 << 2
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)[0-9]+>")
+
+
+def body_of(post: Post, flags: int = 0) -> Payload:
+    """Discord fetches the links that it previews, so a planted one could carry memories out."""
+    return {
+        "content": to_discord(post.text),
+        "allowed_mentions": {"parse": [], "replied_user": False},
+        "flags": flags | _SUPPRESS_EMBEDS,
+    }
 
 
 class Poster:
@@ -35,17 +49,16 @@ class Poster:
             raise Refused("Discord: the post names no channel")
         channel = int(str(post.route["channel"]))
         copies = await self._copies(post, channel) if post.maybe_sent else []
-        try:
-            kept = copies[0] if copies else await self._create(post, channel)
-        except Deleted:
-            if target := _target(post):
-                await self._host.deleted(target)
-            raise
-        if post.maybe_sent:
+        if not copies:
+            copies = [await self._create(post, channel)]
+            if post.maybe_sent:  # an earlier attempt may have landed since we looked
+                copies = sorted({*copies, *await self._copies(post, channel)}, key=int)
+        # Whoever else sends this post must keep the same one, or each would remove the other's.
+        recorded = [copy for copy in copies if await self._host.knows(copy)]
+        kept = (recorded or copies)[0]
+        for double in (copy for copy in copies if copy != kept):
             try:
-                for copy in copies or await self._copies(post, channel):
-                    if copy != kept:
-                        await self.delete(Receipt(copy, {"channel": str(channel)}))
+                await self.delete(Receipt(double, {"channel": str(channel)}))
             except (Refused, Gone) as error:
                 log.warning("Could not remove a double in Discord channel %s: %s", channel, error)
         return Receipt(kept, {"channel": str(channel)})
@@ -55,7 +68,7 @@ class Poster:
             try:
                 await self._client.http.delete_message(str(receipt.details["channel"]), receipt.id)
             except discord.NotFound as error:
-                if error.code not in _UNKNOWN:
+                if error.code not in (_UNKNOWN_CHANNEL, UNKNOWN_MESSAGE):
                     raise
             except discord.Forbidden as error:  # not `Gone`: the post is still there
                 raise Refused(f"Discord would not delete the post: {error.text}") from error
@@ -65,29 +78,30 @@ class Poster:
             try:
                 await self._client.http.add_reaction(channel, message, emoji)
             except discord.HTTPException as error:
-                if error.code == _MISSING_PERMISSIONS:
+                if error.code == MISSING_PERMISSIONS:
                     raise Refused("Discord: give the bot Add Reactions in that channel.") from error
-                if error.code == _UNKNOWN_EMOJI or error.status == 403:  # or the person blocks it
+                if error.code in _NO_REACTION or error.status == 403:
                     raise Gone(f"Discord took no reaction: {error.text}") from error
                 raise
 
     async def _create(self, post: Post, channel: int) -> str:
-        body: Payload = {
-            "content": to_discord(post.text),
-            "nonce": post.key,
-            "enforce_nonce": True,
-            "allowed_mentions": {"parse": [], "replied_user": False},
-        }
-        async with calling_discord():
-            if target := _target(post):
-                # Failing is how the bot learns of a deletion that it was not there to see.
-                reference = {"message_id": target, "fail_if_not_exists": True}
-                try:
-                    return await self._request(channel, body | {"message_reference": reference})
-                except discord.HTTPException as error:
-                    if error.code != _NO_REPLY_WITHOUT_HISTORY:
-                        raise
-            return await self._request(channel, body)
+        body = body_of(post) | {"nonce": post.key, "enforce_nonce": True}
+        target = _target(post)
+        try:
+            async with calling_discord():
+                if target:
+                    # Failing is how the bot learns of a deletion that it was not there to see.
+                    reference = {"message_id": target, "fail_if_not_exists": True}
+                    try:
+                        return await self._request(channel, body | {"message_reference": reference})
+                    except discord.HTTPException as error:
+                        if error.code != _NO_REPLY_WITHOUT_HISTORY:
+                            raise
+                return await self._request(channel, body)
+        except Deleted:
+            if target:
+                await self._host.deleted(target)
+            raise
 
     async def _request(self, channel: int, body: Payload) -> str:
         route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel)

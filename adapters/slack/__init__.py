@@ -10,9 +10,10 @@ from pydantic import AfterValidator, Field, JsonValue, SecretStr
 from denizen.adapters.slack import manifest
 from denizen.adapters.slack.markup import to_mrkdwn
 from denizen.adapters.slack.tools import slack_react
+from denizen.core.markdown import utf16_length
 from denizen.core.platform import Adapter, Host, Platform, PlatformTool
 
-MAX_LENGTH = 4000
+_LONGEST_POST = 4000
 
 
 def _id(text: str) -> str:
@@ -50,8 +51,7 @@ class Slack(Platform):
         return SlackAdapter(self, host)
 
     def fits(self, markdown: str) -> bool:
-        # Slack does not say how it counts characters, so an emoji is taken to be two.
-        return len(to_mrkdwn(markdown).encode("utf-16-le", "surrogatepass")) // 2 <= MAX_LENGTH
+        return utf16_length(to_mrkdwn(markdown)) <= _LONGEST_POST
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         if route.get("user") and str(route.get("channel")).startswith("D"):

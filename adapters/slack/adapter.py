@@ -9,7 +9,7 @@ from functools import partial
 from pydantic import JsonValue
 
 from denizen.adapters.slack import Slack, files
-from denizen.adapters.slack.api import Api, Denied
+from denizen.adapters.slack.api import Api, Denied, Identity
 from denizen.adapters.slack.commands import EPHEMERAL, Answers
 from denizen.adapters.slack.history import threads_since
 from denizen.adapters.slack.listening import Listener
@@ -17,7 +17,6 @@ from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reactions import react, show_working
 from denizen.adapters.slack.reading import Reader, is_speech, words
-from denizen.adapters.slack.rooms import Rooms
 from denizen.config.places import Destination
 from denizen.core.errors import Refused
 from denizen.core.message import Attachment, Message
@@ -26,6 +25,7 @@ from denizen.core.signs import Signs
 
 
 class SlackAdapter(Adapter):
+    _me: Identity
     _poster: Poster
     _reader: Reader
 
@@ -40,15 +40,13 @@ class SlackAdapter(Adapter):
     async def connect(self) -> str:
         api, host = self._api, self._host
         me = self._me = await api.log_in()
-        await api.socket_url()  # tries the other token, and opens nothing
-        people = People(api, me, self._settings.staff)
-        self._reader = Reader(api, me, people, Rooms(api, people, host))
+        await api.socket_url(insist=False)  # tries the other token, and opens nothing
+        self._reader = Reader(api, me, host, People(api, me, self._settings.staff, watched=False))
         self._poster = Poster(api, me, host)
-        self._listener = Listener(api, me, self._reader, self._poster, host, self._settings.listen)
         return me.name
 
     async def listen(self) -> None:
-        assert self._listener, "connect() comes first"
+        self._listener = Listener(self._api, self._me, self._poster, self._host, self._settings)
         await self._listener.run()
 
     async def send(self, post: Post) -> Receipt:

@@ -6,16 +6,16 @@ import time
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
-from urllib.request import proxy_bypass
 
 import aiohttp
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
 
 from denizen.adapters.slack import Slack
 from denizen.adapters.slack.manifest import OPTIONAL_SCOPES, SCOPES
+from denizen.core.downloads import proxy_for
 from denizen.core.errors import OperatorError, Refused, TryLater
 
 log = logging.getLogger(__name__)
@@ -27,14 +27,15 @@ _ESSENTIAL = {"auth.test", _OPEN_SOCKET, "chat.postMessage", "chat.delete"}
 _BAD_TOKEN = {
     "account_inactive",
     "invalid_auth",
-    "not_allowed_token_type",
     "not_authed",
     "token_expired",
     "token_revoked",
 }
-_BUSY = {"ratelimited", "rate_limited"}
+_BUSY = {"message_limit_exceeded", "ratelimited", "rate_limited"}
 _PASSING = {
+    "external_channel_migrating",
     "fatal_error",
+    "fetch_members_failed",
     "internal_error",
     "org_login_required",
     "request_timeout",
@@ -88,9 +89,8 @@ class Api:
             logger=sdk_logger(),
             retry_handlers=[],  # the default one posts again after a lost response
         )
-        self._host = urlsplit(settings.api_base).hostname or ""
-        if self._host in ("localhost", "127.0.0.1", "::1") or proxy_bypass(self._host):
-            self.client.proxy = None  # the SDK reads HTTPS_PROXY, but not NO_PROXY
+        self._host = URL(settings.api_base).host
+        self.client.proxy = proxy_for(URL(settings.api_base))  # the SDK does not read NO_PROXY
         self._barred_until: dict[tuple[str, str], float] = {}
 
     async def log_in(self) -> Identity:
@@ -116,39 +116,37 @@ class Api:
         url = str(answer.get("url") or "https://slack.com").rstrip("/")
         return Identity(name, answer["team_id"], answer["user_id"], answer.get("bot_id"), url)
 
-    async def socket_url(self) -> str:
+    async def socket_url(self, *, insist: bool) -> str:
         try:
-            return str((await self.call(_OPEN_SOCKET, app_token=self.app_token))["url"])
+            answer = await self.call(_OPEN_SOCKET, insist=insist, app_token=self.app_token)
         except Denied as error:
             raise _bad_token("app_token", error.code) from None
+        return str(answer["url"])
 
     async def close(self) -> None:
         if self.client.session:
             await self.client.session.close()
 
-    async def call(self, method: str, **arguments: Any) -> Json:
-        """One attempt. Raises `TryLater`, `Denied` or `OperatorError`."""
-        data = (await self._request(method, arguments)).data
-        return data if isinstance(data, dict) else {}
+    async def call(self, method: str, *, insist: bool = False, **arguments: Any) -> Json:
+        """Raises `TryLater`, `Denied` or `OperatorError`.
 
-    async def insist(self, method: str, **arguments: Any) -> Json:
-        """For reads that are worth a wait: sits out rate limits, and a few passing errors."""
+        To `insist` is to sit out rate limits and a few passing errors, in place of one attempt.
+        """
         pauses = iter(_PAUSES)
         while True:
             try:
-                return await self.call(method, **arguments)
+                data = (await self._request(method, arguments)).data
+                return data if isinstance(data, dict) else {}
             except TryLater as error:
                 pause = error.after or next(pauses, 0)
-                if not pause:
+                if not (insist and pause):
                     raise
                 await asyncio.sleep(pause)
 
-    async def pages(
-        self, method: str, field: str, *, insist: bool = False, **arguments: Any
-    ) -> AsyncIterator[list[Any]]:
+    async def pages(self, method: str, field: str, **arguments: Any) -> AsyncIterator[list[Any]]:
         arguments.setdefault("limit", 200)
         while True:
-            page = await (self.insist if insist else self.call)(method, **arguments)
+            page = await self.call(method, **arguments)
             yield page.get(field) or []
             arguments["cursor"] = (page.get("response_metadata") or {}).get("next_cursor")
             if not arguments["cursor"]:
@@ -192,7 +190,7 @@ def _sorted(method: str, response: AsyncSlackResponse | aiohttp.ClientResponse) 
         return TryLater(f"Slack is rate limiting {method}", after=_retry_after(response.headers))
     if status >= 500 or status == 408 or code in _PASSING or (status == 200 and not body):
         return TryLater(f"Slack failed at {method} ({code})")
-    if code in _BAD_TOKEN:
+    if code in _BAD_TOKEN or (code == "not_allowed_token_type" and method in _ESSENTIAL):
         return _bad_token("app_token" if method == _OPEN_SOCKET else "bot_token", code)
     if code == "missing_scope" and method in _ESSENTIAL:
         if method == _OPEN_SOCKET:

@@ -67,7 +67,7 @@ class Answers:
             if status == 429 or status >= 500:
                 raise TryLater(f"Slack failed at the answer to a command (HTTP {status})")
         try:
-            where = {key: post.route[key] for key in ("channel", "user")}
+            where: Json = {key: post.route[key] for key in ("channel", "user")}
             await self._api.call("chat.postEphemeral", text=text, **where)
         except Denied as error:
             raise Gone(str(error)) from None

@@ -38,15 +38,14 @@ def _attachment(file: Json) -> Attachment:
 
 async def download(api: Api, file: Attachment, most: int) -> bytes:
     def trusted(url: URL) -> bool:
-        base = URL(api.client.base_url)
-        own = (url.scheme, url.host, url.port) == (base.scheme, base.host, base.port)
+        own = downloads.same_server(url, URL(api.client.base_url))
         return own or (url.scheme == "https" and url.host in _HOSTS)
 
     if not file.source.get("url"):
         raise Refused("Slack gave no address for the file; does the app have files:read?")
     headers = {"Authorization": f"Bearer {api.client.token}"}
     address = str(file.source["url"])
-    data, served_as = await downloads.download(address, most, trusted, headers, api.client.proxy)
+    data, served_as = await downloads.download(address, most, trusted, headers)
     # To a token that may not read files, Slack serves its sign-in page, with status 200.
     unsized_page = file.media_type == "text/html" and file.size is None
     if served_as == "text/html" and not unsized_page and len(data) != file.size:

@@ -79,7 +79,7 @@ class Intake:
                     text = await self._reader.text(changed)
                     await self._host.edited(message_id(channel, changed["ts"]), text)
         elif self._me.wrote(event):
-            await self._poster.saw(channel, event)
+            self._poster.saw(channel, event)
         elif self._reader.is_addressed(channel, event) or (
             is_speech(event) and (channel in self._listened or event.get("thread_ts"))
         ):
@@ -147,7 +147,7 @@ class Intake:
             return
         for raw in missed:
             if self._me.wrote(raw):
-                await self._poster.saw(channel, raw)
+                self._poster.saw(channel, raw)
             else:
                 await clear_leftover(self._api, self._me, channel, raw)
                 await self._deliver(channel, raw, advance=False)

@@ -5,16 +5,18 @@ import logging
 import random
 import re
 import time
-from collections.abc import Collection, Coroutine
+from collections.abc import Coroutine
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
+from denizen.adapters.slack import Slack
 from denizen.adapters.slack.api import Api, Identity, Json, sdk_logger
 from denizen.adapters.slack.commands import as_message
 from denizen.adapters.slack.connection import Connection
 from denizen.adapters.slack.intake import Intake
 from denizen.adapters.slack.manifest import ROOM_EVENTS
+from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reading import Reader
 from denizen.core.platform import Host
@@ -27,21 +29,15 @@ _LONGEST_PAUSE = 30
 
 
 class Listener:
-    def __init__(
-        self,
-        api: Api,
-        me: Identity,
-        reader: Reader,
-        poster: Poster,
-        host: Host,
-        listened: Collection[str],
-    ) -> None:
+    def __init__(self, api: Api, me: Identity, poster: Poster, host: Host, settings: Slack) -> None:
         self._api = api
         self._me = me
         self._poster = poster
         self._host = host
-        self._reader, self._people, self._rooms = reader, reader.people, reader.rooms
-        self._intake = Intake(api, me, reader, poster, host, listened)
+        self._people = People(api, me, settings.staff, watched=True)
+        self._reader = Reader(api, me, host, self._people)
+        self._rooms = self._reader.rooms
+        self._intake = Intake(api, me, self._reader, poster, host, settings.listen)
         self._tasks: set[asyncio.Task[object]] = set()
         self._sweep: asyncio.Task[None] | None = None
         self._failures: asyncio.Queue[Exception] = asyncio.Queue()
@@ -49,6 +45,7 @@ class Listener:
     async def run(self) -> None:
         """Listen until cancelled, or raise the first failure of any task."""
         self._start(self._stay_connected())
+        self._start(self._poster.remove_doubles())
         try:
             raise await self._failures.get()
         finally:
@@ -75,7 +72,7 @@ class Listener:
     async def _stay_connected(self) -> None:
         app, pause = self._bolt_app(), 0.0
         while True:
-            url, opened = await self._api.socket_url(), time.monotonic()
+            url, opened = await self._api.socket_url(insist=True), time.monotonic()
             await Connection(self._api, app, self._on_hello, self._tasks).serve(url)
             self._poster.watching_since = float("inf")
             steady = time.monotonic() - opened > _STEADY_AFTER

@@ -2,17 +2,12 @@
 
 import re
 from collections.abc import Mapping
-from itertools import zip_longest
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-# A reference's definition may land in another part of the reply, so both stay as written.
-_PARSER = (
-    MarkdownIt("commonmark", {"html": False, "maxNesting": 50})
-    .enable(["strikethrough", "table"])
-    .disable("reference")
-)
+from denizen.core.markdown import blocks, columns, parser
+
+_PARSER = parser("strikethrough", "table")
 _MARKS = {"strong": "*", "em": "_", "s": "~"}
 _LINKABLE = re.compile(r"(https?://|mailto:)[^\s|]+$", re.IGNORECASE)
 _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
@@ -24,11 +19,11 @@ def escape(text: str) -> str:
 
 
 def to_mrkdwn(markdown: str) -> str:
-    return _blocks(SyntaxTreeNode(_PARSER.parse(markdown))).strip() or escape(markdown)
+    return _blocks(blocks(_PARSER, markdown)).strip() or escape(markdown)
 
 
-def _blocks(parent: SyntaxTreeNode, gap: str = "\n\n") -> str:
-    return gap.join(_block(node) for node in parent.children)
+def _blocks(nodes: list[SyntaxTreeNode], gap: str = "\n\n") -> str:
+    return gap.join(map(_block, nodes))
 
 
 def _block(node: SyntaxTreeNode) -> str:
@@ -39,7 +34,8 @@ def _block(node: SyntaxTreeNode) -> str:
         case "fence" | "code_block":
             return _code(node.content)
         case "blockquote":
-            return "\n".join(f"> {line.removeprefix('> ')}" for line in _blocks(node).split("\n"))
+            lines = _blocks(node.children).split("\n")
+            return "\n".join(f"> {line.removeprefix('> ')}" for line in lines)
         case "bullet_list" | "ordered_list":
             return "\n".join(_item(item) for item in node.children)
         case "table":
@@ -53,7 +49,7 @@ def _block(node: SyntaxTreeNode) -> str:
 def _item(item: SyntaxTreeNode) -> str:
     text = f"{item.info}{item.markup} " if item.info else "• "
     in_code = False
-    for number, line in enumerate(_blocks(item, "\n").split("\n")):
+    for number, line in enumerate(_blocks(item.children, "\n").split("\n")):
         fence = line == "```"
         text += ("" if number == 0 else "\n" if in_code or fence else "\n    ") + line
         in_code ^= fence or line.endswith(" ```")
@@ -72,16 +68,19 @@ def _table(table: SyntaxTreeNode) -> str:
         for section in table.children
         for row in section.children
     ]
-    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
-    return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(columns(rows, " | "))
 
 
 def _spans(parent: SyntaxTreeNode, inside: str = "") -> str:
     """`inside` holds the marks that are already open, which mrkdwn cannot nest."""
-    return "".join(_span(node, inside) for node in parent.children)
+    texts = ["", *(node.content if node.type == "text" else "" for node in parent.children), ""]
+    return "".join(
+        _span(node, inside, in_word=before[-1:].isalnum() or after[:1].isalnum())
+        for before, node, after in zip(texts, parent.children, texts[2:], strict=False)
+    )
 
 
-def _span(node: SyntaxTreeNode, inside: str) -> str:
+def _span(node: SyntaxTreeNode, inside: str, *, in_word: bool) -> str:
     match node.type:
         case "softbreak" | "hardbreak":
             return "\n"
@@ -91,18 +90,15 @@ def _span(node: SyntaxTreeNode, inside: str) -> str:
             target = str(node.attrs.get("href") or node.attrs.get("src") or "")
             return _link(target, _spans(node, inside="*_~").replace("\n", " "))
         case "strong" | "em" | "s":
-            return _emphasis(node, inside)
+            return _emphasis(node, inside, in_word=in_word)
         case _:
             return escape(node.content)
 
 
-def _emphasis(node: SyntaxTreeNode, inside: str) -> str:
+def _emphasis(node: SyntaxTreeNode, inside: str, *, in_word: bool) -> str:
     mark = _MARKS[node.type]
     text = _spans(node, inside + mark)
-    before, after = node.previous_sibling, node.next_sibling
-    if (before and before.type == "text" and before.content[-1:].isalnum()) or (
-        after and after.type == "text" and after.content[:1].isalnum()
-    ):  # Slack styles only whole words, and 2*3*4 is arithmetic
+    if in_word:  # Slack styles only whole words, and 2*3*4 is arithmetic
         return f"*{text}*" if node.markup == "*" else text
     if mark in inside:
         return text

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from denizen.adapters.slack.api import Api, Denied, Identity, Json
 from denizen.core.errors import TryLater
 
-_SPEAKER_AGE = 600
-_BYSTANDER_AGE = 24 * 3600  # `user_change` events keep these fresh meanwhile
+_AGE = 600
+_WATCHED_AGE = 24 * 3600  # `user_change` events keep a bystander fresh meanwhile
 _SINGLE_LOOKUPS = 25
 
 
@@ -26,7 +26,9 @@ class Person:
 
 
 class People:
-    def __init__(self, api: Api, me: Identity, staff: Collection[str]) -> None:
+    def __init__(self, api: Api, me: Identity, staff: Collection[str], *, watched: bool) -> None:
+        """`watched` says whether Slack's events will tell of changes."""
+        self.watched = watched
         self._api = api
         self._me = me
         self._known: dict[str, Person] = {}
@@ -59,7 +61,7 @@ class People:
         return Person(team, name, member=None if team == self._me.team else False)
 
     async def find(self, user: str, *, insist: bool = False) -> Person | None:
-        if not self._fresh(user, _SPEAKER_AGE):
+        if not self._learned_since(user, time.monotonic() - _AGE):
             with suppress(Denied, TryLater):
                 await self._look_up(user, insist and user not in self._known)
         return self._known.get(user)
@@ -70,19 +72,20 @@ class People:
                 with suppress(Denied, TryLater):
                     answer = await self._api.call("usergroups.users.list", usergroup=group)
                     self._groups[group] = answer.get("users") or []
-            self._groups_due = time.monotonic() + _SPEAKER_AGE
+            self._groups_due = time.monotonic() + _AGE
         return user in self._staff or any(user in users for users in self._groups.values())
 
     async def any_outsider(self, users: Collection[str], *, insist: bool) -> bool:
         """Whether one of them is a guest or a stranger. Raises if Slack will not tell."""
         users = [user for user in users if user != self._me.user]
-        if sum(not self._fresh(user, _BYSTANDER_AGE) for user in users) > _SINGLE_LOOKUPS:
+        oldest = time.monotonic() - (_WATCHED_AGE if self.watched else _AGE)
+        if sum(not self._learned_since(user, oldest) for user in users) > _SINGLE_LOOKUPS:
             with suppress(Denied):
                 async for page in self._api.pages("users.list", "members", insist=True, limit=1000):
                     for listed in page:
                         self.learn(listed)
         for user in users:
-            if not self._fresh(user, _BYSTANDER_AGE):
+            if not self._learned_since(user, oldest):
                 try:
                     await self._look_up(user, insist)
                 except Denied as error:
@@ -93,10 +96,10 @@ class People:
                 return True
         return False
 
-    def _fresh(self, user: str, age: float) -> bool:
-        return user in self._known and time.monotonic() - self._known[user].learned < age
+    def _learned_since(self, user: str, oldest: float) -> bool:
+        return user in self._known and self._known[user].learned > oldest
 
     async def _look_up(self, user: str, insist: bool) -> None:
-        answer = await (self._api.insist if insist else self._api.call)("users.info", user=user)
+        answer = await self._api.call("users.info", insist=insist, user=user)
         if answer.get("user"):
             self.learn({**answer["user"], "id": user})

@@ -1,13 +1,17 @@
 """Post exactly once on a platform that has no idempotency key.
 
 Each post carries its key as message metadata. A retry looks for that before it sends, and a
-double that lands late is removed as soon as it is seen.
+double is removed once the host has recorded one of the copies. Any sooner, two processes that
+sent the same post might each remove the other's.
 """
 
+import asyncio
 import logging
 import math
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
 from denizen.adapters.slack.markup import to_mrkdwn
@@ -19,6 +23,7 @@ log = logging.getLogger(__name__)
 _EVENT_TYPE = "denizen_post"
 _KEYS_KEPT = 2000
 _CLOCK_SLACK = 300
+_PAUSES = (0.1, 0.5, 2, 10, 60, 300)  # while a double waits for its twin's receipt, or for Slack
 _GONE = {
     "cannot_reply_to_message",
     "channel_not_found",
@@ -32,20 +37,14 @@ _GONE = {
 }
 
 
-@dataclass
-class Copies:
-    """The messages seen with one key, by `ts`, and the one that the core was told of."""
-
-    seen: set[str] = field(default_factory=set)
-    kept: str | None = None
-
-
 class Poster:
     def __init__(self, api: Api, me: Identity, host: Host) -> None:
         self._api = api
         self._me = me
         self._host = host
-        self._copies: dict[str, Copies] = {}
+        self._copies: dict[str, set[str]] = {}
+        """The `ts` of each message seen with a key."""
+        self._doubled: asyncio.Queue[tuple[str, set[str], tuple[float, ...]]] = asyncio.Queue()
         self.watching_since = math.inf
         """When the socket opened. An earlier message may have been deleted unseen."""
 
@@ -53,24 +52,21 @@ class Poster:
         channel = str(post.route.get("channel") or "")
         if not channel:
             raise Refused("the reply's route names no Slack channel")
-        copies = self._copies_of(post.key)
+        note = partial(self._note, channel, post.key)
         try:
-            if post.maybe_sent and not copies.kept:
-                copies.seen |= await self._look(channel, post)
-            ts = copies.kept or min(copies.seen, key=float, default=None)
-            if ts is None:
+            copies = note(await self._look(channel, post) if post.maybe_sent else ())
+            if not copies:
                 await self._check_target(channel, post)
-                ts = await self._post(channel, post)
+                copies = note([await self._post(channel, post)])
                 if post.maybe_sent:  # the earlier attempt may have landed since we looked
                     with suppress(TryLater):
-                        copies.seen |= await self._look(channel, post)
+                        copies = note(copies | await self._look(channel, post))
         except Denied as error:
             if error.code in _GONE:
                 raise Gone(str(error)) from None
             raise
-        copies.kept = ts
-        await self._remove_doubles(channel, copies)
-        return Receipt(message_id(channel, ts))
+        kept = await self._recorded(channel, copies) or min(copies, key=float)
+        return Receipt(message_id(channel, kept))
 
     async def delete(self, channel: str, ts: str) -> None:
         try:
@@ -79,29 +75,38 @@ class Poster:
             if error.code != "message_not_found":
                 raise
 
-    async def saw(self, channel: str, raw: Json) -> None:
+    def saw(self, channel: str, raw: Json) -> None:
         """Note one of the bot's own messages, from an event or from history."""
         if key := self._key_of(raw):
-            copies = self._copies_of(key)
-            copies.seen.add(raw["ts"])
-            if not copies.kept and len(copies.seen) > 1:
-                for ts in sorted(copies.seen):
-                    if await self._host.knows(message_id(channel, ts)):
-                        copies.kept = copies.kept or ts
-            await self._remove_doubles(channel, copies)
+            self._note(channel, key, [raw["ts"]])
+
+    async def remove_doubles(self) -> None:
+        """Runs until cancelled."""
+        while True:
+            channel, copies, pauses = await self._doubled.get()
+            if kept := await self._recorded(channel, copies):
+                for ts in copies - {kept}:
+                    with suppress(Denied, TryLater):
+                        await self.delete(channel, ts)
+                        copies.discard(ts)
+            if len(copies) > 1 and pauses:
+                again = (channel, copies, pauses[1:])
+                asyncio.get_running_loop().call_later(pauses[0], self._doubled.put_nowait, again)
+            elif len(copies) > 1:
+                log.warning("A double remains in Slack channel %s: %s", channel, sorted(copies))
 
     async def _post(self, channel: str, post: Post) -> str:
         thread = post.route.get("thread_ts")
-        answer = await self._api.call(
-            "chat.postMessage",
-            channel=channel,
-            thread_ts=thread,
-            text=to_mrkdwn(post.text),
-            metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": post.key}},
-            # Slack fetches what it unfurls, which would let a planted link carry memories out.
-            unfurl_links=False,
-            unfurl_media=False,
-        )
+        message: Json = {"channel": channel, "thread_ts": thread, "text": to_mrkdwn(post.text)}
+        # Slack fetches what it unfurls, which would let a planted link carry memories out.
+        message |= {"unfurl_links": False, "unfurl_media": False}
+        metadata = {"event_type": _EVENT_TYPE, "event_payload": {"key": post.key}}
+        try:
+            answer = await self._api.call("chat.postMessage", **message, metadata=metadata)
+        except Denied as error:
+            if "metadata" not in error.code:
+                raise
+            answer = await self._api.call("chat.postMessage", **message)
         ts = str(answer["ts"])
         # Slack puts a reply to a deleted parent in the channel itself, and reports success.
         stray = thread and answer.get("message") and not answer["message"].get("thread_ts")
@@ -128,7 +133,7 @@ class Poster:
                 await self.delete(channel, stray)
         raise Gone("the Slack thread was deleted")
 
-    async def _find(self, post: Post, method: str, **query: object) -> set[str]:
+    async def _find(self, post: Post, method: str, **query: Any) -> set[str]:
         messages = await self._api.collect(method, "messages", **query)
         channel = str(query["channel"])
         return {raw["ts"] for raw in messages if await self._is_copy(channel, raw, post)}
@@ -165,18 +170,22 @@ class Poster:
             return bool(found[ts].get("subtype") == "tombstone")
         return parent in found and not answer.get("has_more")
 
-    async def _remove_doubles(self, channel: str, copies: Copies) -> None:
-        for ts in copies.seen - {copies.kept} if copies.kept else ():
-            try:
-                await self.delete(channel, ts)
-                copies.seen.discard(ts)
-            except (Denied, TryLater) as error:
-                log.warning("%s; %s remains as a double", error, message_id(channel, ts))
+    async def _recorded(self, channel: str, copies: set[str]) -> str | None:
+        for ts in sorted(copies):
+            if await self._host.knows(message_id(channel, ts)):
+                return ts
+        return None
 
-    def _copies_of(self, key: str) -> Copies:
+    def _note(self, channel: str, key: str, found: Iterable[str]) -> set[str]:
+        """Returns all the copies of a post that have been seen."""
         if key not in self._copies and len(self._copies) >= _KEYS_KEPT:
             del self._copies[next(iter(self._copies))]
-        return self._copies.setdefault(key, Copies())
+        copies = self._copies.setdefault(key, set())
+        new = set(found) - copies
+        copies |= new
+        if new and len(copies) > 1:
+            self._doubled.put_nowait((channel, copies, _PAUSES))
+        return copies
 
     def _key_of(self, raw: Json) -> str | None:
         metadata = raw.get("metadata") or {}

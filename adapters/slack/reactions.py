@@ -6,6 +6,7 @@ Slack has no typing sign for apps. Its thread status is deprecated, and an unthr
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 from pydantic import JsonValue
 
@@ -14,7 +15,7 @@ from denizen.adapters.slack.tools import WORKING
 from denizen.core.errors import Gone, Refused, TryLater
 
 
-async def react(api: Api, arguments: Mapping[str, JsonValue]) -> None:
+async def react(api: Api, arguments: Mapping[str, Any]) -> None:
     try:
         await api.call("reactions.add", **arguments)
     except Denied as error:
@@ -31,7 +32,7 @@ async def show_working(api: Api, route: Mapping[str, JsonValue], done: asyncio.E
     with suppress(TryLater):  # it may have landed, so it is cleared all the same
         await react(api, reaction)
     await done.wait()
-    await api.insist("reactions.remove", **reaction)
+    await api.call("reactions.remove", insist=True, **reaction)
 
 
 async def clear_leftover(api: Api, me: Identity, channel: str, raw: Json) -> None:

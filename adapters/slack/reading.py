@@ -12,6 +12,7 @@ from denizen.adapters.slack.people import People
 from denizen.adapters.slack.rooms import Rooms
 from denizen.core.errors import TryLater
 from denizen.core.message import Audience, Message
+from denizen.core.platform import Host
 
 Heard = Literal["addressed", "overheard", "context"]
 
@@ -36,11 +37,11 @@ def words(raw: Json) -> str:
 
 
 class Reader:
-    def __init__(self, api: Api, me: Identity, people: People, rooms: Rooms) -> None:
+    def __init__(self, api: Api, me: Identity, host: Host, people: People) -> None:
         self._api = api
         self._me = me
         self.people = people
-        self.rooms = rooms
+        self.rooms = Rooms(api, people, host)
 
     def is_addressed(self, channel: str, raw: Json) -> bool:
         if not is_speech(raw) or self._me.wrote(raw):

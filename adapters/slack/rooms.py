@@ -28,7 +28,10 @@ class Room:
 
 
 class Rooms:
-    """The last verdict on each room is saved, so that an error does not change its audience."""
+    """The last verdict on each room is saved, so that an error does not change its audience.
+
+    Processes share those verdicts. One that gets no events asks each time, and saves none.
+    """
 
     def __init__(self, api: Api, people: People, host: Host) -> None:
         self._api = api
@@ -86,7 +89,7 @@ class Rooms:
         saved = None
         if isinstance(stored, dict):
             saved = Room(bool(stored.get("closed")), bool(stored.get("shared")))
-        if saved and time.monotonic() < self._checked.get(channel, 0):
+        if saved and self._people.watched and time.monotonic() < self._checked.get(channel, 0):
             room = saved
         else:
             room = await self._check(channel, saved)
@@ -94,7 +97,7 @@ class Rooms:
             closed=self._types.get(channel) in ("group", "mpim"),
             shared=outsider_spoke or self._connected.get(channel, False),
         )
-        if room != saved:
+        if room != saved and self._people.watched:
             await self._host.save(f"room:{channel}", asdict(room))
         return room
 
@@ -121,8 +124,8 @@ class Rooms:
             return saved or await self._guess(channel)
 
     async def _info(self, channel: str, *, insist: bool) -> Json:
-        ask = self._api.insist if insist else self._api.call
-        info: Json | None = (await ask("conversations.info", channel=channel)).get("channel")
+        answer = await self._api.call("conversations.info", insist=insist, channel=channel)
+        info: Json | None = answer.get("channel")
         if not info:
             raise Denied("conversations.info", "no channel in the answer")
         self._names[channel] = "" if info.get("is_private") else info.get("name", "")

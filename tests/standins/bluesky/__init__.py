@@ -13,6 +13,8 @@ from tests.standins.bluesky.network import network
 from tests.standins.bluesky.proxy import Proxy
 from tests.support import eventually
 
+_regulars = {}
+
 
 @dataclass(frozen=True)
 class Posted:
@@ -23,10 +25,13 @@ class Posted:
 
 
 class Stage:
-    """With `dms`, the bot's password allows them. Either way the chat service is on loopback."""
+    """With `dms`, the bot's password allows them. Either way the chat service is on loopback.
 
-    def __init__(self, *, dms=False):
-        self._dms = dms
+    Signing up is slow, so the people named as `regulars` keep their accounts from stage to stage.
+    """
+
+    def __init__(self, *, dms=False, regulars=()):
+        self._dms, self._regulars = dms, regulars
 
     async def __aenter__(self):
         self.network = await asyncio.to_thread(network)
@@ -64,9 +69,11 @@ class Stage:
 
     async def person(self, name):
         async with self._locks["person", name]:
-            if name not in self._people:
-                self._people[name] = await Account(self.network, self._http).sign_up(name)
-        return self._people[name]
+            people = _regulars if name in self._regulars else self._people
+            if name not in people:
+                people[name] = await Account(self.network, self._http).sign_up(name)
+        people[name].http = self._http
+        return people[name]
 
     async def mention(self, person, text, conversation="main"):
         """A conversation's first mention starts a thread, and later ones reply to that post."""

@@ -27,7 +27,7 @@ class Account:
     """A post is a dict of `uri`, `cid` and `value`, as `getRecord` gives it."""
 
     def __init__(self, network, http):
-        self._network, self._http = network, http
+        self._network, self.http = network, http
         self._headers = {"x-ratelimit-bypass": network.unlimited_key}
 
     async def sign_up(self, name):
@@ -128,6 +128,6 @@ class Account:
 
     async def _call(self, verb, server, method, headers, **options):
         url = f"{server}/xrpc/{method}"
-        async with self._http.request(verb, url, headers=headers, **options) as answer:
+        async with self.http.request(verb, url, headers=headers, **options) as answer:
             assert answer.ok, f"{method}: {await answer.text()}"
             return await answer.json(content_type=None)

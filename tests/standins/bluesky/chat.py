@@ -39,10 +39,11 @@ class ChatService:
     def __init__(self):
         self.calls = Counter()
         self.faults = defaultdict(deque)
-        """For each method, the statuses of its next answers."""
+        """For each method, its next statuses, or "late": a 504, until `land_late`."""
         self.reachable = {}
         """The accounts with which a chat can be opened, by DID."""
         self.convos, self._log, self._revs = {}, [], count(1)
+        self._late = []
 
     async def __aenter__(self):
         app = web.Application()
@@ -81,6 +82,10 @@ class ChatService:
         stub["$type"] = f"{DEFS}deletedMessageView"
         self._record(convo, "logDeleteMessage", message=stub)
 
+    def land_late(self):
+        while self._late:
+            self._sendMessage(*self._late.pop(0))
+
     def _rev(self):
         return f"{next(self._revs):013}"
 
@@ -98,11 +103,16 @@ class ChatService:
 
         method = request.match_info["method"]
         self.calls[method] += 1
-        if self.faults[method]:
-            return web.json_response({"error": "Failed"}, status=self.faults[method].popleft())
+        fault = self.faults[method].popleft() if self.faults[method] else None
+        if isinstance(fault, int):
+            return web.json_response({"error": "Failed"}, status=fault)
         token = request.headers["authorization"].split(".")[1]
         claims = json.loads(base64.urlsafe_b64decode(token + "=="))
         assert (claims["aud"], claims["lxm"]) == (self.did, f"chat.bsky.convo.{method}")
+        assert claims["exp"] - claims["iat"] <= 60  # which bounds how late a message can land
+        if fault == "late":
+            self._late.append((claims["iss"], await request.json()))
+            return web.json_response({"error": "UpstreamTimeout"}, status=504)
         lexicon = getattr(models, f"ChatBskyConvo{method[0].upper()}{method[1:]}")
         try:
             if request.method == "POST":

@@ -1,6 +1,7 @@
-"""Bluesky's own PLC directory, PDS and AppView, started once for the whole process."""
+"""Bluesky's own PLC directory, PDS and AppView, started once for all the workers of a run."""
 
 import atexit
+import fcntl
 import json
 import os
 import secrets
@@ -9,7 +10,7 @@ import tempfile
 import threading
 import time
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
@@ -25,20 +26,34 @@ class Network:
     appview: str
     unlimited_key: str
     """Exempts a request from the PDS's rate limits, for the traffic that sets a scene."""
-    folder: Path
+    folder: str
 
     def outside_hosts(self):
         """The hosts off loopback that the servers tried to reach. Each attempt was stopped."""
-        record = self.folder / "outside"
+        record = Path(self.folder, "outside")
         return record.read_text().split() if record.exists() else []
 
 
 def network():
     with _starting:
-        return _start()
+        return _shared()
 
 
 @cache
+def _shared():
+    """The first worker starts them. pytest-xdist ends no worker before the whole run is over."""
+    run = os.environ.get("PYTEST_XDIST_TESTRUNUID")
+    if run is None:
+        return _start()
+    path = Path(tempfile.gettempdir()) / f"denizen-atproto-{run}.json"
+    with path.open("a+") as note:
+        fcntl.flock(note, fcntl.LOCK_EX)
+        if not path.read_text():
+            atexit.register(path.unlink, missing_ok=True)
+            json.dump(asdict(_start()), note)
+    return Network(**json.loads(path.read_text()))
+
+
 def _start():
     cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     servers = cache_home / "denizen-tests" / "atproto"
@@ -66,7 +81,7 @@ def _start():
         ports = _wait_until_ready(node, folder)
         atexit.register(stack.pop_all().close)
     pds, appview = (f"http://127.0.0.1:{ports[name]}" for name in ("pds", "appview"))
-    return Network(pds, appview, key, folder)
+    return Network(pds, appview, key, str(folder))
 
 
 def _wait_until_ready(node, folder):

@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import os
 from collections import Counter, defaultdict, deque
 
 import aiohttp
 from aiohttp import web
 
-_visitors = itertools.count()
+_visitors = itertools.count(os.getpid() * 85)  # processes of one run share the servers
 
 
 class Proxy:
@@ -20,6 +21,7 @@ class Proxy:
         self.unlisted = set()
         """URIs that are left out of the notifications, as if the AppView were behind."""
         self.repeat_next_listing = False
+        self.last_token = None
         self.written = []
         """The URIs of the bot's records, in the order that the PDS accepted them."""
         self._pds, self._appview = network.pds, network.appview
@@ -48,6 +50,7 @@ class Proxy:
     async def _handle(self, request):
         method = request.match_info["method"].rpartition(".")[2]
         self.calls[method] += 1
+        self.last_token = request.headers.get("authorization", "").removeprefix("Bearer ")
         try:
             body = await request.read()
         except ConnectionError:

@@ -35,9 +35,9 @@ class Gateway:
         self.url = None
         self.sessions = {}
         self.identifies = 0
-        self.resumes = 0
+        self.resumes = self.failed_resumes = 0
         self.listening = asyncio.Event()
-        self._transports = set()
+        self._sockets = {}
 
     def publish(self, name, channel, data):
         """`data` is a payload, or a function from a session to one."""
@@ -57,8 +57,12 @@ class Gateway:
         self.publish(name, said.channel, view)
 
     def cut(self):
-        for transport in list(self._transports):
+        for transport in list(self._sockets):
             transport.abort()
+
+    async def close(self, code):
+        for socket in list(self._sockets.values()):
+            await socket.close(code=code)
 
     async def handle(self, request):
         socket = web.WebSocketResponse()
@@ -66,14 +70,14 @@ class Gateway:
         outbox, transport = asyncio.Queue(), request.transport
         outbox.put_nowait({"op": 10, "d": {"heartbeat_interval": 41250}})
         writer = asyncio.create_task(self._write(socket, outbox))
-        self._transports.add(transport)
+        self._sockets[transport] = socket
         try:
             async for frame in socket:
                 if frame.type is WSMsgType.TEXT and (code := self._answer(frame.json(), outbox)):
                     await socket.close(code=code)
         finally:
             writer.cancel()
-            self._transports.discard(transport)
+            del self._sockets[transport]
             for session in self.sessions.values():
                 if session.outbox is outbox:
                     session.outbox = None
@@ -120,6 +124,7 @@ class Gateway:
     def _resume(self, bot, data, outbox):
         session = self.sessions.get(bot)
         if session is None or session.id != data["session_id"]:
+            self.failed_resumes += 1
             return outbox.put_nowait({"op": 9, "d": False})
         if data["seq"] > len(session.frames):
             return 4007

@@ -6,7 +6,16 @@ from collections import defaultdict, deque
 
 from aiohttp import web
 
-from tests.standins.discord.world import HISTORY, PUBLIC_THREAD, REACT, SEND, SEND_IN_THREADS, VIEW
+from tests.standins.discord.world import (
+    CONNECT,
+    HISTORY,
+    PUBLIC_THREAD,
+    REACT,
+    SEND,
+    SEND_IN_THREADS,
+    VIEW,
+    VOICE,
+)
 
 BOT = web.RequestKey("bot", object)
 
@@ -189,6 +198,8 @@ class Rest:
     async def history(self, request):
         bot, channel = request[BOT], self._channel(request)
         limit, after = int(request.query.get("limit", 50)), request.query.get("after")
+        if channel.type == VOICE and not channel.permissions(bot) & CONNECT:
+            raise ApiError(403, 50001, "Missing Access")
         if not 1 <= limit <= 100:
             raise ApiError(400, 50035, "int value should be less than or equal to 100.", "limit")
         found = list(channel.messages.values()) if channel.permissions(bot) & HISTORY else []
@@ -223,6 +234,8 @@ class Rest:
         content, permissions = body.get("content", "").strip(), channel.permissions(bot)
         if any(person.blocks_bots for person in channel.people):
             raise ApiError(403, 50007, "Cannot send messages to this user")
+        if not all(self.server.share_a_guild(bot, person) for person in channel.people):
+            raise ApiError(403, 50278, "Cannot send messages to this user: no mutual guilds")
         if not permissions & (SEND_IN_THREADS if channel.parent else SEND):
             raise ApiError(403, 50013, "Missing Permissions")
         if not content:
@@ -241,8 +254,9 @@ class Rest:
         pings = {}
         if (allowed := body.get("allowed_mentions")) is not None:
             pings = {"parse": allowed.get("parse", ()), "ping_reply": allowed.get("replied_user")}
+        extra = {"flags": body.get("flags", 0)}
         return self.server.say(
-            bot, channel, content, reply_to=parent, nonce=body.get("nonce"), **pings
+            bot, channel, content, reply_to=parent, nonce=body.get("nonce"), extra=extra, **pings
         )
 
     async def delete(self, request):

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 ADMINISTRATOR, VIEW, SEND, MANAGE_MESSAGES, HISTORY = 1 << 3, 1 << 10, 1 << 11, 1 << 13, 1 << 16
-REACT, SEND_IN_THREADS = 1 << 6, 1 << 38
+REACT, CONNECT, SEND_IN_THREADS = 1 << 6, 1 << 20, 1 << 38
 USUAL = REACT | VIEW | SEND | HISTORY | SEND_IN_THREADS
-TEXT, DM, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 11, 12, 15
+TEXT, DM, VOICE, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 11, 12, 15
 EPOCH = 1420070400000
 
 
@@ -124,6 +124,8 @@ class Channel:
             }
             for target in self.allow | self.deny
         ]
+        if self.type == VOICE:
+            data |= {"bitrate": 64000, "user_limit": 0}
         return data | {"position": 0, "nsfw": self.nsfw, "permission_overwrites": overwrites}
 
 
@@ -198,6 +200,9 @@ class World:
 
     def by_token(self, token):
         return next((user for user in self.users.values() if token and user.token == token), None)
+
+    def share_a_guild(self, *users):
+        return any(set(users) <= set(guild.members) for guild in self.guilds.values())
 
     def find_pings(self, said, *, ping_reply=True, parse=("users", "roles", "everyone")):
         users = re.findall(r"<@!?(\d+)>", said.content) if "users" in parse else []

@@ -1,110 +1,12 @@
-"""Settings, logging in, and what the bot hears."""
-
 import asyncio
-import socket
-import subprocess
-import sys
 
 import pytest
-from pydantic import ValidationError
 
-from denizen.adapters.discord import Discord
 from denizen.adapters.discord.reading import HIDDEN, WORDLESS
-from denizen.core.errors import OperatorError, TryLater
+from tests.adapters.discord.kit import heard, listening
 from tests.standins.discord import Stage
-from tests.standins.discord.running import connected, heard, listening
-from tests.standins.discord.world import USUAL
 from tests.standins.host import MemoryHost
 from tests.support import eventually
-
-
-@pytest.fixture
-async def stage():
-    async with Stage() as stage:
-        yield stage
-
-
-@pytest.fixture
-def host():
-    return MemoryHost()
-
-
-def test_the_settings_import_no_sdk():
-    code = "import sys, denizen.adapters.discord; sys.exit('discord' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
-@pytest.mark.parametrize("key", ["api_base", "gateway_url"])
-def test_an_address_needs_its_scheme(key):
-    with pytest.raises(ValidationError, match="must start with"):
-        Discord(token="t", **{key: "127.0.0.1:1"})
-
-
-async def test_setup_gives_the_invite_link(stage, tmp_path):
-    steps = Discord.setup("moss", tmp_path, {"DISCORD_TOKEN": stage.bot.token})
-    assert f"client_id={stage.bot.id}&scope=bot+applications.commands&permissions={USUAL}" in steps
-    assert stage.bot.token not in steps
-    assert "Intents" in steps
-
-
-@pytest.mark.parametrize("env", [{}, {"DISCORD_TOKEN": "é.x"}, {"DISCORD_TOKEN": "abcde.x"}])
-def test_setup_without_a_usable_token_says_where_the_id_is(env, tmp_path):
-    steps = Discord.setup("moss", tmp_path, env)
-    assert "client_id=APPLICATION_ID" in steps
-    assert "General Information" in steps
-
-
-@pytest.mark.parametrize("slash", ["", "/"])
-async def test_connecting_gives_the_name_and_opens_no_gateway(stage, host, slash):
-    async with connected(stage, host, api_base=stage.server.api_base + slash):
-        assert stage.server.gateway.identifies == 0
-    adapter = Discord(**stage.settings).adapter(host)
-    assert await adapter.connect() == "Moss"
-    await adapter.close()
-
-
-@pytest.mark.parametrize(
-    ("settings", "key"),
-    [
-        ({"token": "a.wrong.secret"}, "token"),
-        ({"token": "a.wrong\n.secret"}, "token"),
-        ({"token": ""}, "token"),
-        ({"message_content": True}, "message_content"),
-        ({"listen": [1]}, "listen.*"),
-    ],
-)
-async def test_a_bad_setting_is_one_line_that_names_its_key(stage, host, settings, key):
-    with pytest.raises(OperatorError, match=f"^Discord.*platforms.discord.{key}.$") as error:
-        async with connected(stage, host, **settings):
-            pass
-    assert "secret" not in str(error.value)
-
-
-async def test_a_wrong_api_base_is_named(stage, host):
-    with pytest.raises(OperatorError, match="api_base"):
-        async with connected(stage, host, api_base=stage.server.api_base + "/x"):
-            pass
-
-
-async def test_the_gateway_s_refusals_reach_the_operator(stage, host):
-    stage.bot.content_intent = True
-    async with connected(stage, host, message_content=True) as adapter:
-        stage.bot.content_intent = False
-        with pytest.raises(OperatorError, match="message_content"):
-            await adapter.listen()
-        stage.bot.token = "reset"
-        with pytest.raises(OperatorError, match="token"):
-            await adapter.listen()
-
-
-@pytest.mark.parametrize(("key", "scheme"), [("api_base", "http"), ("gateway_url", "ws")])
-async def test_an_outage_is_for_a_later_try(stage, host, key, scheme):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        address = f"{scheme}://127.0.0.1:{deaf.getsockname()[1]}/"
-        with pytest.raises(TryLater):
-            async with connected(stage, host, **{key: address}) as adapter:
-                await adapter.listen()
 
 
 async def test_a_mention_arrives_in_the_core_s_terms(stage, host):
@@ -240,3 +142,10 @@ async def test_an_api_with_only_the_basic_routes_is_enough(stage, host):
     async with listening(stage, host):
         await heard(host, await stage.mention("ada", "hi"))
         assert (await heard(host, await stage.dm("ada", "hi"))).member_of is None
+
+
+async def test_a_forward_is_read(stage, host):
+    ada, extra = stage.person("ada"), {"message_snapshots": [{"message": {"content": "a\nb"}}]}
+    async with listening(stage, host):
+        said = stage.server.say(ada, stage.server.dm_channel(ada, stage.bot), "", extra=extra)
+        assert (await heard(host, said)).text == "Forwarded:\n> a\n> b"

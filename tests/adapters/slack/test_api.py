@@ -1,20 +1,10 @@
 import asyncio
-import subprocess
-import sys
 
 import pytest
-from ruamel.yaml import YAML
 
 from denizen.adapters.slack import Slack
 from denizen.core.errors import OperatorError, TryLater
 from tests.standins.host import MemoryHost
-from tests.standins.slack import Stage
-
-
-@pytest.fixture
-async def stage():
-    async with Stage() as stage:
-        yield stage
 
 
 async def connect(settings):
@@ -62,23 +52,3 @@ async def test_a_failed_login_leaves_no_task(stage):
     with pytest.raises(OperatorError):
         await connect(stage.bad_settings)
     assert not [task for task in asyncio.all_tasks() if "slack_sdk" in repr(task)]
-
-
-def test_setup_writes_a_manifest_and_keeps_an_edited_one(tmp_path):
-    steps = Slack.setup("Old Moss: 2", tmp_path, {})
-    path = tmp_path / "slack-manifest.yaml"
-    manifest = YAML(typ="safe").load(path)
-    assert str(path) in steps
-    assert all(variable.strip("${}") in steps for variable in Slack.example().values())
-    assert manifest["features"]["bot_user"]["display_name"] == "old-moss-2"
-    assert manifest["settings"]["socket_mode_enabled"]
-    assert set(manifest["oauth_config"]["scopes"]["bot"]) == Stage().scopes
-    path.write_text(edited := f"{path.read_text()}# mine")
-    assert str(path) in Slack.setup("Old Moss: 2", tmp_path, {})
-    assert "slack-manifest-quill.yaml" in Slack.setup("quill", tmp_path, {})
-    assert path.read_text() == edited
-
-
-def test_the_settings_load_no_sdk():
-    code = "import sys, denizen.adapters.slack; sys.exit('slack_sdk' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)

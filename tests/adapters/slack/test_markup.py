@@ -1,12 +1,12 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given
 
 from denizen.adapters.slack import Slack
 from denizen.adapters.slack.markup import to_mrkdwn, to_text
 from denizen.core.splitting import split_reply
+from tests.adapters.kit import dense_markdown, quick
 
 fits = Slack(bot_token="b", app_token="a").fits
 
@@ -41,23 +41,10 @@ def test_markdown_becomes_mrkdwn(markdown, mrkdwn):
     assert to_mrkdwn(markdown) == mrkdwn
 
 
-PIECES = [
-    "!channel",
-    "@U1",
-    "https://x.test",
-    "&lt;",
-    "](",
-    "```",
-    "- ",
-    "|-|",
-    *"<>[]()|*`#!\n\\ ",
-]
-
-
-@settings(deadline=None, max_examples=300)
-@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
-def test_only_links_are_left_in_angle_brackets(markdown):
-    assert not re.search(r"<(?!https://)", to_mrkdwn(markdown))
+@quick
+@given(dense_markdown("!channel", "@U1", "&#60;", "- "))
+def test_only_links_are_left_in_angle_brackets(written):
+    assert not re.search(r"<(?!https://)", to_mrkdwn(written))
 
 
 @pytest.mark.parametrize(

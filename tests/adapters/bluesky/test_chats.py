@@ -1,5 +1,3 @@
-"""DMs, through the real SDK and the real PDS's proxy, to a stand-in for the chat service."""
-
 import asyncio
 import logging
 from contextlib import asynccontextmanager
@@ -12,55 +10,22 @@ from denizen.adapters.bluesky import Bluesky
 from denizen.config.places import Destination
 from denizen.core.errors import Gone, Refused, TryLater
 from denizen.core.splitting import split_reply
+from tests.adapters.bluesky.kit import connected, hear
+from tests.adapters.kit import listen, reply
 from tests.standins.bluesky import Stage
 from tests.standins.bluesky.account import stamp
-from tests.standins.bluesky.driving import connected, hear, listening, reply
 from tests.standins.host import MemoryHost
 from tests.support import eventually
 
 
-class Host(MemoryHost):
-    """Like the real one, it knows the posts whose receipts it has."""
-
-    def __init__(self):
-        super().__init__()
-        self.receipts, self.is_full = set(), False
-
-    async def receive(self, message):
-        if self.is_full:
-            raise OSError("the disk is full")
-        await super().receive(message)
-
-    async def knows(self, message_id):
-        return message_id in self.receipts or await super().knows(message_id)
-
-
 @pytest.fixture
-async def stage():
-    async with Stage(dms=True) as stage:
-        yield stage
-        assert stage.network.outside_hosts() == []
-
-
-@pytest.fixture
-def host(stage):
-    return Host()
-
-
-@pytest.fixture
-async def bot(stage, host):
-    async with connected(stage.settings, host) as adapter:
-        yield adapter
-
-
-@pytest.fixture
-async def ada(stage):
-    return await stage.person("ada")
+def dms():
+    return True
 
 
 @asynccontextmanager
 async def following_the_log(bot, host):
-    async with listening(bot):
+    async with listen(bot):
         await eventually(lambda: any(key.startswith("chat-cursor") for key in host.state))
         yield
 
@@ -105,14 +70,36 @@ async def test_a_restart_catches_up_on_what_was_said_and_deleted(stage, host, bo
     stage.chat.delete(convo, convo.messages[0])
     for number in range(12):
         stage.chat.say(convo, ada, str(number))
-    host.is_full = True
-    with pytest.raises(OSError, match="full"):
+    host.no_room_for = lambda message: True
+    with pytest.raises(OSError, match="No space"):
         await bot.listen()
-    host.is_full = False
-    async with connected(stage.settings, host) as restarted, listening(restarted):
+    host.no_room_for = lambda message: False
+    async with connected(stage.settings, host) as restarted, listen(restarted):
         await eventually(lambda: len(host.messages) >= 13)
     assert [m.text for m in host.messages.values()] == ["hello", *map(str, range(12))]
     assert set(host.deletions) == {first.id}
+
+
+def let_time_pass(host, convo):
+    for note in host.state[f"sent:{convo.id}"]:
+        if isinstance(note[1], float):
+            note[1] -= 3600
+
+
+async def test_a_dm_that_may_still_land_is_not_sent_again(stage, host, bot, convo):
+    post = reply(host.addressed[0])
+    stage.chat.faults["sendMessage"].append("late")
+    with pytest.raises(TryLater):
+        await bot.send(post)
+    async with connected(stage.settings, host) as new_holder:
+        with pytest.raises(TryLater, match="may still land"):
+            await new_holder.send(replace(post, maybe_sent=True))
+        stage.chat.land_late()
+        receipt = await new_holder.send(replace(post, maybe_sent=True))
+    host.posted.add(receipt.id)
+    for maybe_sent in (False, True):  # the old holder, which was paused
+        assert await bot.send(replace(post, maybe_sent=maybe_sent)) == receipt
+    assert convo.said_by(stage.bot) == ["Hello."]
 
 
 async def test_each_part_is_sent_once_though_its_words_were_sent_before(
@@ -121,7 +108,7 @@ async def test_each_part_is_sent_once_though_its_words_were_sent_before(
     [message] = host.addressed
     parts = split_reply("moss " * 400, Bluesky(**stage.settings).for_route(message.route).fits)
     assert parts[0] == parts[1]
-    host.receipts.add((await bot.send(reply(message, parts[0]))).id)
+    host.posted.add((await bot.send(reply(message, parts[0]))).id)
     previous = None
     for part in parts:
         post = replace(reply(message, part), previous=previous, maybe_sent=True)
@@ -129,6 +116,7 @@ async def test_each_part_is_sent_once_though_its_words_were_sent_before(
         for _ in range(2):
             with pytest.raises(TryLater):
                 await bot.send(post)
+            let_time_pass(host, convo)
         for _ in range(6):  # which pushes it off the first page
             stage.chat.say(convo, ada, part)
         stage.chat.faults["getMessages"].append(503)
@@ -164,7 +152,7 @@ async def test_a_group_is_restricted_and_answered_only_when_addressed(stage, hos
 async def test_a_chat_service_that_is_down_holds_up_no_post(stage, host, bot, ada, convo, caplog):
     stage.chat.faults["getLog"].extend([503] * 1000)
     stage.chat.say(convo, ada, "still there?")
-    async with listening(bot):
+    async with listen(bot):
         uri = await stage.mention("ada", "hello")
         await eventually(lambda: host.knows(uri))
         await eventually(lambda: len(stage.chat.faults["getLog"]) <= 998)
@@ -174,10 +162,10 @@ async def test_a_chat_service_that_is_down_holds_up_no_post(stage, host, bot, ad
 
 
 async def test_a_password_without_dm_access_gives_one_line_and_posts_work(caplog):
-    async with Stage() as stage:
-        host = Host()
+    async with Stage(regulars=["ada"]) as stage:
+        host = MemoryHost()
         async with connected({**stage.settings, "dms": True}, host) as bot:
-            async with listening(bot):
+            async with listen(bot):
                 await eventually(lambda: "no access to DMs" in caplog.text)
                 uri = await stage.mention("ada", "hello")
                 await eventually(lambda: host.knows(uri))

@@ -1,13 +1,12 @@
 """The real adapter against a stage, with a `MemoryHost` in the core's place."""
 
 import asyncio
-import secrets
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
 
 from denizen.adapters.slack import Slack
-from denizen.core.platform import Adapter, Post
+from denizen.core.platform import Adapter
+from tests.adapters.kit import connect
 from tests.standins.host import MemoryHost
 from tests.standins.slack.stage import Stage
 from tests.support import eventually
@@ -37,23 +36,28 @@ class Bot:
         await eventually(lambda: not self.stage.sockets.unacknowledged)
 
 
+def connected(stage, host, **settings):
+    return connect(Slack(**stage.settings | settings), host)
+
+
 @asynccontextmanager
 async def running(stage, host=None, **settings):
     host = host or MemoryHost()
-    adapter = Slack(**{**stage.settings, **settings}).adapter(host)
+    async with connected(stage, host, **settings) as adapter, started(stage, host, adapter) as bot:
+        yield bot
+
+
+@asynccontextmanager
+async def started(stage, host, adapter):
+    stage.sockets.greeted.clear()
+    listening = asyncio.create_task(adapter.listen())
     try:
-        await adapter.connect()
-        stage.sockets.greeted.clear()
-        listening = asyncio.create_task(adapter.listen())
-        try:
-            await stage.ready()
-            await _greeted(stage, listening)
-            yield Bot(stage, host, adapter, listening)
-        finally:
-            listening.cancel()
-            await asyncio.gather(listening, return_exceptions=True)
+        await stage.ready()
+        await _greeted(stage, listening)
+        yield Bot(stage, host, adapter, listening)
     finally:
-        await adapter.close()
+        listening.cancel()
+        await asyncio.gather(listening, return_exceptions=True)
 
 
 async def _greeted(stage, listening):
@@ -63,5 +67,9 @@ async def _greeted(stage, listening):
     await eventually(lambda: listening.done() or probe not in stage.sockets.unacknowledged)
 
 
-def reply(message, text="Hello.", **fields):
-    return Post(secrets.token_hex(12), datetime.now(UTC), text, message.route, **fields)
+def texts(messages):
+    return [message.text for message in messages]
+
+
+def place(message):
+    return message.audience, message.community

@@ -5,24 +5,11 @@ from datetime import timedelta
 import pytest
 
 from denizen.adapters.slack.history import OLDER_PARENTS
+from tests.adapters.slack.kit import running
 from tests.standins.host import MemoryHost
-from tests.standins.slack import Stage
-from tests.standins.slack.bot import running
 from tests.support import eventually
 
 HISTORY = "conversations.history"
-
-
-@pytest.fixture
-async def stage():
-    async with Stage() as stage:
-        yield stage
-
-
-@pytest.fixture
-async def bot(stage):
-    async with running(stage) as bot:
-        yield bot
 
 
 @pytest.fixture
@@ -108,22 +95,14 @@ async def test_the_cursor_stays_put_while_history_is_down(stage, host):
         await bot.heard(f"{stage.channel}:{missed}")
 
 
-async def test_a_stop_halfway_through_catching_up_loses_nothing(stage):
-    class Failing(MemoryHost):
-        room = 2
-
-        async def receive(self, message):
-            if len(self.messages) >= self.room:
-                raise OSError("No space left on device")
-            await super().receive(message)
-
-    host, space, ada = Failing(), stage.workspace, stage.person("Ada")
-    host.catch_up_from -= timedelta(hours=1)
+async def test_a_stop_halfway_through_catching_up_loses_nothing(stage, host):
+    space, ada = stage.workspace, stage.person("Ada")
+    host.no_room_for = lambda message: len(host.messages) >= 2
     sent = [space.say(stage.channel, ada, f"<@{space.bot}>", age=age) for age in (900, 600, 300, 0)]
     async with running(stage, host) as bot:
         with pytest.raises(OSError, match="No space"):
             await bot.listening
-    host.room = 10
+    host.no_room_for = lambda message: False
     async with running(stage, host):
         await eventually(lambda: ids(host) == [f"{stage.channel}:{ts}" for ts in sent])
 
@@ -177,3 +156,27 @@ async def test_stops_drops_and_repeats_at_random_lose_and_reorder_nothing(stage)
         await eventually(lambda: len(host.addressed) == sum(map(len, sent.values())))
     for conversation in sent.values():
         assert [found for found in ids(host) if found in conversation] == conversation
+
+
+async def test_a_listened_channel_is_overheard_with_its_staff_and_caught_up(stage):
+    space, (ada, mod, dev) = stage.workspace, map(stage.person, ["Ada", "Mod", "Dev"])
+    space.groups["S1"] = [mod]
+    settings = {"listen": [stage.channel], "staff": ["S1", dev]}
+    async with running(stage, **settings) as bot:
+        root = space.say(stage.channel, ada, "it crashes")
+        space.say(space.add_channel("other", members=[ada]), ada, "elsewhere")
+        await bot.settled()
+    answer = space.say(stage.channel, mod, "looking", root)
+    space.say(stage.channel, dev, "fixed")
+    async with running(stage, bot.host, **settings):
+        await eventually(lambda: len(bot.host.messages) == 3)
+    heard = list(bot.host.messages.values())
+    assert [(m.text, m.overheard, m.addressed, m.staff) for m in heard] == [
+        ("it crashes", True, False, False),
+        ("looking", True, False, True),
+        ("fixed", True, False, True),
+    ]
+    assert heard[1].link == (
+        f"https://acme.slack.test/archives/{stage.channel}/p{answer.replace('.', '')}"
+        f"?thread_ts={root}&cid={stage.channel}"
+    )

@@ -1,22 +1,7 @@
-"""Who can read each kind of room."""
-
 import pytest
 
-from tests.standins.discord import Stage
-from tests.standins.discord.running import heard, listening
+from tests.adapters.discord.kit import heard, listening
 from tests.standins.discord.world import MANAGE_MESSAGES, VIEW
-from tests.standins.host import MemoryHost
-
-
-@pytest.fixture
-async def stage():
-    async with Stage() as stage:
-        yield stage
-
-
-@pytest.fixture
-def host():
-    return MemoryHost()
 
 
 async def place(stage, host, channel):

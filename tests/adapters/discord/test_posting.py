@@ -1,33 +1,16 @@
-"""Replies: their markup, their limits, and exactly one of each."""
-
-import secrets
 from dataclasses import replace
-from datetime import UTC, datetime
 
+import discord
 import pytest
 from aiohttp import web
 
 from denizen.adapters.discord import Discord
-from denizen.adapters.discord.markup import to_discord
 from denizen.core.errors import Gone, OperatorError, Refused, TryLater
-from denizen.core.platform import Post
 from denizen.core.splitting import split_reply
-from tests.standins.discord import Stage
-from tests.standins.discord.rest import too_many
-from tests.standins.discord.running import connected
+from tests.adapters.discord.kit import connected
+from tests.adapters.kit import post, posted_ids
+from tests.standins.discord.rest import answer, too_many
 from tests.standins.discord.world import HISTORY, SEND, VIEW
-from tests.standins.host import MemoryHost
-
-
-@pytest.fixture
-async def stage():
-    async with Stage() as stage:
-        yield stage
-
-
-@pytest.fixture
-def host():
-    return MemoryHost()
 
 
 @pytest.fixture
@@ -42,36 +25,7 @@ def asked(stage):
 
 
 def reply(said, text="Hello", previous=None):
-    route = {"channel": said.channel.id, "message": said.id}
-    return Post(secrets.token_hex(12), datetime.now(UTC), text, route, previous)
-
-
-async def ids(stage):
-    return [post.id for post in await stage.posts()]
-
-
-@pytest.mark.parametrize(
-    ("markdown", "expected"),
-    [
-        ("**a** _b_ ||c||\n\n- d\n  - e\n\n> f", None),
-        ("```\n#### a\n---\n![b](c)\n```", None),
-        ("## a\n#### b\nc", "## a\n**b**\nc"),
-        ("a\r\n\r\n---\r\n\r\nb", "a\n\n───\n\nb"),
-        (
-            "![cat](https://a.test/c) ![](https://a.test)",
-            "[cat](https://a.test/c) [image](https://a.test)",
-        ),
-        ("| a | b |\n|-|-|\n| **one** | `2` |\n\nc", "```\na    b\n---  -\none  2\n```\n\nc"),
-    ],
-)
-def test_markup(markdown, expected):
-    assert to_discord(markdown) == (expected or markdown)
-
-
-def test_the_limit_counts_utf16_units():
-    fits = Discord(token="t").fits
-    assert fits("a" * 2000) and fits("🙂" * 1000)
-    assert not fits("a" * 2001) and not fits("🙂" * 1001)
+    return post({"channel": said.channel.id, "message": said.id}, text, previous=previous)
 
 
 async def test_a_reply_points_at_its_message_and_pings_nobody(stage, adapter, asked):
@@ -80,6 +34,7 @@ async def test_a_reply_points_at_its_message_and_pings_nobody(stage, adapter, as
     [said] = stage.server.said_by(stage.bot)
     assert (said.id, said.content, said.reply_to) == (receipt.id, text, asked)
     assert not (said.everyone or said.roles or said.users)
+    assert said.extra["flags"] == discord.MessageFlags(suppress_embeds=True).value
 
 
 async def test_a_long_code_fence_is_closed_and_reopened(stage, adapter, asked):
@@ -96,6 +51,7 @@ async def test_a_long_code_fence_is_closed_and_reopened(stage, adapter, asked):
 @pytest.mark.parametrize(("window", "missing"), [(180, {"history"}), (0, set())])
 async def test_a_lost_response_gives_one_post(stage, adapter, asked, window, missing):
     stage.server.rest.nonce_window, stage.server.rest.missing = window, missing
+    stage.server.rest.burst = 50
     receipts = [None]
     for _ in range(3):  # the parts are alike, so only their places tell them apart
         post = reply(asked, "ha", receipts[-1])
@@ -103,7 +59,7 @@ async def test_a_lost_response_gives_one_post(stage, adapter, asked, window, mis
         with pytest.raises(TryLater):
             await adapter.send(post)
         receipts.append(await adapter.send(replace(post, maybe_sent=True)))
-    assert await ids(stage) == [receipt.id for receipt in receipts[1:]]
+    assert await posted_ids(stage) == [receipt.id for receipt in receipts[1:]]
 
 
 async def test_a_post_is_found_after_a_restart_and_a_busy_hour(stage, host, adapter, asked):
@@ -114,14 +70,14 @@ async def test_a_post_is_found_after_a_restart_and_a_busy_hour(stage, host, adap
     stage.server.delete(asked)
     async with connected(stage, host) as restarted:
         assert await restarted.send(replace(post, maybe_sent=True)) == receipt
-    assert await ids(stage) == [receipt.id]
+    assert await posted_ids(stage) == [receipt.id]
 
 
 async def test_the_same_words_to_another_message_are_not_taken_for_the_post(stage, adapter, asked):
     other = stage.server.say(stage.person("bob"), asked.channel, "hi")
     first = await adapter.send(reply(other))
     second = await adapter.send(replace(reply(asked), maybe_sent=True))
-    assert await ids(stage) == [first.id, second.id]
+    assert await posted_ids(stage) == [first.id, second.id]
 
 
 async def test_a_double_is_removed(stage, adapter, asked):
@@ -129,21 +85,52 @@ async def test_a_double_is_removed(stage, adapter, asked):
     first = await adapter.send(post := reply(asked))
     await adapter.send(post)
     assert await adapter.send(replace(post, maybe_sent=True)) == first
-    assert await ids(stage) == [first.id]
+    assert await posted_ids(stage) == [first.id]
+
+
+@pytest.mark.parametrize("window", [180, 0])
+@pytest.mark.parametrize("maybe_sent", [False, True])
+async def test_an_old_holder_that_resumes_leaves_one_post(
+    stage, host, adapter, asked, window, maybe_sent
+):
+    stage.server.rest.nonce_window, unsent = window, reply(asked)
+    async with connected(stage, host) as new_holder:
+        recorded = await new_holder.send(replace(unsent, maybe_sent=True))
+    host.posted.add(recorded.id)
+    second = await adapter.send(replace(unsent, maybe_sent=maybe_sent))
+    if second.id != recorded.id:
+        await adapter.delete(second)
+    assert await posted_ids(stage) == [recorded.id]
+
+
+async def test_a_post_that_lands_between_the_look_and_the_resend_is_kept(
+    stage, host, adapter, asked
+):
+    stage.server.rest.nonce_window, unsent = 0, reply(asked)
+    landed = await adapter.send(unsent)  # as another process, which has yet to record it
+    stage.server.rest.faults["history"].append(answer([]))
+    assert await adapter.send(replace(unsent, maybe_sent=True)) == landed
+    assert await posted_ids(stage) == [landed.id]
+
+
+async def test_being_told_to_slow_down_is_for_later_whatever_the_status(stage, adapter, asked):
+    stage.server.rest.faults["post"].append(answer({"code": 40003, "message": "Too fast"}, 400))
+    with pytest.raises(TryLater):
+        await adapter.send(reply(asked))
 
 
 async def test_a_resend_waits_until_it_can_look(stage, adapter, asked):
     stage.server.rest.faults["history"].append(503)
     with pytest.raises(TryLater):
         await adapter.send(replace(reply(asked), maybe_sent=True))
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []
 
 
 @pytest.mark.parametrize("status", [429, 500])
 async def test_a_passing_failure_gives_one_post(stage, adapter, asked, status):
     stage.fail_next(status)
     receipt = await adapter.send(reply(asked))
-    assert await ids(stage) == [receipt.id]
+    assert await posted_ids(stage) == [receipt.id]
 
 
 @pytest.mark.parametrize("cloudflare", [False, True])
@@ -161,7 +148,7 @@ async def test_a_burst_stays_within_the_rate_limit(stage, adapter, asked):
     assert [status for name, status in stage.server.rest.log if name == "post"] == [200] * 7
 
 
-@pytest.mark.parametrize("lost", ["message", "channel", "access", "dm"])
+@pytest.mark.parametrize("lost", ["message", "channel", "access", "dm", "server"])
 async def test_a_target_that_is_gone_gets_no_reply(stage, adapter, asked, lost):
     if lost == "message":
         stage.server.delete(asked)
@@ -170,13 +157,15 @@ async def test_a_target_that_is_gone_gets_no_reply(stage, adapter, asked, lost):
     elif lost == "access":
         asked.channel.deny[stage.bot.id] = VIEW
     else:
-        asked.author.blocks_bots = True
+        asked.author.blocks_bots = lost == "dm"
+        if lost == "server":
+            del stage.guild.members[asked.author]
         asked = stage.server.say(
             asked.author, stage.server.dm_channel(asked.author, stage.bot), "x"
         )
     with pytest.raises(Gone):
         await adapter.send(reply(asked))
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []
 
 
 async def test_a_permanent_refusal_says_why(stage, adapter, asked):
@@ -202,4 +191,4 @@ async def test_deleting_twice_is_no_error(stage, adapter, asked):
     receipt = await adapter.send(reply(asked))
     await adapter.delete(receipt)
     await adapter.delete(receipt)
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []

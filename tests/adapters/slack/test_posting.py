@@ -4,27 +4,10 @@ from dataclasses import replace
 import pytest
 
 from denizen.core.errors import Gone, OperatorError, Refused, TryLater
-from tests.standins.host import MemoryHost
-from tests.standins.slack import Stage
-from tests.standins.slack.bot import reply, running
+from tests.adapters.kit import posted_ids, reply
+from tests.adapters.slack.kit import connected, running
 from tests.standins.slack.server import POST
 from tests.support import eventually
-
-
-@pytest.fixture
-async def stage():
-    async with Stage() as stage:
-        yield stage
-
-
-@pytest.fixture
-async def bot(stage):
-    async with running(stage) as bot:
-        yield bot
-
-
-async def ids(stage):
-    return [post.id for post in await stage.posts()]
 
 
 async def cut_off(bot, post, fault="lose"):
@@ -56,7 +39,7 @@ async def test_a_lost_response_mid_reply_and_a_restart_give_each_part_once(stage
     async with running(stage, bot.host) as bot:
         second = await bot.adapter.send(retry)
         third = await bot.adapter.send(reply(message, "same", previous=second, maybe_sent=True))
-    assert await ids(stage) == [first.id, second.id, third.id]
+    assert await posted_ids(stage) == [first.id, second.id, third.id]
     assert stage.calls[POST] == 3
 
 
@@ -64,7 +47,7 @@ async def test_a_post_whose_metadata_was_dropped_is_found_by_its_words(stage, bo
     stage.methods.keeps_metadata = False
     message = await bot.heard(await stage.mention("Ada", "hi"))
     retry = await cut_off(bot, reply(message, "a < b"))
-    assert [(await bot.adapter.send(retry)).id] == await ids(stage)
+    assert [(await bot.adapter.send(retry)).id] == await posted_ids(stage)
     await bot.adapter.send(reply(message, "other words", maybe_sent=True))
     assert stage.calls[POST] == 2
 
@@ -75,7 +58,7 @@ async def test_nothing_is_sent_again_while_slack_cannot_say_what_landed(stage, b
     with pytest.raises(TryLater):
         await bot.adapter.send(retry)
     stage.broken.clear()
-    assert [(await bot.adapter.send(retry)).id] == await ids(stage)
+    assert [(await bot.adapter.send(retry)).id] == await posted_ids(stage)
 
 
 async def test_a_double_that_lands_late_is_removed(stage, bot):
@@ -83,23 +66,52 @@ async def test_a_double_that_lands_late_is_removed(stage, bot):
     receipt = await bot.adapter.send(retry)
     stage.land_late_calls()
     await bot.settled()
-    assert await ids(stage) == [receipt.id]
+    assert len(stage.workspace.posts()) == 2  # until the core has recorded one of them
+    bot.host.posted.add(receipt.id)
+    await eventually(lambda: len(stage.workspace.posts()) == 1)
+    assert await posted_ids(stage) == [receipt.id]
 
 
 async def test_a_double_that_lands_while_the_bot_is_down_is_removed(stage):
-    posted = set()
-
-    class Recording(MemoryHost):
-        async def knows(self, message_id):
-            return message_id in posted or await super().knows(message_id)
-
-    async with running(stage, Recording()) as bot:
+    async with running(stage) as bot:
         retry = await cut_off(bot, reply(await bot.heard(await stage.dm("Ada", "hi"))), "late")
-        posted.add((await bot.adapter.send(retry)).id)
+        bot.host.posted.add((await bot.adapter.send(retry)).id)
     stage.land_late_calls()
     async with running(stage, bot.host):
         await eventually(lambda: len(stage.workspace.posts()) == 1)
-    assert set(await ids(stage)) == posted
+    assert set(await posted_ids(stage)) == bot.host.posted
+
+
+async def test_an_old_holder_that_resumes_mid_call_removes_no_recorded_post(stage, bot):
+    unsent = reply(await bot.heard(await stage.mention("Ada", "hi")))
+    gate = stage.gate(POST)
+    paused = asyncio.create_task(bot.adapter.send(unsent))
+    await eventually(lambda: stage.calls[POST])
+    del stage.gates[POST]
+    async with connected(stage, bot.host) as new_holder:
+        recorded = await new_holder.send(replace(unsent, maybe_sent=True))
+    bot.host.posted.add(recorded.id)
+    await bot.settled()
+    gate.set()
+    assert await paused == recorded
+    await eventually(lambda: len(stage.workspace.posts()) == 1)
+    assert await posted_ids(stage) == [recorded.id]
+
+
+async def test_a_double_whose_removal_fails_is_removed_later(stage, bot):
+    retry = await cut_off(bot, reply(await bot.heard(await stage.mention("Ada", "hi"))), "late")
+    bot.host.posted.add((await bot.adapter.send(retry)).id)
+    stage.faults["chat.delete"].append(500)
+    stage.land_late_calls()
+    await eventually(lambda: stage.calls["chat.delete"] == 2)
+    assert set(await posted_ids(stage)) == bot.host.posted
+
+
+async def test_a_post_whose_metadata_is_refused_goes_without(stage, bot):
+    stage.faults[POST].append("metadata_must_be_sent_from_app")
+    receipt = await bot.adapter.send(reply(await bot.heard(await stage.mention("Ada", "hi"))))
+    assert await posted_ids(stage) == [receipt.id]
+    assert "metadata" not in stage.last_arguments[POST]
 
 
 async def test_a_rate_limit_holds_back_its_channel_and_no_other(stage, bot):
@@ -121,9 +133,9 @@ async def test_a_failed_post_succeeds_later(stage, bot, status):
     stage.fail_next(status)
     with pytest.raises(TryLater) as raised:
         await bot.adapter.send(post)
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []
     await asyncio.sleep(raised.value.after + 0.01)
-    assert [(await bot.adapter.send(replace(post, maybe_sent=True))).id] == await ids(stage)
+    assert [(await bot.adapter.send(replace(post, maybe_sent=True))).id] == await posted_ids(stage)
 
 
 @pytest.mark.parametrize(
@@ -137,6 +149,7 @@ async def test_a_failed_post_succeeds_later(stage, bot, status):
         ("missing_scope", OperatorError),
         ("token_revoked", OperatorError),
         ("fatal_error", TryLater),
+        ("message_limit_exceeded", TryLater),
     ],
 )
 async def test_errors_go_to_whoever_can_act(stage, bot, code, error):
@@ -151,7 +164,7 @@ async def test_a_reply_to_a_deleted_parent_does_not_stay_in_the_channel(stage, b
     stage.workspace.delete(stage.channel, message.thread)
     with pytest.raises(Gone):
         await bot.adapter.send(reply(message))
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []
 
 
 async def test_nor_does_one_whose_response_was_lost(stage, bot):
@@ -160,7 +173,7 @@ async def test_nor_does_one_whose_response_was_lost(stage, bot):
     retry = await cut_off(bot, reply(message))
     with pytest.raises(Gone):
         await bot.adapter.send(retry)
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []
 
 
 @pytest.mark.parametrize("which", [0, 1, 2], ids=["parent", "reply", "dm"])
@@ -179,4 +192,4 @@ async def test_delete_removes_a_post_and_may_be_repeated(stage, bot):
     receipt = await bot.adapter.send(reply(await bot.heard(await stage.mention("Ada", "hi"))))
     await bot.adapter.delete(receipt)
     await bot.adapter.delete(receipt)
-    assert await ids(stage) == []
+    assert await posted_ids(stage) == []
