@@ -60,4 +60,5 @@ def anchors(page):
 
 def missing_paths(words):
     """Those that look like paths in this repository, and are not."""
-    return [w for w in words if _OURS.fullmatch(w) and not list(ROOT.glob(w.rstrip("/")))]
+    ours = [word for word in words if _OURS.fullmatch(word) and not word.endswith(".env")]
+    return [path for path in ours if not list(ROOT.glob(path.rstrip("/")))]

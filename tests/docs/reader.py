@@ -35,7 +35,7 @@ NOT_WITH = {"--online", "--model", "--retry", "--drop", "--config"}
 OTHER_PROGRAMS = {
     *("cd", "chmod", "chown", "chroma", "cp", "createdb", "docker", "echo", "export", "git"),
     *("install", "journalctl", "mkdir", "pg_dump", "pg_restore", "pip", "psql", "source", "ssh"),
-    *("sudo", "systemctl", "useradd"),
+    *("printf", "runuser", "sudo", "systemctl", "useradd"),
 }
 PROPS = {"questions.txt": "pets\n", "drafts/moss.yaml": "persona: I am Moss.\n", "backups/.x": ""}
 
