@@ -139,7 +139,7 @@ class Document:
             raise OperatorError(f"{path}:{limit.args[0] + 1}: {limit.args[1]}") from None
         except MarkedYAMLError as error:
             raise OperatorError(_syntax_error(error, text, path)) from None
-        except (YAMLError, ValueError, TypeError, KeyError, AssertionError):
+        except (YAMLError, ValueError, TypeError, LookupError, OverflowError, AssertionError):
             raise OperatorError(
                 f"{path}: not valid YAML; remove any control character, tag or directive"
             ) from None

@@ -46,5 +46,5 @@ def interval(text: str) -> timedelta:
 def time_zone(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except (ZoneInfoNotFoundError, ValueError, OSError, TypeError, RecursionError):
         raise ValueError("unknown time zone; give an IANA name, such as Europe/Lisbon") from None

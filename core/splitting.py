@@ -52,7 +52,7 @@ def _closed(text: str) -> str:
     fence = _open_fence(text)
     if fence is None:
         return text.rstrip()
-    if not text[fence.end() :].strip() and not fence[2].strip().count(" ") and len(fence[0]) < 30:
+    if not text[fence.end() :].strip() and _reopening(fence).strip() == "".join(fence[0].split()):
         return text[: fence.start()].rstrip()  # the code starts in the next part
     return f"{text.rstrip()}\n{fence[1]}"
 
@@ -60,14 +60,19 @@ def _closed(text: str) -> str:
 def _carry_fence(head: str, rest: str) -> tuple[str, str]:
     """What the next part must begin with, and the text that follows it."""
     fence = _open_fence(head)
-    if fence is None or len(fence[1]) > 10:
+    if fence is None or not _reopening(fence):
         return "", rest.lstrip()
     rest = rest.lstrip("\n")
     closing = _FENCE.match(rest)
     if closing and closing[1].startswith(fence[1]) and not closing[2].strip():
         return "", rest[closing.end() :].lstrip()
+    return _reopening(fence), rest
+
+
+def _reopening(fence: regex.Match[str]) -> str:
+    """Kept short, so that it leaves room for the code."""
     language = fence[2].strip() if regex.fullmatch(r"\s*\S{1,20}\s*", fence[2]) else ""
-    return f"{fence[1]}{language}\n", rest
+    return f"{fence[1]}{language}\n" if len(fence[1]) <= 10 else ""
 
 
 def _longest_prefix(text: str, reopen: str, fits: Callable[[str], bool]) -> int:

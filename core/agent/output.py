@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 SILENCE = "NO_REPLY"
@@ -22,6 +23,7 @@ _CALL_SYNTAX = re.compile(
     r"|\A[\s`\[]*(?:json\s*)?\{\s*\"name\"\s*:\s*\"\w+\"\s*,\s*\"(?:arguments|parameters)\"",
     re.IGNORECASE,
 )
+_UNFINISHED_TAG = re.compile(r"[<\[◁][^\s>\]]{0,40}\Z")
 _PROMPT_ECHO = re.compile(r"</(?:memory|recalled|block|summary_so_far)>|<block label=")
 _SILENT = re.compile(r"\A[\W_]*no[_-]reply[\W_]*\Z|\A\s*[\[(<*]+(no reply|silen(t|ce))\W*\Z", re.I)
 
@@ -64,7 +66,7 @@ def has_machinery(text: str, tool_names: Iterable[str]) -> bool:
 
 def so_far(text: str, tool_names: Iterable[str]) -> str:
     """What can be shown of an answer that is still arriving."""
-    text = re.sub(r"[<\[◁][^\s>\]]*\Z", "", without_reasoning(text))
+    text = _UNFINISHED_TAG.sub("", without_reasoning(text))
     undecided = SILENCE.startswith(text) or text.startswith("{")
     return "" if undecided or is_silence(text) or has_machinery(text, tool_names) else text
 
@@ -72,7 +74,7 @@ def so_far(text: str, tool_names: Iterable[str]) -> str:
 def find_object(text: str, key: str) -> dict[str, Any] | None:
     """The first JSON object with this key, wherever it stands in the text."""
     decoder = json.JSONDecoder(strict=False)
-    for start in list(re.finditer(r"\{\s*\"", text))[:200]:
+    for start in islice(re.finditer(r"\{\s*\"", text), 200):
         try:
             value = decoder.raw_decode(text, start.start())[0]
         except (ValueError, RecursionError):

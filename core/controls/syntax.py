@@ -4,28 +4,20 @@ import re
 from typing import NamedTuple
 
 NAMES = (
-    *(
-        "help",
-        "whoami",
-        "memory",
-        "forget",
-        "confirm",
-        "optout",
-        "optin",
-        "share",
-        "link",
-        "unlink",
-    ),
-    *("teach", "pause", "resume", "retract", "approve", "reject"),
+    *("help", "whoami", "memory", "forget", "confirm", "optout", "optin", "share", "link"),
+    *("unlink", "teach", "pause", "resume", "retract", "approve", "reject"),
 )
+_GAP = r"(?<![,:])[\s,:]++"  # only from its start, or a run of commas would be tried at each
 # A display name may have several words. One in lower case starts a sentence instead.
-_MENTION = re.compile(r"@\S+(?: [^\sa-z@!/`]\S*){0,3}?[\s,:]+(?=[@!/`])|@\S+[\s,:]+")
-_COMMAND = re.compile(rf"[!/]({'|'.join(NAMES)})(?:[.!]*\Z|\s+(.*))", re.I | re.DOTALL)
+_MENTION = re.compile(rf"@\S+(?: [^\sa-z@!/`]\S*){{0,3}}?{_GAP}(?=[@!/`])|@\S+{_GAP}")
+# In ASCII, since a Turkish İ would match i, and then name no command.
+_COMMAND = re.compile(rf"[!/]((?ai:{'|'.join(NAMES)}))(?:[.!]*\Z|\s+(.*))", re.DOTALL)
 _TRAILING_MENTION = re.compile(r"(?:\A|\s)@\S+\Z")
-_PLAIN_REQUESTS = {
-    r"forget me|forget everything about me": ("forget", "me"),
-    r"(do not|don['’]t|stop) remember(ing)? me": ("optout", ""),
-}
+_PLAIN_REQUEST = re.compile(
+    r"(please )?((?P<forget>forget (everything about )?me)"
+    r"|(do not|don['’]t|stop) remember(ing)? me)(,? please)?[.! ]*",
+    re.IGNORECASE,
+)
 
 
 class Command(NamedTuple):
@@ -45,11 +37,6 @@ def parse_command(text: str) -> Command | None:
         if name != "teach":  # where a name at the end is part of the lesson
             argument = _TRAILING_MENTION.sub("", argument)
         return Command(name, argument.strip())
-    for request, command in _PLAIN_REQUESTS.items():
-        if re.fullmatch(
-            rf"(please )?({request})(,? please)?[.! ]*",
-            _TRAILING_MENTION.sub("", text),
-            re.IGNORECASE,
-        ):
-            return Command(*command)
+    if request := _PLAIN_REQUEST.fullmatch(_TRAILING_MENTION.sub("", text)):
+        return Command("forget", "me") if request["forget"] else Command("optout", "")
     return None

@@ -6,9 +6,13 @@ import io
 from denizen.core.documents.text import Unreadable
 
 LONGEST_SIDE = 1568
-MOST_PIXELS = 40_000_000
+MOST_PIXELS = 52_000_000  # a phone's camera makes up to 50 million
+MOST_A_SIDE = 65_535  # each row costs memory, however narrow
 _FORMATS = ["JPEG", "PNG", "GIF", "WEBP", "BMP"]  # Pillow hands some others to outside programs
-_TOO_LARGE = f"it has over {MOST_PIXELS // 1_000_000} million pixels; scale it down"
+_TOO_LARGE = (
+    f"it has over {MOST_PIXELS // 1_000_000} million pixels, or {MOST_A_SIDE:,} a side; "
+    "scale it down"
+)
 
 
 def as_data_url(data: bytes) -> str:
@@ -17,9 +21,9 @@ def as_data_url(data: bytes) -> str:
 
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
-            image.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG can be decoded small
-            if image.width * image.height > MOST_PIXELS:
+            if image.width * image.height > MOST_PIXELS or max(image.size) > MOST_A_SIDE:
                 raise Unreadable(_TOO_LARGE)
+            image.draft("RGB", (LONGEST_SIDE, LONGEST_SIDE))  # a JPEG can be decoded small
             deep = image.mode.startswith("I")  # 16-bit grey would be clipped to white
             small = (image.point(lambda value: value / 256) if deep else image).convert("RGBA")
         small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))

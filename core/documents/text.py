@@ -8,12 +8,13 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 from denizen.core.documents import parsers
 
 LARGEST = 200_000_000
 SECONDS = 30
-_SMALL_HTML = 10_000
+_SMALL_HTML, _FEW_TAGS = 10_000, 300  # the parser's time can grow with the square of the tags
 _PATIENCE = 4  # the limit is on CPU time; a busy machine may take this many times as long
 _MARKS = [  # UTF-32's begins with UTF-16's
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -52,8 +53,9 @@ def decode(data: bytes) -> str:
 def html_text(html: str, *, seconds: int = SECONDS, stop: threading.Event | None = None) -> str:
     """What a reader sees, with headings, lists and table rows marked as in Markdown."""
     html = _clean(html)
-    if len(html) <= _SMALL_HTML and "<![" not in html:  # the parser can refuse such a section
-        return _clean(parsers.read_html(html))
+    if len(html) <= _SMALL_HTML and html.count("<") <= _FEW_TAGS:
+        with suppress(Exception):  # a damaged page fails in many ways, which the process names
+            return _clean(parsers.read_html(html))
     return _parse_apart("html", html.encode(), seconds, stop)[0]
 
 

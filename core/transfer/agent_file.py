@@ -96,7 +96,7 @@ class Agent(Part):
     memory_blocks: list[Block] = Field(default_factory=list)
     tool_ids: list[Text] = Field(default_factory=list)
     tool_rules: list[Any] = Field(default_factory=list)
-    messages: list[Said] = Field(default_factory=list)
+    messages: list[Said] = Field(default_factory=list, fail_fast=True)
     llm_config: Model = Model()
     enable_sleeptime: bool = False
     secrets: Any = None

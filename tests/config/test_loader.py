@@ -1,12 +1,17 @@
+import json
 import os
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
+from hypothesis import given
 
+from denizen.config.document import Document
 from denizen.config.errors import OperatorError
-from denizen.config.loader import load_config
+from denizen.config.loader import bot_settings, load_config, read_env
 from denizen.core.platform import installed_platforms
 from tests.config.examples import BOT, CONFIG, VARIABLES
+from tests.jumbles import jumble, seeded
 
 
 @pytest.fixture
@@ -69,6 +74,7 @@ def test_the_documented_files_load_from_any_editor(load, tmp_path, encoding, new
         ("bots: bots\n---\nweb: {}", ":2: a second YAML document"),
         ("data_dir:\xa0data\nbots: bots", ":1: this line was pasted with a no-break space"),
         ("```yaml\nbots: bots\n```", ":1: this line was pasted with a code fence"),
+        ("bots: !!binary aGk=", ":1: not valid YAML"),
         ("- bots", ":1: expected lines of the form"),
         ("bots: !!python/object/apply:os.getcwd []", ":1: not valid YAML"),
         ("web:\n  token: ${TOKEN}", ":2: web.token: ${TOKEN} is not set"),
@@ -130,6 +136,42 @@ def test_aliases_and_nesting_cannot_blow_up(load, bomb):
     assert refusal(load, config=bomb).endswith(("trim it", "flatten it"))
 
 
+def test_a_file_is_refused_where_it_passes_a_limit_and_is_read_no_further(load):
+    assert ":2: nested over 30" in refusal(load, config=f"a: 1\nb: {'[' * 40}{']' * 40}\n\tc: *x")
+
+
+YAML = ("\nblocks: ", "\nmodel: ", "\n  ", "- ", "[", "]", "{", "}", ", ", "&a ", "*a ", "<<: ")
+YAML += ("? ", ": ", "a", "1.5", "0x", "_", "!!int ", "!!float ", "!!map ", '"', "\\UFFFFFFFF")
+
+
+@seeded
+@given(jumble(*YAML))
+def test_any_jumble_of_yaml_is_a_bot_or_is_refused_by_its_file_name(text):
+    try:
+        settings = bot_settings(Document.parse(f"persona: Hi\n{text}", Path("moss.yaml"), {}))
+    except OperatorError as error:
+        assert str(error).startswith("moss.yaml:")
+    else:
+        assert settings.persona.startswith("Hi")
+
+
+def test_a_decimal_stays_a_number_where_any_value_will_do(load):
+    config, _ = load("model: {params: {temperature: 0.50}}")
+    assert json.dumps(config.settings.model.params) == '{"temperature": 0.5}'
+
+
+def test_an_account_is_spelt_as_messages_spell_it(load):
+    _, bot = load(bot="persona: Hi\nlimits: {block: ['Slack: U1 ']}")
+    assert bot.settings.limits.block == ["slack:U1"]
+    assert "PLATFORM:ID" in refusal(load, bot="persona: Hi\nowners: ['discord:<@803511>']")
+
+
+def test_dot_env_can_be_read_without_the_environment(load, tmp_path):
+    os.environ.update(A="exported", B="exported")
+    load(env="A=saved\nEMPTY=\n")
+    assert read_env(tmp_path, {}) == {"A": "saved"}
+
+
 def test_ordinary_aliases_work(load):
     _, bot = load(bot="persona: Hi\nblocks:\n- &a {label: a, limit: 9}\n- {<<: *a, label: b}")
     assert [(block.label, block.limit) for block in bot.settings.blocks] == [("a", 9), ("b", 9)]
@@ -140,6 +182,8 @@ def test_ordinary_aliases_work(load):
     [
         ("007", "007"),
         ("80351110224678912", "80351110224678912"),
+        ("1.50", "1.50"),
+        ("1234e567", "1234e567"),
         ("no", "no"),
         ("2026-01-05", "2026-01-05"),
         (r'"\ud83d\udc1d"', "🐝"),

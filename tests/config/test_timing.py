@@ -79,6 +79,9 @@ def returning(**keys):
         (returning(json_schema={"type": "array"}), "an event is a JSON object"),
         (returning(json_schema={"$ref": "http://127.0.0.1:1/s"}), "a part of this schema"),
         (returning(json_schema={"$ref": "#/$defs/gone"}), "a part of this schema"),
+        (returning(json_schema={"$ref": "#/type"}), "a part of this schema"),
+        (returning(json_schema={"allOf": [{"$ref": "#"}]}), "leads back to itself"),
+        (schedule(every="1h", timezone="__init__/Lisbon"), "unknown time zone"),
     ],
 )
 def test_a_mistake_is_named_with_its_fix(site, keys, problem):
@@ -86,3 +89,8 @@ def test_a_mistake_is_named_with_its_fix(site, keys, problem):
     with pytest.raises(OperatorError, match=r"moss\.yaml:\d+") as raised:
         load_config(site.config).bot("moss")
     assert problem in str(raised.value)
+
+
+def test_a_schema_may_describe_a_tree(site):
+    site.write_bot(**returning(json_schema={"properties": {"child": {"$ref": "#"}}}))
+    assert load_config(site.config).bot("moss").settings.returns[0].json_schema["type"] == "object"

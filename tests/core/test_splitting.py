@@ -100,3 +100,9 @@ def test_the_text_that_is_measured_grows_in_step_with_the_reply():
         return sum(sizes)
 
     assert measured(8000) < 5 * measured(2000)
+
+
+def test_a_word_on_the_line_of_a_fence_is_not_lost_at_a_cut():
+    for line in ("```" + "Z" * 25, "`" * 12 + "ZZZ"):
+        parts = split_reply(f"{line}\n{'x' * 100}", within(40))
+        assert "".join(parts).count("Z") == line.count("Z")

@@ -1,6 +1,9 @@
 import asyncio
 import socket
+import subprocess
+import sys
 
+from tests.config.examples import BOT, VARIABLES
 from tests.standins import discord, slack
 from tests.standins.model import Failure
 
@@ -15,6 +18,17 @@ def test_every_broken_bot_is_reported_and_nothing_is_called_or_made(denizen, sit
     assert "sage.yaml:6: platforms.discord.token: ${NO_SUCH} is not set" in variable
     assert "did you mean 'slack'?" in platform
     assert model.requests == [] and not site.data.exists()
+
+
+def test_no_slow_library_is_loaded_even_for_a_bot_on_every_platform(site):
+    (site.folder / "bots" / "moss.yaml").write_text(BOT.replace("tools/dice.py", ""))
+    (site.folder / ".env").write_text(VARIABLES)
+    command = [sys.executable, "-X", "importtime", *site.command("check")]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "pydantic" in loaded and "bluesky, discord, slack" in done.stdout
+    slow = {"sqlalchemy", "numpy", "litellm", "fastapi", "atproto", "discord", "slack_sdk"}
+    assert loaded & slow == set()
 
 
 def test_a_malformed_model_name_is_reported_once_at_its_line(denizen, site):

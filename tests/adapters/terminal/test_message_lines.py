@@ -68,6 +68,12 @@ def test_times_are_read_as_utc(read, time):
         (b'{"user": "U1", "text": "hi", "audiance": "public"}', "did you mean 'audience'?"),
         (b'{"user": "U1", "text": "hi", "time": "01/02/2026"}', "like 2026-01-05T10:00:00Z"),
         (b'{"user": "U1", "text": "hi", "time": 20260105}', "reads as 1970-08-23"),
+        (b'{"user": "U1", "text": "hi", "time": 20260105100000}', "reads as 2612"),
+        (b'{"user": "U1", "text": "hi"} {"user": "U2", "text": "hi"}', "one on each line"),
+        (b'{"user": "U1", "text": "hi", "room": "%b"}' % (b"r" * 501), "room: is over 500"),
+        (b'{"user": "(nobody)", "text": "hi"}', "reserved"),
+        (b'{"user": "U1", "text": "hi", "author": "event"}', "author: should be"),
+        (json.dumps(dict.fromkeys(range(201))).encode(), "over 200 unknown keys"),
         (b'{"user": "U1", "text": "caf\xe9"}', "not UTF-8"),
         (b"x" * 9_000_000, "over 4,000,000 characters"),
     ],
@@ -92,3 +98,8 @@ def test_lines_without_ids_get_the_same_ones_each_time_and_repeats_stay_apart(re
     content = '{"user": "U1", "text": "yes"}\n' * 2
     first, again = ([m.id for m in read(content, ids_from_content=True)] for _ in range(2))
     assert first == again and len(set(first)) == 2
+
+
+def test_each_line_has_a_route_of_its_own(read):
+    messages = list(read(GOOD + '\n{"id": 2, "user": "U1", "text": "", "room": "C1"}'))
+    assert [m.route for m in messages] == [{"id": "m1", "room": None}, {"id": "2", "room": "C1"}]

@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
 
 from denizen.core.agent import output
+from tests.jumbles import jumble, seeded
 
 TOOLS = ["memory_insert", "conversation_search"]
 
@@ -65,3 +67,19 @@ def test_an_object_is_found_after_prose_with_braces():
     text = 'Here {as you asked} is {"note": 1}, and then: {"facts": ["a {b}"]} ok?'
     assert output.find_object(text, "facts") == {"facts": ["a {b}"]}
     assert output.find_object('{"facts": [', "facts") is None
+
+
+@seeded
+@given(jumble("Hi ", "<think>plan</think>", "[THINK]plan[/THINK]", "<", "[", "{", "\n", most=6))
+def test_no_moment_of_a_stream_shows_a_thought(whole):
+    assert not any("plan" in output.so_far(whole[:end], TOOLS) for end in range(len(whole) + 1))
+
+
+@seeded
+@given(jumble("{", "}", '{"', '"', '{"a": ', "[", "\\", " text "))
+def test_an_object_is_found_after_any_broken_one(before):
+    assert output.find_object(before + '\n{"facts": [1]}', "facts") == {"facts": [1]}
+
+
+def test_a_model_that_is_stuck_on_one_character_does_not_stall_the_stream():
+    assert output.so_far("[" * 300_000 + " x", TOOLS).endswith("[ x")

@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
 
-from denizen.core.controls.syntax import parse_command
+from denizen.core.controls.syntax import NAMES, parse_command
+from tests.jumbles import jumble, seeded
 
 
 @pytest.mark.parametrize(
@@ -27,7 +29,18 @@ def test_a_command_is_found_behind_each_platforms_mention(mention):
         ("!forgetful", None),
         ("you don't remember me?", None),
         pytest.param("@a " * 13_000 + " " * 1000 + "x", None, id="a flood of mentions"),
+        pytest.param("@a" + "," * 1_000_000 + "x", None, id="a flood of commas"),
+        ("@moss,!help", ("help", "")),
+        ("!LİNK", None),
+        ("!ſhare", None),
     ],
 )
 def test_commands_and_plain_requests_are_told_from_talk(text, command):
     assert parse_command(text) == command
+
+
+@seeded
+@given(jumble("@a", " ", ",", ":", "!", "`", "\n", " B", "!LINK", "!lınk", "forget me", most=5))
+def test_a_command_always_has_a_known_name(text):
+    command = parse_command(text)
+    assert command is None or command.name in NAMES

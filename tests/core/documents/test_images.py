@@ -32,9 +32,17 @@ def test_transparency_turns_white_and_deep_grey_stays_grey():
     assert shown(saved(Image.new("I;16", (8, 8), 32768), "PNG")).getpixel((0, 0)) == (128,) * 3
 
 
-def test_a_small_file_of_too_many_pixels_is_not_decoded():
+@pytest.mark.parametrize("size", [(8000, 8000), (1, 70_000)])
+def test_a_small_file_of_too_many_pixels_is_not_decoded(size):
     with pytest.raises(Unreadable, match="million pixels"):
-        as_data_url(saved(Image.new("1", (8000, 8000)), "PNG"))
+        as_data_url(saved(Image.new("1", size), "PNG"))
+
+
+def test_a_progressive_jpeg_is_judged_by_its_whole_size():
+    """Its decoder holds every pixel, however small a picture is asked of it."""
+    data = saved(Image.new("RGB", (257, 257)), "JPEG", progressive=True)
+    with pytest.raises(Unreadable, match="million pixels"):
+        as_data_url(data.replace(b"\x08\x01\x01\x01\x01", b"\x08\x20\x00\x20\x00", 1))
 
 
 @pytest.mark.parametrize("data", [b"", b"<svg/>", png()[:60], b"%!PS-Adobe-3.0 EPSF-3.0\n"])

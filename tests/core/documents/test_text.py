@@ -77,3 +77,8 @@ def test_a_small_pdf_that_takes_for_ever_is_given_up():
     stop.set()
     with pytest.raises(Unreadable, match="could not be read"):
         pdf_pages(data, seconds=3600, stop=stop)
+
+
+def test_a_small_page_that_breaks_the_parser_is_unreadable_and_no_crash():
+    with pytest.raises(Unreadable, match="damaged"):
+        html_text("<p>Hi &#" + "9" * 5000 + ";</p>")
