@@ -15,7 +15,7 @@ from denizen.core.platform import Platform, installed_platforms
 from denizen.core.progress import stderr
 from denizen.core.search.dates import range_bound
 from denizen.core.store.tables import now
-from denizen.core.work import inbox
+from denizen.core.transfer import past_messages
 
 _BATCH = 200  # short transactions, so that a running bot gets its turn to write
 _NOTE_EVERY = 5 * _BATCH
@@ -70,11 +70,11 @@ async def _store(bot: Bot, name: str, past: AsyncIterator[Message]) -> tuple[int
                 bar.advance(task)
                 if len(batch) == _BATCH:
                     bot.db.require_space()
-                    new += await bot.db.write(inbox.import_past, bot, batch)
+                    new += await bot.db.write(past_messages.store_overheard, bot, batch)
                     batch = []
                 if read % _NOTE_EVERY == 0 and not stderr.is_terminal:
                     note(f"{name}: read {read:,} messages.")
         finally:
-            new += await bot.db.write(inbox.import_past, bot, batch)
+            new += await bot.db.write(past_messages.store_overheard, bot, batch)
         bar.update(task, total=read)
     return read, new

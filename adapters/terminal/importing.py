@@ -11,12 +11,18 @@ from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError, TryLater
 from denizen.core.runtime import Runtime
 from denizen.core.store.database import batches
-from denizen.core.transfer import agent_file, bot_files, letta_import, letta_server, whole_bot
+from denizen.core.transfer import (
+    agent_file,
+    bot_files,
+    letta_import,
+    letta_server,
+    past_messages,
+    whole_bot,
+)
 from denizen.core.transfer.caller import CALLER
-from denizen.core.work import inbox
 
-_BATCH = 1000  # short transactions, so that a running bot gets its turn to write
-_NOTE_EVERY = 20 * _BATCH
+_BATCH = 2000  # short transactions, so that a running bot gets its turn to write
+_NOTE_EVERY = 10 * _BATCH
 
 
 @dataclass(frozen=True)
@@ -70,14 +76,8 @@ async def _finish(runtime: Runtime, name: str, report: list[str]) -> None:
 
 
 async def import_file(bot: Bot, file: Path) -> None:
-    lines, read, new = MessageLines(file, ids_from_content=True), 0, 0
-    for batch in batches(lines, _BATCH):
-        bot.db.require_space()
-        read += len(batch)
-        new += await bot.db.write(inbox.import_messages, bot, batch)
-        if read % _NOTE_EVERY == 0:
-            note(f"Read {read:,} messages.")
-    note(f"Stored {new:,} of {read:,} messages" + ("; the rest were known." if new < read else "."))
+    lines = MessageLines(file, ids_from_content=True)
+    await store_lines(bot, lines)
     try:
         await bot.index.catch_up(bot.name)
     except TryLater:
@@ -85,3 +85,14 @@ async def import_file(bot: Bot, file: Path) -> None:
             "the messages are stored, but not embedded; fix the embedder, and run this again"
         ) from None
     lines.raise_if_any_bad()
+
+
+async def store_lines(bot: Bot, lines: MessageLines) -> None:
+    read = new = 0
+    for batch in batches(lines, _BATCH):
+        bot.db.require_space()
+        read += len(batch)
+        new += await bot.db.write(past_messages.store, bot, batch)
+        if read % _NOTE_EVERY == 0:
+            note(f"Read {read:,} messages.")
+    note(f"Stored {new:,} of {read:,} messages" + ("; the rest were known." if new < read else "."))

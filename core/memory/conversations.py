@@ -1,39 +1,67 @@
 """Which conversation a message belongs to, and what happens when its room narrows."""
 
 import json
+from collections.abc import Sequence
+from typing import Any
 
+from sqlalchemy import bindparam, insert
 from sqlmodel import Session, col, select, update
 
 from denizen.core.audience import WIDEST_FIRST, audience_of, community_in, room_scope, scope_of
 from denizen.core.message import Message
 from denizen.core.store.tables import Conversation, Entry, Line
 
+_SINGLE = "single"
+_BY_KEY = select(Conversation).where(
+    Conversation.bot == bindparam("bot"), col(Conversation.key).in_(bindparam("keys"))
+)
+
 
 def conversation_for(
     session: Session, bot: str, message: Message, *, single: bool = False, aside: bool = False
 ) -> Conversation:
     """`aside` is for events that post nothing. They bring no news of who can read the room."""
-    scope, single = scope_of(message), single and not aside
-    place = [message.platform, message.room, message.thread, scope, *["aside"] * aside]
-    key = "single" if single else json.dumps(place)
-    found = session.exec(
-        select(Conversation).where(Conversation.bot == bot, Conversation.key == key)
-    ).first()
+    key = _key(message, single and not aside, aside)
+    found = session.exec(_BY_KEY, params={"bot": bot, "keys": [key]}).first()
     if found is None:
-        found = Conversation(
-            bot=bot,
-            key=key,
-            platform=message.platform,
-            room=None if single else message.room,
-            thread=None if single else message.thread,
-            audience=audience_of(message),
-            scope=scope,
-        )
+        found = Conversation(**_new(bot, key, message))
         session.add(found)
         session.flush()
     if not aside:
         _narrow_room(session, bot, message)
     return found
+
+
+def conversations_for(
+    session: Session, bot: str, messages: Sequence[Message], *, single: bool
+) -> list[Conversation]:
+    """One for each of many messages, among which no room's readers change."""
+    keys = [_key(message, single) for message in messages]
+    first = dict(zip(reversed(keys), reversed(messages), strict=True))
+    for message in {(m.platform, m.room): m for m in messages}.values():
+        _narrow_room(session, bot, message)
+    known = {one.key: one for one in session.exec(_BY_KEY, params={"bot": bot, "keys": [*first]})}
+    if new := [key for key in dict.fromkeys(keys) if key not in known]:
+        session.connection().execute(insert(Conversation), [_new(bot, k, first[k]) for k in new])
+        known |= {one.key: one for one in session.exec(_BY_KEY, params={"bot": bot, "keys": new})}
+    return [known[key] for key in keys]
+
+
+def _key(message: Message, single: bool, aside: bool = False) -> str:
+    place = [message.platform, message.room, message.thread, scope_of(message), *["aside"] * aside]
+    return _SINGLE if single else json.dumps(place)
+
+
+def _new(bot: str, key: str, message: Message) -> dict[str, Any]:
+    return {
+        "bot": bot,
+        "key": key,
+        "platform": message.platform,
+        "room": None if key == _SINGLE else message.room,
+        "thread": None if key == _SINGLE else message.thread,
+        "audience": audience_of(message),
+        "scope": scope_of(message),
+    }
 
 
 def write_scope(conversation: Conversation, message: Message) -> str:

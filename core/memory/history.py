@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlalchemy import bindparam, insert, update
+from sqlalchemy.orm.attributes import set_committed_value
+from sqlmodel import Session, col, func, select
 
 from denizen.core.audience import EVERYTHING, Reader
 from denizen.core.memory.conversations import write_scope
 from denizen.core.message import Message
 from denizen.core.search import fulltext
 from denizen.core.store.tables import Conversation, Entry, Outgoing, Source
+
+_SET_LENGTH = update(Conversation).where(col(Conversation.id) == bindparam("which"))
 
 
 def own_post(session: Session, bot: str, platform: str, ref: str) -> Outgoing | None:
@@ -29,21 +33,31 @@ def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
     return session.exec(query.where(Entry.kind == "message")).first()
 
 
+def known_ids(session: Session, bot: str, messages: Sequence[Message]) -> set[tuple[str, str]]:
+    """The platform and id of each that is stored."""
+    refs = col(Entry.ref).in_([message.id for message in messages])
+    return set(session.exec(select(Entry.platform, Entry.ref).where(Entry.bot == bot, refs)))
+
+
 def as_entry(conversation: Conversation, message: Message) -> Entry:
-    return Entry(
-        bot=conversation.bot,
-        kind="message",
-        platform=message.platform,
-        ref=message.id,
-        author=message.author,
-        account=None if message.author == "self" else message.person,
-        name=message.name,
-        text=message.full_text,
-        details=details_of(message),
-        scope=write_scope(conversation, message),
-        time=message.time,
-        conversation_id=conversation.id,
-    )
+    return Entry(**_columns(conversation, message))
+
+
+def _columns(conversation: Conversation, message: Message) -> dict[str, Any]:
+    return {
+        "bot": conversation.bot,
+        "kind": "message",
+        "platform": message.platform,
+        "ref": message.id,
+        "author": message.author,
+        "account": None if message.author == "self" else message.person,
+        "name": message.name,
+        "text": message.full_text,
+        "details": details_of(message),
+        "scope": write_scope(conversation, message),
+        "time": message.time,
+        "conversation_id": conversation.id,
+    }
 
 
 def details_of(message: Message) -> dict[str, Any]:
@@ -64,6 +78,25 @@ def append(session: Session, entries: Sequence[Entry]) -> None:
     session.add_all(entries)
     session.flush()
     fulltext.add(session, entries)
+
+
+def append_many(session: Session, said: Sequence[tuple[Conversation, Message]]) -> None:
+    """Several times as quick as making an `Entry` of each."""
+    if not said:
+        return
+    rows, lengths = [], {conversation.id: conversation.length for conversation, _ in said}
+    for conversation, message in said:
+        row = _columns(conversation, message)
+        row["place"] = lengths[conversation.id] = lengths[conversation.id] + 1
+        rows.append(row)
+    connection, before = session.connection(), session.exec(select(func.max(Entry.id))).one()
+    connection.execute(insert(Entry), rows)
+    connection.execute(_SET_LENGTH, [{"which": key, "length": n} for key, n in lengths.items()])
+    for conversation in {conversation.id: conversation for conversation, _ in said}.values():
+        set_committed_value(conversation, "length", lengths[conversation.id])
+    ids = session.exec(select(Entry.id).where(Entry.id > (before or 0)).order_by(col(Entry.id)))
+    texts = [(key, row["bot"], row["text"]) for key, row in zip(ids, rows, strict=True)]
+    fulltext.add_texts(session, texts)
 
 
 def record(session: Session, conversation: Conversation, message: Message) -> Entry:

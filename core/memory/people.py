@@ -1,6 +1,7 @@
 """Accounts, and the links that make several of them one person."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlmodel import Session, col, select
@@ -20,13 +21,37 @@ class Person:
 
 def meet(session: Session, bot: str, message: Message) -> Account:
     """Note what a message tells of its author."""
-    account = session.get(Account, (bot, message.account)) or Account(
-        bot=bot, key=message.account, person=uuid.uuid4().hex
-    )
+    account = session.get(Account, (bot, message.account)) or _new(session, bot, message.account)
+    _note(account, message)
+    return account
+
+
+def meet_all(session: Session, bot: str, messages: Sequence[Message]) -> set[str]:
+    """The same for many. Returns the accounts among them that asked not to be remembered."""
+    keys = {message.account for message in messages}
+    known = select(Account).where(Account.bot == bot, col(Account.key).in_(keys))
+    accounts = {account.key: account for account in session.exec(known)}
+    accounts |= {key: _new(session, bot, key) for key in keys - accounts.keys()}
+    last: dict[str, object] = {}
+    for m in messages:
+        told = (m.name, m.timezone, m.member_of, m.community, m.audience)
+        if last.get(m.account) != told:
+            last[m.account] = told
+            _note(accounts[m.account], m)
+    return {key for key, account in accounts.items() if not account.remember}
+
+
+def _new(session: Session, bot: str, key: str) -> Account:
+    account = Account(bot=bot, key=key, person=uuid.uuid4().hex)
     session.add(account)
-    if account.remember:
-        account.name = message.name or account.name
-        account.timezone = message.timezone or account.timezone
+    return account
+
+
+def _note(account: Account, message: Message) -> None:
+    if account.remember and message.name not in ("", account.name):
+        account.name = message.name
+    if account.remember and message.timezone:
+        account.timezone = message.timezone
     # Kept up even for someone who opted out, or they would go on reading a community they left.
     if message.member_of is not None:
         communities = {community_scope(message.platform, key) for key in message.member_of}
@@ -35,8 +60,8 @@ def meet(session: Session, bot: str, message: Message) -> Account:
         # Anyone can speak in a public room, so that proves no membership.
         if message.community and audience_of(message) != "public":
             communities.add(community_scope(message.platform, message.community))
-    account.communities = sorted(communities)
-    return account
+    if communities != set(account.communities):
+        account.communities = sorted(communities)
 
 
 def linked(session: Session, bot: str, key: str) -> list[Account]:

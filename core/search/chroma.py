@@ -18,6 +18,9 @@ from filelock import FileLock, Timeout
 from denizen.core.search.vectors import Vectors, unpack
 from denizen.core.store.tables import Vector
 
+# Chroma rewrites its whole map of ids at each save, and replays what came after at each start.
+_SAVE_EVERY = 5000
+
 
 @dataclass(frozen=True)
 class Mark:
@@ -113,7 +116,7 @@ class ChromaIndex:
             self._collections[bot] = self._client.get_or_create_collection(
                 f"bot-{_digest(bot)}",
                 embedding_function=None,
-                configuration={"hnsw": {"space": "ip"}},
+                configuration={"hnsw": {"space": "ip", "sync_threshold": _SAVE_EVERY}},
             )
         return self._collections[bot]
 

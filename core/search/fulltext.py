@@ -1,9 +1,10 @@
 """The word index: SQLite's FTS5. This is the one module that another database must replace."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 
-from sqlalchemy import ColumnElement, Float, Integer, case, column, delete, insert, table, text
+from sqlalchemy import ColumnElement, Float, Integer, case, column, delete, table, text
 from sqlmodel import Session, col, select
 
 from denizen.core.search.words import query_terms, terms
@@ -15,18 +16,20 @@ _index = table(
 )
 
 
+@cache
 def _token(bot: str) -> str:
     return hashlib.sha256(bot.encode()).hexdigest()[:10] + "0"  # a digit keeps the stemmer off
 
 
 def add(session: Session, entries: Sequence[Entry]) -> None:
-    rows = [
-        {"rowid": entry.id, "words": " ".join(terms(entry.text)), "bot": _token(entry.bot)}
-        for entry in entries
-        if entry.text
-    ]
-    if rows:
-        session.connection().execute(insert(_index), rows)
+    add_texts(session, [(entry.id, entry.bot, entry.text) for entry in entries])
+
+
+def add_texts(session: Session, texts: Iterable[tuple[int, str, str | None]]) -> None:
+    """Each is an entry's id, its bot and its text."""
+    if rows := [(key, " ".join(terms(text)), _token(bot)) for key, bot, text in texts if text]:
+        adding = "INSERT INTO entry_words (rowid, words, bot) VALUES (?, ?, ?)"
+        session.connection().exec_driver_sql(adding, rows)
 
 
 def remove(session: Session, entry_ids: Sequence[int]) -> None:

@@ -1,11 +1,13 @@
 """Turn text in any script into the terms that are indexed and compared."""
 
+import re
 import unicodedata
 
 import regex
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _RUN = regex.compile(rf"([{UNSPACED}]+)|[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]+", regex.V1)
+_ASCII_RUN = re.compile("[a-z0-9]+")
 _HAN = regex.compile(r"\p{Han}")
 _HIRAGANA = regex.compile(r"\p{Hiragana}+")
 _LATIN_ACCENT = regex.compile(r"(?<=\p{Latin})\p{M}+")
@@ -35,11 +37,11 @@ STOP_WORDS = frozenset(_STOP_LIST.split())
 def terms(text: str) -> list[str]:
     """Lower-case words without accents. Scripts with no spaces give overlapping pairs."""
     text = text.casefold()
-    if not text.isascii():
-        plain = _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
-        text = unicodedata.normalize("NFC", plain)
+    if text.isascii():
+        return _ASCII_RUN.findall(text)
+    plain = _LATIN_ACCENT.sub("", unicodedata.normalize("NFKD", text).casefold())
     found = []
-    for match in _RUN.finditer(text):
+    for match in _RUN.finditer(unicodedata.normalize("NFC", plain)):
         run = match[0]
         if match[1] is None or len(run) == 1:
             found.append(run)

@@ -1,10 +1,8 @@
 """Store what arrives, once, before the platform is told that it arrived."""
 
-from collections.abc import Sequence
-
 from sqlmodel import Session, col, or_, select
 
-from denizen.core.audience import EVERYTHING, audience_of, scope_of
+from denizen.core.audience import audience_of
 from denizen.core.bot import Bot
 from denizen.core.controls.syntax import parse_command
 from denizen.core.explain import log
@@ -79,55 +77,6 @@ async def keep_context(bot: Bot, job: Job) -> None:
             guards.decline(session, bot, job, Message.model_validate(job.payload), guards.SILENT)
 
     await bot.db.write(keep)
-
-
-def import_messages(session: Session, bot: Bot, messages: Sequence[Message]) -> int:
-    """Store messages as history, and return how many were new."""
-    refs = select(Entry.platform, Entry.ref).where(
-        Entry.bot == bot.name, col(Entry.ref).in_([message.id for message in messages])
-    )
-    known = set(session.exec(refs))
-    conversations: dict[object, Conversation] = {}
-    remembered: dict[object, bool] = {}
-    entries: list[Entry] = []
-    stored = 0
-    for message in messages:
-        if (message.platform, message.id) in known:
-            continue
-        known.add((message.platform, message.id))
-        place = (message.platform, message.room, message.thread, scope_of(message))
-        if place not in conversations or conversations[place].narrowed:
-            history.append(session, entries[stored:])  # a narrowing must reach these too
-            stored = len(entries)
-            conversations[place] = _conversation(session, bot, message)
-        who = (message.account, message.name, place)
-        if who not in remembered:
-            remembered[who] = people.meet(session, bot.name, message).remember
-        if remembered[who]:
-            entries.append(history.next_entry(conversations[place], message))
-    history.append(session, entries[stored:])
-    return len(entries)
-
-
-def import_past(session: Session, bot: Bot, messages: Sequence[Message]) -> int:
-    """Store what would have been kept, had the bot been listening. Returns how many were new."""
-    most, kept = bot.settings.limits.message_characters, []
-    for message in messages:
-        where = (bot.name, message.platform, message.id)
-        came = knows(session, *where) or queue.find(
-            session, bot.name, job_key(message.platform, message.id, addressed=False)
-        )
-        if came or not guards.is_heard(bot, message) or parse_command(message.text):
-            continue
-        changes = {"text": message.text[:most]}
-        single = bot.settings.thread == "single"
-        conversation = conversation_for(session, bot.name, message, single=single)
-        last = history.between(session, conversation.id, EVERYTHING, 0, newest=1)
-        if last and last[0].time > message.time:
-            # A history only grows at its end, where these would pass for the latest news.
-            changes["thread"] = f"{message.thread or ''} (earlier)"
-        kept.append(message.model_copy(update=changes))
-    return import_messages(session, bot, kept)
 
 
 def knows(session: Session, bot: str, platform: str, message_id: str) -> bool:

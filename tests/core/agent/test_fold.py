@@ -4,7 +4,7 @@ import pytest
 
 from denizen.core.memory import erasure
 from denizen.core.message import Message
-from denizen.core.work import inbox
+from denizen.core.transfer import past_messages
 from tests.site import CHANNEL
 from tests.standins.model import Failure, call
 
@@ -52,7 +52,7 @@ async def test_old_messages_are_summarized_once_each_from_their_own_text(moss, m
 
 async def test_a_history_larger_than_the_window_is_summarized_in_pieces(moss, model):
     past = [Message(id=f"p{n}", platform="slack", user="ada", text=filler(n)) for n in range(70)]
-    await moss.bot.db.write(inbox.import_messages, moss.bot, past)
+    await moss.bot.db.write(past_messages.store, moss.bot, past)
     await talk(moss, [70, 71])
     assert len(model.of("fold")) >= 3
     assert "SPAN item-000" in summary_in(model.last)

@@ -11,7 +11,7 @@ from denizen.core.memory.rewriting import Author
 from denizen.core.message import Message
 from denizen.core.runtime import Runtime
 from denizen.core.search.hybrid import Query, search
-from denizen.core.work import inbox
+from denizen.core.transfer import past_messages
 from tests.site import PUBLIC
 from tests.standins.model import ModelServer
 
@@ -45,7 +45,7 @@ class Memory:
 
     async def hear(self, *messages, indexed=True):
         messages = [said(one) if isinstance(one, str) else one for one in messages]
-        await self.bot.db.write(inbox.import_messages, self.bot, messages)
+        await self.bot.db.write(past_messages.store, self.bot, messages)
         if indexed:
             await self.index.catch_up(self.bot.name)
 
