@@ -24,7 +24,8 @@ import httpx
 
 from denizen.core.memory import archive
 from denizen.core.memory.rewriting import Author
-from denizen.core.store.database import FILE_NAME, Database
+from denizen.core.store.database import Database
+from denizen.core.store.sqlite import FILE_NAME
 from tests.adapters.web.console.browser import chromium, settled
 from tests.adapters.web.serving import serving
 from tests.site import Site
@@ -102,7 +103,7 @@ def fill(folder, messages, people):
         for n in range(1, people + 1):
             name = f"{NAMES[n % len(NAMES)]} {chr(65 + n % 26)}."
             account = (f"slack:U{n}", str(n), name, '["community:slack/T1"]')
-            db.execute("INSERT INTO account VALUES ('moss', ?, ?, ?, NULL, ?, 1)", account)
+            db.execute("INSERT INTO account VALUES ('moss', ?, ?, ?, '', NULL, ?, 1)", account)
             db.execute(
                 "INSERT INTO conversation (id, bot, key, platform, room, audience, scope, narrowed,"
                 " paused, length, learned_through, unlearned_turns) VALUES (?, 'moss', ?, 'slack',"

@@ -1,12 +1,13 @@
 """The keys of `denizen.yaml`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, SecretStr, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator
 
 from denizen.config.bot import BUILT_IN_LABELS, Blocks
-from denizen.config.models import EmbedderOrName, EmbedderSettings, ModelOrName, ModelSettings
+from denizen.config.models import EmbedderOrName, EmbedderSettings, ModelOrName, ModelSettings, Url
 from denizen.config.section import Section
 
 
@@ -15,6 +16,21 @@ def _expanded(path: Path) -> Path:
         return path.expanduser()
     except RuntimeError:
         raise ValueError("there is no such home folder; write the whole path") from None
+
+
+def _postgres_url(value: object) -> object:
+    """An empty one, as from a variable that is left blank, is the same as none."""
+    if not isinstance(value, str) or not value:
+        return value or None
+    if not (scheme := re.match(r"postgres(ql)?(\+\w+)?://", value)):
+        raise ValueError("only Postgres is supported; write postgresql://USER:PASSWORD@HOST/NAME")
+    return f"postgresql://{value[scheme.end() :]}"
+
+
+def _chroma_url(value: object) -> object:
+    if isinstance(value, str) and "@" in value:
+        raise ValueError("Chroma takes no login; write http://HOST:PORT")
+    return value or None
 
 
 Folder = Annotated[Path, AfterValidator(_expanded)]
@@ -41,6 +57,10 @@ class Settings(Section):
 
     data_dir: Folder = Path("data")
     """Where SQLite and Chroma keep their files."""
+    database_url: Annotated[SecretStr | None, BeforeValidator(_postgres_url)] = None
+    """`postgresql://USER:PASSWORD@HOST/NAME` keeps all in Postgres, for several machines."""
+    chroma_url: Annotated[Url | None, BeforeValidator(_chroma_url)] = None
+    """`http://HOST:PORT` keeps the index of vectors on a Chroma server."""
     bots: Folder = Path("bots")
     """The folder of bot files."""
     model: ModelOrName = ModelSettings()
@@ -50,7 +70,7 @@ class Settings(Section):
     blocks: Blocks = Field(default_factory=list)
     """Blocks that several bots share, by naming them under `shared_blocks`."""
     concurrency: int = Field(default=64, ge=1)
-    """The most turns in hand at once."""
+    """The most turns that one process has in hand at once."""
     trace_days: float = Field(default=30, ge=0, le=36_500)
     """How long model requests are kept for `denizen trace`."""
     web: WebSettings = WebSettings()

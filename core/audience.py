@@ -10,13 +10,16 @@ A scope names the readers of a piece of text. It is one of:
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
-from sqlalchemy import ColumnElement, and_, or_, true
+from sqlalchemy import ColumnElement, and_
 from sqlmodel import col
 
 from denizen.config.rooms import StaffRoom
 from denizen.core.message import Audience, Message
+from denizen.core.store.prepared import Filter, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Entry, Line
 
 PUBLIC = "public"
@@ -82,6 +85,23 @@ def staff_reads(message: Message, staff_rooms: Iterable[StaffRoom]) -> frozenset
     return frozenset(community_scope(*key.split(":", 1)) for key in named)
 
 
+_ENTRY_IN_SCOPE = one_of(Entry.scope, given("scopes"))
+_ENTRY_IN_SCOPE_OR_OWN = _ENTRY_IN_SCOPE | and_(
+    one_of(Entry.account, given("own")),
+    col(Entry.kind) == "message",
+    col(Entry.author).not_in(("self", "event")),
+)
+
+
+@lru_cache(maxsize=8)
+def _line_rules(line: type[Line]) -> tuple[ColumnElement[bool], ColumnElement[bool]]:
+    in_scope = one_of(line.scope, given("scopes"))
+    # Only a person's own turns write their blocks, so those lines count as what they said.
+    # The operator's notes on them come from no conversation.
+    said_it = one_of(line.subject, given("own")) & col(line.conversation_id).is_not(None)
+    return in_scope, in_scope | said_it
+
+
 @dataclass(frozen=True)
 class Reader:
     scopes: frozenset[str] | None
@@ -119,25 +139,25 @@ class Reader:
         """For what the operator keeps outside the store."""
         return self.scopes is None or scope in self.scopes
 
+    @property
+    def on_entries(self) -> Filter:
+        return self._filter(_ENTRY_IN_SCOPE, _ENTRY_IN_SCOPE_OR_OWN)
+
+    def on_lines(self, line: type[Line] = Line) -> Filter:
+        return self._filter(*_line_rules(line))
+
     def entries(self) -> ColumnElement[bool]:
-        if self.scopes is None:
-            return true()
-        in_scope = col(Entry.scope).in_(self.scopes)
-        if not self.own_accounts:
-            return in_scope
-        said_it = and_(col(Entry.account).in_(self.own_accounts), col(Entry.kind) == "message")
-        return or_(in_scope, and_(said_it, col(Entry.author).not_in(("self", "event"))))
+        return self.on_entries.clause
 
     def lines(self, line: type[Line] = Line) -> ColumnElement[bool]:
+        return self.on_lines(line).clause
+
+    def _filter(self, usual: ColumnElement[bool], in_a_dm: ColumnElement[bool]) -> Filter:
         if self.scopes is None:
-            return true()
-        in_scope = col(line.scope).in_(self.scopes)
-        if not self.own_accounts:
-            return in_scope
-        # Only a person's own turns write their blocks, so those lines count as what they said.
-        # The operator's notes on them come from no conversation.
-        said_it = col(line.subject).in_(self.own_accounts) & col(line.conversation_id).is_not(None)
-        return or_(in_scope, said_it)
+            return Filter()
+        return Filter(
+            in_a_dm if self.own_accounts else usual, scopes=self.scopes, own=self.own_accounts
+        )
 
 
 EVERYTHING = Reader(None)

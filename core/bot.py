@@ -1,7 +1,7 @@
 """One bot, ready to take turns, and the surfaces that it is reached on."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from denizen.config.bot import BotSettings
@@ -44,6 +44,12 @@ class Surface:
     """None while it is not connected; replies wait in the outbox."""
     watcher: Watcher | None = None
     problem: str | None = None
+    leads: Callable[[], bool] = field(default=lambda: True)
+    """Whether this process is the one that listens and posts there."""
+
+    @property
+    def can_post(self) -> bool:
+        return self.adapter is not None and self.leads()
 
 
 class Bot:

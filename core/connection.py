@@ -21,6 +21,7 @@ from denizen.core.work import inbox, notices, retries
 log = logging.getLogger(__name__)
 
 _STEADY_SECONDS = 60
+_LOCK_SECONDS = 1
 _BAD_LOGIN_SECONDS = 900  # each try is a login, and platforms ration those
 _LEAST_CATCH_UP = timedelta(minutes=1)
 
@@ -37,6 +38,8 @@ class Connection:
         self._listening: asyncio.Task[None] | None = None
         self._stopping = False
         self.needs_operator = False
+        self._lock = f"{bot.name} on {name}"
+        surface.leads = lambda: bot.db.locks.holds(self._lock)
 
     @property
     def catch_up_from(self) -> datetime:
@@ -92,11 +95,15 @@ class Connection:
             self._first_start = datetime.fromisoformat(saved)
             self.surface.adapter, self.surface.problem = adapter, None
             self.needs_operator = False
+            await self._wait_to_lead()
             log.info("%s is on %s as %s", self.bot.name, self.name, identity)
             self._on_work()
             if not self._stopping:
                 self._listening = asyncio.create_task(adapter.listen())
-                await asyncio.wait([self._listening])
+                while not self._listening.done():
+                    await asyncio.wait([self._listening], timeout=_LOCK_SECONDS)
+                    if not self.surface.leads():
+                        raise StoreError("its lock was lost, so another process may take over")
                 if not self._listening.cancelled():
                     self._listening.result()
                     raise ConnectionError("the connection ended")
@@ -106,7 +113,17 @@ class Connection:
             if self._listening:
                 self._listening.cancel()
                 await asyncio.gather(self._listening, return_exceptions=True)
-            await adapter.close()
+            try:
+                await adapter.close()
+            finally:
+                await asyncio.to_thread(self.bot.db.locks.release, self._lock)
+
+    async def _wait_to_lead(self) -> None:
+        """Meanwhile this process takes turns, for which it may read from the platform."""
+        if not await self.bot.db.leads(self._lock):
+            log.info("%s: another process is on %s; this one stands by", self.bot.name, self.name)
+            while self._stopping or not await self.bot.db.leads(self._lock):
+                await asyncio.sleep(_LOCK_SECONDS)
 
     async def _wait_after(self, error: Exception, attempts: int) -> None:
         reason = retries.reason_for(error)
@@ -119,5 +136,6 @@ class Connection:
             text = f"{self.name} is not connected: {reason}"
             with suppress(StoreError):
                 await self.bot.db.write(notices.alert, self.bot, f"down:{self.name}", text)
+        attempts = 1 if isinstance(error, StoreError) and self.bot.db.is_shared else attempts
         backoff = _BAD_LOGIN_SECONDS if self.needs_operator else retries.backoff(attempts)
         await asyncio.sleep(max(backoff, getattr(error, "after", 0)))

@@ -22,8 +22,9 @@ from denizen.core.message import Message
 from denizen.core.platform import Adapter, Host, Platform, Post, Receipt
 from denizen.core.runtime import Runtime
 from denizen.core.secrets import redact
-from denizen.core.store.tables import Conversation, Entry, Job, Outgoing
-from denizen.core.work import brakes, inbox, queue
+from denizen.core.store.tables import Entry, Job, Outgoing
+from denizen.core.work import inbox, outbox, queue
+from denizen.core.work.attempts import PATIENCE
 
 Status = Literal["done", "waiting", "held", "parked"]
 _CALLBACK_SECONDS = 10
@@ -39,6 +40,7 @@ class Outcome:
     reason: str | None = None
     job: int | None = None
     """The job that is not done."""
+    is_stuck: bool = False
 
 
 @dataclass(eq=False)
@@ -92,6 +94,9 @@ class _Answers(Adapter):
     async def close(self) -> None:
         """Nothing is held."""
 
+    def is_awaited(self, route: Mapping[str, JsonValue]) -> bool:
+        return bool(self._waiting_for(route))
+
     def _waiting_for(self, route: Mapping[str, JsonValue]) -> list[_Caller]:
         return [caller for caller in self.callers if caller.key == route.get("key")]
 
@@ -104,6 +109,13 @@ class Direct(Surface):
         self._speaking: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self.via = f"{INSIDE} by {name}{' (dry run)' if dry_run else ''}"
         self.platform = DryRun(platform=_Program()) if dry_run else _Program()
+        self.leads = lambda: True
+        self._back_by: dict[str, str] = {}
+
+    def way_back(self, slot: str) -> Surface:
+        """Where several processes share this surface, the one by which only this one answers."""
+        self._back_by = {outbox.BACK_BY: f"{self.via} at {slot}"}
+        return Surface(self._back_by[outbox.BACK_BY], self.platform, adapter=self.adapter)
 
     @property
     def watcher(self) -> Watcher | None:  # type: ignore[override]
@@ -114,6 +126,7 @@ class Direct(Surface):
     ) -> Outcome:
         """Returns once the message is on disk."""
         route = {"key": _key(message), "id": message.id, "room": message.room, "callback": callback}
+        route |= self._back_by if self._answers.is_awaited(route) else {}
         await runtime.receive(bot, self, message.model_copy(update={"route": route}))
         return await bot.db.read(_outcome, bot.name, message)
 
@@ -134,7 +147,7 @@ class Direct(Surface):
             async with self._speaking.setdefault(seat, asyncio.Lock()):
                 outcome, pause = await self.submit(runtime, bot, message), 0.01
                 while outcome.status == "waiting" and time.monotonic() < deadline:
-                    if outcome.job in runtime.worker.stuck or outcome.reason == _PAUSED:
+                    if outcome.is_stuck or outcome.job in runtime.worker.stuck:
                         break
                     await asyncio.sleep(pause := min(pause * 1.3, _LONGEST_POLL))
                     outcome = await bot.db.read(_outcome, bot.name, message)
@@ -176,8 +189,10 @@ def _outcome(session: Session, bot: str, message: Message) -> Outcome:
     ours = [post for post in session.exec(posts) if post.payload.get("route", {}).get("key") == key]
     for one in (job, *ours):
         if one.state != "done":
-            reason = _PAUSED if _is_paused(session, one) else one.reason
-            return Outcome(one.state, None, reason, one.id)  # type: ignore[arg-type]
+            head = queue.head(session, one.lane, one.via) if one.state == "waiting" else None
+            paused = bool(head and head.paused)
+            reason, stuck = _PAUSED if paused else one.reason, paused or one.attempts >= PATIENCE
+            return Outcome(one.state, None, reason, one.id, stuck)  # type: ignore[arg-type]
     said = history.find(session, bot, message.platform, message.id)
     if said is None or said.turn_id is None or said.account != message.account:
         return Outcome("done", reason=job.reason)
@@ -189,13 +204,6 @@ def _outcome(session: Session, bot: str, message: Message) -> Outcome:
     )
     text = session.exec(reply).first()
     return Outcome("done", text and redact(text), job.reason)
-
-
-def _is_paused(session: Session, job: Job) -> bool:
-    if job.state != "waiting" or job.kind not in ("reply", "post"):
-        return False
-    here = session.get_one(Conversation, job.conversation_id)
-    return here.paused or brakes.is_paused(session, job.bot)
 
 
 async def _call_back(url: httpx.URL, line: Mapping[str, JsonValue], key: str) -> None:

@@ -6,10 +6,8 @@ import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import count
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
-from filelock import FileLock, Timeout
 from sqlmodel import Session
 
 from denizen.config.loader import Config
@@ -33,12 +31,14 @@ from denizen.core.events import handling, reminders, schedules, wiring
 from denizen.core.explain import retention
 from denizen.core.memory import rewriting, scrubbing
 from denizen.core.message import Message
+from denizen.core.search.chroma import ChromaFolder, ChromaServer
 from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
 from denizen.core.store.tables import Job, now
 from denizen.core.work import inbox, queue, sending
-from denizen.core.work.worker import Handler, Worker
+from denizen.core.work.attempts import Handler
+from denizen.core.work.worker import Worker
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +58,7 @@ HANDLERS: dict[str, Handler] = {
 }
 ABILITIES: list[type[Ability]] = [Alerts, Events, Reminders, Team, Files, Skills, Toolbox]
 _TICK_SECONDS = 2
+_MOST_SLOTS = 1000
 
 
 class Runtime:
@@ -68,10 +69,15 @@ class Runtime:
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         secrets.register_env(config.document.env)
         secrets.register(config.settings)
-        self.db = Database(config.data_dir)
-        self.index = VectorIndex(self.db, Embedder(config.settings.embedder, config.folder))
+        self.db = Database(config.data_dir, config.settings.database_url)
+        url = config.settings.chroma_url
+        chroma = ChromaServer(url, self.db.locks) if url else ChromaFolder(config.data_dir)
+        self.index = VectorIndex(self.db, Embedder(config.settings.embedder, config.folder), chroma)
         self.bots: dict[str, Bot] = {}
-        self.worker = Worker(self.db, self.bots, HANDLERS, config.settings.concurrency)
+        self.worker = _worker_for(self.db)(
+            self.db, self.bots, HANDLERS, config.settings.concurrency
+        )
+        self.index.is_rushed = self.worker.is_rushed
         self.keeps_time = True
         """Whether schedules and reminders go by the real clock, or wait to be told the time."""
         self._scheduler = AsyncIOScheduler(timezone=UTC)
@@ -105,15 +111,13 @@ class Runtime:
     @contextmanager
     def slot(self, kind: str) -> Iterator[str]:
         """A surface name that no other process holds. Its next holder takes over what is undone."""
-        for number in count(1):
-            lock = FileLock(self.db.folder / f"{kind}-{number}.lock", thread_local=False)
-            with suppress(Timeout):
-                lock.acquire(blocking=False)
-                break
+        free = (name for n in range(1, _MOST_SLOTS) if self.db.locks.take(name := f"{kind}-{n}"))
+        if (slot := next(free, None)) is None:
+            raise OperatorError(f"{self.db.backend.name}: no lock can be taken; check the server")
         try:
-            yield f"{kind}-{number}"
+            yield slot
         finally:
-            lock.release()
+            self.db.locks.release(slot)
 
     async def receive(self, bot: Bot, surface: Surface, message: Message) -> Job | None:
         self.db.require_space()
@@ -134,7 +138,8 @@ class Runtime:
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
         """Drain the queue and keep house, for as long as the block lasts."""
-        self.every(_TICK_SECONDS, self.update_index)
+        self.every(_TICK_SECONDS, self._embed)
+        self.every(_TICK_SECONDS, self._copy_to_chroma)
         self.every(_TICK_SECONDS, lambda: scrubbing.scrub(self.index))
         self.every(_TICK_SECONDS, self._tend_abilities)
         self.every(_TICK_SECONDS, self._read_clock)
@@ -174,6 +179,16 @@ class Runtime:
         if chore not in self._chores or self._chores[chore].done():
             self._chores[chore] = asyncio.create_task(self._attempt(chore))
 
+    async def _embed(self) -> None:
+        for name in list(self.bots):
+            if not self.db.is_shared or await self.db.leads(f"vectors of {name}"):
+                with suppress(TryLater):  # the embedder has said why
+                    await self.index.embed_all(name, gives_way=True)
+
+    async def _copy_to_chroma(self) -> None:
+        for name in list(self.bots):
+            await self.index.copy_to_chroma(name)
+
     async def _read_clock(self) -> None:
         if self.keeps_time:
             await self.tell_time(now())
@@ -202,6 +217,14 @@ class Runtime:
             self._problems[chore] = str(error)
         else:
             self._problems.pop(chore, None)
+
+
+def _worker_for(db: Database) -> type[Worker]:
+    if not db.is_shared:
+        return Worker
+    from denizen.core.work.shared_worker import SharedWorker
+
+    return SharedWorker
 
 
 def _sync_file(session: Session, bot: Bot) -> None:

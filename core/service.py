@@ -1,17 +1,14 @@
 """`denizen run`: every bot on its platforms, following the bot files as they change."""
 
 import asyncio
-import io
+import gc
 import logging
 import os
 from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from dotenv import dotenv_values
-from filelock import FileLock, Timeout
-
-from denizen.config.text_files import read_text
+from denizen.config.loader import read_env
 from denizen.core import secrets
 from denizen.core.bot import Bot, Surface
 from denizen.core.connection import Connection
@@ -20,31 +17,35 @@ from denizen.core.dry_run import DryRun
 from denizen.core.errors import AlreadyReported, OperatorError
 from denizen.core.events.dispatch import inside
 from denizen.core.models import catalog
+from denizen.core.models.library import load_litellm
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
+from denizen.core.store.backend import Locks
+from denizen.core.store.sqlite import FILE_NAME
 from denizen.core.store.tables import now
 from denizen.core.tools.settings import check_tools
+from denizen.core.transfer.whole_store import is_unused
 from denizen.core.work import notices
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 60
 _RELOAD_SECONDS = 2
+_LOGIN_SECONDS = 5
+_RUN = "run"
 
 
-def run_lock(data_dir: Path) -> FileLock:
-    """Take the lock that only one `denizen run`, or one restore, may hold."""
-    lock = FileLock(data_dir / "run.lock", thread_local=False)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise OperatorError(f"{data_dir}: `denizen run` is using it; stop that first") from None
-    return lock
+def claim(locks: Locks, store: str, *, shared: bool = False) -> None:
+    """Runs share a store in Postgres. An embedded one, a dry run or a restore must be alone."""
+    if not locks.take(_RUN, shared=shared):
+        raise OperatorError(f"{store}: `denizen run` is using it; stop that first")
 
 
 class Service:
-    def __init__(self, runtime: Runtime, *, dry_run: bool = False) -> None:
-        self.runtime = runtime
+    def __init__(
+        self, runtime: Runtime, *, dry_run: bool = False, serves_http: bool = True
+    ) -> None:
+        self.runtime, self._serves_http = runtime, serves_http
         self.connections: dict[tuple[str, str], tuple[Connection, asyncio.Task[None]]] = {}
         self.problems: dict[str, list[str]] = {}
         """What is wrong in each bot's file."""
@@ -55,20 +56,34 @@ class Service:
         """Where the HTTP server is, once it listens."""
         self._platforms = installed_platforms()
         self._versions: dict[str, object] = {}
-        self._saved_env = _saved_env(runtime.config.folder)
+        self._saved_env = read_env(runtime.config.folder, {})
         self._read_at = now()
         self._ever_connected = False
 
     async def run(self, stop: asyncio.Event) -> None:
         """Until `stop` is set; then the turns in hand are finished and posted."""
-        lock = run_lock(self.runtime.db.folder)
-        servers = [
-            asyncio.create_task(point.load()(self))
-            for point in entry_points(group="denizen.servers")
-        ]
+        db = self.runtime.db
+        if db.is_shared and (db.folder / FILE_NAME).exists() and await db.read(is_unused):
+            raise OperatorError(
+                f"{db.folder / FILE_NAME}: the bots' memory is still here, and Postgres is empty; "
+                "run `denizen migrate`, or move that file away"
+            )
+        claim(
+            db.locks, db.backend.name if db.is_shared else str(db.folder), shared=not self.dry_run
+        )
+        try:
+            with self.runtime.slot("process") as self._slot:
+                await self._run(stop)
+        finally:
+            db.locks.release(_RUN)
+
+    async def _run(self, stop: asyncio.Event) -> None:
+        points = entry_points(group="denizen.servers") if self._serves_http else []
+        helpers = [asyncio.create_task(point.load()(self)) for point in points]
         try:
             await self._follow_files()
             self.loaded = True
+            helpers.append(asyncio.create_task(self._warm_up()))
             self.runtime.every(_RELOAD_SECONDS, self._follow_files)
             async with self.runtime.working():
                 await self._until(stop)
@@ -77,11 +92,24 @@ class Service:
                     connection.stop_listening()
                 await self.runtime.worker.finish_in_hand(GRACE_SECONDS)
         finally:
-            tasks = [*servers, *(task for _, task in self.connections.values())]
+            tasks = [*helpers, *(task for _, task in self.connections.values())]
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-            lock.release()
+
+    async def _warm_up(self) -> None:
+        """Messages are taken in meanwhile. The imports would slow the logins, so those go first."""
+        for _ in range(_LOGIN_SECONDS * 10):
+            if all(
+                one.surface.adapter or one.surface.problem for one, _ in self.connections.values()
+            ):
+                break
+            await asyncio.sleep(0.1)
+        if self.runtime.bots:
+            await asyncio.gather(
+                self.runtime.index.embedder.load(), asyncio.to_thread(load_litellm)
+            )
+        gc.freeze()  # or each full collection walks the libraries' million objects
 
     async def direct(self, bot: Bot) -> Direct:
         """The surface by which the HTTP server hands this bot its messages."""
@@ -90,6 +118,8 @@ class Service:
                 return surface
         surface = Direct("http", dry_run=self.dry_run)
         await self.runtime.attach(bot, surface)
+        if bot.db.is_shared:
+            await self.runtime.attach(bot, surface.way_back(self._slot))
         return surface
 
     async def _until(self, stop: asyncio.Event) -> None:
@@ -128,7 +158,7 @@ class Service:
 
     def _follow_env(self) -> None:
         """The runtime copied `.env` into the environment, where old values would hide new ones."""
-        saved = _saved_env(self.runtime.config.folder)
+        saved = read_env(self.runtime.config.folder, {})
         for name in {*saved, *self._saved_env}:
             if os.environ.get(name) != self._saved_env.get(name):
                 continue  # the operator exported it, and that wins
@@ -158,7 +188,7 @@ class Service:
                 platforms[platform] = bot.file.platform(platform, self._platforms)
             except OperatorError as error:
                 self._report(name, error, still_running=(name, platform) in self.connections)
-        if platforms:
+        if platforms and model.is_small:
             try:
                 await model.load()  # a local one may take longer to fetch than a reply may wait
             except OperatorError as error:
@@ -203,12 +233,6 @@ class Service:
         problem = f"{error}. The last good version goes on" if still_running else str(error)
         log.error("%s", problem)
         self.problems.setdefault(bot, []).append(problem)
-
-
-def _saved_env(folder: Path) -> dict[str, str]:
-    text = read_text(folder / ".env") if (folder / ".env").is_file() else ""
-    values = dotenv_values(stream=io.StringIO(text), interpolate=False)
-    return {name: value for name, value in values.items() if value and "=" not in name}
 
 
 def _version(path: Path) -> tuple[int, int] | None:

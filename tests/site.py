@@ -132,10 +132,8 @@ class Talk:
         return "\n".join(replies) or None
 
     async def settle(self):
-        await self.runtime.worker.settle(background=False)
+        await self.runtime.worker.settle()
 
     async def rest(self):
         """Let every conversation go quiet, and the background work finish."""
-        self.runtime.worker.all_quiet = True
         await self.runtime.worker.settle(background=True)
-        self.runtime.worker.all_quiet = False

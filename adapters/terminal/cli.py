@@ -60,6 +60,14 @@ def run(
 
 
 @app.command()
+def worker(config: ConfigPath = CONFIG) -> None:
+    """Add capacity to bots whose store is Postgres. Like `run`, with no console or API."""
+    from denizen.adapters.terminal import opening, running
+
+    opening.with_runtime(config, running.work, timed=True)
+
+
+@app.command()
 def chat(
     bot: BotName,
     config: ConfigPath = CONFIG,

@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 
 from denizen.adapters.terminal.printing import note
+from denizen.config import wiring
 from denizen.config.bot import BotSettings
 from denizen.config.events import Readers
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
-from denizen.core.events import dispatch, schemas, wiring
+from denizen.core.events import dispatch, schemas
 from denizen.core.runtime import Runtime
 
 log = logging.getLogger(__name__)

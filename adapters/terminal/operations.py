@@ -1,26 +1,15 @@
 """What the queue, brake and backup commands do."""
 
-import asyncio
-import os
 import re
 import shlex
-import shutil
-import tempfile
-from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Any
 
 from sqlmodel import Session, col, select
 
-from denizen.adapters.terminal.opening import confirm
-from denizen.adapters.terminal.printing import note, print_json, print_table, say
-from denizen.config.loader import load_config
+from denizen.adapters.terminal.printing import note, print_json, print_table
 from denizen.core.errors import OperatorError
 from denizen.core.runtime import Runtime
-from denizen.core.service import run_lock
-from denizen.core.store import backup
-from denizen.core.store.database import FILE_NAME, Database
-from denizen.core.store.tables import Conversation, Entry, Job, now
+from denizen.core.store.tables import Conversation, Entry, Job
 from denizen.core.work import brakes, outbox, queue
 
 
@@ -114,48 +103,6 @@ async def decide(runtime: Runtime, numbers: list[int], approved: bool) -> None:
 
     await runtime.db.write(work)
     note("Approved." if approved else "Rejected.")
-
-
-def back_up(config: Path, file: Path | None) -> None:
-    data_dir = load_config(config).data_dir
-    if not (data_dir / FILE_NAME).exists():
-        raise OperatorError(f"{data_dir}: there is nothing to back up yet; check data_dir")
-    name = f"denizen-{now():%Y%m%d-%H%M%S}.db"
-    target = file / name if file and os.path.isdir(file) else file or Path(name)  # noqa: PTH112
-    backup.back_up(data_dir, target)
-    say(target)
-
-
-def restore(config: Path, file: Path, yes: bool) -> None:
-    """The backup is checked, migrated and marked beside the store, and only then swapped in."""
-    data_dir = load_config(config).data_dir
-    try:
-        data_dir.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with ExitStack() as stack:
-            stack.callback(run_lock(data_dir).release)
-            staged = stack.enter_context(tempfile.TemporaryDirectory(dir=data_dir))
-            parked = _stage(file, Path(staged))
-            if (data_dir / FILE_NAME).exists():
-                confirm(f"Replace what is in {data_dir} with {file}?", yes)
-            kept = backup.swap_in(Path(staged), data_dir)
-            shutil.rmtree(data_dir / "chroma", ignore_errors=True)
-    except OSError as error:
-        raise OperatorError(f"{error.filename}: {error.strerror}; check data_dir") from None
-    note(f"Restored.{f' The database that was there is now {kept}.' if kept else ''}")
-    note(
-        f"Messages from before now may have been answered, so they are parked ({parked} so far, "
-        "more as platforms catch up). `denizen queue` retries or drops them."
-    )
-    note("Anyone who was forgotten or opted out after the backup is remembered again: redo that.")
-
-
-def _stage(file: Path, folder: Path) -> int:
-    backup.stage_restore(file, folder)
-    try:
-        with closing(Database(folder)) as db:
-            return asyncio.run(db.write(backup.mark_restored))
-    except OperatorError as error:  # the operator knows the backup's name, and not its copy's
-        raise OperatorError(str(error).replace(str(folder / FILE_NAME), str(file))) from None
 
 
 def _known(runtime: Runtime, bot: str) -> None:

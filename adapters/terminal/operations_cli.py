@@ -78,14 +78,22 @@ def backup(
     config: ConfigPath = CONFIG,
 ) -> None:
     """Copy all that the bots remember to one file, while they run."""
-    from denizen.adapters.terminal import operations
+    from denizen.adapters.terminal import moving
 
-    operations.back_up(config, file)
+    moving.back_up(config, file)
 
 
 @app.command()
 def restore(file: Path, yes: Yes = False, config: ConfigPath = CONFIG) -> None:
     """Bring a backup back, without posting anything again."""
-    from denizen.adapters.terminal import operations
+    from denizen.adapters.terminal import moving
 
-    operations.restore(config, file, yes)
+    moving.restore(config, file, yes)
+
+
+@app.command()
+def migrate(config: ConfigPath = CONFIG) -> None:
+    """Move all that the bots remember from data_dir to database_url and chroma_url."""
+    from denizen.adapters.terminal import moving
+
+    moving.migrate(config)

@@ -112,7 +112,6 @@ async def stuck_jobs(runtime: Runtime, bot: Bot) -> list[tuple[Job, str]]:
 
 async def finish_background(runtime: Runtime) -> None:
     """The input has ended, so every conversation has gone quiet."""
-    runtime.worker.all_quiet = True
     await runtime.worker.settle(background=True)
     await scrubbing.scrub(runtime.index, at_once=True)
     await runtime.update_index()

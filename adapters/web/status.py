@@ -64,7 +64,8 @@ async def health(service: Service) -> dict[str, Any]:
         >= len(bot.settings.platforms)
         for bot in running.values()
     )
-    well = connected and not service.problems and not any(bot["failing"] for bot in bots.values())
+    failing = service.runtime.index.is_chroma_down or any(bot["failing"] for bot in bots.values())
+    well = connected and not service.problems and not failing
     return {"status": "ok" if well else "degraded", "bots": bots}
 
 
@@ -84,8 +85,8 @@ async def metrics(service: Service) -> bytes:
         for via, surface in bot.platforms.items()
     }
     families = [
-        _family("runs_total", "Jobs run", "bot kind outcome", worker.outcomes),
-        _family("run_seconds_total", "Time in jobs", "bot kind", worker.seconds),
+        _family("runs_total", "Jobs run", "bot kind outcome", worker.attempts.outcomes),
+        _family("run_seconds_total", "Time in jobs", "bot kind", worker.attempts.seconds),
         _family("queue", "Unfinished jobs", "bot kind state", {p[:3]: p.size for p in piles}),
         _family("oldest_wait_seconds", "Age of the oldest unanswered message", "bot", waits),
         _family("connected", "1 while a platform is connected", "bot platform", links),
@@ -110,7 +111,7 @@ def _family(name: str, about: str, labels: str, values: Mapping[Any, float]) -> 
 def _piles(session: Session) -> list[_Pile]:
     """Counted in SQL, because anyone may ask for health, and a flood makes the queue long."""
     keys: list[Any] = [Job.bot, Job.kind, Job.state]
-    retried = func.sum(case((col(Job.attempts) > 1, 1), else_=0))
+    retried = budget.total(case((col(Job.attempts) > 1, 1), else_=0))
     columns: list[Any] = [*keys, func.count(), retried, func.min(Job.created)]
     query = select(*columns).group_by(*keys)
     unfinished = col(Job.state).in_(["waiting", "held", "parked"])

@@ -14,6 +14,7 @@ from benchmarks.speed.chatter import Chatter
 from denizen.adapters.terminal.importing import store_lines
 from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.config.loader import load_config
+from denizen.core.memory import rewriting
 from denizen.core.runtime import Runtime
 from denizen.core.search import fulltext, vectors
 from denizen.core.search.vectors import Vectors
@@ -37,10 +38,10 @@ INSERT INTO spend (bot, job_id, model, prompt_tokens, completion_tokens, cached_
     seconds, time) SELECT bot, job_id, 'stand-in', 2400, 60, 0, 0, 1, time FROM turn;
 INSERT INTO outbox (bot, job_id, turn_id, key, platform, created, maybe_sent, receipt_id, receipt)
   SELECT bot, id, turn_id, ref, platform, time, 1, ref, '{}' FROM entry WHERE author = 'self';
-INSERT INTO line (home, label, subject, heading, text, position, scope, origin, created,
+INSERT INTO line (home, label, subject, heading, buried, text, position, scope, origin, created,
     conversation_id, turn_id)
-  SELECT bot, iif(id % 3, 'human', 'emotion'), iif(id % 3, account, ''), 0, substr(text, 1, 60), id,
-    scope, 'learned', time, conversation_id, turn_id FROM entry
+  SELECT bot, iif(id % 3, 'human', 'emotion'), iif(id % 3, account, ''), 0, 0, substr(text, 1, 60),
+    id, scope, 'learned', time, conversation_id, turn_id FROM entry
   WHERE author != 'self' AND id % 4 = 0;
 INSERT INTO supersession (old_id, new_id) SELECT * FROM (
   SELECT id, lead(id, iif(label = 'human', 20, 1))
@@ -93,6 +94,7 @@ async def _build(folder: Path, messages: int) -> None:
 def _add_turns(session: Session) -> None:
     for statement in _TURNS.split(";"):
         session.connection().execute(text(statement))
+    rewriting.review_buried(session)
 
 
 def _add_passages(session: Session, chatter: Chatter, count: int) -> None:
@@ -103,8 +105,8 @@ def _add_passages(session: Session, chatter: Chatter, count: int) -> None:
         for n in range(count)
     ]
     session.connection().execute(insert(Entry), rows)
-    passages = select(Entry.id, Entry.bot, Entry.text).where(Entry.kind == "passage")
-    fulltext.add_texts(session, session.exec(passages).all())
+    passages = select(*fulltext.COLUMNS).where(Entry.kind == "passage")
+    fulltext.add(session, session.exec(passages).all())
 
 
 def _add_vectors(session: Session, space: str, real: Vectors) -> None:

@@ -5,16 +5,21 @@ from collections.abc import Callable, Sequence
 from sqlmodel import Session, col
 
 from denizen.core.agent.scene import Scene
+from denizen.core.audience import EVERYTHING
 from denizen.core.explain import recording
 from denizen.core.memory import archive, history, people, rewriting
 from denizen.core.memory.conversations import write_scope
 from denizen.core.memory.provenance import Wording, stems
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import fulltext
+from denizen.core.search.fulltext import Words
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Filter, given
 from denizen.core.store.tables import Conversation, Entry, Source, Turn
 from denizen.core.work import queue
 
 _BEHIND_A_SUMMARY = 10
+_FOLDED = col(Entry.place) <= given("through")
 
 
 def may_commit(session: Session, scene: Scene) -> bool:
@@ -35,13 +40,12 @@ def may_commit(session: Session, scene: Scene) -> bool:
 
 def record_said(session: Session, scene: Scene, turn: Turn) -> list[Entry]:
     """Each message is an entry of its own, so that each can be traced, edited and erased."""
-    conversation, said = session.get_one(Conversation, scene.conversation.id), []
+    conversation, said = prepared.get(session, Conversation, scene.conversation.id), []
     for message in [waiting.message for waiting in scene.batch] or [scene.message]:
-        entry = history.record(session, conversation, message)
+        entry = history.record(session, conversation, message, turn.id)
         if message.attachments and entry.text not in (None, message.full_text):
             archive.set_text(session, entry, message.full_text)  # it was stored before it was read
             entry.details = {**entry.details, **history.details_of(message)}
-        entry.turn_id = turn.id
         said.append(entry)
     return said
 
@@ -56,9 +60,7 @@ def record_turn(session: Session, scene: Scene) -> Turn:
         account=None if job.kind == "fold" else scene.message.account,
         from_bot=scene.message.author == "bot",
     )
-    session.add(turn)
-    session.flush()
-    recording.record(session, scene, turn)
+    recording.record(session, scene, prepared.add(session, turn))
     return turn
 
 
@@ -72,7 +74,7 @@ def author_of(session: Session, scene: Scene, turn: Turn, said: Sequence[Entry])
         copies = Wording(text, words, scene.message.name).copies
         return {entry.id for entry in telling} | _lenders(session, scene, text, copies)
 
-    conversation = session.get_one(Conversation, scene.conversation.id)
+    conversation = prepared.get(session, Conversation, scene.conversation.id)
     return Author(
         scope=write_scope(conversation, scene.message),
         origin="learned",
@@ -85,7 +87,10 @@ def author_of(session: Session, scene: Scene, turn: Turn, said: Sequence[Entry])
 
 def record_reply(session: Session, scene: Scene, turn: Turn, text: str) -> None:
     """A reply that repeats a third person is credited to them, and so is erased with them."""
-    message, conversation = scene.message, session.get_one(Conversation, scene.conversation.id)
+    message, conversation = (
+        scene.message,
+        prepared.get(session, Conversation, scene.conversation.id),
+    )
     reply = history.record_reply(session, conversation, message, text, turn.id, scene.time)
     lenders = _lenders(session, scene, text, Wording(text, message.text, message.name).echoes)
     session.add_all(Source(message_id=key, passage_id=reply.id) for key in lenders)
@@ -97,12 +102,10 @@ def _lenders(
     """The messages behind whatever a text repeats from elsewhere in its prompt."""
     read = list(scene.read.values())
     if scene.summaries:  # a summary names no sources, so the messages under it are searched
-        folded = [
-            col(Entry.conversation_id) == scene.conversation.id,
-            col(Entry.place) <= max(summary.last for summary in scene.summaries),
-        ]
-        found = fulltext.match(session, scene.bot.name, text, folded, _BEHIND_A_SUMMARY)
-        read += [session.get_one(Entry, key) for key in found]
+        folded = Filter(_FOLDED, through=max(summary.last for summary in scene.summaries))
+        words = Words(scene.bot.name, text, conversation_id=scene.conversation.id)
+        found = fulltext.match(session, words, folded, _BEHIND_A_SUMMARY)
+        read += history.readable(session, EVERYTHING, found)
     # The bot says the same things to everyone, so the messages behind its replies are judged.
     replies = [entry for entry in read if entry.kind == "message" and entry.author == "self"]
     told = [entry for entry in read if entry.kind != "message" or entry.author != "self"]

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
 from denizen.config.bot import Writer
 from denizen.core.agent.draft import Draft
@@ -19,11 +19,18 @@ from denizen.core.memory.emotion import Feeling
 from denizen.core.memory.people import Person
 from denizen.core.message import Message
 from denizen.core.models.client import Answer
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, Turn, now
 from denizen.core.work.waiting import Waiting
 
 MOST_RECENT = 300
 OTHERS_SHOWN = 2
+_TEXTS = {
+    table: Prepared(select(table.id, table.text).where(one_of(table.id, given("ids"))))
+    for table in (Entry, Line, Summary)
+}
 _ZONE = re.compile(r"\b[A-Z][a-z]+/[A-Z][\w/+-]+")
 
 
@@ -86,8 +93,7 @@ class Scene:
         ]
         for table, rows in checks:
             seen = {row.id: row.text for row in rows if row.text is not None}
-            stored = select(table.id, table.text).where(col(table.id).in_(seen))
-            if seen and dict(session.exec(stored).all()) != seen:
+            if seen and dict(_TEXTS[table].all(session, ids=seen)) != seen:
                 return True
         return False
 
@@ -107,7 +113,7 @@ def load_scene(session: Session, bot: Bot, job: Job, message: Message, *, sleepi
     for label, block in blocks.items():
         if block.spec.per_person and message.person is None:
             blocks[label] = Block(replace(block.spec, writable_by="operator"), [])
-    conversation = session.get_one(Conversation, job.conversation_id)
+    conversation = prepared.get(session, Conversation, job.conversation_id)
     draft = Draft(bot, blocks, frozenset(roles))
     return Scene(bot, surface, job, message, conversation, person, reader, time, feeling, draft)
 

@@ -19,6 +19,7 @@ from denizen.core.errors import Refused, ToolError
 from denizen.core.message import Message
 from denizen.core.models import tokens
 from denizen.core.search.hybrid import Hit, Query, search
+from denizen.core.store import prepared
 from denizen.core.store.tables import Conversation, Job
 from denizen.core.work import guards, outbox, queue, waiting
 from denizen.core.work.guards import Objection
@@ -29,12 +30,12 @@ _MOST_CORRECTIONS = 2
 
 
 async def reply(bot: Bot, job: Job) -> None:
-    batch = await bot.db.read(waiting.batch, bot, job)
-    # A turn that keeps failing is tried with less, so that the blame finds the right message.
-    batch = batch[:1] if job.failures else batch
-    message = waiting.as_one(batch)
-    if objection := await bot.db.read(_objection, bot, job, message):
+    batch, objection = await bot.db.read(_take, bot, job)
+    if objection:
         return await bot.db.write(_decline, bot, batch, objection)
+    message = waiting.as_one(batch)
+    if bot.settings.recall:
+        bot.index.expect(message.text[:_LONGEST_QUERY])
     async with _working_sign(bot, job, message):
         await bot.model.ready()
         batch = await attachments.read_all(bot, job, batch)
@@ -69,10 +70,14 @@ async def compose(scene: Scene) -> str:
     raise Refused("the model returned no event that fits its schema, though it was corrected")
 
 
-def _objection(session: Session, bot: Bot, job: Job, message: Message) -> Objection | None:
+def _take(session: Session, bot: Bot, job: Job) -> tuple[list[Waiting], Objection | None]:
+    batch = waiting.batch(session, bot, job)
+    # A turn that keeps failing is tried with less, so that the blame finds the right message.
+    batch = batch[:1] if job.failures else batch
+    message = waiting.as_one(batch)
     objection = guards.objection(session, bot, job, message)
     too_late = objection is None and listening.stands_down(session, bot, job, message)
-    return guards.SILENT if too_late else objection
+    return batch, guards.SILENT if too_late else objection
 
 
 def _decline(session: Session, bot: Bot, batch: Sequence[Waiting], why: Objection) -> None:
@@ -119,9 +124,8 @@ async def _recall(scene: Scene) -> list[Hit]:
     limit, text = scene.bot.settings.recall, scene.message.text[:_LONGEST_QUERY]
     if not limit or not text.strip():
         return []
-    query = Query(
-        text, limit, asker=scene.person.accounts, asked=scene.time, skip=frozenset(scene.read)
-    )
+    asker, shown = scene.person.accounts, frozenset(scene.read)
+    query = Query(text, limit, asker=asker, asked=scene.time, skip=shown, quick=True)
     return await search(scene.bot.index, scene.bot.name, scene.reader, query)
 
 
@@ -134,7 +138,7 @@ def commit(session: Session, scene: Scene, text: str) -> None:
         queue.finish(session, one.job.id)
     turn = record_turn(session, scene)
     if scene.person.remember:
-        conversation = session.get_one(Conversation, scene.conversation.id)
+        conversation = prepared.get(session, Conversation, scene.conversation.id)
         said = record_said(session, scene, turn)
         scene.draft.save(session, author_of(session, scene, turn, said), scene.time)
         if text:

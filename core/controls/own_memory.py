@@ -12,6 +12,7 @@ from denizen.core.memory.blocks import visible_lines
 from denizen.core.memory.provenance import stems
 from denizen.core.search import fulltext
 from denizen.core.search.words import terms
+from denizen.core.store.prepared import Filter
 from denizen.core.store.tables import Entry, Line, Source
 
 _MOST_SHOWN = 20
@@ -166,7 +167,8 @@ def _matching(request: Request) -> tuple[list[Line], list[Entry]]:
     words, session = request.argument, request.session
     if re.fullmatch(r"[LlPp]\d{1,15}", words):
         return _numbered(request, words)
-    found = fulltext.match(session, request.bot.name, words, _their_entries(request), 500)
+    sought = fulltext.Words(request.bot.name, words)
+    found = fulltext.match(session, sought, Filter(*_their_entries(request)), 500)
     entries = [session.get_one(Entry, key) for key in found]
     wanted = set(stems(words) or terms(words))
 

@@ -72,7 +72,9 @@ class Library:
 
     async def tend(self) -> None:
         await self.adopt_settings()
-        if self._bot.settings.files and time.monotonic() >= self._next_scan:
+        db, due = self._bot.db, self._bot.settings.files and time.monotonic() >= self._next_scan
+        # Each machine's copy of a file has its own stamp, so only one may compare them.
+        if due and (not db.is_shared or await db.leads(f"files of {self._bot.name}")):
             await self.sync()
 
     async def sync(self) -> None:

@@ -1,8 +1,9 @@
 """Skills that the bot wrote. Each is an entry: its description, a blank line, then its body."""
 
 import uuid
+from functools import cache
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col
 
 from denizen.core.audience import Reader
 from denizen.core.documents.chunks import with_prefix
@@ -10,6 +11,7 @@ from denizen.core.documents.skill_folders import Skill
 from denizen.core.memory import archive, erasure
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import vectors
+from denizen.core.store.prepared import Rows
 from denizen.core.store.tables import Entry, Source, now
 
 KIND = "skill"
@@ -17,8 +19,12 @@ KIND = "skill"
 
 def readable(session: Session, bot: str, reader: Reader) -> list[Entry]:
     """The one written last comes last."""
-    query = select(Entry).where(with_prefix(bot, f"{KIND}:"), col(Entry.text).is_not(None))
-    return list(session.exec(query.where(reader.entries()).order_by(col(Entry.time))))
+    return _of(bot).all(session, reader.on_entries)
+
+
+@cache
+def _of(bot: str) -> Rows[Entry]:
+    return Rows(Entry, with_prefix(bot, f"{KIND}:"), col(Entry.text).is_not(None), order=Entry.time)
 
 
 def as_skill(entry: Entry) -> Skill:

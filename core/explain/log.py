@@ -8,15 +8,19 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import event, insert
-from sqlmodel import Session, col, delete, select
+from sqlalchemy import event
+from sqlmodel import Session, col, delete, func, select
 
+from denizen.core.store import prepared
 from denizen.core.store.log_tables import Happening
+from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.tables import Entry, Job, Line, Mood, Turn, now
 from denizen.core.store.tool_tables import ToolCall
 from denizen.core.work.queue import BACKGROUND, OUTGOING
 
 _TURN, _FINISHED, _NOTICED = "log-turn", "log-finished", "log-noticed"
+_OF_JOB = Prepared(select(func.min(Happening.id)).where(Happening.job_id == given("id")))
+_OF_TURN = Prepared(select(func.min(Happening.id)).where(Happening.turn_id == given("id")))
 
 
 def append(
@@ -36,7 +40,8 @@ def append(
 
 def begin_turn(session: Session, turn: Turn) -> None:
     """The turn becomes the cause of all that the transaction stores from here on."""
-    session.flush()
+    if session.new:
+        session.flush()
     if turn.kind in BACKGROUND:  # it reads the conversation up to the latest exchange
         replies = select(Turn.id).where(
             Turn.conversation_id == turn.conversation_id, col(Turn.kind).not_in(BACKGROUND)
@@ -52,11 +57,11 @@ def begin_turn(session: Session, turn: Turn) -> None:
 
 def of_job(session: Session, job_id: int | None) -> int | None:
     """The line that tells how a job began."""
-    return _first(session, Happening.job_id == job_id) if job_id else None
+    return _OF_JOB.value(session, id=job_id) if job_id else None
 
 
 def of_turn(session: Session, turn_id: int | None) -> int | None:
-    return _first(session, Happening.turn_id == turn_id) if turn_id else None
+    return _OF_TURN.value(session, id=turn_id) if turn_id else None
 
 
 def forget(session: Session, bot: str, accounts: Collection[str]) -> None:
@@ -74,20 +79,13 @@ def expire(session: Session, before: datetime, most: int = 5000) -> bool:
     return bool(old)
 
 
-def _first(session: Session, where: Any) -> int | None:
-    query = select(Happening.id).where(where).order_by(col(Happening.id)).limit(1)
-    return session.exec(query).first()
-
-
 def _line(turn: dict[str, Any] | None, bot: str, kind: str, **fields: Any) -> dict[str, Any]:
     within = {"cause": turn["id"], "turn_id": turn["turn_id"]} if turn else {}
     return {"bot": bot, "kind": kind, "time": now(), **within, **fields}
 
 
 def _insert(session: Session, line: dict[str, Any]) -> int:
-    return (
-        session.connection().execute(insert(Happening).returning(col(Happening.id)), line).one()[0]
-    )
+    return prepared.add(session, Happening(**line)).id
 
 
 def _describe(session: Session, row: object, turn: dict[str, Any] | None) -> dict[str, Any] | None:

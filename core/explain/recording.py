@@ -13,9 +13,11 @@ from denizen.core.explain import log
 from denizen.core.memory import traces
 from denizen.core.memory.emotion import Feeling
 from denizen.core.message import Message
-from denizen.core.store.log_tables import Moment
+from denizen.core.store.prepared import Prepared
 from denizen.core.store.tables import Entry, Turn
 from denizen.core.work.queue import BACKGROUND
+
+_LAST_ENTRY = Prepared(select(func.max(Entry.id)))
 
 
 class Start(BaseModel):
@@ -64,17 +66,17 @@ def record(session: Session, scene: Scene, turn: Turn) -> None:
             log.append(session, turn.bot, "tool", name=name if name in offered else "")
     if scene.bot.config.settings.trace_days and (scene.person.remember or turn.kind == "fold"):
         lines = [line.id for line in scene.lines]
-        traces.record(session, turn, scene.answers, list(scene.read), lines)
-        start = None if turn.kind in BACKGROUND else _put_start(session, scene)
-        session.add(Moment(turn_id=turn.id, version=version_of(scene.bot.file), piece_id=start))
+        start = None if turn.kind in BACKGROUND else _start_of(session, scene)
+        version = version_of(scene.bot.file)
+        traces.record(session, turn, scene.answers, list(scene.read), lines, version, start)
 
 
-def _put_start(session: Session, scene: Scene) -> int:
+def _start_of(session: Session, scene: Scene) -> object:
     start = Start(
         messages=[waiting.message for waiting in scene.batch] or [scene.message],
         time=scene.time,
         length=scene.conversation.length,
-        last_entry=session.exec(select(func.max(Entry.id))).one() or 0,
+        last_entry=_LAST_ENTRY.value(session) or 0,
         mood=(scene.feeling.mood, scene.feeling.intensity),
         mode=scene.surface.mode if scene.surface else "live",
         via=scene.surface.via if scene.surface and scene.surface.via != scene.job.via else None,
@@ -86,4 +88,4 @@ def _put_start(session: Session, scene: Scene) -> int:
         others=[entry.id for entry, _ in scene.others],
         images=scene.images,
     )
-    return traces.put_json(session, start.model_dump(mode="json", exclude_defaults=True))
+    return start.model_dump(mode="json", exclude_defaults=True)

@@ -23,6 +23,7 @@ from denizen.core.runtime import ABILITIES
 from denizen.core.search.index import VectorIndex
 from denizen.core.secrets import redact
 from denizen.core.store.database import Database
+from denizen.core.store.prepared import Filter
 from denizen.core.store.tables import Job, Turn
 from denizen.core.work import budget
 
@@ -112,8 +113,7 @@ def _offline(bot: Bot, via: str, name: str) -> Surface:
 
 @asynccontextmanager
 async def _stand_in(config: Config, index: VectorIndex, file: BotFile) -> AsyncIterator[Bot]:
-    unchanging = _Unchanging(cast(Database, _Rehearsal(index.db)), index.embedder)
-    unchanging.chroma = index.chroma
+    unchanging = _Unchanging(cast(Database, _Rehearsal(index.db)), index.embedder, index.chroma)
     bot = Bot(file, config, unchanging, {})
     bot.abilities = [ability(bot) for ability in ABILITIES]
     try:
@@ -136,7 +136,7 @@ class _Rehearsal:
 
     def __init__(self, db: Database) -> None:
         self._db, self.read, self.folder = db, db.read, db.folder
-        self.require_space = db.require_space
+        self.require_space, self.is_shared = db.require_space, db.is_shared
 
     async def write(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         if work is budget.record:  # under no job, so that it is not put down to the person
@@ -160,7 +160,7 @@ class _Unchanging(VectorIndex):
     async def catch_up(self, bot: str) -> None:
         return
 
-    async def embed_newest(self, bot: str) -> None:
+    async def embed_newest(self, bot: str, wanted: Filter) -> None:
         return
 
 

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from datetime import date, datetime, time
 from typing import Any
 
+from sqlalchemy import literal_column
 from sqlmodel import Session, col, func, select
 
 from denizen.config.section import nearest
 from denizen.core.errors import OperatorError
 from denizen.core.explain.turns import Data
 from denizen.core.store.tables import Account, Job, Spend, now
+from denizen.core.work import budget
 
 GROUPS = ("bot", "person", "model", "day")
 _SUMS = ("prompt_tokens", "completion_tokens", "cached_tokens")
@@ -34,17 +36,18 @@ def usage(
         # Work that is no one's goes by its kind, and a replay has no job.
         "person": func.coalesce(Job.account, "(" + func.coalesce(Job.kind, "replay") + ")"),
         "model": col(Spend.model),
-        "day": func.date(Spend.time),
+        "day": budget.DAY,
     }
     groups = [keys[name].label(name) for name in dict.fromkeys(by)]
     columns: list[Any] = [
         *groups,
         func.count(col(Spend.id)).label("calls"),
-        *(func.coalesce(func.sum(getattr(Spend, name)), 0).label(name) for name in _SUMS),
+        *(func.coalesce(budget.total(getattr(Spend, name)), 0).label(name) for name in _SUMS),
         func.coalesce(func.sum(Spend.usd), 0.0).label("known_usd"),
         (func.count(col(Spend.id)) - func.count(col(Spend.usd))).label("unpriced_calls"),
     ]
-    query = select(*columns).select_from(Spend).group_by(*groups).order_by(*groups)
+    named = [literal_column(str(place)) for place in range(1, len(groups) + 1)]
+    query = select(*columns).select_from(Spend).group_by(*named).order_by(*named)
     if "person" in by:
         query = query.outerjoin(Job, col(Job.id) == Spend.job_id)
     if bot:

@@ -13,6 +13,8 @@ from sqlmodel import Session, col, select
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import fulltext, vectors
 from denizen.core.search.words import NEGATIONS, terms
+from denizen.core.store.prepared import Filter, Prepared, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Entry, Source, Tag, now
 
 # Most stop words change what a sentence claims, or whom it is about. These do not.
@@ -21,6 +23,11 @@ _FILLER = re.compile(
 )
 _SIGNS = re.compile(r"[+#%$€£¥<>=]|(?<=\w)-(?!\w)|(?<!\w)-(?=\d)")
 _NEARLY_ALL = 0.75
+_LONGEST_TAG = 200
+_TAGS = Prepared(
+    select(Tag.entry_id, Tag.tag).where(one_of(Tag.entry_id, given("ids"))).order_by(Tag.tag)
+)
+_SOURCES = Prepared(select(Source.message_id).where(one_of(Source.passage_id, given("ids"))))
 
 
 @dataclass(frozen=True)
@@ -32,7 +39,7 @@ class Passage:
 
 
 def clean_tags(tags: Iterable[str]) -> frozenset[str]:
-    return frozenset(filter(None, (tag.strip().casefold() for tag in tags)))
+    return frozenset(filter(None, (tag.strip().casefold()[:_LONGEST_TAG] for tag in tags)))
 
 
 def insert(session: Session, bot: str, passage: Passage, author: Author) -> Entry:
@@ -74,14 +81,13 @@ def set_text(session: Session, entry: Entry, text: str) -> None:
 
 def tags_of(session: Session, entry_ids: Sequence[int]) -> dict[int, list[str]]:
     tags: dict[int, list[str]] = defaultdict(list)
-    for row in session.exec(select(Tag).where(col(Tag.entry_id).in_(entry_ids)).order_by(Tag.tag)):
-        tags[row.entry_id].append(row.tag)
+    for entry_id, tag in _TAGS.all(session, ids=entry_ids) if entry_ids else []:
+        tags[entry_id].append(tag)
     return tags
 
 
 def sources_of(session: Session, passage_ids: Sequence[int]) -> list[int]:
-    query = select(Source.message_id).where(col(Source.passage_id).in_(passage_ids))
-    return list(session.exec(query))
+    return _SOURCES.column(session, ids=passage_ids) if passage_ids else []
 
 
 def _near_duplicate(session: Session, bot: str, text: str, author: Author) -> Entry | None:
@@ -98,7 +104,8 @@ def _near_duplicate(session: Session, bot: str, text: str, author: Author) -> En
         return session.exec(
             select(Entry).where(Entry.bot == bot, Entry.text == text, *peers)
         ).first()
-    for entry_id in fulltext.match(session, bot, text, peers, limit=10):
+    words = fulltext.Words(bot, text, [author.account] if author.account else [])
+    for entry_id in fulltext.match(session, words, Filter(*peers), limit=10):
         entry = session.get_one(Entry, entry_id)
         if _says_the_same(text, entry.text or ""):
             return entry

@@ -3,17 +3,31 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
+from sqlalchemy import ColumnElement, text
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select
 
 from denizen.config.bot import BUILT_IN_LABELS, BlockSettings, BotSettings, Writer
 from denizen.core.audience import PUBLIC, Reader
+from denizen.core.store.prepared import Clauses, Filter, Rows, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Line, Supersession
 
 SHARED = ""
 CREATED_LIMIT = 2000
 _ROOM_TO_GROW = 2000
+_HEIR = aliased(Line)
+_FOR_ALL_ITS_READERS = (col(_HEIR.scope).in_([PUBLIC, Line.scope]),)
+_LABELLED = one_of(Line.label, given("labels"))
+_LIVE = Rows(
+    Line,
+    one_of(Line.home, given("homes")),
+    one_of(Line.subject, given("subjects")),
+    text("line.text IS NOT NULL AND NOT line.buried"),  # as its index has it
+    order=(Line.position, Line.id),
+)
 
 
 @dataclass(frozen=True)
@@ -107,23 +121,21 @@ def visible_lines(
     labels: Sequence[str] | None = None,
 ) -> list[Line]:
     """The operator is shown each line that some audience still sees."""
-    newer = aliased(Line)
-    superseded = exists().where(
-        col(Supersession.old_id) == Line.id,
-        col(Supersession.new_id) == newer.id,
-        col(newer.subject).in_(["", *subjects]),
-        col(newer.scope).in_([PUBLIC, Line.scope]) if operator else reader.lines(newer),
-    )
-    query = select(Line).where(
-        col(Line.home).in_(set(homes)),
-        col(Line.subject).in_(["", *subjects]),
-        col(Line.text).is_not(None),
-        reader.lines(),
-        ~superseded,
-    )
+    heirs = _FOR_ALL_ITS_READERS if operator else reader.on_lines(_HEIR).clauses
+    where = reader.on_lines() & Filter(_not_superseded(heirs))
     if labels is not None:
-        query = query.where(col(Line.label).in_(labels))
-    return list(session.exec(query.order_by(col(Line.position), col(Line.id))))
+        where &= Filter(_LABELLED, labels=labels)
+    return _LIVE.all(session, where, homes=set(homes), subjects={"", *subjects})
+
+
+@lru_cache(maxsize=8)
+def _not_superseded(heirs: Clauses) -> ColumnElement[bool]:
+    return ~exists().where(
+        col(Supersession.old_id) == Line.id,
+        col(Supersession.new_id) == _HEIR.id,
+        one_of(col(_HEIR.subject) + "", given("subjects")),
+        *heirs,
+    )
 
 
 def load_blocks(

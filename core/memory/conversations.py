@@ -1,19 +1,30 @@
 """Which conversation a message belongs to, and what happens when its room narrows."""
 
+import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, insert
+from sqlalchemy import insert
 from sqlmodel import Session, col, select, update
 
 from denizen.core.audience import WIDEST_FIRST, audience_of, community_in, room_scope, scope_of
+from denizen.core.memory import rewriting
 from denizen.core.message import Message
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Rows, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Conversation, Entry, Line
 
 _SINGLE = "single"
-_BY_KEY = select(Conversation).where(
-    Conversation.bot == bindparam("bot"), col(Conversation.key).in_(bindparam("keys"))
+_LONGEST_KEY = 1000  # Postgres indexes no more than 2,704 bytes
+_OURS = col(Conversation.bot) == given("bot")
+_BY_KEY = Rows(Conversation, _OURS, one_of(Conversation.key, given("keys")))
+_WIDER = Rows(
+    Conversation,
+    Conversation.platform == given("platform"),
+    Conversation.room == given("room"),
+    one_of(Conversation.audience, given("audiences")),
 )
 
 
@@ -22,11 +33,8 @@ def conversation_for(
 ) -> Conversation:
     """`aside` is for events that post nothing. They bring no news of who can read the room."""
     key = _key(message, single and not aside, aside)
-    found = session.exec(_BY_KEY, params={"bot": bot, "keys": [key]}).first()
-    if found is None:
-        found = Conversation(**_new(bot, key, message))
-        session.add(found)
-        session.flush()
+    found = _BY_KEY.first(session, bot=bot, keys=[key])
+    found = found or prepared.add(session, Conversation(**_new(bot, key, message)))
     if not aside:
         _narrow_room(session, bot, message)
     return found
@@ -40,16 +48,23 @@ def conversations_for(
     first = dict(zip(reversed(keys), reversed(messages), strict=True))
     for message in {(m.platform, m.room): m for m in messages}.values():
         _narrow_room(session, bot, message)
-    known = {one.key: one for one in session.exec(_BY_KEY, params={"bot": bot, "keys": [*first]})}
+    known = {one.key: one for one in _stored(session, bot, first)}
     if new := [key for key in dict.fromkeys(keys) if key not in known]:
         session.connection().execute(insert(Conversation), [_new(bot, k, first[k]) for k in new])
-        known |= {one.key: one for one in session.exec(_BY_KEY, params={"bot": bot, "keys": new})}
+        known |= {one.key: one for one in _stored(session, bot, new)}
     return [known[key] for key in keys]
+
+
+def _stored(session: Session, bot: str, keys: Iterable[str]) -> Iterable[Conversation]:
+    return session.exec(
+        select(Conversation).where(_OURS, one_of(Conversation.key, keys)), params={"bot": bot}
+    )
 
 
 def _key(message: Message, single: bool, aside: bool = False) -> str:
     place = [message.platform, message.room, message.thread, scope_of(message), *["aside"] * aside]
-    return _SINGLE if single else json.dumps(place)
+    key = _SINGLE if single else json.dumps(place)
+    return key if len(key) <= _LONGEST_KEY else hashlib.sha256(key.encode()).hexdigest()
 
 
 def _new(bot: str, key: str, message: Message) -> dict[str, Any]:
@@ -73,14 +88,15 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
     audience = audience_of(message)
     if message.room is None or audience in ("public", "private"):  # no room turns into a DM
         return
-    wider = select(Conversation).where(
-        Conversation.platform == message.platform,
-        Conversation.room == message.room,
-        col(Conversation.audience).in_(WIDEST_FIRST[: WIDEST_FIRST.index(audience)]),
+    wider = _WIDER.all(
+        session,
+        platform=message.platform,
+        room=message.room,
+        audiences=WIDEST_FIRST[: WIDEST_FIRST.index(audience)],
     )
-    if not session.exec(wider.where(Conversation.bot == bot)).first():
+    if not any(conversation.bot == bot for conversation in wider):
         return
-    for conversation in session.exec(wider).all():  # other bots hold events from there
+    for conversation in wider:  # other bots hold events from there
         community = community_in(conversation.scope)
         if message.community and community not in (None, message.community):
             continue  # another community's room of the same name
@@ -102,3 +118,4 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
             session.exec(update(table).where(*here, *only).values(scope=scope))
         conversation.key = f"{conversation.key}#{conversation.id}"
         conversation.audience, conversation.scope, conversation.narrowed = audience, derived, True
+    rewriting.review_buried(session)

@@ -80,6 +80,7 @@ def set_audience(session: Session, row: Line | Entry, scope: str) -> None:
     row.scope = scope
     if isinstance(row, Line):
         rewriting.inherit_supersessions(session, row)
+        rewriting.review_buried(session, col(Line.home) == row.home)
 
 
 def changes(session: Session, block: Block, subjects: Sequence[str]) -> list[Change]:

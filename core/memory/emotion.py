@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col
 
 from denizen.config.bot import EmotionSettings
 from denizen.core.memory import rewriting
 from denizen.core.memory.blocks import Block
 from denizen.core.memory.rewriting import Author
+from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Line, Mood, now
 
 RESTING = 0.2
+_LATEST = Rows(Mood, Mood.bot == given("bot"), order=col(Mood.id).desc(), most=1)
 _USUAL = 0.6
 _YEAR = 24 * 365
 # Only a number that stands as the intensity: one from the reason would cross rooms with it.
@@ -34,9 +36,7 @@ class Feeling:
 
 
 def current(session: Session, bot: str, settings: EmotionSettings, at: datetime) -> Feeling:
-    last = session.exec(
-        select(Mood).where(Mood.bot == bot).order_by(col(Mood.id).desc()).limit(1)
-    ).first()
+    last = _LATEST.first(session, bot=bot)
     if last is not None and last.mood in settings.moods:
         hours = max(0, (at - last.time).total_seconds() / 3600)
         intensity = round(last.intensity * 0.5 ** (hours / settings.half_life_hours), 1)

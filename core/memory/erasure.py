@@ -8,7 +8,7 @@ from sqlmodel import Session, col, delete, or_, select, update
 
 from denizen.core.events.lineage import with_events
 from denizen.core.explain import log
-from denizen.core.memory import people, scrubbing, traces
+from denizen.core.memory import people, rewriting, scrubbing, traces
 from denizen.core.memory.blocks import BlockSpec
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
@@ -104,6 +104,7 @@ def undo_turn(session: Session, turn_id: int) -> None:
     derived = select(Source.line_id).where(col(Source.message_id).in_(messages))
     lines = _ids(session, Line.id, or_(Line.turn_id == turn_id, col(Line.id).in_(derived)))
     session.exec(delete(Supersession).where(col(Supersession.new_id).in_(lines)))
+    rewriting.review_buried(session)
     session.exec(delete(Mood).where(col(Mood.turn_id) == turn_id))
     erase(session, messages, lines, [turn_id])
 

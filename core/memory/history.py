@@ -1,10 +1,10 @@
 """Every message, in the order of its conversation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import bindparam, insert, update
+from sqlalchemy import union, update
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, func, select
 
@@ -12,20 +12,47 @@ from denizen.core.audience import EVERYTHING, Reader
 from denizen.core.memory.conversations import write_scope
 from denizen.core.message import Message
 from denizen.core.search import fulltext
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Prepared, Rows, given
+from denizen.core.store.sql import ALL, one_of
 from denizen.core.store.tables import Conversation, Entry, Outgoing, Source
 
-_SET_LENGTH = update(Conversation).where(col(Conversation.id) == bindparam("which"))
+_HAS_TEXT = col(Entry.text).is_not(None)
+_OWN_POST = Rows(
+    Outgoing,
+    Outgoing.bot == given("bot"),
+    Outgoing.receipt_id == given("ref"),
+    Outgoing.platform == given("platform"),
+)
+_BY_REF = Rows(
+    Entry, Entry.bot == given("bot"), Entry.ref == given("ref"), Entry.platform == given("platform")
+)
+_BY_ID = Rows(Entry, one_of(Entry.id, given("ids")), _HAS_TEXT, order=Entry.id)
+_BETWEEN = Rows(
+    Entry,
+    Entry.conversation_id == given("conversation"),
+    col(Entry.place) > given("after"),
+    col(Entry.place) <= given("through"),
+    _HAS_TEXT,
+    order=col(Entry.place).desc(),
+    most=given("most"),
+)
+_BEHIND = Prepared(
+    union(
+        select(Source.message_id).where(one_of(Source.passage_id, given("replies"))),
+        select(Entry.id).where(one_of(Entry.turn_id, given("turns")), Entry.author != "self"),
+    )
+)
+_SET_LENGTH = update(Conversation).where(col(Conversation.id) == given("which"))
 
 
 def own_post(session: Session, bot: str, platform: str, ref: str) -> Outgoing | None:
-    query = select(Outgoing).where(Outgoing.bot == bot, Outgoing.receipt_id == ref)
-    return session.exec(query.where(Outgoing.platform == platform)).first()
+    return _OWN_POST.first(session, bot=bot, platform=platform, ref=ref)
 
 
 def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
     """A message by the platform's id. Any post of one of the bot's replies finds that reply."""
-    query = select(Entry).where(Entry.bot == bot, Entry.ref == ref, Entry.platform == platform)
-    entry = session.exec(query).first()
+    entry = _BY_REF.first(session, bot=bot, platform=platform, ref=ref)
     post = None if entry else own_post(session, bot, platform, ref)
     if post is None or post.turn_id is None:
         return entry
@@ -35,7 +62,7 @@ def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
 
 def known_ids(session: Session, bot: str, messages: Sequence[Message]) -> set[tuple[str, str]]:
     """The platform and id of each that is stored."""
-    refs = col(Entry.ref).in_([message.id for message in messages])
+    refs = one_of(Entry.ref, [message.id for message in messages])
     return set(session.exec(select(Entry.platform, Entry.ref).where(Entry.bot == bot, refs)))
 
 
@@ -57,6 +84,7 @@ def _columns(conversation: Conversation, message: Message) -> dict[str, Any]:
         "scope": write_scope(conversation, message),
         "time": message.time,
         "conversation_id": conversation.id,
+        "turn_id": None,
     }
 
 
@@ -75,9 +103,7 @@ def next_entry(conversation: Conversation, message: Message) -> Entry:
 
 
 def append(session: Session, entries: Sequence[Entry]) -> None:
-    session.add_all(entries)
-    session.flush()
-    fulltext.add(session, entries)
+    fulltext.add(session, [prepared.add(session, entry) for entry in entries])
 
 
 def append_many(session: Session, said: Sequence[tuple[Conversation, Message]]) -> None:
@@ -90,21 +116,25 @@ def append_many(session: Session, said: Sequence[tuple[Conversation, Message]]) 
         row["place"] = lengths[conversation.id] = lengths[conversation.id] + 1
         rows.append(row)
     connection, before = session.connection(), session.exec(select(func.max(Entry.id))).one()
-    connection.execute(insert(Entry), rows)
+    prepared.add_plain(session, Entry, rows)
     connection.execute(_SET_LENGTH, [{"which": key, "length": n} for key, n in lengths.items()])
     for conversation in {conversation.id: conversation for conversation, _ in said}.values():
         set_committed_value(conversation, "length", lengths[conversation.id])
-    ids = session.exec(select(Entry.id).where(Entry.id > (before or 0)).order_by(col(Entry.id)))
-    texts = [(key, row["bot"], row["text"]) for key, row in zip(ids, rows, strict=True)]
-    fulltext.add_texts(session, texts)
+    added = select(*fulltext.COLUMNS).where(Entry.id > (before or 0)).order_by(Entry.id)
+    fulltext.add(session, connection.execute(added).all())
 
 
-def record(session: Session, conversation: Conversation, message: Message) -> Entry:
+def record(
+    session: Session, conversation: Conversation, message: Message, turn_id: int | None = None
+) -> Entry:
     """Store a message, unless it is there already."""
     entry = find(session, conversation.bot, message.platform, message.id)
     if entry is None:
         entry = next_entry(conversation, message)
+        entry.turn_id = turn_id
         append(session, [entry])
+    elif turn_id:
+        entry.turn_id = turn_id
     return entry
 
 
@@ -134,25 +164,18 @@ def between(
     newest: int | None = None,
 ) -> list[Entry]:
     """The messages in a range of places, oldest first."""
-    query = select(Entry).where(
-        Entry.conversation_id == conversation_id,
-        col(Entry.place) > after,
-        col(Entry.text).is_not(None),
-        reader.entries(),
-    )
-    if through is not None:
-        query = query.where(col(Entry.place) <= through)
-    return list(session.exec(query.order_by(col(Entry.place).desc()).limit(newest)))[::-1]
+    places = {"after": after, "through": ALL if through is None else through, "most": newest or ALL}
+    return _BETWEEN.all(session, reader.on_entries, conversation=conversation_id, **places)[::-1]
 
 
 def behind(session: Session, replies: Sequence[Entry], known: set[int]) -> list[Entry]:
     """The messages that these replies answered or repeated, but for those known already."""
-    repeated = select(Source.message_id).where(col(Source.passage_id).in_(r.id for r in replies))
-    answered = select(Entry.id).where(col(Entry.turn_id).in_(r.turn_id for r in replies))
-    ids = {*session.exec(repeated), *session.exec(answered)} - known - {r.id for r in replies}
-    return [entry for entry in readable(session, EVERYTHING, list(ids)) if entry.author != "self"]
+    if not replies:
+        return []
+    turns = [reply.turn_id for reply in replies if reply.turn_id]
+    ids = set(_BEHIND.column(session, replies=[reply.id for reply in replies], turns=turns)) - known
+    return [entry for entry in readable(session, EVERYTHING, ids) if entry.author != "self"]
 
 
-def readable(session: Session, reader: Reader, ids: Sequence[int]) -> list[Entry]:
-    query = select(Entry).where(col(Entry.id).in_(ids), col(Entry.text).is_not(None))
-    return list(session.exec(query.where(reader.entries()).order_by(col(Entry.id))))
+def readable(session: Session, reader: Reader, ids: Collection[int]) -> list[Entry]:
+    return _BY_ID.all(session, reader.on_entries, ids=ids) if ids else []

@@ -8,7 +8,14 @@ from sqlmodel import Session, col, select
 
 from denizen.core.audience import audience_of, community_scope
 from denizen.core.message import Message
+from denizen.core.store.prepared import Rows, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account
+
+_OURS = col(Account.bot) == given("bot")
+_BY_KEY = Rows(Account, _OURS, one_of(Account.key, given("keys")))
+_PERSON = select(Account.person).where(_OURS, Account.key == given("key")).correlate(None)
+_LINKED = Rows(Account, _OURS, Account.person == _PERSON.scalar_subquery(), order=Account.key)
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,9 @@ class Person:
 
 def meet(session: Session, bot: str, message: Message) -> Account:
     """Note what a message tells of its author."""
-    account = session.get(Account, (bot, message.account)) or _new(session, bot, message.account)
+    account = _BY_KEY.first(session, bot=bot, keys=[message.account]) or _new(
+        session, bot, message.account
+    )
     _note(account, message)
     return account
 
@@ -29,7 +38,7 @@ def meet(session: Session, bot: str, message: Message) -> Account:
 def meet_all(session: Session, bot: str, messages: Sequence[Message]) -> set[str]:
     """The same for many. Returns the accounts among them that asked not to be remembered."""
     keys = {message.account for message in messages}
-    known = select(Account).where(Account.bot == bot, col(Account.key).in_(keys))
+    known = select(Account).where(Account.bot == bot, one_of(Account.key, keys))
     accounts = {account.key: account for account in session.exec(known)}
     accounts |= {key: _new(session, bot, key) for key in keys - accounts.keys()}
     last: dict[str, object] = {}
@@ -66,9 +75,7 @@ def _note(account: Account, message: Message) -> None:
 
 def linked(session: Session, bot: str, key: str) -> list[Account]:
     """The account and every one that is linked to it."""
-    person = select(Account.person).where(Account.bot == bot, Account.key == key)
-    query = select(Account).where(Account.bot == bot, col(Account.person).in_(person))
-    return list(session.exec(query.order_by(Account.key)))
+    return _LINKED.all(session, bot=bot, key=key)
 
 
 def find(session: Session, bot: str, key: str) -> Person:

@@ -7,15 +7,17 @@ import hashlib
 import re
 import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
-from itertools import pairwise
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import chain, count, cycle, pairwise
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
-from sqlmodel import Session, col
+from sqlalchemy import delete, insert, update
+from sqlmodel import Session, col, func, select
 
 from denizen.core.store.database import batches
 from denizen.core.store.log_tables import Piece
+from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.sql import one_of
 
 # Any cuts would be correct. These set apart what recurs in JSON prompts: a line, a message's words
 # in whatever frame, an image, the tools.
@@ -26,6 +28,20 @@ _CUT = re.compile(
 _PLAIN, _DEFLATED, _LIST = b"p", b"z", b"l"
 _WORTH_DEFLATING = 150
 _USUAL_LIST, _LONGEST_LIST = 8, 32
+_LOOKED_UP = 32
+_SLOTS = [f"digest{number}" for number in range(_LOOKED_UP)]
+
+_KNOWN = Prepared(select(Piece.digest, Piece.id).where(col(Piece.digest).in_(map(given, _SLOTS))))
+_LISTED = one_of(Piece.id, given("ids"))
+_DATA = Prepared(select(Piece.id, Piece.data).where(_LISTED))
+_LAST = Prepared(select(func.max(Piece.id)))
+_ADD = Prepared(insert(Piece).inline())
+_COUNT = Prepared(
+    update(Piece).where(col(Piece.id) == given("key")).values(uses=col(Piece.uses) + given("by"))
+)
+_DROP_UNUSED = Prepared(
+    delete(Piece).where(_LISTED, col(Piece.uses) == 0).returning(col(Piece.data))
+)
 
 
 class _Node(NamedTuple):
@@ -34,16 +50,16 @@ class _Node(NamedTuple):
     children: Sequence["_Node"] = ()
 
 
-def put(session: Session, data: bytes) -> int:
-    """Each call is matched by one `release` of the id that it returns."""
-    return _store(session, _tree(data))
+def put(session: Session, *strings: bytes) -> list[int]:
+    """Each id that it returns is matched by one `release`."""
+    return _store(session, list(map(_tree, strings)))
 
 
 def get(session: Session, piece_id: int) -> bytes:
     stored: dict[int, bytes] = {}
     wanted = {piece_id}
     while wanted:
-        rows = _rows(session, [Piece.id, Piece.data], Piece.id, wanted)
+        rows = _DATA.all(session, ids=wanted)
         stored.update(rows)
         wanted = {child for _, data in rows for child in _children(data)} - stored.keys()
 
@@ -59,11 +75,9 @@ def get(session: Session, piece_id: int) -> bytes:
 def release(session: Session, piece_ids: Iterable[int]) -> None:
     released = Counter(piece_ids)
     while released:
-        _count(session, {key: -times for key, times in released.items()})
-        unused = _rows(session, [Piece.id, Piece.data], Piece.id, released, Piece.uses == 0)
-        for batch in batches(key for key, _ in unused):
-            session.connection().execute(delete(Piece).where(col(Piece.id).in_(batch)))
-        released = Counter(child for _, data in unused for child in _children(data))
+        _COUNT.for_each(session, ({"key": key, "by": -times} for key, times in released.items()))
+        unused = _DROP_UNUSED.column(session, ids=released)
+        released = Counter(child for data in unused for child in _children(data))
 
 
 def _tree(data: bytes) -> _Node:
@@ -93,34 +107,29 @@ def _list_of(nodes: Sequence[_Node]) -> _Node:
     return _Node(_digest(_LIST + b"".join(node.digest for node in nodes)), children=nodes)
 
 
-def _store(session: Session, root: _Node) -> int:
+def _store(session: Session, roots: list[_Node]) -> list[int]:
     ids: dict[bytes, int] = {}
     new: dict[bytes, _Node] = {}
-    level = [root]
+    level = roots
     while level:  # only a list that is new is looked into
         unseen = {n.digest: n for n in level if n.digest not in ids and n.digest not in new}
-        ids.update(_rows(session, [Piece.digest, Piece.id], Piece.digest, unseen))
+        for batch in batches(unseen, _LOOKED_UP):
+            ids.update(_KNOWN.all(session, **dict(zip(_SLOTS, cycle(batch)))))
         missing = [node for node in unseen.values() if node.digest not in ids]
         new.update((node.digest, node) for node in missing)
         level = [child for node in missing for child in node.children]
-    uses = Counter([root.digest, *(c.digest for node in new.values() for c in node.children)])
-    _count(session, {key: uses[digest] for digest, key in ids.items()})
-    while new:  # a list names its children by id, so they go first
-        ready = [n for n in new.values() if all(child.digest in ids for child in n.children)]
-        rows = [{"digest": n.digest, "uses": uses[n.digest], "data": _data(n, ids)} for n in ready]
-        adding = insert(Piece).returning(col(Piece.digest), col(Piece.id))
-        ids.update((digest, key) for digest, key in session.connection().execute(adding, rows))
-        new = {digest: node for digest, node in new.items() if digest not in ids}
-    return ids[root.digest]
-
-
-def _count(session: Session, changes: dict[int, int]) -> None:
-    if changes:
-        change = update(Piece).where(col(Piece.id) == bindparam("key"))
-        session.connection().execute(
-            change.values(uses=col(Piece.uses) + bindparam("by")),
-            [{"key": key, "by": by} for key, by in changes.items()],
-        )
+    uses = Counter(n.digest for n in chain(roots, *(node.children for node in new.values())))
+    _COUNT.for_each(session, ({"key": key, "by": uses[digest]} for digest, key in ids.items()))
+    # There is one writer at a time, so ids can be given here, and all be added at once.
+    ids.update(zip(new, count((_LAST.value(session) or 0) + 1)))
+    _ADD.for_each(
+        session,
+        (
+            {"id": ids[d], "digest": d, "uses": uses[d], "data": _data(n, ids)}
+            for d, n in new.items()
+        ),
+    )
+    return [ids[root.digest] for root in roots]
 
 
 def _data(node: _Node, ids: dict[bytes, int]) -> bytes:
@@ -142,10 +151,3 @@ def _inflate(data: bytes) -> bytes:
 
 def _digest(data: bytes) -> bytes:
     return hashlib.blake2b(data, digest_size=12).digest()
-
-
-def _rows(
-    session: Session, columns: list[Any], by: Any, values: Collection[Any], *where: Any
-) -> list[Any]:
-    queries = (select(*columns).where(by.in_(batch), *where) for batch in batches(values))
-    return [tuple(row) for query in queries for row in session.connection().execute(query)]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from math import inf
 
+from sqlalchemy import ColumnElement
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select, update
 
@@ -15,9 +16,12 @@ from denizen.core.audience import PUBLIC
 from denizen.core.memory.blocks import Block, BlockSpec
 from denizen.core.memory.provenance import MOSTLY
 from denizen.core.search.words import share_found
+from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Line, Source, Supersession, now
 
 FILE_POSITION = -1e9  # the file's lines start above anything that is learned
+_SOURCES = Prepared(select(Source.message_id).where(one_of(Source.line_id, given("ids"))))
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,7 @@ def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author
             blank = blank or _add(session, block, None, old.position, author)
             heirs = [blank]
         session.add_all(Supersession(old_id=old.id, new_id=heir.id) for heir in heirs)
+    _bury(session, [*removed, *twins])
 
 
 def create(session: Session, block: Block, author: Author) -> None:
@@ -67,6 +72,7 @@ def revise(session: Session, block: Block, text: str, author: Author) -> None:
     new = _add(session, block, text or None, old.position, author)
     _credit(session, new, sources_of(session, [old.id]))
     session.add(Supersession(old_id=old.id, new_id=new.id))
+    _bury(session, [old])
 
 
 def copy(session: Session, block: Block, line: Line, author: Author) -> Line:
@@ -79,6 +85,28 @@ def copy(session: Session, block: Block, line: Line, author: Author) -> Line:
 def retire(session: Session, block: Block, lines: Sequence[Line], author: Author) -> None:
     blank = _add(session, block, None, 0, author)
     session.add_all(Supersession(old_id=line.id, new_id=blank.id) for line in lines)
+    _bury(session, lines)
+
+
+def review_buried(session: Session, *which: ColumnElement[bool]) -> None:
+    """Call this when lines change their audience, or no longer supersede others.
+
+    Only shared lines are buried: those are the ones that pile up, and that every turn reads.
+    """
+    heir = aliased(Line)
+    for_all = exists().where(
+        col(Supersession.old_id) == Line.id,
+        col(Supersession.new_id) == heir.id,
+        col(heir.subject) == "",
+        col(heir.scope).in_([PUBLIC, Line.scope]),
+    )
+    wrong = update(Line).where(col(Line.subject) + "" == "", col(Line.buried) != for_all, *which)
+    session.exec(wrong.values(buried=for_all).execution_options(synchronize_session=False))
+
+
+def _bury(session: Session, lines: Sequence[Line]) -> None:
+    if ids := [line.id for line in lines if not line.subject]:
+        review_buried(session, one_of(Line.id, ids))
 
 
 def sync_file(session: Session, spec: BlockSpec) -> None:
@@ -118,7 +146,7 @@ def inherit_supersessions(session: Session, line: Line) -> None:
 
 
 def sources_of(session: Session, line_ids: Sequence[int]) -> list[int]:
-    return list(session.exec(select(Source.message_id).where(col(Source.line_id).in_(line_ids))))
+    return _SOURCES.column(session, ids=line_ids) if line_ids else []
 
 
 def _placed(

@@ -4,7 +4,6 @@ import asyncio
 import time
 from datetime import datetime, timedelta
 
-from filelock import FileLock, Timeout
 from sqlmodel import Session
 
 from denizen.core.search import fulltext
@@ -13,6 +12,7 @@ from denizen.core.store import state
 from denizen.core.store.tables import now
 
 _WANTED, _NOT_BEFORE = "scrub-wanted", "scrub-not-before"
+_LOCK = "scrub"
 _REST = 20  # times as long as the last scrub took, so that nobody can keep the store busy
 
 
@@ -24,16 +24,18 @@ def request(session: Session, within: timedelta = timedelta(0)) -> None:
 
 async def scrub(index: VectorIndex, *, at_once: bool = False) -> None:
     """Does nothing unless something was erased. The request outlives a crash halfway."""
-    # Two processes that empty the log at once would each find it busy.
-    lock = FileLock(index.db.folder / "scrub.lock", thread_local=False)
-    while await index.db.read(_due, at_once):
-        try:
-            with lock.acquire(blocking=False):
+    async with index.scrubbing:
+        while await index.db.read(_due, at_once):
+            # Two processes that empty the log at once would each find it busy.
+            if not await index.db.leads(_LOCK):
+                await asyncio.sleep(0.1)
+                continue
+            try:
                 if wanted := await index.db.read(_due, at_once):
                     await _scrub(index, wanted)
                 return
-        except Timeout:
-            await asyncio.sleep(0.1)
+            finally:
+                index.db.locks.release(_LOCK)
 
 
 def _due(session: Session, at_once: bool) -> object:
@@ -49,7 +51,7 @@ async def _scrub(index: VectorIndex, wanted: object) -> None:
     started = time.monotonic()
     await db.write(_purge)
     await db.scrub()
-    await asyncio.to_thread(index.chroma.discard)
+    await index.discard()
     rested = now() + timedelta(seconds=_REST * (time.monotonic() - started))
 
     def finish(session: Session) -> None:

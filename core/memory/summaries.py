@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Sequence
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col
 
+from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Summary
 
 SECTIONS = ("People", "Facts", "Open promises", "Decisions")
@@ -13,13 +14,19 @@ _HEADING = re.compile(rf"^[#*\s]*({'|'.join(SECTIONS)})[*\s]*(?::[*\s]*(.*))?$",
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 _NOTHING = re.compile(r"^\W*(none|nothing|n/?a)?\W*$", re.IGNORECASE)
 
+_NEWEST = Rows(
+    Summary,
+    Summary.conversation_id == given("conversation"),
+    order=col(Summary.last).desc(),
+    most=MOST_SPANS,
+)
+
 Sections = dict[str, list[str]]
 
 
 def newest(session: Session, conversation_id: int) -> list[Summary]:
     """Newest first. Older spans are no longer shown; their messages are still searched."""
-    query = select(Summary).where(Summary.conversation_id == conversation_id)
-    return list(session.exec(query.order_by(col(Summary.last).desc()).limit(MOST_SPANS)))
+    return _NEWEST.all(session, conversation=conversation_id)
 
 
 def parse(text: str) -> Sections:

@@ -6,39 +6,59 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import insert
 from sqlmodel import Session, col, delete, select
 
 from denizen.core.memory import pieces
 from denizen.core.models.client import Answer
 from denizen.core.secrets import redact
+from denizen.core.store import prepared
 from denizen.core.store.database import batches
 from denizen.core.store.log_tables import Holder, Moment
+from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Entry, Line, Trace, Turn
 from denizen.core.store.tool_tables import ToolCall
 
 _PIECES = ("body", "sent", "answer")
 _TOKENS = ("prompt_tokens", "completion_tokens", "cached_tokens")
 _PLACES_IN_A_BUCKET, _LINES_IN_A_BUCKET = 64, 256
+_CALLS = Prepared(select(ToolCall.entries, ToolCall.lines).where(ToolCall.job_id == given("job")))
+_PLACES = Prepared(
+    select(Entry.id, Entry.conversation_id, Entry.place).where(one_of(Entry.id, given("ids")))
+)
+_WRITERS = Prepared(select(Line.id, Line.subject, Line.origin).where(one_of(Line.id, given("ids"))))
 
 
 def record(
-    session: Session, turn: Turn, answers: Sequence[Answer], entries: list[int], lines: list[int]
+    session: Session,
+    turn: Turn,
+    answers: Sequence[Answer],
+    entries: list[int],
+    lines: list[int],
+    version: str,
+    start: object,
 ) -> None:
+    """`start` is what a replay needs, if the turn can have one."""
     # An earlier attempt's calls are shown to this one, and may quote what that attempt read.
-    calls = session.exec(select(ToolCall).where(ToolCall.job_id == turn.job_id)).all()
-    entries = sorted({*entries, *(key for call in calls for key in call.entries)})
-    lines = sorted({*lines, *(key for call in calls for key in call.lines)})
-    requests = [_stored(session, answer) for answer in answers]
-    session.add(Trace(turn_id=turn.id, requests=requests, entries=entries, lines=lines))
-    session.flush()
-    if rows := [{"bucket": key, "turn_id": turn.id} for key in _buckets(session, entries, lines)]:
-        session.connection().execute(insert(Holder), rows)
+    calls = _CALLS.all(session, job=turn.job_id)
+    entries = sorted({*entries, *(key for its, _ in calls for key in its)})
+    lines = sorted({*lines, *(key for _, its in calls for key in its)})
+    requests = list(map(_to_store, answers))
+    moment: dict[str, Any] = {"piece_id": _as_json(start) if start else None}
+    slots = [(one, k) for one in (*requests, moment) for k in one if isinstance(one[k], bytes)]
+    stored = pieces.put(session, *(one[key] for one, key in slots))
+    for (one, key), piece_id in zip(slots, stored, strict=True):
+        one[key] = piece_id
+    ours = {"turn_id": turn.id}
+    trace = ours | {"requests": requests, "entries": entries, "lines": lines}
+    prepared.add_plain(session, Trace, [trace])
+    prepared.add_plain(session, Moment, [ours | moment | {"version": version}])
+    buckets = _buckets(session, entries, lines)
+    prepared.add_plain(session, Holder, (ours | {"bucket": bucket} for bucket in buckets))
 
 
-def put_json(session: Session, value: object) -> int:
-    written = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
-    return pieces.put(session, redact(written).encode())
+def _as_json(value: object) -> bytes:
+    return redact(json.dumps(value, ensure_ascii=False, separators=(",", ":"))).encode()
 
 
 def requests_of(session: Session, turn_id: int) -> list[dict[str, Any]] | None:
@@ -65,7 +85,11 @@ def as_request(answer: Answer) -> dict[str, Any]:
 
 def erase(session: Session, turns: set[int], entries: set[int], lines: set[int]) -> None:
     """Drop these turns' traces, and every other that holds one of these entries or lines."""
-    holders = _column(session, Holder.turn_id, Holder.bucket, _buckets(session, entries, lines))
+    holders = set(
+        session.exec(
+            select(Holder.turn_id).where(one_of(Holder.bucket, _buckets(session, entries, lines)))
+        )
+    )
     doomed = set(turns)
     for batch in batches(holders - turns, 500):
         held = select(Trace.turn_id, Trace.entries, Trace.lines)
@@ -85,18 +109,19 @@ def expire(session: Session, before: datetime, most: int = 200) -> bool:
     return bool(old)
 
 
-def _stored(session: Session, answer: Answer) -> dict[str, Any]:
+def _to_store(answer: Answer) -> dict[str, Any]:
+    """Its bytes are yet to be put in pieces."""
     request: dict[str, Any] = {"model": answer.model}
     body = answer.body
     if body is not None:
         clean = redact(body)
-        request["body"] = pieces.put(session, clean.encode())
+        request["body"] = clean.encode()
         request |= {"redacted": True} if clean != body else {}
     # An OpenAI-style server is sent our own form, which then need not be kept twice.
     if body is None or _filled(_our_form(body)) != _filled(answer.sent):
-        request["sent"] = put_json(session, answer.sent)
+        request["sent"] = _as_json(answer.sent)
     return request | {
-        "answer": put_json(session, _said(answer)),
+        "answer": _as_json(_said(answer)),
         "tokens": [getattr(answer, name) for name in _TOKENS],
         "usd": None if answer.usd is None else round(answer.usd, 10),
         "seconds": round(answer.seconds, 3),
@@ -148,22 +173,11 @@ def _buckets(session: Session, entries: Collection[int], lines: Collection[int])
 
     Only columns that never change may name one.
     """
-    names: set[str] = set()
-    for batch in batches(entries):
-        found = select(Entry.id, Entry.conversation_id, Entry.place).where(col(Entry.id).in_(batch))
-        names.update(
-            f"messages {conversation} {place // _PLACES_IN_A_BUCKET}" if place else f"entry {key}"
-            for key, conversation, place in session.exec(found)
-        )
-    for batch in batches(lines):
-        written = select(Line.id, Line.subject, Line.origin).where(col(Line.id).in_(batch))
-        names.update(
-            f"lines {subject} {origin} {key // _LINES_IN_A_BUCKET}"
-            for key, subject, origin in session.exec(written)
-        )
+    names = {
+        f"messages {conversation} {place // _PLACES_IN_A_BUCKET}" if place else f"entry {key}"
+        for key, conversation, place in _PLACES.all(session, ids=entries)
+    } | {
+        f"lines {subject} {origin} {key // _LINES_IN_A_BUCKET}"
+        for key, subject, origin in _WRITERS.all(session, ids=lines)
+    }
     return {zlib.crc32(name.encode()) >> 1 for name in names}
-
-
-def _column(session: Session, column: Any, by: Any, values: Collection[int]) -> set[int]:
-    found = (session.exec(select(column).where(by.in_(batch))) for batch in batches(values))
-    return {key for keys in found for key in keys}

@@ -1,24 +1,31 @@
 """Search by words and by meaning, under the audience rule."""
 
-from collections.abc import Collection
+import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, exists, func, or_, select
 
 from denizen.core.audience import Reader
 from denizen.core.errors import TryLater
 from denizen.core.memory.archive import tags_of
-from denizen.core.search import fulltext, ranking, speakers, vectors
+from denizen.core.search import fulltext, meaning, ranking, speakers
 from denizen.core.search.index import VectorIndex
 from denizen.core.search.pool import Pool
+from denizen.core.search.speakers import Speakers
 from denizen.core.search.vectors import Vectors
+from denizen.core.store.prepared import Filter, Rows, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account, Entry, Tag, now
 
 CANDIDATES = 100
-_THEIR_NEWEST, _THEIR_BEST = 2000, 80
+_QUICK_WORDS, _QUICK_VECTORS = 1000, 5000
+_BY_ID = Rows(Entry, one_of(Entry.id, given("ids")))
+_NOT_SKIPPED = ~one_of(Entry.id, given("skip"))
+_HAS_TEXT = col(Entry.text).is_not(None)
+# A skill's body is loaded only on demand, and an event joins the history with its turn.
+_USUAL_KINDS = col(Entry.kind).not_in(("skill", "event"))
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,8 @@ class Query:
     asked: datetime = field(default_factory=now)
     skip: frozenset[int] = frozenset()
     """Entries that the caller has already."""
+    quick: bool = False
+    """Nobody asked for this search, so its work is bounded, however large the memory."""
 
 
 @dataclass(frozen=True)
@@ -47,46 +56,52 @@ class Hit:
 
 
 async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> list[Hit]:
-    where = [reader.entries(), col(Entry.text).is_not(None), *_filters(bot, query)]
+    where = reader.on_entries & _filters(bot, query)
     if not query.text.strip():
         return await index.db.read(_newest, bot, query, where)
     count, space = max(CANDIDATES, query.limit), index.embedder.space
     about = await index.db.read(speakers.find, bot, query.text, query.asker)
-    vector: Vectors | None = None
-    by_meaning: dict[int, float] = {}
-    with suppress(TryLater):  # the embedder has said why; words still work
-        await index.embed_newest(bot)
-        vector = await index.embedder.query(query.text, about.direct)
-        by_meaning = await index.similar(bot, vector, where, count)
+    words = fulltext.Words(bot, about.direct, effort=_QUICK_WORDS if query.quick else None)
+    by_words, (vector, by_meaning) = await asyncio.gather(
+        index.db.read(fulltext.match, words, where, count, about.weights),
+        _by_meaning(index, bot, query, about, where, count),
+    )
 
     def rank(session: Session) -> list[Hit]:
-        by_words = fulltext.match(session, bot, about.direct, where, count, about.weights)
-        pool = Pool(session, bot, space, where)
-        theirs: dict[int, float] = {}
-        if vector is not None and about.weights and len(by_meaning) == count:
+        pool, theirs = Pool(session, bot, space, where), []
+        if vector is not None and about.weights and len(by_meaning) >= count * 3 // 4:
             # In a crowd, others may have filled every place.
-            theirs = vectors.rank(session, space, vector, [_lately(bot, about.weights), *where])
-        pool.add([*by_words, *by_meaning, *vectors.best(theirs, _THEIR_BEST)])
+            theirs = meaning.of_people(session, bot, space, vector, where, about.weights)
+        pool.add([*by_words, *by_meaning, *theirs])
         asked = ranking.Question(about.direct, query.asked, about.weights, vector)
         ranked = ranking.rank(pool, asked, by_words, by_meaning)
         best = dict([pair for pair in ranked if pair[0] not in query.skip][: query.limit])
-        found = session.exec(select(Entry).where(vectors.one_of(col(Entry.id), best)))
-        entries = {entry.id: entry for entry in found}
+        entries = {e.id: e for e in _BY_ID.all(session, ids=best)}
         return _hits(session, [(entries[key], score) for key, score in best.items()])
 
     return await index.db.read(rank)
 
 
-def _lately(bot: str, accounts: Collection[str]) -> ColumnElement[bool]:
-    theirs = select(Entry.id).where(Entry.bot == bot, col(Entry.account).in_(accounts))
-    newest = theirs.order_by(col(Entry.id).desc()).limit(_THEIR_NEWEST)
-    return col(Entry.id).in_(newest.correlate(None))
+async def _by_meaning(
+    index: VectorIndex,
+    bot: str,
+    query: Query,
+    about: Speakers,
+    where: Filter,
+    count: int,
+) -> tuple[Vectors | None, list[int]]:
+    with suppress(TryLater):  # the embedder has said why; words still work
+        vector, _ = await asyncio.gather(
+            index.vector_of(query.text, about.direct),
+            index.embed_newest(bot, where & Filter(_NOT_SKIPPED, skip=query.skip)),
+        )
+        most = _QUICK_VECTORS if query.quick else None
+        return vector, await meaning.nearest(index, bot, vector, where, count, most)
+    return None, []
 
 
-def _newest(
-    session: Session, bot: str, query: Query, where: list[ColumnElement[bool]]
-) -> list[Hit]:
-    found = select(Entry).where(Entry.bot == bot, *where).order_by(col(Entry.time).desc())
+def _newest(session: Session, bot: str, query: Query, where: Filter) -> list[Hit]:
+    found = select(Entry).where(Entry.bot == bot, where.clause).order_by(col(Entry.time).desc())
     return _hits(session, [(entry, 0.0) for entry in session.exec(found.limit(query.limit))])
 
 
@@ -95,10 +110,8 @@ def _hits(session: Session, scored: list[tuple[Entry, float]]) -> list[Hit]:
     return [Hit(entry, score, tags[entry.id]) for entry, score in scored]
 
 
-def _filters(bot: str, query: Query) -> list[ColumnElement[bool]]:
-    # A skill's body is loaded only on demand, and an event joins the history with its turn.
-    kind = col(Entry.kind)
-    where = [kind == query.kind if query.kind else kind.not_in(("skill", "event"))]
+def _filters(bot: str, query: Query) -> Filter:
+    where = [_HAS_TEXT, col(Entry.kind) == query.kind if query.kind else _USUAL_KINDS]
     if query.start:
         where.append(col(Entry.time) >= query.start)
     if query.end:
@@ -124,4 +137,4 @@ def _filters(bot: str, query: Query) -> list[ColumnElement[bool]]:
         )
         where.append(col(Entry.account).in_(named))
         where.append(or_(Entry.author != "self", Entry.kind == "passage"))
-    return where
+    return Filter(*where)

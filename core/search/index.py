@@ -5,125 +5,155 @@ import logging
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
-from sqlalchemy import ColumnElement
+import numpy as np
 from sqlmodel import Session, col
 
 from denizen.core.errors import TryLater
 from denizen.core.models.library import first_line
 from denizen.core.progress import progress
 from denizen.core.search import vectors
-from denizen.core.search.chroma import ChromaIndex, Mark
+from denizen.core.search.chroma import Chroma, ChromaServer, Edition, Mark
 from denizen.core.search.embedder import Embedder
-from denizen.core.search.vectors import Vectors, best
+from denizen.core.search.vectors import Vectors
 from denizen.core.store import state
 from denizen.core.store.database import Database, StoreError
+from denizen.core.store.prepared import Filter
 from denizen.core.store.tables import Entry, Vector
 
 log = logging.getLogger(__name__)
 
 _GENERATION = "chroma-generation"
 _BATCH = 32
-_IS_FILE = col(Entry.kind) == "file"
+_FILES, _NOT_FILES = Filter(col(Entry.kind) == "file"), Filter(col(Entry.kind) != "file")
 _FILE_BATCH = 1  # their passages are long, and a query may have to wait behind a batch
-_FILE_COPY = 100  # and behind a copy to Chroma
-_GIVE_WAY_SECONDS = 0.5
+_LULL_SECONDS, _GIVE_WAY_SECONDS = 0.25, 2
+_EXPECTED_SECONDS = 5
 _CHROMA_BATCH = 2000
-_OVERFETCH = (3, 50)
-_FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
+_ANSWER_SECONDS, _REST_SECONDS = 5, 10
 
 
 def new_generation(session: Session) -> None:
-    """Whichever process holds Chroma will delete its files, and rebuild it from SQL."""
+    """Whichever process adds to Chroma will delete what it holds, and rebuild it from SQL."""
     state.save(session, state.EVERY_BOT, _GENERATION, uuid.uuid4().hex)
 
 
 class VectorIndex:
-    def __init__(self, db: Database, embedder: Embedder) -> None:
-        self.db = db
-        self.embedder = embedder
-        self.chroma = ChromaIndex(db.folder)
+    def __init__(self, db: Database, embedder: Embedder, chroma: Chroma) -> None:
+        self.db, self.embedder, self.chroma = db, embedder, chroma
+        self.scrubbing = asyncio.Lock()
+        self.is_chroma_down = False
+        self.is_rushed: Callable[[], bool] = lambda: False
+        """Whether many turns are in hand."""
         self._embedding: dict[tuple[str, bool], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._expected: dict[str, asyncio.Task[Vectors]] = {}
         self._copying = asyncio.Lock()
         self._in_backlog: set[str] = set()
         self._claimed: set[str] = set()
         self._superseded = False
-        self._searching_until = 0.0
+        self._searched = self._resting_until = 0.0
 
     async def catch_up(self, bot: str) -> None:
         """Embed all that lacks a vector, then copy to Chroma. May raise `TryLater`."""
-        total = await self._count_pending(bot)
-        space, uncopied = self.embedder.space, 0
-        if total and await self.db.read(vectors.count_pending, bot, space, ~_IS_FILE) > _BATCH:
-            self._in_backlog.add(bot)
         try:
-            with progress(f"Indexing {bot}", total if total > _BATCH else 0) as advance:
-                while total:
-                    if not (done := await self._embed_batch(bot)):  # files come last
-                        self._in_backlog.discard(bot)
-                        await asyncio.sleep(max(0, self._searching_until - time.monotonic()))
-                        if not (done := await self._embed_batch(bot, files=True)):
-                            break
-                        if (uncopied := uncopied + done) >= _FILE_COPY:
-                            uncopied = 0
-                            await self.copy_to_chroma(bot)
-                    advance(done)
+            await self.embed_all(bot)
         finally:
-            self._in_backlog.discard(bot)
             await self.copy_to_chroma(bot)
 
-    async def embed_newest(self, bot: str) -> None:
-        """So that what was said a moment ago can be found. A reply never waits for a backlog."""
-        self._searching_until = time.monotonic() + _GIVE_WAY_SECONDS
-        if bot not in self._in_backlog:
+    async def embed_all(self, bot: str, *, gives_way: bool = False) -> None:
+        """Files come last. Giving way, it takes a small share of the CPU while turns search."""
+        total, space = await self._count_pending(bot), self.embedder.space
+        if (
+            total > _BATCH
+            and await self.db.read(vectors.count_pending, bot, space, _NOT_FILES) > _BATCH
+        ):
+            self._in_backlog.add(bot)
+        try:
+            with progress(f"Indexing {bot}", total if total > 2 * _BATCH else 0) as advance:
+                while total > 0:
+                    patience = time.monotonic() + _GIVE_WAY_SECONDS * gives_way
+                    while time.monotonic() < min(patience, self._searched + _LULL_SECONDS):
+                        await asyncio.sleep(_LULL_SECONDS)
+                    if not (done := await self._embed_batch(bot, _NOT_FILES)):
+                        self._in_backlog.discard(bot)
+                        if not (done := await self._embed_batch(bot, _FILES, files=True)):
+                            break
+                    advance(done)
+                    total -= done
+        finally:
+            self._in_backlog.discard(bot)
+
+    async def embed_newest(self, bot: str, wanted: Filter) -> None:
+        """So that a search can find what was said a moment ago. In a rush, words must do."""
+        self._searched = time.monotonic()
+        if bot not in self._in_backlog and not self.is_rushed():
             with suppress(TryLater):
                 await self._claim(bot)
-                await self._embed_batch(bot)
+                await self._embed_batch(bot, _NOT_FILES & wanted)
 
     async def copy_to_chroma(self, bot: str) -> None:
         async with self._copying:
             for _ in range(2):
                 try:
-                    return await self._copy(bot)
+                    await self._copy(bot)
                 except StoreError:
                     raise
                 except Exception as error:  # a damaged folder fails in many ways
-                    log.warning("Chroma failed (%s); rebuilding it from SQL", first_line(error))
-                    await asyncio.to_thread(self.chroma.discard)
+                    await self._recover(error)
+                else:
+                    self.is_chroma_down = False
+                    return
 
-    async def similar(
-        self, bot: str, query: Vectors, where: Sequence[ColumnElement[bool]], count: int
-    ) -> dict[int, float]:
-        """The nearest entries that pass a filter. Chroma proposes; SQL filters and scores."""
-
-        async def among(*rows: ColumnElement[bool]) -> dict[int, float]:
-            return await self.db.read(vectors.rank, self.embedder.space, query, [*rows, *where])
-
-        mine = col(Entry.bot) == bot
-        for times in _OVERFETCH:
-            proposed, mark = await self._propose(bot, query, count * times)
-            if len(proposed) < count * times:
-                break
-            scores = await among(
-                vectors.one_of(col(Vector.entry_id), proposed), col(Vector.bot) + "" == bot
+    def expect(self, query: str) -> None:
+        """Start on a query's vector now, while the caller gets ready to search."""
+        if query.strip() and query not in self._expected and not self.is_rushed():
+            task = self._expected[query] = asyncio.create_task(self.embedder.query(query))
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+            asyncio.get_running_loop().call_later(
+                _EXPECTED_SECONDS, self._expected.pop, query, None
             )
-            if len(scores) >= (count if times == _OVERFETCH[0] else count // 4):
-                scores |= await among(col(Vector.bot) == bot, col(Vector.id) > mark.vector_id)
-                return best(scores, count)
-            if not await self.db.read(vectors.more_than, _FEW, [mine, *where]):
-                break
-        # A small memory, a narrow filter, or no Chroma: rank all that the filter lets by.
-        return best(await among(mine), count)
 
-    async def _propose(self, bot: str, query: Vectors, count: int) -> tuple[list[int], Mark]:
+    async def vector_of(self, *wordings: str) -> Vectors:
+        """One for all the ways of putting a query. May raise `TryLater`."""
+        making = [
+            self._expected.pop(w, None) or self.embedder.query(w) for w in dict.fromkeys(wordings)
+        ]
+        vector: Vectors = np.mean(await asyncio.gather(*making), axis=0)
+        return vector
+
+    async def propose(self, bot: str, query: Vectors, count: int) -> tuple[list[int], Mark]:
+        """The ids of near entries, unfiltered, from among the vectors up to the mark."""
+        if self.chroma.mark(bot).vector_id and time.monotonic() > self._resting_until:
+            try:
+                async with asyncio.timeout(_ANSWER_SECONDS):
+                    return await asyncio.to_thread(self.chroma.nearest, bot, query, count)
+            except TimeoutError:
+                self._resting_until = time.monotonic() + _REST_SECONDS
+            except Exception as error:  # as above; this search does without it
+                if self.chroma.mark(bot).vector_id:  # or it was only discarded under the search
+                    await self._recover(error)
+        return [], Mark()
+
+    async def discard(self) -> None:
+        """If Chroma cannot be reached, its next use sees the new generation, and does this."""
+        store = await self.db.read(state.store_id)
         try:
-            return await asyncio.to_thread(self.chroma.nearest, bot, query, count)
-        except Exception as error:  # as above; this search does without it
+            await asyncio.to_thread(self.chroma.discard, store)
+        except Exception as error:  # the edge of a connection
+            log.warning("Chroma's old vectors are not deleted yet (%s)", first_line(error))
+
+    async def _recover(self, error: Exception) -> None:
+        if not isinstance(self.chroma, ChromaServer):
             log.warning("Chroma failed (%s); rebuilding it from SQL", first_line(error))
-            await asyncio.to_thread(self.chroma.discard)
-            return [], Mark()
+            return await self.discard()
+        if not self.is_chroma_down:
+            log.warning(
+                "Chroma failed (%s); check the server and chroma_url. Search goes on without it",
+                first_line(error),
+            )
+        self.is_chroma_down, self._resting_until = True, time.monotonic() + _REST_SECONDS
 
     async def _claim(self, bot: str) -> None:
         if bot not in self._claimed:
@@ -134,44 +164,56 @@ class VectorIndex:
     async def _count_pending(self, bot: str) -> int:
         await self._claim(bot)
         try:
-            return await self.db.read(vectors.count_pending, bot, self.embedder.space)
+            return await self.db.read(vectors.count_pending, bot, self.embedder.space, Filter())
         except vectors.Superseded as error:
             if not self._superseded:
                 log.warning("%s", error)
             self._superseded = True
-            await self.copy_to_chroma(bot)  # which also drops a generation that was erased
             raise
 
-    async def _embed_batch(self, bot: str, *, files: bool = False) -> int:
-        size, only = (_FILE_BATCH, _IS_FILE) if files else (_BATCH, ~_IS_FILE)
+    async def _embed_batch(self, bot: str, only: Filter, *, files: bool = False) -> int:
+        space, size = self.embedder.space, _FILE_BATCH if files else _BATCH
         async with self._embedding[bot, files]:
-            entries = await self.db.read(vectors.pending, bot, self.embedder.space, size, only)
+            entries = await self.db.read(vectors.pending, bot, space, size, only)
             if entries:
                 made = await self.embedder.passages([_embedded_text(entry) for entry in entries])
-                await self.db.write(vectors.store, bot, self.embedder.space, entries, made)
+                await self.db.write(vectors.store, bot, space, entries, made)
             return len(entries)
 
     async def _copy(self, bot: str) -> None:
         space = self.embedder.space
-        generation = await self.db.read(state.load, state.EVERY_BOT, _GENERATION)
-        if not await asyncio.to_thread(self.chroma.open, generation or "", space):
+        edition, first = await self.db.read(_survey, bot, space)
+        adds = await asyncio.to_thread(self.chroma.open, edition)
+        if first is None:
             return
-        if not await self.db.read(vectors.after, bot, space, 0, 1):
+        await asyncio.to_thread(self.chroma.load, bot, first)
+        if not adds:
             return
-        mark = await asyncio.to_thread(self.chroma.mark, bot)
-        if mark.vector_id and not await self.db.read(_has, mark):
-            await asyncio.to_thread(self.chroma.discard)
+        mark = self.chroma.mark(bot)
+        if (left := await self.db.read(_left_after, bot, space, mark)) is None:
+            await asyncio.to_thread(self.chroma.discard, edition.store)
             return await self._copy(bot)
-        last = mark.vector_id
-        while rows := await self.db.read(vectors.after, bot, space, last, _CHROMA_BATCH):
-            await asyncio.to_thread(self.chroma.add, bot, rows)
-            last = rows[-1].id
+        with progress(f"Copying {bot} to Chroma", left if left > _CHROMA_BATCH else 0) as advance:
+            while left > 0 and self.chroma.mark(bot) == mark:  # it may be discarded meanwhile
+                rows = await self.db.read(vectors.after, bot, space, mark.vector_id, _CHROMA_BATCH)
+                if not rows:
+                    break
+                await asyncio.to_thread(self.chroma.add, bot, rows)
+                advance(len(rows))
+                left, mark = left - len(rows), Mark.of(rows[-1])
 
 
-def _has(session: Session, mark: Mark) -> bool:
-    """Whether Chroma's last vector came from this database. It may have been deleted since."""
+def _survey(session: Session, bot: str, space: str) -> tuple[Edition, Vector | None]:
+    generation = state.load(session, state.EVERY_BOT, _GENERATION) or ""
+    first = next(iter(vectors.after(session, bot, space, 0, 1)), None)
+    return Edition(state.store_id(session), generation, space), first
+
+
+def _left_after(session: Session, bot: str, space: str, mark: Mark) -> int | None:
+    """None if Chroma's last vector did not come from this database. It may be deleted since."""
     vector = session.get(Vector, mark.vector_id)
-    return Mark.of(vector) == mark if vector else vectors.ever_stored(session, mark.vector_id)
+    ours = Mark.of(vector) == mark if vector else vectors.ever_stored(session, mark.vector_id)
+    return vectors.count_after(session, bot, space, mark.vector_id) if ours else None
 
 
 def _embedded_text(entry: Entry) -> str:

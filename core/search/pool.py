@@ -2,22 +2,47 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
-from functools import cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Select, and_, func, select
+from sqlalchemy import and_, func, select
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col
 
-from denizen.core.search.vectors import one_of
+from denizen.core.store.prepared import Filter, Prepared, given
+from denizen.core.store.sql import epoch, one_of
 from denizen.core.store.tables import Conversation, Entry, Vector
 
 _NEAR = (-2, -1, 1, 2)
 _LONGEST = 1000
 _SEED = aliased(Entry)
+_COLUMNS: list[Any] = [
+    *(
+        Entry.id,
+        Entry.author,
+        Entry.account,
+        func.substr(Entry.text, 1, _LONGEST),
+        epoch(Entry.time),
+    ),
+    *(Entry.conversation_id, Entry.place, Conversation.audience, Entry.platform),
+    *(Conversation.room, Conversation.thread, Vector.data),
+    *(Entry.kind, col(Entry.details)["staff"].as_boolean()),
+]
+_CANDIDATES = Prepared(
+    select(*_COLUMNS)
+    .select_from(Entry)
+    .outerjoin(Conversation, col(Conversation.id) == Entry.conversation_id)
+    .outerjoin(Vector, and_(col(Vector.entry_id) == Entry.id, col(Vector.space) == given("space")))
+    .where(one_of(Entry.id, given("ids")), col(Entry.bot) + "" == given("bot"))
+)
+_BESIDE = Prepared(
+    select(col(Entry.id))
+    .join(_SEED, col(Entry.conversation_id) == _SEED.conversation_id)
+    .where(col(Entry.place).between(col(_SEED.place) + _NEAR[0], col(_SEED.place) + _NEAR[-1]))
+    .where(one_of(_SEED.id, given("seeds")))
+)
 
 
 class Candidate(NamedTuple):
@@ -25,7 +50,8 @@ class Candidate(NamedTuple):
     author: str
     account: str | None
     text: str
-    time: datetime
+    time: float
+    """Seconds since 1970."""
     conversation: int | None
     place: int | None
     audience: str | None
@@ -40,23 +66,20 @@ class Candidate(NamedTuple):
 class Pool:
     """Every row comes through `where`, so a neighbour obeys the audience rule as a match does."""
 
-    def __init__(
-        self, session: Session, bot: str, space: str, where: Sequence[ColumnElement[bool]]
-    ) -> None:
+    def __init__(self, session: Session, bot: str, space: str, where: Filter) -> None:
         self.entries: list[Candidate] = []
-        self._session = session
-        self._query = _candidates(space).where(col(Entry.bot) + "" == bot, *where)
+        self._session, self._where = session, where & Filter(bot=bot, space=space)
 
     def add(self, ids: Iterable[int]) -> None:
-        wanted = set(ids) - {entry.id for entry in self.entries}
-        query = self._query.where(one_of(col(Entry.id), wanted)).order_by(col(Entry.id))
-        self.entries += map(Candidate._make, self._session.connection().execute(query).all())
+        if wanted := set(ids) - {entry.id for entry in self.entries}:
+            found = _CANDIDATES.all(self._session, self._where, ids=wanted)
+            self.entries += map(Candidate._make, sorted(found, key=itemgetter(0)))
 
     def add_neighbours(self, seeds: Sequence[Candidate]) -> None:
-        query = _beside().where(one_of(col(_SEED.id), [entry.id for entry in seeds]))
+        beside = _BESIDE.column(self._session, seeds=[entry.id for entry in seeds])
         mixed = self._mixed_rooms()
         by_id = [entry.id + step for entry in seeds if _room(entry) in mixed for step in _NEAR]
-        self.add([*self._session.connection().execute(query).scalars().all(), *by_id])
+        self.add([*beside, *by_id])
 
     def neighbours(self, reach: int) -> dict[int, NDArray[np.intp]]:
         """For each step along a conversation, the index of the entry that is there, or -1."""
@@ -93,26 +116,3 @@ class Pool:
 def _room(entry: Candidate) -> object:
     private = entry.audience == "private" and entry.place is not None
     return (entry.platform, entry.room, entry.thread) if private else None
-
-
-@cache
-def _candidates(space: str) -> Select[Any]:
-    columns: list[Any] = [
-        *(Entry.id, Entry.author, Entry.account, func.substr(Entry.text, 1, _LONGEST), Entry.time),
-        *(Entry.conversation_id, Entry.place, Conversation.audience, Entry.platform),
-        *(Conversation.room, Conversation.thread, Vector.data),
-        *(Entry.kind, col(Entry.details)["staff"].as_boolean()),
-    ]
-    return (
-        select(*columns)
-        .select_from(Entry)
-        .outerjoin(Conversation, col(Conversation.id) == Entry.conversation_id)
-        .outerjoin(Vector, and_(col(Vector.entry_id) == Entry.id, col(Vector.space) == space))
-    )
-
-
-@cache
-def _beside() -> Select[Any]:
-    near = col(Entry.place).between(col(_SEED.place) + _NEAR[0], col(_SEED.place) + _NEAR[-1])
-    beside = and_(col(Entry.conversation_id) == _SEED.conversation_id, near)
-    return select(col(Entry.id)).select_from(_SEED).join(Entry, beside)

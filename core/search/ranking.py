@@ -7,6 +7,7 @@ import math
 import re
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,23 +60,36 @@ class Question:
     vector: Vectors | None
 
 
+class _Embedded(NamedTuple):
+    """The entries that have a vector yet."""
+
+    rows: NDArray[np.intp]
+    vectors: Vectors
+    nearest: NDArray[np.bool_]
+    """Which of them were found by meaning."""
+
+
 def rank(
-    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: dict[int, float]
+    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: list[int]
 ) -> list[tuple[int, float]]:
     """Entry ids with their scores, best first; of equals, the newer."""
     if not pool.entries:
         return []
-    signals = _matching(pool.entries, question, by_words, by_meaning)
-    pool.add_neighbours([pool.entries[index] for index in np.argsort(-_total(signals))[:_SEEDS]])
-    signals = _matching(pool.entries, question, by_words, by_meaning)
+    entries, vector = pool.entries, question.vector
+    signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning))
+    pool.add_neighbours([entries[index] for index in np.argsort(-_total(signals))[:_SEEDS]])
+    embedded = _embedded(entries, vector, by_meaning)
+    signals = _matching(entries, question, by_words, embedded)
     signals |= _in_context(pool, question, (signals["words"] + signals["meaning"].clip(0)) / 2)
-    signals["words"] *= _share_of_terms(pool.entries, question, by_words)
-    signals["about_self"] = signals["speaker"] * [says_i(entry.text) for entry in pool.entries]
-    if question.vector is not None and by_meaning:
-        signals["distinct_meaning"] = _distinct_meaning(pool.entries, question.vector, by_meaning)
-        signals["repeats"] = _repeats(pool.entries, question.vector, _total(signals))
+    signals["words"] *= _share_of_terms(entries, question, by_words)
+    signals["about_self"] = signals["speaker"].copy()
+    for index in np.flatnonzero(signals["speaker"]):
+        signals["about_self"][index] *= says_i(entries[index].text)
+    if vector is not None and embedded:
+        signals["distinct_meaning"] = _distinct_meaning(len(entries), vector, embedded)
+        signals["repeats"] = _repeats(embedded, _total(signals))
     scores = (_total(signals) / 10).round(5).tolist()
-    ranked = sorted(zip(scores, (entry.id for entry in pool.entries), strict=True), reverse=True)
+    ranked = sorted(zip(scores, (entry.id for entry in entries), strict=True), reverse=True)
     return [(key, score) for score, key in ranked]
 
 
@@ -87,17 +101,17 @@ def _matching(
     entries: list[Candidate],
     question: Question,
     by_words: dict[int, float],
-    by_meaning: dict[int, float],
+    embedded: _Embedded | None,
 ) -> dict[str, Signal]:
     """What an entry earns by itself."""
     words = np.array([by_words.get(entry.id, 0.0) for entry in entries])
     meaning = np.zeros(len(entries))
-    if question.vector is not None and by_meaning:
+    if question.vector is not None and embedded:
+        likeness = dots(embedded.vectors, question.vector)
         # Embedders differ in their range, so the scale runs from the last match to the first.
-        low, high = min(by_meaning.values()), max(by_meaning.values())
+        low, high = likeness[embedded.nearest].min(), likeness[embedded.nearest].max()
         scale = max(high - low, 0.4 * (1 - high), 0.01)  # near ties stay near ties
-        rows, vectors = _vectors(entries, question.vector)
-        meaning[rows] = (1 - (high - dots(vectors, question.vector)) / scale).clip(-1, 1)
+        meaning[embedded.rows] = (1 - (high - likeness) / scale).clip(-1, 1)
     own_reply = np.array([e.author == "self" and e.place is not None for e in entries], float)
     speaker = np.array([question.speakers.get(entry.account or "", 0.0) for entry in entries])
     speaker *= 1 - own_reply  # a reply carries the account that it was for
@@ -137,7 +151,7 @@ def _in_context(pool: Pool, question: Question, match: Signal) -> dict[str, Sign
         return np.where(at[step] >= 0, signal[at[step]], 0.0)
 
     asking = np.array([_asking(entry.text) for entry in entries])
-    times = np.array([entry.time.timestamp() for entry in entries])
+    times = np.array([entry.time for entry in entries])
     opens = np.array([(entry.place or 0) <= 2 for entry in entries])
     for step in (-1, -2):
         opens |= (at[step] >= 0) & (times - times[at[step]] > _PAUSE)
@@ -163,19 +177,13 @@ def _asking(text: str) -> float:
     return sum(len(match[0]) for match in _SENTENCE.finditer(text) if match[1]) / len(text)
 
 
-def _distinct_meaning(
-    entries: list[Candidate], query: Vectors, by_meaning: dict[int, float]
-) -> Signal:
+def _distinct_meaning(count: int, query: Vectors, embedded: _Embedded) -> Signal:
     """Similarity, less what the best matches all share: for vectors, what idf is for words."""
-    signal = np.zeros(len(entries))
-    rows, vectors = _vectors(entries, query)
-    sample = set(list(by_meaning)[:_SAMPLE])
-    top = [at for at, row in enumerate(rows) if entries[row].id in sample]
-    if len(top) < _TOO_FEW:
-        return signal
-    centre = vectors[top].mean(axis=0)
-    whitened = dots(vectors - centre, _whiten(query - centre, vectors[top] - centre))
-    signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
+    signal, (rows, vectors, top) = np.zeros(count), embedded
+    if top.sum() >= _TOO_FEW:
+        centre = vectors[top].mean(axis=0)
+        whitened = dots(vectors - centre, _whiten(query - centre, vectors[top] - centre))
+        signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
     return signal
 
 
@@ -183,8 +191,9 @@ def _whiten(query: Vectors, spread: Vectors) -> Vectors:
     """Solve (I + covariance / shrinkage) x = query, by conjugate gradients."""
     shrinkage = _SHRINKAGE * (spread**2).sum() / len(spread) + 1e-6
     solution, residual, direction = np.zeros_like(query), query, query
+    across = np.ascontiguousarray(spread.T)
     for _ in range(_STEPS):
-        moved = direction + dots(spread.T, dots(spread, direction)) / shrinkage
+        moved = direction + dots(across, dots(spread, direction)) / shrinkage
         size = residual @ residual + 1e-20
         step = size / (direction @ moved + 1e-20)
         solution, residual = solution + step * direction, residual - step * moved
@@ -192,30 +201,36 @@ def _whiten(query: Vectors, spread: Vectors) -> Vectors:
     return solution
 
 
-def _repeats(entries: list[Candidate], query: Vectors, scores: Signal) -> Signal:
+def _repeats(embedded: _Embedded, scores: Signal) -> Signal:
     """How alike an entry is to a better one. The first of a kind loses nothing."""
-    signal = np.zeros(len(entries))
-    rows, vectors = _vectors(entries, query)
+    signal, (rows, vectors, _) = np.zeros(len(scores)), embedded
     if len(rows) >= _TOO_FEW:
         order = np.argsort(-scores[rows], kind="stable")
         spread = (vectors - vectors.mean(axis=0))[order]
-        spread /= np.linalg.norm(spread, axis=1, keepdims=True) + 1e-6
+        spread /= np.sqrt(np.vecdot(spread, spread))[:, None] + 1e-6
         likeness = np.tril(dots(spread, spread[:_SAMPLE]), -1).max(axis=1)
-        signal[np.array(rows)[order]] = ((likeness - _ALIKE) / (1 - _ALIKE)).clip(0)
+        signal[rows[order]] = ((likeness - _ALIKE) / (1 - _ALIKE)).clip(0)
     return signal
 
 
-def _vectors(entries: list[Candidate], query: Vectors) -> tuple[list[int], Vectors]:
-    """Which entries have a vector yet, and those vectors."""
-    blobs = {at: e.vector for at, e in enumerate(entries) if len(e.vector or b"") == query.nbytes}
-    return list(blobs), unpack([blob or b"" for blob in blobs.values()], len(query))
+def _embedded(
+    entries: list[Candidate], query: Vectors | None, by_meaning: list[int]
+) -> _Embedded | None:
+    if query is None:
+        return None
+    size, found = query.nbytes, set(by_meaning)
+    blobs = {at: e.vector for at, e in enumerate(entries) if e.vector and len(e.vector) == size}
+    nearest = np.array([entries[at].id in found for at in blobs])
+    if not nearest.any():
+        return None
+    return _Embedded(np.array(list(blobs)), unpack(list(blobs.values())), nearest)
 
 
 def _near_named_date(entries: list[Candidate], question: Question) -> Signal:
     span = named_span(question.text, question.asked)
     if span is None:
         return np.zeros(len(entries))
-    times = np.array([entry.time.timestamp() for entry in entries])
+    times = np.array([entry.time for entry in entries])
     early, late = (span[0].timestamp() - times) / _DAY, (times - span[1].timestamp()) / _DAY
     days = min(_DAYS_AFTER, max(1, (question.asked - span[0]).days / 4))
     near: Signal = np.exp(-early.clip(0) / min(days, _DAYS_BEFORE) - late.clip(0) / days)

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import regex
-from sqlmodel import Session, func, literal, select
+from sqlalchemy import event
+from sqlmodel import Session, select
 
-from denizen.core.search.words import STOP_WORDS, UNSPACED, topic_terms
+from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
+from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account
 
 _LONGEST = 500
@@ -17,6 +20,11 @@ _FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _FIRST_PERSON = re.compile(
     r"\b(?:i|me|my|mine|myself|we|our|eu|meus?|minhas?|ich|mich|mir|mein(?:e[mnrs]?)?)\b|[私僕俺]"
+)
+_CALLED = Prepared(
+    select(Account.key, Account.name).where(
+        Account.bot == given("bot"), one_of(Account.called, given("terms"))
+    )
 )
 
 
@@ -45,13 +53,10 @@ def says_i(text: str) -> bool:
 
 def _named(session: Session, bot: str, query: str) -> list[tuple[int, str, str]]:
     """Where in the query, which account, and by what name; earliest first."""
-    user = func.substr(Account.key, func.instr(Account.key, ":") + 1)
-    label = func.coalesce(func.nullif(Account.name, ""), user)
-    # A rough sieve. SQL ignores the case of ASCII letters only, hence the other spellings.
-    spellings = literal(" ".join([query, query.title(), query.lower()]))
-    likely = spellings.contains(func.rtrim(func.substr(label, 1, 3)))
+    likely = _CALLED.all(session, bot=bot, terms=set(terms(query)))
     folded, found = query.casefold(), []
-    for key, full in session.exec(select(Account.key, label).where(Account.bot == bot, likely)):
+    for key, chosen in likely:
+        full = _label(key, chosen)
         for name in [full, *_FIRST_WORD.findall(full)[:1]]:
             usable = len(name) > 1 and name.casefold() not in STOP_WORDS
             if usable and name.casefold() in folded and (match := _as_word(name).search(query)):
@@ -60,6 +65,16 @@ def _named(session: Session, bot: str, query: str) -> list[tuple[int, str, str]]
     # "Ada Byron" means her, and not every Ada.
     end = {at: max(to for start, to, *_ in found if start == at) for at in {f[0] for f in found}}
     return sorted((at, key, name) for at, to, key, name in found if to == end[at])[:_MOST]
+
+
+def _label(key: str, name: str) -> str:
+    return name or key.partition(":")[2]
+
+
+@event.listens_for(Account, "before_insert")
+@event.listens_for(Account, "before_update")
+def _index_name(_: object, __: object, account: Account) -> None:
+    account.called = next(iter(terms(_label(account.key, account.name)[:100])), "")
 
 
 def _as_word(name: str) -> regex.Pattern[str]:

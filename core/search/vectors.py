@@ -1,22 +1,34 @@
 """Vectors in SQL, from which Chroma can always be rebuilt without embedding again."""
 
-from collections.abc import Iterable, Sequence
-from operator import itemgetter
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, Integer, bindparam
 from sqlmodel import Session, col, delete, exists, func, select
 
 from denizen.core.errors import TryLater
-from denizen.core.store import state
+from denizen.core.store import prepared, state
+from denizen.core.store.prepared import Filter, Prepared, Rows, given
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Entry, Vector
 
 Vectors = NDArray[np.float32]
 _CURSOR = "embedded-through"
 _LAST = "last-vector"
-_PAGE = 5000
+_LACKING = (
+    col(Entry.id) > given("cursor"),
+    col(Entry.bot) + "" == given("bot"),  # so that the scan goes by id, from the cursor
+    col(Entry.text) != "",
+    ~exists().where(col(Vector.entry_id) == Entry.id, col(Vector.space) == given("space")),
+)
+_PENDING = Rows(Entry, *_LACKING, order=Entry.id, most=given("most"))
+_COUNT_PENDING = Prepared(select(func.count(col(Entry.id))).where(*_LACKING))
+_LISTED = one_of(Entry.id, given("ids"))
+_DROP = Prepared(delete(Vector).where(one_of(Vector.entry_id, given("ids"))))
+_NEWEST = Prepared(select(func.max(Vector.id)))
+_LATER = (Vector.bot == given("bot"), Vector.space == given("space"), Vector.id > given("after"))
+_AFTER = Rows(Vector, *_LATER, order=Vector.id, most=given("most"))
+_COUNT_AFTER = Prepared(select(func.count(col(Vector.id))).where(*_LATER))
 
 
 def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
@@ -24,17 +36,9 @@ def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
 
 
 def dots(rows: Vectors, other: Vectors) -> Vectors:
-    """`rows @ other.T` without BLAS, whose threads spin for longer than such sums take."""
-    products: Vectors = np.einsum("ij,...j->i...", rows, other)
+    """`rows @ other.T` on one thread. Those of BLAS spin for longer than such sums take."""
+    products: Vectors = np.vecdot(rows if other.ndim == 1 else rows[:, None], other)
     return products
-
-
-def one_of(column: Any, ids: Iterable[int]) -> ColumnElement[bool]:
-    """A long list is written into the statement, which takes only so many parameters."""
-    ids = list(ids)
-    values = bindparam(None, ids, Integer, expanding=True, literal_execute=len(ids) > _PAGE)
-    clause: ColumnElement[bool] = column.in_(values)
-    return clause
 
 
 class Superseded(TryLater):
@@ -59,45 +63,34 @@ def _cursor(session: Session, bot: str, space: str) -> int:
     return int(saved["id"]) if saved else 0
 
 
-def _lacking(session: Session, bot: str, space: str) -> list[ColumnElement[bool]]:
-    embedded = exists().where(col(Vector.entry_id) == Entry.id, col(Vector.space) == space)
-    return [
-        col(Entry.id) > _cursor(session, bot, space),
-        col(Entry.bot) + "" == bot,  # so that the scan goes by id, from the cursor
-        col(Entry.text) != "",
-        ~embedded,
-    ]
+def _lacking(session: Session, bot: str, space: str) -> Filter:
+    return Filter(bot=bot, space=space, cursor=_cursor(session, bot, space))
 
 
-def pending(
-    session: Session, bot: str, space: str, limit: int, *only: ColumnElement[bool]
-) -> list[Entry]:
-    query = select(Entry).where(*_lacking(session, bot, space), *only)
-    return list(session.exec(query.order_by(col(Entry.id)).limit(limit)))
+def pending(session: Session, bot: str, space: str, most: int, only: Filter) -> list[Entry]:
+    return _PENDING.all(session, _lacking(session, bot, space) & only, most=most)
 
 
-def count_pending(session: Session, bot: str, space: str, *only: ColumnElement[bool]) -> int:
-    return session.exec(
-        select(func.count(col(Entry.id))).where(*_lacking(session, bot, space), *only)
-    ).one()
+def count_pending(session: Session, bot: str, space: str, only: Filter) -> int:
+    return int(_COUNT_PENDING.value(session, _lacking(session, bot, space) & only))
 
 
 def store(session: Session, bot: str, space: str, entries: Sequence[Entry], made: Vectors) -> None:
     """Skips an entry that was erased, edited or embedded elsewhere in the meantime."""
     ids = [entry.id for entry in entries]
-    lacking = _lacking(session, bot, space)
-    texts = dict(
-        session.exec(select(Entry.id, Entry.text).where(col(Entry.id).in_(ids), *lacking)).all()
-    )
-    session.exec(delete(Vector).where(col(Vector.entry_id).in_(texts)))  # another embedder's
-    session.add_all(
-        Vector(bot=bot, space=space, entry_id=entry.id, data=vector.astype("<f4").tobytes())
+    texts = {e.id: e.text for e in pending(session, bot, space, len(ids), Filter(_LISTED, ids=ids))}
+    _DROP.all(session, ids=texts)  # another embedder's
+    rows = (
+        {"bot": bot, "space": space, "entry_id": entry.id, "data": vector.astype("<f4").tobytes()}
         for entry, vector in zip(entries, made, strict=True)
         if texts.get(entry.id) == entry.text
     )
-    state.save(session, state.EVERY_BOT, _LAST, session.exec(select(func.max(Vector.id))).one())
-    first = session.exec(select(Entry.id).where(*lacking).order_by(col(Entry.id)).limit(1)).first()
-    state.save(session, bot, _CURSOR, {"space": space, "id": first - 1 if first else max(ids)})
+    prepared.add_plain(session, Vector, rows)
+    state.save(session, state.EVERY_BOT, _LAST, _NEWEST.value(session))
+    first = pending(session, bot, space, 1, Filter())
+    state.save(
+        session, bot, _CURSOR, {"space": space, "id": first[0].id - 1 if first else max(ids)}
+    )
 
 
 def invalidate(session: Session, entry: Entry) -> None:
@@ -108,30 +101,12 @@ def invalidate(session: Session, entry: Entry) -> None:
 
 
 def after(session: Session, bot: str, space: str, vector_id: int, limit: int) -> list[Vector]:
-    query = select(Vector).where(Vector.bot == bot, Vector.space == space, Vector.id > vector_id)
-    return list(session.exec(query.order_by(col(Vector.id)).limit(limit)))
+    return _AFTER.all(session, bot=bot, space=space, after=vector_id, most=limit)
 
 
 def ever_stored(session: Session, vector_id: int) -> bool:
     return bool(vector_id <= (state.load(session, state.EVERY_BOT, _LAST) or 0))
 
 
-def more_than(session: Session, count: int, where: Sequence[ColumnElement[bool]]) -> bool:
-    return session.exec(select(Entry.id).where(*where).offset(count).limit(1)).first() is not None
-
-
-def rank(
-    session: Session, space: str, query: Vectors, where: Sequence[ColumnElement[bool]]
-) -> dict[int, float]:
-    """The exact similarity of each entry that passes a filter."""
-    found = select(Vector.entry_id, Vector.data).join(Entry).where(Vector.space == space, *where)
-    found = found.where(func.length(Vector.data) == query.nbytes)  # a server can swap its model
-    scores: dict[int, float] = {}
-    for rows in session.connection().execute(found).partitions(_PAGE):
-        ids, blobs = zip(*rows, strict=True)
-        scores.update(zip(ids, dots(unpack(blobs), query).tolist(), strict=True))
-    return scores
-
-
-def best(scores: dict[int, float], count: int) -> dict[int, float]:
-    return dict(sorted(scores.items(), key=itemgetter(1, 0), reverse=True)[:count])
+def count_after(session: Session, bot: str, space: str, vector_id: int) -> int:
+    return int(_COUNT_AFTER.value(session, bot=bot, space=space, after=vector_id))

@@ -4,7 +4,8 @@ import os
 import shutil
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -13,7 +14,8 @@ from sqlmodel import Session, col, select, update
 
 from denizen.core.errors import OperatorError
 from denizen.core.store import state
-from denizen.core.store.database import FILE_NAME, StoreError, explained, is_ours
+from denizen.core.store.backend import StoreError
+from denizen.core.store.sqlite import FILE_NAME, explained, is_ours
 from denizen.core.store.tables import Job, Outgoing, now
 
 _RESTORED = "restored"
@@ -24,8 +26,6 @@ _SAFE_TO_REPEAT = ("context", "delete", "sleep", "fold")
 def back_up(data_dir: Path, target: Path) -> None:
     """One consistent file. Chroma is left out, since SQL holds everything."""
     source = data_dir / FILE_NAME
-    if os.path.lexists(target):
-        raise OperatorError(f"{target}: already exists; name a new file")
     with explained(source), closing(_read_only(source)) as connection:
         if not is_ours(connection):
             raise OperatorError(f"{source}: not Denizen's database; fix data_dir")
@@ -69,8 +69,8 @@ def swap_in(staged: Path, data_dir: Path) -> Path | None:
     """Put a staged database in place. The one that was there is kept, and its path returned."""
     current, kept = data_dir / FILE_NAME, None
     if current.exists():
-        _require_unused(current)
-        kept = _place_to_keep(data_dir)
+        require_unused(current)
+        kept = _place_to_keep(data_dir, "restore")
         # Not moved, so that a crash leaves the old database or the new one, and never none.
         try:
             kept.hardlink_to(current)
@@ -85,7 +85,13 @@ def swap_in(staged: Path, data_dir: Path) -> Path | None:
     return kept
 
 
-def _require_unused(path: Path) -> None:
+def set_aside(data_dir: Path) -> Path:
+    """After a move to Postgres, so that nobody runs the old store and answers twice."""
+    require_unused(data_dir / FILE_NAME)
+    return Path(shutil.move(data_dir / FILE_NAME, _place_to_keep(data_dir, "migrate")))
+
+
+def require_unused(path: Path) -> None:
     """Leaving WAL mode folds the log into the file, and fails while another program has it open."""
     try:
         with closing(sqlite3.connect(path, timeout=0)) as connection:
@@ -95,11 +101,11 @@ def _require_unused(path: Path) -> None:
             raise StoreError(f"{path}: another command has it open; stop that first") from None
 
 
-def _place_to_keep(data_dir: Path) -> Path:
+def _place_to_keep(data_dir: Path, command: str) -> Path:
     """Outside the data folder if it can be, because forgetting promises to clear that folder."""
     data_dir = data_dir.resolve()
     folder = data_dir.parent if os.access(data_dir.parent, os.W_OK) else data_dir
-    paths = (folder / f"{data_dir.name}-before-restore-{number}.db" for number in count(1))
+    paths = (folder / f"{data_dir.name}-before-{command}-{number}.db" for number in count(1))
     return next(path for path in paths if not path.exists())
 
 
@@ -108,12 +114,21 @@ def _read_only(path: Path) -> sqlite3.Connection:
 
 
 def _copy(source: sqlite3.Connection, target: Path) -> None:
-    """The target appears whole or not at all."""
+    with writing(target) as folder:
+        (folder / FILE_NAME).touch(mode=0o600)
+        source.execute("VACUUM INTO ?", [str(folder / FILE_NAME)])
+
+
+@contextmanager
+def writing(target: Path) -> Iterator[Path]:
+    """A folder to make a store in. It appears as the target whole, or not at all."""
+    if os.path.lexists(target):
+        raise OperatorError(f"{target}: already exists; name a new file")
     try:
         with tempfile.TemporaryDirectory(dir=target.parent.resolve(), prefix=".denizen-") as folder:
+            yield Path(folder)
             partial = Path(folder, FILE_NAME)
-            partial.touch(mode=0o600)
-            source.execute("VACUUM INTO ?", [str(partial)])
+            require_unused(partial)
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
             partial.replace(target)

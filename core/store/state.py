@@ -2,25 +2,32 @@
 
 from typing import Any
 
-from sqlmodel import Session
+from sqlmodel import Session, col, delete, select
 
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.tables import State
 
 EVERY_BOT = ""
+_NAMED = (col(State.bot) == given("bot"), col(State.key) == given("key"))
+_VALUE = Prepared(select(State.value).where(*_NAMED))
+_DROP = Prepared(delete(State).where(*_NAMED))
 
 
 def load(session: Session, bot: str, key: str) -> Any:
-    row = session.get(State, (bot, key))
-    return row.value if row else None
+    return _VALUE.value(session, bot=bot, key=key)
+
+
+def store_id(session: Session) -> str:
+    """Made with the store, and kept by its backups."""
+    return str(load(session, EVERY_BOT, "store-id"))
 
 
 def save(session: Session, bot: str, key: str, value: Any) -> None:
     """None removes the value."""
+    _DROP.all(session, bot=bot, key=key)
     if value is not None:
-        session.merge(State(bot=bot, key=key, value=value))
-    elif row := session.get(State, (bot, key)):
-        session.delete(row)
-    session.flush()
+        prepared.add_plain(session, State, [{"bot": bot, "key": key, "value": value}])
 
 
 def setdefault(session: Session, bot: str, key: str, value: Any) -> Any:

@@ -4,9 +4,11 @@ Erased rows stay, with `text` set to NULL, so that nothing older or redelivered 
 """
 
 from datetime import UTC, datetime
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import JSON, Index, UniqueConstraint
+import sqlalchemy
+from sqlalchemy import JSON, BigInteger, Column, Index, Integer, UniqueConstraint, text
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
@@ -18,6 +20,29 @@ def now() -> datetime:
 class Table(SQLModel, registry=registry()):
     """Our own registry keeps these tables apart from those of a program that embeds Denizen."""
 
+    @classmethod
+    def __table_cls__(cls, *parts: Any, **options: Any) -> sqlalchemy.Table:
+        """An `int` has 64 bits in Postgres, as it has in SQLite."""
+        for part in parts:
+            if isinstance(part, Column) and isinstance(part.type, Integer):
+                part.type = BigInteger().with_variant(Integer(), "sqlite")
+        return sqlalchemy.Table(*parts, **options)
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, **values):
+            """SQLModel's own inspects each default's factory, at about a millisecond a row."""
+            fixed, factories = _defaults(type(self))
+            self.__dict__.update(fixed, **{name: make() for name, make in factories.items()})
+            self.__dict__.update(values)
+
+
+@cache
+def _defaults(table: type[Table]) -> tuple[dict[str, Any], dict[str, Any]]:
+    optional = {name: one for name, one in table.model_fields.items() if not one.is_required()}
+    factories = {name: one.default_factory for name, one in optional.items() if one.default_factory}
+    return {name: one.default for name, one in optional.items()}, factories
+
 
 class Row(Table):
     id: int = Field(default=None, primary_key=True)
@@ -25,14 +50,21 @@ class Row(Table):
 
 # Ids are used as watermarks and in other processes, so SQLite must never hand one out twice.
 _NO_REUSE = {"sqlite_autoincrement": True}
+LIVE = text("text IS NOT NULL AND NOT buried")
 
 
 class Account(Table, table=True):
+    __table_args__ = (
+        Index("ix_account_called", "bot", "called"),
+        Index("ix_account_person", "bot", "person", "key"),
+    )
     bot: str = Field(primary_key=True)
     key: str = Field(primary_key=True)
-    person: str = Field(index=True)
+    person: str
     """The same for accounts that are linked."""
     name: str = ""
+    called: str = ""
+    """The first term of the name, by which search finds the people whom a query names."""
     timezone: str | None = None
     communities: list[str] = Field(default_factory=list, sa_type=JSON)
     remember: bool = True
@@ -41,7 +73,7 @@ class Account(Table, table=True):
 class Conversation(Row, table=True):
     __table_args__ = (
         UniqueConstraint("bot", "key", name="uq_conversation_key"),
-        Index("ix_conversation_room", "bot", "platform", "room"),
+        Index("ix_conversation_room", "platform", "room", "audience"),
     )
     bot: str
     key: str
@@ -65,7 +97,7 @@ class Entry(Row, table=True):
     __table_args__ = (
         UniqueConstraint("bot", "ref", "platform", name="uq_entry_ref"),
         Index("ix_entry_place", "conversation_id", "place"),
-        Index("ix_entry_account", "bot", "account"),
+        Index("ix_entry_account", "bot", "account", "id"),
         Index("ix_entry_scope", "bot", "scope"),
         Index("ix_entry_time", "bot", "time"),
         _NO_REUSE,
@@ -112,7 +144,11 @@ class Vector(Row, table=True):
 class Line(Row, table=True):
     """One line of a block. An edit adds lines that supersede others, and changes none."""
 
-    __table_args__ = (Index("ix_line_block", "home", "subject", "label"), _NO_REUSE)
+    __table_args__ = (
+        Index("ix_line_block", "home", "subject", "label"),
+        Index("ix_line_live", "home", "subject", "scope", sqlite_where=LIVE, postgresql_where=LIVE),
+        _NO_REUSE,
+    )
     home: str
     """The bot's name, or empty in a block that several bots share."""
     label: str
@@ -125,6 +161,8 @@ class Line(Row, table=True):
     scope: str
     origin: str
     """`file`, `operator` or `learned`."""
+    buried: bool = False
+    """Superseded for all who can read it, so no turn need look at it. False is always safe."""
     created: datetime = Field(default_factory=now)
     conversation_id: int | None = Field(default=None, foreign_key="conversation.id", index=True)
     turn_id: int | None = Field(default=None, index=True)
@@ -144,7 +182,8 @@ class Source(Row, table=True):
 
 
 class Mood(Row, table=True):
-    bot: str = Field(index=True)
+    __table_args__ = (Index("ix_mood_order", "bot", "id"),)
+    bot: str
     mood: str
     intensity: float
     time: datetime
@@ -164,7 +203,8 @@ class Job(Row, table=True):
     """A piece of work. The jobs of one lane run in order, one at a time."""
 
     __table_args__ = (
-        UniqueConstraint("bot", "key", name="uq_job_key"),
+        # In this order, so that SQLite never goes through all of a bot's jobs for a few waiting.
+        UniqueConstraint("key", "bot", name="uq_job_key"),
         Index("ix_job_lane", "state", "lane", "id"),
         _NO_REUSE,
     )
@@ -189,12 +229,16 @@ class Job(Row, table=True):
 
 
 class Turn(Row, table=True):
-    __table_args__ = (Index("ix_turn_account", "bot", "account", "time"), _NO_REUSE)
+    __table_args__ = (
+        Index("ix_turn_account", "bot", "account", "time"),
+        Index("ix_turn_place", "conversation_id", "account", "time"),
+        _NO_REUSE,
+    )
     bot: str
     kind: str
     """`reply`, `sleep` or `fold`."""
     job_id: int = Field(foreign_key="job.id")
-    conversation_id: int | None = Field(default=None, foreign_key="conversation.id", index=True)
+    conversation_id: int | None = Field(default=None, foreign_key="conversation.id")
     account: str | None = None
     from_bot: bool = False
     time: datetime = Field(default_factory=now)

@@ -21,6 +21,7 @@ from denizen.config.text_files import open_binary
 from denizen.core import secrets
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
+from denizen.core.memory import rewriting
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
 from denizen.core.store.event_tables import Reminder
@@ -55,7 +56,7 @@ _REFERS_TO = {
     **dict.fromkeys(("entry_id", "message_id", "passage_id"), "entry"),
     **dict.fromkeys(("line_id", "old_id", "new_id"), "line"),
 }
-_LOCAL = {"bot", "home", "job_id"}
+_LOCAL = {"bot", "home", "job_id", "buried", "called"}
 
 
 def is_export(path: Path) -> bool:
@@ -132,6 +133,7 @@ def load(session: Session, config: Config, name: str, path: Path) -> list[str]:
             if not unset:
                 bot_files.validate(target, text, env)
             counts = _Loader(session, name, header["name"]).load(records)
+            rewriting.review_buried(session)
     except (ValueError, LookupError, TypeError, OverflowError, RecursionError, StatementError) as e:
         if getattr(getattr(e, "orig", None), "sqlite_errorname", "").endswith(("FULL", "IOERR")):
             raise

@@ -4,8 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 from weakref import WeakKeyDictionary
 
+from sqlalchemy import BigInteger, String, cast
 from sqlmodel import Session, col, func, select
 
 from denizen.config.models import SingleModel
@@ -13,9 +16,12 @@ from denizen.core.bot import Bot
 from denizen.core.errors import TryLater
 from denizen.core.models import wire
 from denizen.core.models.client import Answer, Model, Request
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.tables import Job, Spend, now
 
 DEFAULT_TOKENS = 20_000_000
+DAY = cast(func.date(Spend.time), String)
 _RECHECK_SECONDS = 60
 
 
@@ -32,14 +38,46 @@ class _Call:
     ended: asyncio.Event = field(default_factory=asyncio.Event)
 
 
+@dataclass(frozen=True)
+class _Tally:
+    midnight: datetime | None = None
+    tokens: int = 0
+    usd: float = 0.0
+    last: int = 0
+
+
+_tallies: WeakKeyDictionary[Bot, _Tally] = WeakKeyDictionary()
 _in_flight: WeakKeyDictionary[Bot, list[_Call]] = WeakKeyDictionary()
 
 
+def total(whole_numbers: Any) -> Any:
+    """Postgres would give a `Decimal`."""
+    return cast(func.sum(whole_numbers), BigInteger)
+
+
+_SUMS = select(
+    total(col(Spend.prompt_tokens) + Spend.completion_tokens),
+    func.sum(Spend.usd),
+    func.max(Spend.id),
+).where(Spend.time >= given("midnight"))
+_ALL_DAY = Prepared(_SUMS.where(Spend.bot == given("bot")))
+_SINCE = Prepared(_SUMS.where(col(Spend.bot) + "" == given("bot"), Spend.id > given("after")))
+
+
 def spent_today(session: Session, bot: str) -> tuple[int, float]:
+    tally = _counted(session, bot, _Tally())
+    return tally.tokens, tally.usd
+
+
+def _counted(session: Session, bot: str, before: _Tally) -> _Tally:
+    """Only the calls since the last count are added, since a day may hold very many."""
     midnight = now().replace(hour=0, minute=0, second=0, microsecond=0)
-    sums = select(func.sum(col(Spend.prompt_tokens) + Spend.completion_tokens), func.sum(Spend.usd))
-    tokens, usd = session.exec(sums.where(Spend.bot == bot, Spend.time >= midnight)).one()
-    return tokens or 0, usd or 0.0
+    before = before if before.midnight == midnight else _Tally(midnight)
+    query = _SINCE if before.last else _ALL_DAY
+    ((tokens, usd, last),) = query.all(session, bot=bot, midnight=midnight, after=before.last)
+    return _Tally(
+        midnight, before.tokens + (tokens or 0), before.usd + (usd or 0), last or before.last
+    )
 
 
 @asynccontextmanager
@@ -62,7 +100,8 @@ async def _wait_for_room(bot: Bot, call: _Call, ahead: Sequence[_Call]) -> None:
     """Only what is really spent refuses a call: those ahead may fail, or cost less."""
     while True:
         ahead = [other for other in ahead if not other.ended.is_set()]
-        spent = _Call(*await bot.db.read(spent_today, bot.name))
+        tally = _tallies[bot] = await bot.db.read(_counted, bot.name, _tallies.get(bot, _Tally()))
+        spent = _Call(tally.tokens, tally.usd)
         if reason := _excess(bot, [spent, call]):
             raise OverBudget(reason, _RECHECK_SECONDS)
         if not ahead or not _excess(bot, [spent, *ahead, call]):
@@ -99,7 +138,8 @@ def _excess(bot: Bot, calls: Sequence[_Call]) -> str | None:
 
 
 def record(session: Session, bot: str, job_id: int | None, answer: Answer) -> None:
-    session.add(
+    prepared.add(
+        session,
         Spend(
             bot=bot,
             job_id=job_id,
@@ -109,5 +149,5 @@ def record(session: Session, bot: str, job_id: int | None, answer: Answer) -> No
             cached_tokens=answer.cached_tokens,
             usd=answer.usd,
             seconds=answer.seconds,
-        )
+        ),
     )

@@ -11,6 +11,8 @@ from denizen.core.audience import audience_of
 from denizen.core.bot import Bot
 from denizen.core.memory import history, people
 from denizen.core.message import Message
+from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.sql import ALL, one_of
 from denizen.core.store.tables import Conversation, Job, Turn, now
 from denizen.core.work import notices, queue
 from denizen.core.work.notices import HOUR
@@ -18,6 +20,28 @@ from denizen.core.work.notices import HOUR
 log = logging.getLogger(__name__)
 
 _MORE_IN_A_DM = 5
+_TAKEN = Prepared(
+    select(func.count()).where(
+        Turn.bot == given("bot"),
+        one_of(Turn.account, given("accounts")),
+        Turn.kind == "reply",
+        Turn.time > given("since"),
+    )
+)
+_IN_HAND = Prepared(
+    select(func.count(col(Job.id)))
+    .join(Conversation)
+    .where(Job.state == "waiting", Job.id < given("id"), Job.kind == "reply")
+    .where(Job.bot == given("bot"), Job.via == given("via"), one_of(Job.account, given("accounts")))
+    .where(~col(Conversation.paused))
+)
+_REPLY_TIMES = Prepared(
+    select(Turn.time)
+    .where(Turn.conversation_id == given("conversation"), Turn.account == given("account"))
+    .where(Turn.kind == "reply")
+    .order_by(col(Turn.time).desc())
+    .limit(given("most"))
+)
 
 
 @dataclass(frozen=True)
@@ -96,31 +120,15 @@ def decline(session: Session, bot: Bot, job: Job, message: Message, why: Objecti
 def _turns_this_hour(session: Session, job: Job, account: str) -> int:
     """A person's earlier messages that are still in hand count, or a burst would all get in."""
     accounts = people.find(session, job.bot, account).accounts
-    taken = select(func.count(col(Turn.id))).where(
-        Turn.bot == job.bot,
-        col(Turn.account).in_(accounts),
-        Turn.kind == "reply",
-        Turn.time > now() - HOUR,
-    )
-    in_hand = select(func.count(col(Job.id))).join(Conversation)
-    in_hand = in_hand.where(
-        Job.state == "waiting",
-        Job.id < job.id,
-        Job.bot == job.bot,
-        Job.via == job.via,
-        Job.kind == "reply",
-        col(Job.account).in_(accounts),
-        ~col(Conversation.paused),
-    )
-    return session.exec(taken).one() + session.exec(in_hand).one()
+    theirs = {"bot": job.bot, "accounts": accounts}
+    taken: int = _TAKEN.value(session, **theirs, since=now() - HOUR)
+    return taken + int(_IN_HAND.value(session, **theirs, via=job.via, id=job.id))
 
 
 def _has_gone_on(session: Session, job: Job, account: str, most: int) -> bool:
     """Whether the account has had this many replies here, with no break of an hour."""
-    here = select(Turn.time).where(
-        Turn.conversation_id == job.conversation_id, Turn.account == account, Turn.kind == "reply"
-    )
-    times = [now(), *session.exec(here.order_by(col(Turn.time).desc()).limit(min(most, 2**31)))]
+    here = {"conversation": job.conversation_id, "account": account, "most": min(most, ALL)}
+    times = [now(), *_REPLY_TIMES.column(session, **here)]
     return len(times) > most and all(later - earlier < HOUR for later, earlier in pairwise(times))
 
 

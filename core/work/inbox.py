@@ -9,7 +9,6 @@ from denizen.core.explain import log
 from denizen.core.memory import archive, erasure, history, people
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.message import Message
-from denizen.core.store import backup
 from denizen.core.store.tables import Conversation, Entry, Job
 from denizen.core.work import guards, notices, queue
 
@@ -23,7 +22,10 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
     addressed = message.addressed and message.author != "self"
     stored = history.find(session, bot.name, message.platform, message.id)
     key = job_key(message.platform, message.id, addressed=addressed)
-    if knows(session, bot.name, message.platform, message.id) or queue.find(session, bot.name, key):
+    earlier = _jobs(session, bot.name, message.platform, message.id)
+    if any(job.key in (key, job_key(message.platform, message.id)) for job in earlier):
+        return None
+    if history.own_post(session, bot.name, message.platform, message.id):
         return None
     if stored and (not addressed or stored.text is None or stored.turn_id is not None):
         return None
@@ -39,9 +41,9 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
         most = bot.settings.limits.message_characters
         message = message.model_copy(update={"text": message.text[:most]})
         kind = "listen" if message.author == "person" and not message.staff else kind
-    for earlier in _unfinished_jobs(session, bot.name, message.platform, message.id):
-        if kind == "reply" and earlier.kind in ("listen", "reply"):  # or it is answered twice
-            queue.finish(session, earlier.id, "it came again, addressed")
+    for overheard in earlier if kind == "reply" else ():  # or it is answered twice
+        if overheard.state != "done" and overheard.kind in ("listen", "reply"):
+            queue.finish(session, overheard.id, "it came again, addressed")
     job = Job(
         bot=bot.name,
         kind=kind,
@@ -60,7 +62,7 @@ def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None
         edit(session, bot, message.platform, message.id, message.text)
     if addressed and bot.is_owner(message.account) and audience_of(message) == "private":
         notices.note_owners_room(session, bot, job, message)
-    seen_before = addressed and _predates_restore(session, bot, via, message)
+    seen_before = addressed and notices.may_be_answered(session, bot, via, message)
     if len(message.text) > bot.settings.limits.message_characters:
         why = guards.Objection(keep=False) if seen_before else guards.too_long(bot, message)
         guards.decline(session, bot, job, message, why)
@@ -122,18 +124,16 @@ def delete_thread(session: Session, bot: Bot, platform: str, thread: str) -> Non
     erasure.erase(session, session.exec(said).all())
 
 
-def _unfinished_jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
+def _jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
     keys = [job_key(platform, message_id, addressed=flag) for flag in (True, False)]
-    jobs = [queue.find(session, bot, key) for key in keys]
-    return [job for job in jobs if job and job.state != "done"]
+    return [job for key in keys if (job := queue.find(session, bot, key))]
+
+
+def _unfinished_jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
+    return [job for job in _jobs(session, bot, platform, message_id) if job.state != "done"]
 
 
 def _conversation(session: Session, bot: Bot, message: Message) -> Conversation:
     if message.author != "self":
         people.meet(session, bot.name, message)
     return conversation_for(session, bot.name, message, single=bot.settings.thread == "single")
-
-
-def _predates_restore(session: Session, bot: Bot, via: str, message: Message) -> bool:
-    live = via in bot.surfaces and bot.surfaces[via].mode == "live"
-    return live and backup.may_be_answered(session, message.time)

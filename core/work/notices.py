@@ -20,10 +20,16 @@ def tell(session: Session, bot: Bot, job: Job, message: Message, topic: str, tex
     mode = bot.surfaces[job.via].mode if job.via in bot.surfaces else None
     if message.author != "person" or not message.addressed:
         return
-    if mode == "live" and backup.may_be_answered(session, message.time):
+    if may_be_answered(session, bot, job.via, message):
         return
     if mode == "chat" or is_news(session, bot, f"told:{topic}:{message.account}"):
         outbox.stage(session, bot, Address.of(job, message), text)
+
+
+def may_be_answered(session: Session, bot: Bot, via: str, message: Message) -> bool:
+    """Whether it was really sent, and before a restore."""
+    live = via in bot.surfaces and bot.surfaces[via].mode == "live"
+    return live and backup.may_be_answered(session, message.time)
 
 
 def alert(session: Session, bot: Bot, topic: str, text: str) -> bool:

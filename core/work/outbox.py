@@ -7,21 +7,26 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import JsonValue
-from sqlmodel import Session, col, select
+from sqlmodel import Session
 
 from denizen.config.places import Destination
 from denizen.core.bot import Bot
 from denizen.core.errors import TryLater
 from denizen.core.message import Message
+from denizen.core.platform import Receipt
 from denizen.core.secrets import redact
 from denizen.core.splitting import split_reply
-from denizen.core.store import state
+from denizen.core.store import prepared, state
+from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Job, Outgoing
 from denizen.core.work import queue
 
 RETRACTED = "retracted"
 ASIDE = ":aside"
 """At the end of a post's key, which outlasts its payload: its turn stands if it is withdrawn."""
+BACK_BY = "denizen:back-by"
+"""In a route: the surface of the one process in which a caller waits for the answer."""
+_PARTS = Rows(Outgoing, Outgoing.job_id == given("job"), order=Outgoing.id)
 _LONGEST_REPLY = 100_000
 
 
@@ -41,7 +46,8 @@ class Address:
     @classmethod
     def of(cls, job: Job, message: Message) -> "Address":
         route = dict(message.route)
-        return cls(job.via, message.platform, route, job.conversation_id, job.room, message.account)
+        via = str(route.get(BACK_BY, job.via))
+        return cls(via, message.platform, route, job.conversation_id, job.room, message.account)
 
 
 def stage(
@@ -134,9 +140,9 @@ def stage_action(
     return _hold(session, bot, action, f"An action on {platform}", told)
 
 
-def stage_deletion(session: Session, post: Job) -> None:
+def stage_deletion(session: Session, post: Job, only: Receipt | None = None) -> None:
     key = f"delete:{secrets.token_hex(12)}"
-    payload = {"post": post.id}
+    payload = {"post": post.id, "only": only and {"id": only.id, "details": dict(only.details)}}
     queue.add(
         session, Job(bot=post.bot, kind="delete", key=key, lane=key, via=post.via, payload=payload)
     )
@@ -164,14 +170,16 @@ def owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
 
 def add_part(session: Session, job: Job, platform: str, text: str, turn_id: int | None) -> None:
     key = secrets.token_hex(12)
-    session.add(
-        Outgoing(bot=job.bot, job_id=job.id, turn_id=turn_id, key=key, platform=platform, text=text)
+    prepared.add(
+        session,
+        Outgoing(
+            bot=job.bot, job_id=job.id, turn_id=turn_id, key=key, platform=platform, text=text
+        ),
     )
 
 
 def parts_of(session: Session, job_id: int) -> list[Outgoing]:
-    query = select(Outgoing).where(Outgoing.job_id == job_id)
-    return list(session.exec(query.order_by(col(Outgoing.id))))
+    return _PARTS.all(session, job=job_id)
 
 
 def split(bot: Bot, via: str, route: Mapping[str, JsonValue], text: str) -> list[str]:

@@ -1,13 +1,13 @@
 """The one queue. It owns order, retries and parking, for replies, posts and background work."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
-from sqlmodel import Session, col, func, select, update
+from sqlmodel import Session, col, exists, func, or_, select, update
 
-from denizen.core.store import state
-from denizen.core.store.tables import Conversation, Job, Outgoing, now
+from denizen.core.store import prepared
+from denizen.core.store.prepared import Filter, Prepared, Rows, given
+from denizen.core.store.tables import Conversation, Job, Outgoing, State, now
 
 ANY_SURFACE = "*"
 PAUSED = "paused"
@@ -32,8 +32,25 @@ class Head(NamedTuple):
     paused: bool
 
 
+_BY_KEY = Rows(Job, Job.key == given("key"), Job.bot == given("bot"))
+_CLEAR_TEXT = Prepared(
+    update(Outgoing).where(col(Outgoing.job_id) == given("job")).values(text=None)
+)
+_IS_PAUSED = or_(
+    func.coalesce(Conversation.paused, False),
+    exists().where(col(State.bot) == Job.bot, col(State.key) == PAUSED),
+) & col(Job.kind).not_in(_RUNS_WHILE_PAUSED)
+_COLUMNS: list[Any] = [*(getattr(Job, name) for name in Head._fields[:-1]), _IS_PAUSED]
+_HEADS = select(*_COLUMNS).select_from(Job).outerjoin(Conversation).order_by(Job.id)
+_FIRST = select(func.min(Job.id)).where(Job.state == "waiting").correlate(None)
+_EVERY_HEAD = Prepared(_HEADS.where(col(Job.id).in_(_FIRST.group_by(Job.lane, Job.via))))
+_NEAR = or_(Job.due < given("soon"), col(Job.kind).not_in(BACKGROUND))
+_IN_LANE = _FIRST.where(Job.lane == given("lane"), Job.via == given("via"))
+_LANES_HEAD = Prepared(_HEADS.where(Job.id == _IN_LANE.scalar_subquery()))
+
+
 def find(session: Session, bot: str, key: str) -> Job | None:
-    return session.exec(select(Job).where(Job.bot == bot, Job.key == key)).first()
+    return _BY_KEY.first(session, bot=bot, key=key)
 
 
 def add(session: Session, job: Job) -> Job:
@@ -52,40 +69,41 @@ def ensure(session: Session, job: Job) -> None:
     """For work that recurs under one key: have it waiting, with this due time and payload."""
     found = find(session, job.bot, job.key)
     if found is None:
-        add(session, job)
+        session.add(job)
     elif found.state != "waiting" or not found.attempts:  # a backoff is left to run its course
         found.via, found.payload, found.due = job.via, job.payload, job.due
         found.state, found.attempts, found.failures, found.reason = "waiting", 0, 0, None
 
 
-def heads(session: Session, bots: Sequence[str]) -> list[Head]:
-    """Oldest first. Parked and held jobs are not waiting, so they do not block their lanes."""
-    first = select(func.min(Job.id)).where(Job.state == "waiting").group_by(Job.lane, Job.via)
-    columns: list[Any] = [*(getattr(Job, name) for name in Head._fields[:-1]), Conversation.paused]
-    query = select(*columns).outerjoin(Conversation).where(col(Job.id).in_(first))
-    rows = session.exec(query.order_by(Job.id)).all()
-    paused = {bot for bot in {row.bot for row in rows} if state.load(session, bot, PAUSED)}
-    return [
-        Head(*row)._replace(
-            paused=bool(row.paused or row.bot in paused) and row.kind not in _RUNS_WHILE_PAUSED
-        )
-        for row in rows
-        if row.bot in bots
-    ]
+def heads(session: Session, with_distant: bool = True) -> list[Head]:
+    """Oldest first. Parked and held jobs are not waiting, so they do not block their lanes.
+
+    Each conversation that has not gone quiet has background work in the distance.
+    """
+    near = None if with_distant else Filter(_NEAR, soon=now() + timedelta(seconds=2))
+    return list(map(Head._make, _EVERY_HEAD.all(session, near)))
+
+
+def head(session: Session, lane: str, via: str) -> Head | None:
+    return next(map(Head._make, _LANES_HEAD.all(session, lane=lane, via=via)), None)
+
+
+def get(session: Session, job_id: int) -> Job:
+    return prepared.get(session, Job, job_id)
 
 
 def is_unchanged(session: Session, job: Job) -> bool:
     """Whether the job is still unfinished, and its message has not been edited meanwhile."""
-    current = session.get_one(Job, job.id)
+    current = get(session, job.id)
     return current.state == "waiting" and current.payload.get("text") == job.payload.get("text")
 
 
 def finish(session: Session, job_id: int, reason: str | None = None) -> None:
     """Only the key stays, so that a second delivery is still recognized."""
-    job = session.get_one(Job, job_id)
+    job = get(session, job_id)
     job.state, job.payload, job.reason = "done", {}, reason
     if job.kind in OUTGOING:
-        session.exec(update(Outgoing).where(col(Outgoing.job_id) == job_id).values(text=None))
+        _CLEAR_TEXT.all(session, job=job_id)
 
 
 def release(job: Job) -> None:

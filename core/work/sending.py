@@ -10,7 +10,7 @@ from denizen.config.places import Destination
 from denizen.core.bot import Bot
 from denizen.core.errors import Gone, Refused, TryLater
 from denizen.core.platform import Action, Adapter, Place, Post, Receipt
-from denizen.core.store.tables import Job, Outgoing, now
+from denizen.core.store.tables import Job, now
 from denizen.core.work import outbox, queue
 from denizen.core.work.outbox import RETRACTED, parts_of, stage_deletion
 
@@ -43,10 +43,11 @@ async def act(bot: Bot, job: Job) -> None:
 
 
 async def delete(bot: Bot, job: Job) -> None:
-    for part in reversed(await bot.db.read(parts_of, job.payload["post"])):
-        if part.receipt_id is not None:
-            with connected(bot, job) as adapter:
-                await adapter.delete(Receipt(part.receipt_id, part.receipt))
+    parts = await bot.db.read(parts_of, job.payload["post"])
+    receipts = [Receipt(part.receipt_id, part.receipt) for part in parts if part.receipt_id]
+    for receipt in [Receipt(**only)] if (only := job.payload.get("only")) else reversed(receipts):
+        with connected(bot, job) as adapter:
+            await adapter.delete(receipt)
     await bot.db.write(queue.finish, job.id)
 
 
@@ -68,7 +69,9 @@ async def _locate(bot: Bot, job: Job) -> bool:
 
 
 def _record_route(session: Session, bot: Bot, job: Job, place: Place) -> None:
-    if queue.is_unchanged(session, job):
+    if "route" in (stored := session.get_one(Job, job.id).payload):  # by another process
+        job.payload = stored
+    elif queue.is_unchanged(session, job):
         job.payload = {**job.payload, "route": dict(place.route)}
         session.get_one(Job, job.id).payload = job.payload
         (whole,) = parts_of(session, job.id)
@@ -80,7 +83,7 @@ def _record_route(session: Session, bot: Bot, job: Job, place: Place) -> None:
 @contextmanager
 def connected(bot: Bot, job: Job) -> Iterator[Adapter]:
     surface = bot.surfaces.get(job.via)
-    if surface is None or surface.adapter is None:
+    if surface is None or surface.adapter is None or not surface.leads():
         raise TryLater(f"{job.via} is not connected")
     adapter = surface.adapter
     try:
@@ -111,11 +114,15 @@ def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:
 
 def _record_receipt(session: Session, job: Job, part_id: int, receipt: Receipt) -> bool:
     """True when there is no more to send."""
-    part, current = session.get_one(Outgoing, part_id), session.get_one(Job, job.id)
+    parts, current = parts_of(session, job.id), queue.get(session, job.id)
+    part = next(part for part in parts if part.id == part_id)
+    if part.receipt_id not in (None, receipt.id):  # this process was paused, and another took over
+        stage_deletion(session, current, only=receipt)
+        return True
     part.receipt_id, part.receipt = receipt.id, dict(receipt.details)
     current.attempts = current.failures = 0
     if current.reason == RETRACTED:  # while this part was on its way
         stage_deletion(session, current)
-    elif all(part.receipt_id is not None for part in parts_of(session, job.id)):
+    elif all(part.receipt_id is not None for part in parts):
         queue.finish(session, job.id)
     return current.state == "done"

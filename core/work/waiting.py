@@ -3,14 +3,24 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col
 
 from denizen.core.bot import Bot
 from denizen.core.message import Message
+from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Job
 
 MOST_TOGETHER = 20
-_LOOK_AHEAD = 200
+_BEHIND = Rows(
+    Job,
+    Job.state == "waiting",
+    Job.lane == given("lane"),
+    Job.via == given("via"),
+    Job.id > given("id"),
+    col(Job.kind).in_(["reply", "listen", "context"]),
+    order=Job.id,
+    most=200,
+)
 
 
 @dataclass(frozen=True)
@@ -25,12 +35,7 @@ class Waiting:
 
 def behind(session: Session, job: Job) -> list[Waiting]:
     """The messages that came into this job's conversation after it."""
-    query = select(Job).where(
-        Job.state == "waiting", Job.lane == job.lane, Job.via == job.via, Job.id > job.id
-    )
-    query = query.where(col(Job.kind).in_(["reply", "listen", "context"]))
-    later = session.exec(query.order_by(col(Job.id)).limit(_LOOK_AHEAD))
-    return [Waiting.of(other) for other in later]
+    return list(map(Waiting.of, _BEHIND.all(session, lane=job.lane, via=job.via, id=job.id)))
 
 
 def batch(session: Session, bot: Bot, job: Job) -> list[Waiting]:

@@ -13,7 +13,7 @@ from denizen.core.memory import emotion
 from denizen.core.secrets import redact
 from denizen.core.service import Service
 from denizen.core.store.tables import Account, Job, Mood, Spend, now
-from denizen.core.work import brakes
+from denizen.core.work import brakes, budget
 
 _DAYS, _MOODS = 14, 40
 
@@ -58,10 +58,9 @@ def _state(service: Service, name: str) -> Data:
 
 def _stored(session: Session, names: list[str]) -> dict[str, Data]:
     states = ["waiting", "held", "parked"]
-    query = select(Job.bot, Job.state, func.count()).where(col(Job.state).in_(states))
-    # The "+" keeps SQLite on the index of states, and off the one that holds every job of a bot.
-    rows = session.exec(query.group_by(col(Job.bot) + "", col(Job.state)))
-    counts = {(bot, state): count for bot, state, count in rows}
+    query = select(Job.state, Job.bot, func.count()).where(col(Job.state).in_(states))
+    rows = session.exec(query.group_by(col(Job.state), col(Job.bot)))
+    counts = {(bot, state): count for state, bot, count in rows}
     return {
         name: {
             "paused": brakes.is_paused(session, name),
@@ -74,9 +73,9 @@ def _stored(session: Session, names: list[str]) -> dict[str, Data]:
 def _figures(session: Session, bot: Bot) -> Data:
     start = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=_DAYS - 1)
     columns: list[Any] = [
-        func.date(Spend.time).label("day"),
+        budget.DAY.label("day"),
         func.count().label("calls"),
-        func.sum(col(Spend.prompt_tokens) + col(Spend.completion_tokens)).label("tokens"),
+        budget.total(col(Spend.prompt_tokens) + col(Spend.completion_tokens)).label("tokens"),
         func.coalesce(func.sum(Spend.usd), 0).label("usd"),
         (func.count() - func.count(col(Spend.usd))).label("unpriced"),
         func.avg(Spend.seconds).label("seconds"),

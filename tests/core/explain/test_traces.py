@@ -40,7 +40,7 @@ def test_pieces_come_back_whole_and_go_with_their_last_holder(tmp_path):
         for _ in range(120):
             base.insert(rng.randrange(len(base)), rng.choice(runs))
             data = b"".join(base[: rng.choice([0, 1, 2, 9, 400])]) * rng.choice([1, 1, 3])
-            held.append((pieces.put(session, data), data))
+            held.append((*pieces.put(session, data), data))
             if rng.random() < 0.4:
                 pieces.release(session, [held.pop(rng.randrange(len(held)))[0]])
         assert all(pieces.get(session, key) == data for key, data in held)

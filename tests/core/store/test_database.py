@@ -8,7 +8,8 @@ from sqlalchemy import create_engine, create_mock_engine
 
 from denizen.core.errors import OperatorError
 from denizen.core.store import state
-from denizen.core.store.database import FILE_NAME, Database, StoreError
+from denizen.core.store.database import Database, StoreError
+from denizen.core.store.sqlite import FILE_NAME
 from denizen.core.store.tables import Table
 
 

@@ -66,7 +66,7 @@ async def test_a_burst_across_many_threads_cannot_pass_the_rate(site, model):
     model.always["reply"] = slowly
     async with live(site, limits={"turns_per_hour": 3}) as moss:
         sent = [await moss.send("hi", thread=f"t{n}", **PUBLIC) for n in range(12)]
-        declined = moss.runtime.worker.outcomes
+        declined = moss.runtime.worker.attempts.outcomes
         await eventually(lambda: len(model.requests) + declined["moss", "reply", "done"] == 12)
         gate.append("open")
         await moss.settle()

@@ -1,0 +1,105 @@
+"""The nearest entries that pass a filter. Chroma proposes, and SQL filters and scores."""
+
+from collections.abc import Collection
+
+import numpy as np
+from sqlmodel import Session, col, func, select
+
+from denizen.core.search.index import VectorIndex
+from denizen.core.search.vectors import Vectors, dots, unpack
+from denizen.core.store.prepared import Filter, Prepared, given
+from denizen.core.store.sql import ALL, one_of
+from denizen.core.store.tables import Entry, Vector
+
+_OVERFETCH = (1.3, 20)
+_FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
+_PAGE = 5000
+_THEIR_NEWEST, _THEIR_BEST = 2000, 80
+
+_VECTORS = (
+    select(Vector.entry_id, Vector.data, Vector.id)
+    .join(Entry)
+    # A server can swap its model, and with it the length.
+    .where(Vector.space == given("space"), func.length(Vector.data) == given("bytes"))
+)
+_MINE = col(Entry.bot) == given("bot")
+_OFFERED = Prepared(
+    _VECTORS.where(one_of(Vector.entry_id, given("ids")), col(Vector.bot) + "" == given("bot"))
+)
+_NEWEST = Prepared(
+    _VECTORS.where(Vector.bot == given("bot"), Vector.id > given("after"))
+    .where(Vector.id < given("before"))
+    .order_by(col(Vector.id).desc())
+    .limit(given("most"))
+)
+_ANY = Prepared(_VECTORS.where(_MINE))
+_LATELY = select(Entry.id).where(_MINE, one_of(Entry.account, given("accounts")))
+_THEIRS = Prepared(
+    _VECTORS.where(
+        col(Entry.id).in_(
+            _LATELY.order_by(col(Entry.id).desc()).limit(_THEIR_NEWEST).correlate(None)
+        )
+    )
+)
+_BEYOND_A_FEW = Prepared(select(Entry.id).where(_MINE).offset(_FEW).limit(1))
+
+Scores = dict[int, float]
+
+
+async def nearest(
+    index: VectorIndex, bot: str, query: Vectors, where: Filter, count: int, most: int | None
+) -> list[int]:
+    """Best first. Of the vectors that Chroma cannot offer, only the `most` newest are read."""
+    where &= Filter(bot=bot, space=index.embedder.space, bytes=query.nbytes)
+
+    def among(session: Session, proposed: list[int], after: int, least: int) -> list[int] | None:
+        scores = _score(_OFFERED.all(session, where, ids=proposed), query)
+        if len(scores) < least:
+            return None if _BEYOND_A_FEW.value(session, where) else everything(session)
+        return _best(scores | _score_newest(session, query, where, after, most or ALL), count)
+
+    def everything(session: Session) -> list[int]:
+        if _BEYOND_A_FEW.value(session, where):
+            return _best(_score_newest(session, query, where, 0, most or ALL), count)
+        return _best(_score(_ANY.all(session, where), query), count)
+
+    for times, least in zip(_OVERFETCH, (count * 3 // 4, count // 4), strict=True):
+        proposed, mark = await index.propose(bot, query, int(count * times))
+        if len(proposed) < int(count * times):
+            break
+        if (found := await index.db.read(among, proposed, mark.vector_id, least)) is not None:
+            return found
+    return await index.db.read(everything)  # a small memory, or no Chroma
+
+
+def of_people(
+    session: Session, bot: str, space: str, query: Vectors, where: Filter, accounts: Collection[str]
+) -> list[int]:
+    """The best of what these accounts said, or were told, lately."""
+    rows = _THEIRS.all(session, where, bot=bot, space=space, bytes=query.nbytes, accounts=accounts)
+    return _best(_score(rows, query), _THEIR_BEST)
+
+
+def _score_newest(session: Session, query: Vectors, where: Filter, after: int, most: int) -> Scores:
+    scores: Scores = {}
+    before = ALL
+    while len(scores) < most:
+        rows = _NEWEST.all(session, where, after=after, before=before, most=min(most, _PAGE))
+        scores |= _score(rows, query)
+        if len(rows) < _PAGE:
+            break
+        before = rows[-1][2]
+    return scores
+
+
+def _score(rows: list[tuple[int, bytes, int]], query: Vectors) -> Scores:
+    likeness = dots(unpack([row[1] for row in rows], len(query)), query)
+    return dict(zip((row[0] for row in rows), likeness.tolist(), strict=True))
+
+
+def _best(scores: Scores, count: int) -> list[int]:
+    """Of equals, the newer."""
+    ids = np.fromiter(scores, np.int64, len(scores))
+    order = np.lexsort((-ids, -np.fromiter(scores.values(), float, len(scores))))
+    best: list[int] = ids[order[:count]].tolist()
+    return best

@@ -1,0 +1,148 @@
+"""The embedded store: one SQLite file, for the processes of one machine."""
+
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from filelock import BaseFileLock, FileLock, Timeout
+from sqlalchemy import URL, Connection, Engine, create_engine, event
+from sqlalchemy.exc import DatabaseError
+
+from denizen.core.store.backend import ENGINE_OPTIONS, StoreError
+from denizen.core.store.migrations import upgrade
+
+FILE_NAME = "denizen.db"
+_PATIENCE_SECONDS = 120
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1")
+_PRAGMAS_FOR_SIZE = ("cache_size=-16000", "journal_size_limit=50000000")
+ADVICE = {
+    sqlite3.SQLITE_FULL: "the disk is full; free some space, and work goes on where it stopped",
+    sqlite3.SQLITE_IOERR: "the disk refused a read or write; check its free space and its health",
+    sqlite3.SQLITE_BUSY: "another program keeps the database locked; close it",
+    sqlite3.SQLITE_READONLY: "the file is read-only; fix its owner or permissions",
+    sqlite3.SQLITE_CANTOPEN: "the file cannot be opened; fix its owner or permissions",
+    sqlite3.SQLITE_NOTADB: "this is not a database; fix data_dir, or use `denizen restore`",
+    sqlite3.SQLITE_CORRUPT: "the database is damaged; use `denizen restore`",
+}
+
+
+class FileLocks:
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._guard = folder, threading.Lock()
+        self._held: dict[str, BaseFileLock] = {}
+
+    def take(self, name: str, *, shared: bool = False) -> bool:
+        """None is shared, because only one process may drain an embedded store's surface."""
+        with self._guard:
+            if name not in self._held:
+                lock = FileLock(self._folder / f"{quote(name, safe='')}.lock", thread_local=False)
+                try:
+                    lock.acquire(blocking=False)
+                except Timeout:
+                    return False
+                self._held[name] = lock
+            return True
+
+    def holds(self, name: str) -> bool:
+        return name in self._held
+
+    def release(self, name: str) -> None:
+        with self._guard:
+            if lock := self._held.pop(name, None):
+                lock.release()
+
+    def close(self) -> None:
+        for name in list(self._held):
+            self.release(name)
+
+
+class SQLite:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / FILE_NAME
+        self.name = str(self.path)
+        self.reading = _engine(self.path, "BEGIN")
+        # Taking the write lock first means that a transaction never fails halfway to get it.
+        self.writing = _engine(self.path, "BEGIN IMMEDIATE")
+        self.locks = FileLocks(folder)
+
+    def prepare(self) -> None:
+        with FileLock(self.path.with_name("migrate.lock")):
+            if not self.path.exists():
+                self.path.touch(mode=0o600)
+            # Before the engines connect, because their settings change the file.
+            with closing(sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS)) as connection:
+                if _tables(connection) and not is_ours(connection):
+                    raise StoreError(f"{self.path}: not Denizen's database; fix data_dir")
+            with self.writing.begin() as writing:
+                upgrade(writing, self.name)
+
+    def explained(self) -> Any:
+        return explained(self.path)
+
+    def scrub(self) -> None:
+        """Rewrite the file and empty its log."""
+        with self.writing.connect() as connection:
+            raw: Any = connection.connection.driver_connection
+            # secure_delete alone misses the copies left in pages that were rebalanced.
+            raw.execute("VACUUM")
+            # This does not wait, as all else does, for another process's checkpoint.
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() > deadline:
+                    raise StoreError(f"{self.path}: {ADVICE[sqlite3.SQLITE_BUSY]}")
+                time.sleep(0.1)
+
+    def last_ids(self, connection: Connection) -> dict[str, int]:
+        return dict(connection.exec_driver_sql("SELECT * FROM sqlite_sequence").all())
+
+    def resume_ids(self, connection: Connection, last: dict[str, int]) -> None:
+        for table, key in last.items():
+            connection.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+            connection.exec_driver_sql("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, key))
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseError, sqlite3.DatabaseError) as error:
+        code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+        if code not in ADVICE:
+            raise
+        raise StoreError(f"{path}: {ADVICE[code]}") from None
+
+
+def is_ours(connection: sqlite3.Connection) -> bool:
+    """Whether some release of Denizen made this database. Other programs use Alembic too."""
+    return {"alembic_version", "outbox", "supersession"} <= _tables(connection)
+
+
+def _tables(connection: sqlite3.Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+
+
+def _engine(path: Path, begin: str) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={
+            "timeout": _PATIENCE_SECONDS,
+            "isolation_level": None,
+            "cached_statements": 400,
+        },
+        pool_use_lifo=True,  # the connection that was used last has the pages in its cache
+        **ENGINE_OPTIONS,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        for pragma in (*_PRAGMAS, *_PRAGMAS_FOR_SIZE):
+            connection.execute(f"PRAGMA {pragma}")
+
+    # As the dialect's own step: a listener for "begin" would slow every statement.
+    engine.dialect.do_begin = lambda connection: connection.execute(begin)  # type: ignore[method-assign,assignment]
+    return engine

@@ -1,0 +1,235 @@
+"""Drain the queue on several machines, through Procrastinate.
+
+Its job says only "drain this lane". Order, retries and parking stay with our own rows, and a turn
+commits only while its row is unfinished. So a drain that is lost or doubled does no harm.
+"""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnector, jobs
+from procrastinate.exceptions import ConnectorException, UniqueViolation
+from procrastinate.manager import JobManager
+from psycopg.errors import RaiseException
+from sqlalchemy import event, text
+from sqlmodel import Session
+
+from denizen.core.bot import Bot
+from denizen.core.models.library import first_line
+from denizen.core.store.database import Database, StoreError
+from denizen.core.store.postgres import TAKEOVER_SECONDS, Postgres
+from denizen.core.store.tables import Job, now
+from denizen.core.work import queue
+from denizen.core.work.attempts import Handler
+from denizen.core.work.queue import BACKGROUND, OUTGOING, Head
+from denizen.core.work.worker import BACKGROUND_AT_ONCE, POLL_SECONDS, Worker
+
+log = logging.getLogger(__name__)
+
+_DRAIN = "denizen.drain"
+_POOLS = {"turns": ["turns"], "background": ["background"], "quick": ["quick", "posts"]}
+_QUICK_AT_ONCE = 1000  # another bot's turn may be waiting for one of these
+_DEFERRING = JobManager(SyncPsycopgConnector())  # it is always handed a transaction's connection
+_AHEAD = text("""
+    SELECT EXISTS (SELECT FROM procrastinate_jobs WHERE lock = :lock AND status = 'todo'),
+        (SELECT count(*) FROM job WHERE state = 'waiting' AND room = :room)""")
+
+
+class SharedWorker(Worker):
+    def __init__(
+        self, db: Database, bots: Mapping[str, Bot], handlers: Mapping[str, Handler], limit: int
+    ) -> None:
+        super().__init__(db, bots, handlers, limit)
+        assert isinstance(db.backend, Postgres)
+        self._conninfo = db.backend.conninfo
+        self._pools: list[asyncio.Task[None]] = []
+        event.listen(db.writes, "after_flush", _defer_flushed)
+        logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # we tell of each outage once
+        logging.getLogger("psycopg.pool").setLevel(logging.CRITICAL)
+
+    def wake(self) -> None:
+        """Postgres wakes the workers."""
+
+    async def run(self) -> None:
+        connector = PsycopgConnector(
+            pool_factory=_pool, conninfo=self._conninfo, min_size=1, max_size=3, timeout=5
+        )
+        self._app = App(connector=connector)
+        self._app.job_manager = self._manager = _Manager(connector, self._takes)
+        self._app.task(name=_DRAIN, pass_context=True)(self._drain)
+        self._pools = [asyncio.create_task(self._keep_pool(name)) for name in _POOLS]
+        await super().run()
+
+    async def cancel(self) -> None:
+        self._stopping = True
+        if self._pools:
+            self._manager.is_closing = True
+            for pool in self._pools:
+                pool.cancel()
+            await super().cancel()
+            await asyncio.gather(*self._pools, return_exceptions=True)
+            await self._app.close_async()
+
+    async def _dispatch(self, ready: list[Head]) -> None:
+        """Defer what has fallen due or been resumed, and what a dead worker had in hand."""
+        with suppress(ConnectorException):
+            await self._app.open_async()
+            for job in await self._manager.get_stalled_jobs(
+                seconds_since_heartbeat=TAKEOVER_SECONDS
+            ):
+                # A new job takes its place, which its old worker cannot finish if it wakes.
+                await self._manager.finish_job(job, jobs.Status.FAILED, delete_job=True)
+        if ready and (missed := await self.db.read(_undeferred, ready)):
+            await self.db.write(lambda session: [_defer(session, head) for head in missed])
+
+    async def _drain(self, context: JobContext, lane: str, via: str) -> None:
+        with suppress(StoreError):  # the lane is deferred again once the store is back
+            while (
+                head := await self.db.read(_next, lane, via, context.job.id)
+            ) and not head.paused:
+                if self._manager.is_closing or not (self._can_take(head) and self._is_ready(head)):
+                    return
+                await asyncio.wait([self._start(head)])
+
+    async def _keep_pool(self, pool: str) -> None:
+        """A worker stops when Postgres goes away, and its queues are fixed when it starts."""
+        workers: set[asyncio.Task[None]] = set()
+        current, serving = None, None
+        try:
+            while True:
+                queues = sorted(self._queues(pool))
+                if current and serving != queues:
+                    current.cancel()  # it finishes the jobs that it has
+                if queues and (current is None or current.done() or serving != queues):
+                    current, serving = asyncio.create_task(self._run_pool(pool, queues)), queues
+                    workers.add(current)
+                    current.add_done_callback(workers.discard)
+                await asyncio.sleep(POLL_SECONDS)
+        finally:
+            for worker in workers:
+                if not worker.cancelling():
+                    worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+
+    async def _run_pool(self, pool: str, queues: list[str]) -> None:
+        limits = {"turns": self.limit, "background": BACKGROUND_AT_ONCE, "quick": _QUICK_AT_ONCE}
+        try:
+            await self._app.open_async()
+            await self._app.run_worker_async(
+                name=pool,
+                queues=queues,
+                concurrency=limits[pool],
+                delete_jobs="always",
+                install_signal_handlers=False,
+                listen_notify=pool != "background",  # each listener takes a connection
+                fetch_job_polling_interval=POLL_SECONDS / 2,
+                abort_job_polling_interval=3600,
+                update_heartbeat_interval=TAKEOVER_SECONDS / 5,
+                stalled_worker_timeout=TAKEOVER_SECONDS,
+            )
+        except ConnectorException as error:
+            log.debug("a worker starts again: %s", first_line(error.__cause__ or error))
+
+    def _queues(self, pool: str) -> dict[str, tuple[str, str, str]]:
+        return {
+            _queue(kind, name, via): (kind, name, via)
+            for name, bot in self.bots.items()
+            for via in [*bot.surfaces, queue.ANY_SURFACE]
+            for kind in _POOLS[pool]
+        }
+
+    def _takes(self) -> set[str]:
+        """The queues whose jobs this process can do just now."""
+        pools = ["quick"] if self._stopping else _POOLS
+        return {
+            name
+            for pool in pools
+            for name, (kind, bot, via) in self._queues(pool).items()
+            if self._serves(bot, via, outgoing=kind == "posts")
+        }
+
+
+class _Manager(JobManager):
+    def __init__(self, connector: PsycopgConnector, takes: Callable[[], set[str]]) -> None:
+        super().__init__(connector)
+        self._takes, self.is_closing = takes, False
+
+    async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> jobs.Job | None:
+        with suppress(UniqueViolation):  # two workers reached for one lock at once
+            if wanted := self._takes().intersection(queues or ()):
+                return await super().fetch_job(list(wanted), worker_id)
+        return None
+
+    async def finish_job(self, job: jobs.Job, status: jobs.Status, delete_job: bool) -> None:
+        """One that a live worker failed to finish would keep its lock for ever."""
+        while True:
+            try:
+                return await super().finish_job(job, status, delete_job)
+            except ConnectorException as error:
+                if self.is_closing or isinstance(error.__cause__, RaiseException):  # taken over
+                    return
+                await asyncio.sleep(POLL_SECONDS)
+
+
+def _pool(**options: Any) -> Any:
+    """Each of its queries is one statement, and a dead connection only costs a new start."""
+    from psycopg_pool import AsyncConnectionPool
+
+    async def configure(connection: Any) -> None:
+        await connection.set_autocommit(True)
+        await connection.execute("SET synchronous_commit = off")  # a lost drain is deferred again
+
+    return AsyncConnectionPool(**options | {"check": None, "configure": configure})
+
+
+def _defer_flushed(session: Session, _: object) -> None:
+    for job in [*session.new, *session.dirty]:
+        if isinstance(job, Job) and job.state == "waiting" and job.due <= now():
+            _defer(session, job)
+
+
+def _defer(session: Session, job: Job | Head) -> None:
+    connection = session.connection()
+    deferred, crowd = connection.execute(_AHEAD, {"lock": _lock(job), "room": job.room}).one()
+    if not deferred:
+        drain = jobs.Job(
+            task_name=_DRAIN,
+            task_kwargs={"lane": job.lane, "via": job.via},
+            queue=_queue(_kind(job), job.bot, job.via),
+            lock=_lock(job),
+            queueing_lock=None,
+            priority=-(crowd // 2).bit_length(),  # so that a flood starves no other room
+        )
+        _DEFERRING.defer_job(drain, connection=connection.connection.driver_connection)
+
+
+def _undeferred(session: Session, heads: list[Head]) -> list[Head]:
+    locks = set(session.connection().scalars(text("SELECT lock FROM procrastinate_jobs")))
+    return [head for head in heads if _lock(head) not in locks]
+
+
+def _next(session: Session, lane: str, via: str, drain: int | None) -> Head | None:
+    """None also if the drain was taken over, while this process was paused."""
+    head = queue.head(session, lane, via)
+    still_ours = text("SELECT true FROM procrastinate_jobs WHERE id = :id")
+    return head if head and session.connection().scalar(still_ours, {"id": drain}) else None
+
+
+def _kind(job: Job | Head) -> str:
+    """The same for every job of a lane."""
+    if job.lane.startswith("turn:"):
+        return "turns"
+    return "background" if job.kind in BACKGROUND else "posts" if job.kind in OUTGOING else "quick"
+
+
+def _lock(job: Job | Head) -> str:
+    return f"{job.lane} by {job.via}"
+
+
+def _queue(kind: str, bot: str, via: str) -> str:
+    """Short, because it is part of a channel's name."""
+    return f"{kind}-{hashlib.sha256(f'{bot} {via}'.encode()).hexdigest()[:16]}"
