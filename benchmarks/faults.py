@@ -21,7 +21,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.end_to_end.processes import Launcher, Run, rows, staged, unfinished
+from tests.end_to_end.processes import Launcher, Run, staged, unfinished
 from tests.site import Site
 from tests.standins.model import ModelServer, call
 
@@ -156,7 +156,7 @@ class Trial:
         await asyncio.gather(*(send(name, stage) for name, stage in self.stages.items()))
 
     def _answered(self):
-        return rows(self.site, "SELECT count(*) FROM turn WHERE kind = 'reply'")[0][0]
+        return self.site.sql("SELECT count(*) FROM turn WHERE kind = 'reply'")[0][0]
 
     async def _connected(self, run):
         await run.says(*(f"is on {name} as" for name in self.stages))
@@ -191,7 +191,7 @@ class Trial:
                 await run.until(lambda: self._steps >= fatal, PATIENCE)
             await asyncio.sleep(self._rng.uniform(0, 0.2))
             if self.counts["kills"] % 2:
-                await run.until(lambda: rows(self.site, UNCONFIRMED) or not unfinished(self.site))
+                await run.until(lambda: self.site.sql(UNCONFIRMED) or not unfinished(self.site))
             self.counts["kills"] += 1
             await run.stop(signal.SIGKILL)
             await sending
@@ -199,8 +199,8 @@ class Trial:
 
     def _note_kill(self):
         self.counts["kills with work in hand"] += bool(unfinished(self.site))
-        self.counts["kills with a send unconfirmed"] += bool(rows(self.site, UNCONFIRMED))
-        self.counts["kills halfway through a reply"] += bool(rows(self.site, HALF_SENT))
+        self.counts["kills with a send unconfirmed"] += bool(self.site.sql(UNCONFIRMED))
+        self.counts["kills halfway through a reply"] += bool(self.site.sql(HALF_SENT))
 
     async def finish(self, launcher):
         live = await self._take(len(self.mentions))
@@ -221,7 +221,7 @@ class Trial:
             for name, stage in self.stages.items()
             for post in await stage.posts()
         ]
-        lines = [text for (text,) in rows(self.site, "SELECT text FROM line WHERE text NOT NULL")]
+        lines = [text for (text,) in self.site.sql("SELECT text FROM line WHERE text NOT NULL")]
         logs = [path.read_text() for path in self.site.folder.glob("*.log")]
         self.counts["posts"] = len(posts)
         return judge(self.mentions, posts, lines) | {

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 from xdist.scheduler import LoadScopeScheduling
 
+from tests.servers import Servers
 from tests.site import Site
 from tests.standins.model import ModelServer
 
@@ -44,8 +45,40 @@ def model():
 
 
 @pytest.fixture
-def site(tmp_path, model):
-    return Site(tmp_path / "site", model)
+def site(tmp_path, model, store):
+    return Site(tmp_path / "site", model, **store)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with Servers() as running:
+        yield running
+
+
+@pytest.fixture
+def store(request):
+    """The keys that choose a back end. `DENIZEN_TEST_STORE=servers` changes it for every test."""
+    kind = getattr(request, "param", os.environ.get("DENIZEN_TEST_STORE", "embedded"))
+    if kind == "embedded" or request.node.get_closest_marker("embedded"):
+        yield {}
+    else:
+        with request.getfixturevalue("servers").store() as keys:
+            yield keys
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "both_stores: run on SQLite, and on Postgres and Chroma")
+    config.addinivalue_line("markers", "on_servers: run on Postgres and a Chroma server")
+    config.addinivalue_line("markers", "embedded: about SQLite's or Chroma's own files")
+
+
+def pytest_generate_tests(metafunc):
+    marked = metafunc.definition.get_closest_marker
+    if "store" in metafunc.fixturenames and not marked("embedded"):
+        if marked("on_servers"):
+            metafunc.parametrize("store", ["servers"], indirect=True)
+        elif marked("both_stores") and "DENIZEN_TEST_STORE" not in os.environ:
+            metafunc.parametrize("store", ["embedded", "servers"], indirect=True)
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import logging
-import sqlite3
-from contextlib import asynccontextmanager, closing, contextmanager
+import re
+from contextlib import asynccontextmanager, contextmanager
 from datetime import datetime, timedelta
 
 from sqlalchemy import DateTime
@@ -85,21 +85,16 @@ async def queued(site):
     return json.loads((await cli(site, "queue", "--json")).stdout)
 
 
-def sql(site, statement, *values):
-    with closing(sqlite3.connect(site.data / "denizen.db", timeout=120)) as db, db:
-        return db.execute(statement, values).fetchall()
-
-
 def let_pass(site, **span):
     """Move every time in the store back, which is all that time passing does to a bot."""
     back = timedelta(**span)
-    with closing(sqlite3.connect(site.data / "denizen.db", timeout=120)) as db, db:
-        db.create_function("earlier", 1, lambda at: str(datetime.fromisoformat(at) - back))
-        for table in Table.metadata.sorted_tables:
-            for column in () if table is Happening.__table__ else table.columns:  # append-only
-                if isinstance(getattr(column.type, "impl", column.type), DateTime):
-                    db.execute(f'UPDATE {table.name} SET "{column.name}" = earlier({column.name})')
-        db.execute(
-            """UPDATE state SET value = json_quote(earlier(json_extract(value, '$')))
-            WHERE value LIKE '"____-__-__%'"""
-        )
+    earlier = "strftime('%Y-%m-%d %H:%M:%f000', {}, '-{} seconds')"
+    earlier = "{} - interval '{} seconds'" if site.servers else earlier
+    for table in set(Table.metadata.sorted_tables) - {Happening.__table__}:  # append-only
+        times = [c.name for c in table.c if isinstance(getattr(c.type, "impl", None), DateTime)]
+        if moves := [f"{name} = {earlier.format(name, back.total_seconds())}" for name in times]:
+            site.sql(f"UPDATE {table.name} SET {', '.join(moves)}")
+    for bot, key, value in site.sql("SELECT * FROM state"):
+        if re.fullmatch(r'"\d{4}-\d\d-\d\d.*"', str(value)):
+            moved = json.dumps(str(datetime.fromisoformat(json.loads(value)) - back))
+            site.sql("UPDATE state SET value = ? WHERE bot = ? AND key = ?", moved, bot, key)

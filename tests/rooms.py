@@ -4,7 +4,6 @@ from contextlib import asynccontextmanager
 
 from denizen.adapters.terminal.surface import Printer
 from denizen.core.work import brakes, inbox
-from tests.operating import sql
 from tests.site import CHANNEL
 from tests.support import eventually
 
@@ -71,7 +70,7 @@ async def edit(moss, message, text):
 
 
 def history(site):
-    return [text for (text,) in sql(site, _HISTORY)]
+    return [text for (text,) in site.sql(_HISTORY)]
 
 
 def texts(moss):

@@ -2,12 +2,16 @@
 
 import asyncio
 import json
+import sqlite3
 import sys
 import tempfile
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from functools import cache
 from itertools import count
 from pathlib import Path
+
+import psycopg
+from psycopg.types.string import TextLoader
 
 from denizen.adapters.terminal.surface import Printer, Terminal
 from denizen.config.loader import load_config
@@ -77,9 +81,22 @@ class Site:
     def lines(self, *words, **options):
         return [json.loads(line) for line in self.run(*words, **options).stdout.splitlines()]
 
+    def sql(self, statement, *values):
+        if url := self.servers.get("database_url"):
+            with psycopg.connect(url) as db:
+                db.adapters.register_loader("json", TextLoader)  # as SQLite gives it
+                done = db.execute(statement.replace("%", "%%").replace("?", "%s"), values)
+                return done.fetchall() if done.description else []
+        with closing(sqlite3.connect(self.data / "denizen.db", timeout=120)) as db, db:
+            return db.execute(statement, values).fetchall()
+
     def files_holding(self, text):
-        paths = [path for path in self.data.rglob("*") if path.is_file()]
-        return [path for path in paths if text.lower().encode() in path.read_bytes().lower()]
+        """In Postgres, the tables that do."""
+        held = {path: path.read_bytes() for path in self.data.rglob("*") if path.is_file()}
+        if "database_url" in self.servers:
+            for (table,) in self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
+                held[table] = repr(self.sql(f'SELECT * FROM "{table}"')).encode()
+        return [where for where, data in held.items() if text.lower().encode() in data.lower()]
 
     def runtime(self):
         """For this process. A command, in contrast, makes its own store from nothing."""

@@ -59,15 +59,7 @@ class LocalBot:
 
     async def rest(self) -> None:
         """Learn now from all that was said, without waiting for conversations to go quiet."""
-        await rest(self._runtime)
-
-
-async def rest(runtime: Runtime) -> None:
-    runtime.worker.all_quiet = True
-    try:
-        await runtime.worker.settle(background=True)
-    finally:
-        runtime.worker.all_quiet = False
+        await self._runtime.worker.settle(background=True)
 
 
 @asynccontextmanager

@@ -52,7 +52,7 @@ class Memory:
 
     def rest(self) -> None:
         """Learn now from all that was said, without waiting for conversations to go quiet."""
-        self._start(local.rest(self._runtime)).result()
+        self._start(self._runtime.worker.settle(background=True)).result()
 
     def close(self) -> None:
         """Finish learning, and stop. Without this, the next start learns what is left."""

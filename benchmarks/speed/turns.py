@@ -58,6 +58,7 @@ async def timed(folder: Path, api_base: str) -> AsyncIterator[Timed]:
         bot = Timed(runtime, await runtime.open_bot(BOT))
         await runtime.attach(bot.bot, bot.surface)
         async with runtime.working():
+            await runtime.worker.settle(background=True)  # what an earlier run left
             await bot.rest()
             await asyncio.gather(*map(bot.turn, messages(_WARM_UP, longest_thread=1)))
             await bot.rest()

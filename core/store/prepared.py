@@ -13,6 +13,7 @@ from sqlalchemy import BindParameter, ColumnElement, Dialect, and_, bindparam, i
 from sqlalchemy.orm import make_transient_to_detached
 from sqlalchemy.orm.util import identity_key
 from sqlalchemy.sql.util import find_tables
+from sqlalchemy.sql.visitors import replacement_traverse
 from sqlmodel import Session
 
 from denizen.core.store.tables import Table
@@ -39,7 +40,13 @@ class Filter:
     @property
     def clause(self) -> ColumnElement[bool]:
         """For an ordinary statement."""
-        return and_(true(), *self.clauses).unique_params(self.values)
+
+        def filled(part: Any, **_: object) -> Any:
+            named = isinstance(part, BindParameter) and part.key in self.values
+            return bindparam(None, self.values[part.key], part.type) if named else None
+
+        clause: ColumnElement[bool] = replacement_traverse(and_(true(), *self.clauses), {}, filled)
+        return clause
 
 
 class Prepared:

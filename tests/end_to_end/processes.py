@@ -3,8 +3,7 @@
 import asyncio
 import os
 import signal
-import sqlite3
-from contextlib import AsyncExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import count
 from pathlib import Path
 
@@ -23,14 +22,9 @@ async def staged(*names):
         yield {name: await stack.enter_async_context(STAGES[name]()) for name in names or STAGES}
 
 
-def rows(site, query, *values):
-    with closing(sqlite3.connect(site.data / "denizen.db", timeout=60)) as database:
-        return database.execute(query, values).fetchall()
-
-
 def unfinished(site):
     """The messages and posts that the queue is not done with."""
-    return rows(site, "SELECT kind, state, reason FROM job WHERE state != 'done' AND via != '*'")
+    return site.sql("SELECT kind, state, reason FROM job WHERE state != 'done' AND via != '*'")
 
 
 class Run:

@@ -10,7 +10,7 @@ from functools import partial
 
 import pytest
 
-from tests.end_to_end.processes import Run, rows, staged, unfinished
+from tests.end_to_end.processes import Run, staged, unfinished
 from tests.launcher import FRESH
 from tests.standins.discord.world import Said
 from tests.standins.model import KEY, Failure, call
@@ -126,7 +126,7 @@ async def test_a_message_deleted_unseen_gets_no_reply_and_is_forgotten(site, mod
         await run.until(lambda: not unfinished(site))
         await finished(run)
     assert [await texts(stage) for stage in stages.values()] == [[], [], []]
-    assert rows(site, "SELECT text FROM entry WHERE text NOT NULL") == []
+    assert site.sql("SELECT text FROM entry WHERE text NOT NULL") == []
 
 
 async def test_a_dm_is_one_conversation_and_stays_out_of_channels(site, model):
@@ -317,7 +317,7 @@ async def test_no_secret_reaches_a_log_a_post_or_the_store(site, model, stages):
             await posted(run, stage, 1)
         await finished(run)
     assert "Incorrect API key provided: [secret]" in run.log
-    assert len(rows(site, "SELECT 1 FROM trace")) == 3
+    assert len(site.sql("SELECT 1 FROM trace")) == 3
     assert "eyJ" not in run.log  # how the tokens of a Bluesky session begin
     for secret in secrets:
         assert secret not in run.log + run.out
@@ -356,7 +356,7 @@ async def test_a_server_with_few_routes_and_old_ids_is_enough(site, model, stage
 
 def heard(site, bot, message_id):
     key = f"message:%:{message_id}"
-    return rows(site, "SELECT 1 FROM job WHERE bot = ? AND key LIKE ?", bot, key)
+    return site.sql("SELECT 1 FROM job WHERE bot = ? AND key LIKE ?", bot, key)
 
 
 async def test_two_bots_that_are_flagged_as_bots_stop_by_themselves(site, discord):

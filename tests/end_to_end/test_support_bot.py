@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from denizen.adapters.terminal.backfilling import backfill
 from tests.end_to_end.example_bots import idle, install, opened, posted, serving
-from tests.end_to_end.processes import rows
 from tests.standins.model import call
 from tests.support import eventually
 
@@ -48,7 +47,7 @@ async def test_a_support_bot_helps_stands_down_alerts_and_reports(site, model, d
     install(site, "support.yaml", stages, SLACK_TEAM_CHANNEL=team, **variables)
 
     async def taken(said):
-        await eventually(lambda: rows(site, "SELECT 1 FROM entry WHERE ref = ?", said.id))
+        await eventually(lambda: site.sql("SELECT 1 FROM entry WHERE ref = ?", said.id))
         await idle(site)
 
     # What staff answered before the bot came is loaded, and gets no reply.

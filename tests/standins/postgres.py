@@ -8,13 +8,23 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.support import missing
 
-# Stops the server when its input closes, so that even a killed test run leaves nothing running.
-_TETHER = '"$@" & read -r _; kill -QUIT $!; wait'
+
+@contextmanager
+def tethered(command, signal, **options):
+    """A server that is stopped when its input closes, so that even a killed run leaves none."""
+    script = f'"$@" & read -r _; kill -{signal} $!; wait'
+    with subprocess.Popen(
+        ["sh", "-c", script, "sh", *command],
+        stdin=subprocess.PIPE,
+        start_new_session=True,
+        **options,
+    ):
+        yield
 
 
 def free_port():
@@ -51,31 +61,42 @@ def _wait_until_ready(binaries, port, log):
         time.sleep(0.1)
 
 
-@contextmanager
-def postgres():
-    """Yield the URL of an empty database. Its server and its files are gone afterwards."""
-    binaries, password = _binaries(), secrets.token_hex(16)
-    with tempfile.TemporaryDirectory(prefix="denizen-postgres-") as name:
-        folder = Path(name)
-        owner, log = _owner(folder), folder / "log"
+class Cluster(ExitStack):
+    """`url` is that of an empty database. Its server and its files are gone afterwards."""
+
+    def __init__(self, durable=False):
+        super().__init__()
+        self._binaries, self._port, self._durable = _binaries(), free_port(), durable
+        self._running = ExitStack()
+
+    def __enter__(self):
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="denizen-postgres-")))
+        self._owner, self._log, password = _owner(folder), folder / "log", secrets.token_hex(16)
         (folder / "password").write_text(password)
         (folder / "password").chmod(0o644)  # the folder keeps others out
-        initdb = [binaries / "initdb", "-D", "data", "-U", "postgres", "--pwfile=password"]
+        initdb = [self._binaries / "initdb", "-D", "data", "-U", "postgres", "--pwfile=password"]
         initdb += ["--auth=scram-sha-256", "--encoding=UTF8", "--locale=C", "--no-sync"]
-        subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **owner)
-        port = free_port()
-        command = [binaries / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", str(port)]
-        command += ["-c", "unix_socket_directories=", "-c", "fsync=off"]
-        with (
-            log.open("w") as output,
-            subprocess.Popen(
-                ["sh", "-c", _TETHER, "sh", *command],
-                stdin=subprocess.PIPE,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,
-                **owner,
-            ),
-        ):
-            _wait_until_ready(binaries, port, log)
-            yield f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres"
+        subprocess.run(initdb, check=True, stdout=subprocess.DEVNULL, **self._owner)
+        self.url = f"postgresql://postgres:{password}@127.0.0.1:{self._port}/postgres"
+        self.callback(self.stop)
+        self.start()
+        return self
+
+    def start(self):
+        command = [self._binaries / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", self._port]
+        command += ["-c", "unix_socket_directories=", "-c", f"fsync={self._durable}"]
+        output = self._running.enter_context(self._log.open("a"))
+        self._running.enter_context(
+            tethered(map(str, command), "QUIT", stdout=output, stderr=output, **self._owner)
+        )
+        _wait_until_ready(self._binaries, self._port, self._log)
+
+    def stop(self):
+        """As a crash does: the next start recovers from the log."""
+        self._running.close()
+
+
+@contextmanager
+def postgres():
+    with Cluster() as cluster:
+        yield cluster.url

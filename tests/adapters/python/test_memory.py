@@ -4,7 +4,6 @@ import pytest
 from openai import AsyncOpenAI, OpenAI
 
 import denizen
-from tests.operating import sql
 from tests.site import PUBLIC
 from tests.standins.model import KEY, Failure, call
 
@@ -16,7 +15,7 @@ def asking(text, **options):
 
 
 def history(site):
-    return [row[0] for row in sql(site, "SELECT text FROM entry ORDER BY id")]
+    return [row[0] for row in site.sql("SELECT text FROM entry ORDER BY id")]
 
 
 @pytest.fixture

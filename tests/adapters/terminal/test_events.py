@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 from tests.core.events.kit import NOTE, asked_of, by_bot, once
-from tests.operating import sql
 from tests.standins.model import call
 
 EXAMPLES = Path(__file__).parents[3] / "bots/examples"
@@ -48,7 +47,7 @@ def test_emit_stores_an_event_once_and_explains_bad_ones(site, denizen):
         (["note", '{"text": ""}', "--person", "ada"], "PLATFORM:ID"),
     ]:
         assert problem in denizen("emit", *bad, status=2).err
-    assert sql(site, "SELECT text, scope FROM entry") == [('{"text": "hi"}', "private:slack:ada")]
+    assert site.sql("SELECT text, scope FROM entry") == [('{"text": "hi"}', "private:slack:ada")]
 
 
 def test_simulate_finishes_the_bots_that_it_feeds_and_leaves_real_work_alone(site, model, denizen):
@@ -63,7 +62,7 @@ def test_simulate_finishes_the_bots_that_it_feeds_and_leaves_real_work_alone(sit
     lines = denizen("simulate", "moss", stdin=[line]).lines
     assert [(x["room"], x["text"]) for x in lines] == [("square", "Done."), ("slack:C1", "Memo!")]
     assert {request.said for request in asked_of(model, "fern")} == {'{"text": "played"}'}
-    assert sql(site, "SELECT bot, via FROM job WHERE state != 'done'") == [("fern", "events")]
+    assert site.sql("SELECT bot, via FROM job WHERE state != 'done'") == [("fern", "events")]
 
 
 def test_the_example_team_shares_a_block(site, model, denizen):

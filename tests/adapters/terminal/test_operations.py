@@ -1,7 +1,7 @@
 import pytest
 
 from denizen.core.errors import OperatorError
-from tests.operating import OWNER, answers, cli, live, queued, sql
+from tests.operating import OWNER, answers, cli, live, queued
 from tests.standins.model import Failure
 from tests.support import eventually
 
@@ -68,7 +68,7 @@ async def test_one_wrong_number_and_nothing_is_done(site):
 async def test_bad_input_is_explained(site, words, error):
     with pytest.raises(OperatorError, match=error):
         await cli(site, *words)
-    assert not sql(site, "SELECT 1 FROM state WHERE key = 'paused'")
+    assert not site.sql("SELECT 1 FROM state WHERE key = 'paused'")
 
 
 async def test_a_conversation_is_paused_by_the_link_of_a_message(site):

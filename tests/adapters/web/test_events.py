@@ -3,7 +3,6 @@ import logging
 from denizen.adapters.web.events import MOST_BYTES
 from tests.adapters.web.test_server import client, running
 from tests.core.events.kit import NOTE, asked_of
-from tests.operating import sql
 from tests.standins.slack import Stage
 from tests.support import eventually
 
@@ -37,7 +36,7 @@ async def test_the_webhook_and_a_file_that_is_dropped_in(site, model, caplog):
                 (422, "note?person=", {"json": note}),
             ]:
                 assert (await web.post(f"/events/{path}", **options)).status_code == status, path
-            assert sql(site, "SELECT * FROM event") == []
+            assert site.sql("SELECT * FROM event") == []
 
             site.write_bot("fern", accepts=["note"])
             await eventually(lambda: "fern" in runtime.bots and runtime.bots["fern"].surfaces)

@@ -8,7 +8,7 @@ from aiohttp import web as aioweb
 from denizen.adapters.web.surface import converse
 from denizen.core.message import Message
 from tests.adapters.web.serving import serving
-from tests.operating import cli, sql
+from tests.operating import cli
 from tests.standins.model import call
 from tests.support import eventually
 
@@ -104,7 +104,7 @@ async def test_guards_commands_and_approval_apply(site, model):
         assert "more than I can answer" in await say("hi again")
         held = await web.post("/bots/fern/messages", json=LINE)
         assert (held.status_code, held.json()["status"], held.json()["text"]) == (202, "held", None)
-        ((job,),) = sql(site, "SELECT id FROM job WHERE state = 'held'")
+        ((job,),) = site.sql("SELECT id FROM job WHERE state = 'held'")
         await cli(site, "approve", job)
         assert (await web.post("/bots/fern/messages", json=LINE)).json()["text"] == "Noted."
 

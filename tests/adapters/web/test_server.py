@@ -11,7 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from denizen.config.loader import load_config
 from denizen.core.runtime import Runtime
 from denizen.core.service import Service
-from tests.operating import cli, sql
+from tests.operating import cli
 from tests.standins.model import Failure
 from tests.standins.slack import Stage
 from tests.support import eventually
@@ -78,7 +78,7 @@ async def test_metrics_count_the_work_and_hold_no_text(site, model, slack, caplo
         await eventually(slack.posts)
         await cli(site, "pause", "moss")
         await slack.dm("ada", "quokka")
-        await eventually(lambda: len(sql(site, "SELECT 1 FROM job WHERE kind = 'reply'")) == 2)
+        await eventually(lambda: len(site.sql("SELECT 1 FROM job WHERE kind = 'reply'")) == 2)
         text = (await web.get("/metrics")).text
     values = {
         (sample.name, *(value for _, value in sorted(sample.labels.items()))): sample.value

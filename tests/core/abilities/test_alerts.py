@@ -5,7 +5,6 @@ import pytest
 
 from denizen.core.store.tables import now
 from denizen.core.work import brakes
-from tests.operating import sql
 from tests.rooms import OVERHEARD, Slow, delete, history, live
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 from tests.standins.model import Failure, call
@@ -113,7 +112,7 @@ async def test_retracting_a_sent_alert_leaves_the_exchange_in_memory(site, model
     model.script(reporter, "Sorry.")
     async with live(site, alerts=ALERTS) as moss:
         await moss.say("Login is down", **CHANNEL)
-        ((sent,),) = sql(site, _SENT_ALERT)
+        ((sent,),) = site.sql(_SENT_ALERT)
         await moss.bot.db.write(lambda db: brakes.retract(db, brakes.find_post(db, "moss", sent)))
     assert history(site) == ["Login is down", "Sorry."]
 
@@ -145,14 +144,14 @@ async def test_a_held_alert_can_be_rejected_alone_and_is_erased_with_its_message
     held = "SELECT id FROM job WHERE state = 'held' AND lane LIKE '%slack:team%'"
     async with live(site, alerts=ALERTS, approval=True) as moss:
         await moss.say("Login is down", **CHANNEL)
-        await moss.bot.db.write(brakes.reject, sql(site, held)[0][0])
+        await moss.bot.db.write(brakes.reject, site.sql(held)[0][0])
         assert history(site) == ["Login is down", "Sorry."]
         sent = await moss.send("Export eats files", **CHANNEL)
         await moss.settle()
-        assert len(sql(site, held)) == 1
+        assert len(site.sql(held)) == 1
         await delete(moss, sent)
-    assert sql(site, held) == moss.posts == []
-    assert "Export" not in str(sql(site, "SELECT text FROM entry UNION SELECT text FROM outbox"))
+    assert site.sql(held) == moss.posts == []
+    assert "Export" not in str(site.sql("SELECT text FROM entry UNION SELECT text FROM outbox"))
 
 
 async def asked_about_today(moss, model, query, **room):

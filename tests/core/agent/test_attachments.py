@@ -8,7 +8,6 @@ from denizen.core.errors import Gone, TryLater
 from denizen.core.memory import erasure, scrubbing
 from denizen.core.runtime import Runtime
 from tests import media
-from tests.operating import sql
 from tests.rooms import edit, history, live, texts
 from tests.standins.model import Failure, call
 
@@ -93,7 +92,7 @@ async def test_images_go_to_the_model_within_its_window_and_stay_out_of_history(
         assert "cannot see 2 of" in model.last.text
         await moss.say("and now?")
     assert pictures(model.last) == []
-    assert "base64" not in str(sql(site, "SELECT text FROM entry UNION SELECT payload FROM job"))
+    assert "base64" not in str(site.sql("SELECT text FROM entry UNION SELECT payload FROM job"))
 
 
 @pytest.mark.parametrize("vision", [False, None])

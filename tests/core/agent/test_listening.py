@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from denizen.core.store.tables import now
-from tests.operating import let_pass, sql
+from tests.operating import let_pass
 from tests.rooms import OVERHEARD, Slow, edit, history, live, piling_up, texts
 from tests.site import CHANNEL
 from tests.standins.model import Failure
@@ -22,7 +22,7 @@ async def test_all_is_remembered_and_only_the_gates_yes_brings_a_reply(site, mod
     assert "lunch?" in model.of("gate")[1].text
     assert model.last.text.count("my printer jams") == 1
     assert "Nobody addressed you" in model.last.text
-    assert len(sql(site, "SELECT * FROM spend")) == 3
+    assert len(site.sql("SELECT * FROM spend")) == 3
     assert moss.platform.signs == []
 
 
@@ -45,7 +45,7 @@ async def test_an_outage_of_the_gate_is_silence_with_no_notice_and_no_backlog(si
         for text in ("help", "anyone?"):
             await moss.say(text, **OVERHEARD)
         assert (moss.posts, len(model.requests)) == ([], 1)
-        assert sql(site, "SELECT * FROM job WHERE state != 'done'") == []
+        assert site.sql("SELECT * FROM job WHERE state != 'done'") == []
         model.always["gate"] = "YES"
         let_pass(site, minutes=2)
         assert await moss.say("hello?", **OVERHEARD) == "Noted."

@@ -10,7 +10,6 @@ from denizen.core.errors import Refused
 from denizen.core.events import dispatch
 from denizen.core.memory import erasure, scrubbing
 from denizen.core.platform import Place
-from tests.operating import sql
 
 NOTE = {"properties": {"text": {"type": "string"}}, "required": ["text"]}
 MONDAY = datetime(2026, 6, 1, tzinfo=UTC)
@@ -88,4 +87,4 @@ def posted(talk):
 
 
 def parked(site):
-    return [reason for (reason,) in sql(site, "SELECT reason FROM job WHERE state = 'parked'")]
+    return [reason for (reason,) in site.sql("SELECT reason FROM job WHERE state = 'parked'")]

@@ -16,7 +16,6 @@ from tests.core.events.kit import (
     running,
     who,
 )
-from tests.operating import sql
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 from tests.standins.model import Failure, call
 
@@ -73,7 +72,7 @@ async def test_a_turn_that_never_returns_what_it_must_is_parked_with_its_message
         assert "could not answer" in await moss.say("Note this.")
     assert len(model.requests) == 3
     assert "no event that fits" in parked(site)[0]
-    assert "Note this." in sql(site, "SELECT payload FROM job WHERE state = 'parked'")[0][0]
+    assert "Note this." in site.sql("SELECT payload FROM job WHERE state = 'parked'")[0][0]
 
 
 async def test_an_event_keeps_its_audience(site, model):
@@ -120,7 +119,7 @@ async def test_forgetting_at_the_first_bot_reaches_every_bot_after_it(site, mode
         assert len(taken(model, "ivy")) == 2
         await forget(moss, "slack:ada")
     assert not site.files_holding("quokka")
-    holders = sql(site, "SELECT DISTINCT bot FROM entry WHERE text LIKE '%wombat%' ORDER BY bot")
+    holders = site.sql("SELECT DISTINCT bot FROM entry WHERE text LIKE '%wombat%' ORDER BY bot")
     assert holders == [("fern",), ("ivy",), ("moss",)]
 
 
@@ -151,7 +150,7 @@ async def test_a_bot_that_feeds_itself_comes_to_an_end(site, model, each, limits
     model.always["reply"] = once(calls)
     async with running(site, moss=GIVES | TAKES | limits) as moss:
         await emit(moss, "note", {"text": "go"})
-    assert len(sql(site, "SELECT * FROM turn")) == turns
+    assert len(site.sql("SELECT * FROM turn")) == turns
 
 
 async def test_events_wait_for_a_bot_that_is_not_running(site, model):

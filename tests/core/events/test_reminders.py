@@ -4,7 +4,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.core.events.kit import at, forget, once, parked, posted, running
-from tests.operating import sql
 from tests.rooms import delete
 from tests.site import BACK_ROOM, CHANNEL
 from tests.standins.model import Failure, call
@@ -77,7 +76,7 @@ async def test_a_model_that_sets_another_every_time_comes_to_an_end(site, model)
         for days in range(1, 7):
             await at(moss, later(days=days))
     assert len(moss.posts) == 3
-    assert sql(site, "SELECT * FROM reminder") == []
+    assert site.sql("SELECT * FROM reminder") == []
 
 
 async def test_a_retry_sets_one_and_a_person_has_only_so_many(site, model):
@@ -87,7 +86,7 @@ async def test_a_retry_sets_one_and_a_person_has_only_so_many(site, model):
         await use(model, moss, "set_reminder", text="one", in_minutes=5)
         assert "Set" in await use(model, moss, "set_reminder", text="two", in_minutes=5)
         assert "may have 2" in await use(model, moss, "set_reminder", text="three", in_minutes=5)
-    assert len(sql(site, "SELECT * FROM reminder")) == 2
+    assert len(site.sql("SELECT * FROM reminder")) == 2
 
 
 async def test_bad_times_go_back_to_the_model(site, model):
@@ -102,7 +101,7 @@ async def test_bad_times_go_back_to_the_model(site, model):
         ]:
             result = await use(model, moss, "set_reminder", text="x", **arguments)
             assert problem in result and "tool failed" not in result
-    assert sql(site, "SELECT * FROM reminder") == []
+    assert site.sql("SELECT * FROM reminder") == []
 
 
 @pytest.mark.parametrize("how", ["forget", "delete"])
@@ -115,7 +114,7 @@ async def test_it_is_erased_with_its_person_or_its_message(site, model, how):
         await at(moss, later(days=2))
         await forget(moss, "slack:unknown")  # for the scrub
     assert [post.text for post in moss.posts] == ["Yes."]
-    assert sql(site, "SELECT * FROM reminder") == []
+    assert site.sql("SELECT * FROM reminder") == []
     assert not site.files_holding("quokka")
 
 

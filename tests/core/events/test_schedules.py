@@ -3,7 +3,6 @@ from datetime import timedelta
 
 from denizen.core.work import brakes
 from tests.core.events.kit import MONDAY, at, by_bot, emit, forget, parked, posted, running
-from tests.operating import sql
 from tests.site import BACK_ROOM, CHANNEL
 from tests.standins.model import Failure, call
 
@@ -37,7 +36,7 @@ async def test_twelve_idle_days_cost_only_the_scheduled_calls(site, model):
     assert 'from="[schedule daily]" automatic="true"' in model.last.text
     assert "the whole community can read this" in model.last.text
     assert 'label="human"' not in model.last.text
-    assert sql(site, "SELECT * FROM account") == []
+    assert site.sql("SELECT * FROM account") == []
 
 
 async def test_runs_missed_while_down_happen_once_and_a_clock_set_back_adds_none(site):
@@ -84,7 +83,7 @@ async def test_the_budget_is_checked_before_a_scheduled_call(site, model):
         await at(moss, MONDAY)
         await at(moss, MONDAY + DAY)
     assert not model.requests
-    assert "budget" in sql(site, "SELECT reason FROM job WHERE state = 'waiting'")[0][0]
+    assert "budget" in site.sql("SELECT reason FROM job WHERE state = 'waiting'")[0][0]
 
 
 async def test_a_turn_in_an_owners_dm_reads_as_they_do_and_has_none_of_their_power(site, model):

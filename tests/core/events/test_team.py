@@ -1,7 +1,6 @@
 import asyncio
 
 from tests.core.events.kit import asked_of, by_bot, forget, running
-from tests.operating import sql
 from tests.rooms import Slow
 from tests.site import PUBLIC
 from tests.standins.model import Failure, call
@@ -68,7 +67,7 @@ async def test_two_bots_that_ask_each_other_in_one_slot_both_finish(site, model)
     async with running(site, moss=moss, fern=fern) as talks:
         replies = await asyncio.gather(*(talk.say("Go.") for talk in talks))
     assert all("there is no tool" in reply for reply in replies)
-    assert sql(site, "SELECT count(*) FROM turn WHERE kind = 'ask'") == [(6,)]
+    assert site.sql("SELECT count(*) FROM turn WHERE kind = 'ask'") == [(6,)]
 
 
 async def test_a_teammate_reads_only_what_the_asking_room_may(site, model):

@@ -1,8 +1,6 @@
 import asyncio
 import json
 import logging
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -42,8 +40,4 @@ def ask(denizen):
 
 @pytest.fixture
 def sql(site):
-    def run(statement, *values):
-        with closing(sqlite3.connect(site.data / "denizen.db", timeout=60)) as db, db:
-            return db.execute(statement, values).fetchall()
-
-    return run
+    return site.sql

@@ -1,6 +1,4 @@
 import shutil
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -16,10 +14,7 @@ def use_embedder(site, name):
 
 
 def stored(site):
-    with closing(sqlite3.connect(site.data / "denizen.db")) as db:
-        return db.execute(
-            "SELECT space, length(data), count(*) FROM vector GROUP BY 1, 2"
-        ).fetchall()
+    return site.sql("SELECT space, length(data), count(*) FROM vector GROUP BY 1, 2")
 
 
 async def in_chroma(memory):

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 
 from denizen.core.errors import OperatorError
-from denizen.core.service import run_lock
 from denizen.core.store import state
-from tests.operating import OWNER, answers, cli, live, queued, sql
+from denizen.core.store.sqlite import FileLocks
+from tests.operating import OWNER, answers, cli, live, queued
 from tests.standins.model import call
 from tests.support import eventually
 
@@ -110,7 +110,7 @@ async def test_a_restore_warns_that_the_forgotten_are_back(site, file):
         await cli(site, "backup", file)
         await moss.say("!forget me")
         await moss.say("!confirm")
-        await eventually(lambda: not sql(site, "SELECT 1 FROM entry WHERE text LIKE '%quokka%'"))
+        await eventually(lambda: not site.sql("SELECT 1 FROM entry WHERE text LIKE '%quokka%'"))
     assert "forgotten" in (await cli(site, "restore", file, "--yes")).stderr
     assert site.files_holding("quokka")
 
@@ -121,10 +121,10 @@ async def test_each_database_that_a_restore_replaces_is_kept_and_can_be_restored
     await cli(site, "pause", "moss")
     for _ in range(2):
         await cli(site, "restore", file, "--yes")
-    assert not sql(site, "SELECT 1 FROM state WHERE key = 'paused'")
+    assert not site.sql("SELECT 1 FROM state WHERE key = 'paused'")
     first, _ = sorted(site.folder.glob("data-before-restore-*"))
     await cli(site, "restore", first, "--yes")
-    assert sql(site, "SELECT 1 FROM state WHERE key = 'paused'")
+    assert site.sql("SELECT 1 FROM state WHERE key = 'paused'")
 
 
 async def test_a_restore_mends_a_damaged_store(site, file):
@@ -135,7 +135,7 @@ async def test_a_restore_mends_a_damaged_store(site, file):
     with pytest.raises(OperatorError, match=r"denizen\.db: this is not a database"):
         await cli(site, "backup", site.folder)
     await cli(site, "restore", file, "--yes")
-    assert sql(site, "SELECT 1 FROM state WHERE key = 'paused'")
+    assert site.sql("SELECT 1 FROM state WHERE key = 'paused'")
 
 
 async def test_a_restore_is_refused_while_the_store_is_in_use(site, file):
@@ -144,7 +144,8 @@ async def test_a_restore_is_refused_while_the_store_is_in_use(site, file):
         with pytest.raises(OperatorError, match="another command has it open"):
             await cli(site, "restore", file, "--yes")
         assert await moss.say("still here?") == "Noted."
-    with run_lock(site.data), pytest.raises(OperatorError, match="`denizen run` is using it"):
+    (running := FileLocks(site.data)).take("run")
+    with closing(running), pytest.raises(OperatorError, match="`denizen run` is using it"):
         await cli(site, "restore", file, "--yes")
 
 

@@ -7,7 +7,7 @@ from denizen.adapters.terminal.surface import Terminal
 from denizen.core.errors import OperatorError, TryLater
 from denizen.core.store.tables import Outgoing
 from denizen.core.work import brakes
-from tests.operating import OWNER, answers, cli, live, owners_dm, queued, sql
+from tests.operating import OWNER, answers, cli, live, owners_dm, queued
 from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import call
 from tests.support import eventually
@@ -106,7 +106,7 @@ async def test_a_retraction_takes_what_was_learned_later_from_that_turn(site, mo
     async with live(site, sleep=True) as moss:
         said = await moss.send("I am the king of Spain")
         await moss.rest()
-        assert sql(site, "SELECT 1 FROM line WHERE text LIKE '%Spain%'")
+        assert site.sql("SELECT 1 FROM line WHERE text LIKE '%Spain%'")
         await brake(moss, "retract", said.id)
         await moss.say("Who am I?")
     assert "Spain" not in model.last.text
@@ -179,7 +179,7 @@ async def test_a_reply_that_is_stuck_on_its_way_can_be_retracted_with_a_warning(
 
         moss.wall.send = lost
         said = await moss.send("hi")
-        await eventually(lambda: sql(site, "SELECT 1 FROM job WHERE attempts"))
+        await eventually(lambda: site.sql("SELECT 1 FROM job WHERE attempts"))
         assert "check on the platform" in (await cli(site, "retract", "moss", said.id)).stderr
         assert await queued(site) == []
 
@@ -235,8 +235,8 @@ async def test_the_brakes_are_refused_to_everyone_else(site):
             for who in ({"name": OWNER}, {"user": OWNER, "platform": "discord"}):
                 assert await moss.say(f"!{command}", **who) == "Only my owners can do that."
         assert await queued(site) == before
-    assert sql(site, "SELECT 1 FROM job WHERE kind = 'delete'") == []
-    assert sql(site, "SELECT 1 FROM line WHERE text LIKE '%duck%'") == []
+    assert site.sql("SELECT 1 FROM job WHERE kind = 'delete'") == []
+    assert site.sql("SELECT 1 FROM line WHERE text LIKE '%duck%'") == []
 
 
 async def test_in_public_an_owners_commands_print_nothing_private(site, model):

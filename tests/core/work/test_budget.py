@@ -4,7 +4,7 @@ import time
 import pytest
 
 from denizen.core.work import budget
-from tests.operating import OWNER, answers, cli, let_pass, live, owners_dm, queued, sql
+from tests.operating import OWNER, answers, cli, let_pass, live, owners_dm, queued
 from tests.standins.model import Failure, call
 from tests.support import eventually
 
@@ -33,8 +33,8 @@ async def test_when_the_money_is_gone_messages_wait_for_the_next_day(site, model
         assert all("budget" in text for text in answers(moss, *late))
         assert len(model.requests) == 2 and (await spent(moss))[1] == pytest.approx(2)
 
-        sql(site, "UPDATE job SET due = created")  # they are tried again, and nobody is told again
-        await eventually(lambda: sql(site, "SELECT 1 FROM job WHERE attempts > 1")[1:])
+        site.sql("UPDATE job SET due = created")  # they are tried again, and nobody is told again
+        await eventually(lambda: site.sql("SELECT 1 FROM job WHERE attempts > 1")[1:])
         assert len(alerts()) == 1 and "limits.daily_usd" in alerts()[0]
         assert len(answers(moss, *late)) == 2
 
@@ -107,8 +107,8 @@ async def test_a_dear_fallback_is_allowed_for(site, model):
 async def test_an_unknown_price_is_not_recorded_as_free_and_only_tokens_limit_it(site):
     async with live(site, limits={"daily_usd": 0}) as moss:
         assert await moss.say("hi") == "Noted."
-    assert sql(site, "SELECT usd FROM spend") == [(None,)]
-    sql(site, "UPDATE spend SET prompt_tokens = ?", budget.DEFAULT_TOKENS)
+    assert site.sql("SELECT usd FROM spend") == [(None,)]
+    site.sql("UPDATE spend SET prompt_tokens = ?", budget.DEFAULT_TOKENS)
     async with live(site) as moss:
         assert "budget" in await moss.say("hi")
 

@@ -1,6 +1,6 @@
 from denizen.adapters.terminal.surface import Terminal
 from denizen.core.work import notices
-from tests.operating import OWNER, answers, let_pass, live, owners_dm, sql
+from tests.operating import OWNER, answers, let_pass, live, owners_dm
 from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import Failure
 from tests.support import eventually
@@ -16,7 +16,7 @@ async def test_in_an_outage_each_person_is_told_once_and_answered_afterwards(sit
     async with live(site, limits={"outage_notice_seconds": 0}) as moss:
         alerts = await owners_dm(moss)
         sent = [await moss.send("hi", user, thread=at, **PUBLIC) for user, at in CROWD]
-        await eventually(lambda: len(sql(site, "SELECT 1 FROM job WHERE attempts > 1")) == 3)
+        await eventually(lambda: len(site.sql("SELECT 1 FROM job WHERE attempts > 1")) == 3)
         model.always["reply"] = "Back."
         await eventually(lambda: answers(moss, *sent).count("Back.") == 3)
         await moss.settle()

@@ -8,7 +8,6 @@ from denizen.core.message import Attachment
 from denizen.core.platform import Action, Platform
 from denizen.core.store.tables import now
 from denizen.core.work import brakes, outbox
-from tests.operating import sql
 from tests.rooms import Noting, live, texts
 
 
@@ -43,7 +42,7 @@ async def test_actions_and_posts_wait_for_approval_and_through_a_pause(site):
         moss.bot.abilities = [Busy(moss.bot)]
         await moss.say("hi")
         await moss.bot.db.write(brakes.set_paused, "moss", True)
-        for (job,) in sql(site, "SELECT id FROM job WHERE state = 'held'"):
+        for (job,) in site.sql("SELECT id FROM job WHERE state = 'held'"):
             await moss.bot.db.write(brakes.approve, job)
         await moss.settle()
         assert moss.posts == []
@@ -69,7 +68,7 @@ async def test_a_retry_keeps_its_key_and_a_destination_that_is_refused_is_parked
         assert await moss.say("hi") == "Noted."
     assert keys == [keys[0]] * 2
     reason = "cannot post to slack:news: the bot is not in that channel"
-    assert sql(site, "SELECT reason FROM job WHERE state = 'parked'") == [(reason,)]
+    assert site.sql("SELECT reason FROM job WHERE state = 'parked'") == [(reason,)]
 
 
 async def test_a_dry_run_reads_but_neither_acts_nor_shows_typing(capsys):
