@@ -124,13 +124,12 @@ def _filters(bot: str, query: Query) -> Filter:
         ]
     if query.person:
         name = query.person.strip().removeprefix("@")
+        # SQL lowers only ASCII letters, as `bytes` does.
+        spellings = [n.encode().lower().decode() for n in (name, name.title(), name.lower())]
         named = select(Account.key).where(
             Account.bot == bot,
             or_(
-                # SQL lowers only ASCII letters.
-                func.lower(Account.name).in_(
-                    [func.lower(n) for n in (name, name.title(), name.lower())]
-                ),
+                func.lower(Account.name).in_(spellings),
                 Account.key == name,
                 col(Account.key).endswith(f":{name}", autoescape=True),
             ),

@@ -7,13 +7,14 @@ commits only while its row is unfinished. So a drain that is lost or doubled doe
 import asyncio
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnector, jobs
 from procrastinate.exceptions import ConnectorException, UniqueViolation
-from procrastinate.manager import JobManager
+from procrastinate.manager import JobManager, NotificationCallback
 from psycopg.errors import RaiseException
 from sqlalchemy import event, text
 from sqlmodel import Session
@@ -157,22 +158,51 @@ class _Manager(JobManager):
     def __init__(self, connector: PsycopgConnector, takes: Callable[[], set[str]]) -> None:
         super().__init__(connector)
         self._takes, self.is_closing = takes, False
+        self._listeners: dict[NotificationCallback, set[str]] = {}
+        self._news: Counter[str] = Counter()
+
+    async def listen_for_jobs(
+        self, *, on_notification: NotificationCallback, queues: Iterable[str] | None = None
+    ) -> None:
+        async def count(*, channel: str, notification: jobs.Notification) -> None:
+            self._news[channel.partition("#")[2]] += 1
+            await on_notification(channel=channel, notification=notification)
+
+        self._listeners[count] = set(queues or ())
+        try:
+            await super().listen_for_jobs(on_notification=count, queues=queues)
+        finally:
+            del self._listeners[count]
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> jobs.Job | None:
-        with suppress(UniqueViolation):  # two workers reached for one lock at once
-            if wanted := self._takes().intersection(queues or ()):
-                return await super().fetch_job(list(wanted), worker_id)
+        """A worker ignores news that comes during a fetch, so this looks again."""
+        heard = None
+        while (wanted := self._takes().intersection(queues or ())) and not self.is_closing:
+            before, heard = heard, sum(self._news[name] for name in wanted)
+            if heard == before:
+                break
+            try:
+                if job := await super().fetch_job(list(wanted), worker_id):
+                    return job
+            except UniqueViolation:  # two workers reached for one lock at once
+                heard = None
         return None
 
     async def finish_job(self, job: jobs.Job, status: jobs.Status, delete_job: bool) -> None:
         """One that a live worker failed to finish would keep its lock for ever."""
         while True:
             try:
-                return await super().finish_job(job, status, delete_job)
+                await super().finish_job(job, status, delete_job)
+                break
             except ConnectorException as error:
                 if self.is_closing or isinstance(error.__cause__, RaiseException):  # taken over
                     return
                 await asyncio.sleep(POLL_SECONDS)
+        # The next job with this lock is free now, and nobody is told of that.
+        for listener in [one for one, queues in self._listeners.items() if job.queue in queues]:
+            await listener(
+                channel=f"#{job.queue}", notification={"type": "job_inserted", "job_id": 0}
+            )
 
 
 def _pool(**options: Any) -> Any:
