@@ -67,6 +67,7 @@ def store(request):
 
 
 def pytest_configure(config):
+    gc.set_threshold(50_000)  # at the usual 700, it walks the libraries' heap again and again
     config.addinivalue_line("markers", "both_stores: run on SQLite, and on Postgres and Chroma")
     config.addinivalue_line("markers", "on_servers: run on Postgres and a Chroma server")
     config.addinivalue_line("markers", "embedded: about SQLite's or Chroma's own files")
@@ -86,10 +87,6 @@ async def moss(site):
     """A bot with default settings, except that it does not sleep."""
     async with site.open() as talk:
         yield talk
-
-
-def pytest_configure():
-    gc.set_threshold(50_000)  # at the usual 700, it walks the libraries' heap again and again
 
 
 def pytest_collection_finish():

@@ -23,12 +23,9 @@ from denizen.core.models.library import load_litellm
 SLOW = [
     "alembic.command",
     "chromadb.api.rust",
-<<<<<<< HEAD
     "litellm._service_logger",
     "litellm.proxy._types",
-=======
     "denizen.core.work.shared_worker",
->>>>>>> facdac1 (Let tests run on either back end)
     "openai.resources",
     "procrastinate",
     "pydantic.v1",
