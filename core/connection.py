@@ -39,7 +39,6 @@ class Connection:
         self._stopping = False
         self.needs_operator = False
         self._lock = f"{bot.name} on {name}"
-        surface.leads = lambda: bot.db.locks.holds(self._lock)
 
     @property
     def catch_up_from(self) -> datetime:
@@ -72,7 +71,7 @@ class Connection:
 
     async def run(self) -> None:
         """Connect, and reconnect with backoff, until cancelled."""
-        attempts = 0
+        attempts, self.surface.leads = 0, lambda: self.bot.db.locks.holds(self._lock)
         while not self._stopping:
             started = time.monotonic()
             try:

@@ -1,4 +1,8 @@
-"""The word index: FTS5 in SQLite, and a GIN index of stems in Postgres. Both score by BM25."""
+"""The word index: FTS5 in SQLite, and a GIN index of stems in Postgres.
+
+A full search in SQLite scores by FTS5's own BM25. Postgres has none, and FTS5's reads two pages
+for each match, so elsewhere the score is BM25 with each word counted once.
+"""
 
 import hashlib
 import json
@@ -19,41 +23,47 @@ from denizen.core.store.tables import Entry
 
 MOST_TERMS = 48
 _LONGEST_TERM = 100
-_COMMON = 20_000  # Postgres counts a term's uses no further
+_COMMON = 20_000  # a term's uses are counted no further
+_USUAL_LENGTH, _K1, _B = 120, 1.2, 0.75
 _LAST_ENTRY = Prepared(select(func.max(Entry.id)))
 _index = table("entry_words", column("rowid", BigInteger))
 
 _SQLITE_ADD = "INSERT INTO entry_words (rowid, words, owners) VALUES (?, ?, ?)"
 _SQLITE_COUNT = """
-    SELECT (SELECT count(*) FROM (SELECT 1 FROM entry_words WHERE words MATCH value LIMIT ?))
-    FROM json_each(?)"""
+    SELECT (SELECT count(*) FROM (SELECT 1 FROM entry_words WHERE words MATCH value LIMIT :most))
+    AS uses FROM json_each(:terms)"""
 # With no OFFSET, SQLite would fold this into the outer query, and match once for each entry.
-_SQLITE_SCORE = """
+_SQLITE_BM25 = """
     SELECT rowid AS id, -bm25(entry_words, 1, 0) AS score FROM entry_words
-    WHERE entry_words MATCH :query ORDER BY rowid DESC LIMIT :most OFFSET 0"""
+    WHERE entry_words MATCH :query LIMIT -1 OFFSET 0"""
+_SQLITE_WEIGHED = """
+    SELECT found.value AS id, sum(term.value) AS score
+    FROM json_each(:weights) AS term, json_each((
+        SELECT json_group_array(rowid) FROM (
+            SELECT rowid FROM entry_words WHERE entry_words MATCH term.key
+            ORDER BY rowid DESC LIMIT :most
+        )
+    )) AS found GROUP BY 1 ORDER BY 2 DESC, 1 DESC LIMIT -1 OFFSET 0"""
 _POSTGRES_ADD = """
-    INSERT INTO entry_words (rowid, size, words)
-    SELECT id, cardinality(words), stems(words) || string_to_array(owners, ' ')
-    FROM (
-        SELECT (item ->> 0)::bigint, string_to_array(item ->> 1, ' '), item ->> 2
-        FROM json_array_elements(%s::json) AS item
-    ) AS given (id, words, owners)"""
+    INSERT INTO entry_words (rowid, words)
+    SELECT (item ->> 0)::bigint,
+        stems(string_to_array(item ->> 1, ' ')) || string_to_array(item ->> 2, ' ')
+    FROM json_array_elements(%s::json) AS item"""
 _POSTGRES_COUNT = """
-    SELECT (SELECT count(*) FROM (SELECT FROM entry_words WHERE words @> stem LIMIT %s) AS found)
-    FROM unnest(%s::text[]) WITH ORDINALITY AS given (term, place), stems(ARRAY[term]) AS stem
-    ORDER BY place"""
-# BM25 with k1 = 1.2 and b = 0.75, for texts of about 20 words that seldom repeat one.
-_POSTGRES_SCORE = """
-    SELECT rowid AS id, sum(weight) * 2.2 / (1.3 + 0.045 * min(size)) AS score
-    FROM unnest(CAST(:terms AS text[]), CAST(:weights AS float8[])) AS given (term, weight),
-    LATERAL (
-        SELECT rowid, size FROM entry_words WHERE words @> stems(ARRAY[term]) {owned}
+    SELECT (SELECT count(*) FROM (SELECT FROM entry_words WHERE words @> stem LIMIT :most) AS found)
+    AS uses FROM json_array_elements_text(CAST(:terms AS json)) WITH ORDINALITY AS given (term, n),
+    stems(ARRAY[term]) AS stem ORDER BY n"""
+_POSTGRES_WEIGHED = """
+    SELECT rowid AS id, sum(CAST(term.value AS float8)) AS score
+    FROM json_each_text(CAST(:weights AS json)) AS term, stems(ARRAY[term.key]) AS stem, LATERAL (
+        SELECT rowid FROM entry_words WHERE words @> stem {owned}
         ORDER BY rowid + 0 DESC LIMIT :most
-    ) AS found GROUP BY rowid"""
+    ) AS found GROUP BY 1 ORDER BY 2 DESC, 1 DESC OFFSET 0"""
+_POSTGRES_OWNED = "AND words && CAST(:owners AS text[])"
 
 
 class Indexed(Protocol):
-    """An entry, or a row of its columns."""
+    """An entry, or a row of its `COLUMNS`."""
 
     @property
     def id(self) -> int: ...
@@ -81,6 +91,11 @@ class Words:
     effort: int | None = None
     """About the most entries to score. The commonest words are left out to keep within it."""
 
+    @property
+    def owners(self) -> list[str]:
+        here = [_conversation_token(self.conversation_id)] if self.conversation_id else []
+        return [*here, *(_account_token(self.bot, account) for account in self.accounts)]
+
 
 def add(session: Session, entries: Iterable[Indexed]) -> None:
     rows = [(e.id, " ".join(_clipped(terms(e.text))), _owners_of(e)) for e in entries if e.text]
@@ -102,77 +117,82 @@ def purge(session: Session) -> None:
 
 
 def match(
-    session: Session,
-    words: Words,
-    where: Filter,
-    limit: int,
-    favoured: Collection[str] = (),
+    session: Session, words: Words, where: Filter, limit: int, favoured: Collection[str] = ()
 ) -> dict[int, float]:
-    """BM25 scores by entry id. What `favoured` accounts said makes the cut sooner."""
-    wanted, uses = _clipped(query_terms(words.text)[:MOST_TERMS]), {}
-    if wanted and (words.effort or is_postgres(session.connection())):
-        uses = _uses(session, wanted, words.effort + 1 if words.effort else _COMMON)
-        wanted = [term for term in wanted if uses[term]]
-    rare = _rarest(wanted, uses, words.effort) if words.effort else wanted
-    if not rare:
+    """Scores by entry id. What `favoured` accounts said is not crowded out."""
+    wanted, where = _clipped(query_terms(words.text)[:MOST_TERMS]), where & Filter(bot=words.bot)
+    if not wanted:
         return {}
-    scores = _best(session, words, rare, uses, where, limit, favoured)
-    if favoured and words.effort and sum(uses.values()) > words.effort:
+    if not words.effort and not is_postgres(session.connection()):
+        query = _phrase(wanted, words.owners)
+        return dict(_by_bm25().all(session, where, query=query, favoured=favoured, best=limit))
+    uses = _uses(session, wanted, words.effort + 1 if words.effort else _COMMON)
+    total = max([_LAST_ENTRY.value(session) or 0, *uses.values()])
+    weights = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in uses.items()}
+    rare = _rarest(uses, words.effort) if words.effort and not words.owners else list(uses)
+    scores = _weighed(session, words, {term: weights[term] for term in rare}, where, limit)
+    if favoured and (len(scores) == limit or len(rare) < len(uses)):
         # Among one person's entries, no word is too common.
-        theirs = replace(words, accounts=favoured)
-        scores |= _best(session, theirs, wanted, uses, where, limit // 2, ())
+        scores |= _weighed(session, replace(words, accounts=favoured), weights, where, limit // 2)
     return scores
 
 
-def _best(
-    session: Session,
-    words: Words,
-    wanted: list[str],
-    uses: dict[str, int],
-    where: Filter,
-    limit: int,
-    favoured: Collection[str],
+def _weighed(
+    session: Session, words: Words, weights: dict[str, float], where: Filter, limit: int
 ) -> dict[int, float]:
-    owners = [_account_token(words.bot, account) for account in words.accounts]
-    owners += [_conversation_token(words.conversation_id)] if words.conversation_id else []
-    where &= Filter(bot=words.bot, favoured=favoured, best=limit, most=words.effort or ALL)
-    if not is_postgres(session.connection()):
-        whose = f"owners:({_any_of(owners)}) AND " if owners else ""
-        query = f"{whose}words:({_any_of(wanted)})"
-        return dict(_ranked(_SQLITE_SCORE).all(session, where, query=query))
-    total = max(_LAST_ENTRY.value(session) or 0, *uses.values())
-    weights = [math.log(1 + (total - uses[term] + 0.5) / (uses[term] + 0.5)) for term in wanted]
-    scoring = _POSTGRES_SCORE.format(owned="AND words && CAST(:owners AS text[])" if owners else "")
-    return dict(_ranked(scoring).all(session, where, terms=wanted, weights=weights, owners=owners))
+    owners, postgres = words.owners, is_postgres(session.connection())
+    if postgres:
+        scoring = _POSTGRES_WEIGHED.format(owned=_POSTGRES_OWNED if owners else "")
+    else:
+        scoring, weights = _SQLITE_WEIGHED, {_phrase([t], owners): w for t, w in weights.items()}
+    asked = {"weights": json.dumps(weights, ensure_ascii=False), "most": words.effort or ALL}
+    best = limit if words.effort else 10 * limit  # since length is weighed only now
+    rows = _by_weight(scoring, postgres).all(session, where, **asked, owners=owners, best=best)
+    scores = [
+        (weight * (_K1 + 1) / (1 + _K1 * (1 - _B + _B * length / _USUAL_LENGTH)), key)
+        for key, weight, length in rows
+    ]
+    return {key: score for score, key in sorted(scores, reverse=True)[:limit]}
 
 
 @cache
-def _ranked(scoring: str) -> Prepared:
-    found = text(scoring).columns(id=BigInteger, score=Float).subquery("found")
+def _by_bm25() -> Prepared:
+    found, passing = _joined(_SQLITE_BM25)
     favour = case((one_of(Entry.account, given("favoured")), 2), else_=1)
-    return Prepared(
-        select(found.c.id, found.c.score)
-        .join(Entry, col(Entry.id) == found.c.id)
-        .where(col(Entry.bot) + "" == given("bot"))
-        .order_by((found.c.score * favour).desc(), found.c.id.desc())
-        .limit(given("best"))
-    )
+    return Prepared(passing.order_by((found.c.score * favour).desc(), found.c.id.desc()))
+
+
+@cache
+def _by_weight(scoring: str, postgres: bool) -> Prepared:
+    found, passing = _joined(scoring)
+    passing = passing.add_columns(func.length(Entry.text))
+    # SQLite keeps the inner order. Told to, it would read every entry and sort them again.
+    order = [found.c.score.desc(), found.c.id.desc()] if postgres else []
+    return Prepared(passing.order_by(*order))
+
+
+def _joined(scoring: str) -> tuple[Any, Any]:
+    found = text(scoring).columns(id=BigInteger, score=Float).subquery("scored")
+    passing = select(found.c.id, found.c.score).join(Entry, col(Entry.id) == found.c.id + 0)
+    return found, passing.where(col(Entry.bot) + "" == given("bot")).limit(given("best"))
 
 
 def _uses(session: Session, wanted: list[str], most: int) -> dict[str, int]:
-    """How many entries hold each term, counted no further than `most`."""
-    connection = session.connection()
-    if is_postgres(connection):
-        counts = connection.exec_driver_sql(_POSTGRES_COUNT, (most, wanted))
-    else:
-        quoted = json.dumps([_any_of([term]) for term in wanted])
-        counts = connection.exec_driver_sql(_SQLITE_COUNT, (most, quoted))
-    return dict(zip(wanted, counts.scalars().all(), strict=True))
+    """How many entries hold each term that any does, counted no further than `most`."""
+    postgres = is_postgres(session.connection())
+    asked = json.dumps(wanted if postgres else [f'"{term}"' for term in wanted], ensure_ascii=False)
+    counts = _counting(postgres).column(session, terms=asked, most=most)
+    return {term: count for term, count in zip(wanted, counts, strict=True) if count}
 
 
-def _rarest(wanted: list[str], uses: dict[str, int], effort: int) -> list[str]:
+@cache
+def _counting(postgres: bool) -> Prepared:
+    return Prepared(text(_POSTGRES_COUNT if postgres else _SQLITE_COUNT).columns(uses=BigInteger))
+
+
+def _rarest(uses: dict[str, int], effort: int) -> list[str]:
     kept: list[str] = []
-    for term in sorted(wanted, key=uses.__getitem__):
+    for term in sorted(uses, key=uses.__getitem__):
         effort -= uses[term]
         if kept and effort < 0:
             break
@@ -180,9 +200,10 @@ def _rarest(wanted: list[str], uses: dict[str, int], effort: int) -> list[str]:
     return kept
 
 
-def _any_of(wanted: Iterable[str]) -> str:
+def _phrase(wanted: Sequence[str], owners: Sequence[str]) -> str:
     """Terms are only letters and digits, and are quoted, so no text is read as query syntax."""
-    return " OR ".join(f'"{term}"' for term in wanted)
+    words, whose = (" OR ".join(f'"{term}"' for term in group) for group in (wanted, owners))
+    return f"owners:({whose}) AND words:({words})" if owners else f"words:({words})"
 
 
 def _clipped(found: list[str]) -> list[str]:

@@ -20,7 +20,7 @@ from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account, Entry, Tag, now
 
 CANDIDATES = 100
-_QUICK_WORDS, _QUICK_VECTORS = 1000, 5000
+_QUICK_CANDIDATES, _QUICK_WORDS, _QUICK_VECTORS = 50, 1500, 3000
 _BY_ID = Rows(Entry, one_of(Entry.id, given("ids")))
 _NOT_SKIPPED = ~one_of(Entry.id, given("skip"))
 _HAS_TEXT = col(Entry.text).is_not(None)
@@ -59,7 +59,8 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     where = reader.on_entries & _filters(bot, query)
     if not query.text.strip():
         return await index.db.read(_newest, bot, query, where)
-    count, space = max(CANDIDATES, query.limit), index.embedder.space
+    count = max(_QUICK_CANDIDATES if query.quick else CANDIDATES, query.limit)
+    where &= Filter(bot=bot, space=index.embedder.space)
     about = await index.db.read(speakers.find, bot, query.text, query.asker)
     words = fulltext.Words(bot, about.direct, effort=_QUICK_WORDS if query.quick else None)
     by_words, (vector, by_meaning) = await asyncio.gather(
@@ -68,13 +69,13 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     )
 
     def rank(session: Session) -> list[Hit]:
-        pool, theirs = Pool(session, bot, space, where), []
+        pool, theirs = Pool(session, where), []
         if vector is not None and about.weights and len(by_meaning) >= count * 3 // 4:
             # In a crowd, others may have filled every place.
-            theirs = meaning.of_people(session, bot, space, vector, where, about.weights)
+            theirs = meaning.of_people(session, where, vector, about.weights, count)
         pool.add([*by_words, *by_meaning, *theirs])
         asked = ranking.Question(about.direct, query.asked, about.weights, vector)
-        ranked = ranking.rank(pool, asked, by_words, by_meaning)
+        ranked = ranking.rank(pool, asked, by_words, by_meaning, count)
         best = dict([pair for pair in ranked if pair[0] not in query.skip][: query.limit])
         entries = {e.id: e for e in _BY_ID.all(session, ids=best)}
         return _hits(session, [(entries[key], score) for key, score in best.items()])

@@ -1,4 +1,7 @@
-"""The nearest entries that pass a filter. Chroma proposes, and SQL filters and scores."""
+"""The nearest entries that pass a filter. Chroma proposes, and SQL filters.
+
+A filter here also gives the values `bot` and `space`.
+"""
 
 from collections.abc import Collection
 
@@ -14,7 +17,7 @@ from denizen.core.store.tables import Entry, Vector
 _OVERFETCH = (1.3, 20)
 _FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
 _PAGE = 5000
-_THEIR_NEWEST, _THEIR_BEST = 2000, 80
+_THEIR_SHARE, _THEIR_NEWEST = 0.8, 20  # for each candidate
 
 _VECTORS = (
     select(Vector.entry_id, Vector.data, Vector.id)
@@ -24,7 +27,7 @@ _VECTORS = (
 )
 _MINE = col(Entry.bot) == given("bot")
 _OFFERED = Prepared(
-    _VECTORS.where(one_of(Vector.entry_id, given("ids")), col(Vector.bot) + "" == given("bot"))
+    select(Entry.id).where(one_of(Entry.id, given("ids")), col(Entry.bot) + "" == given("bot"))
 )
 _NEWEST = Prepared(
     _VECTORS.where(Vector.bot == given("bot"), Vector.id > given("after"))
@@ -37,7 +40,7 @@ _LATELY = select(Entry.id).where(_MINE, one_of(Entry.account, given("accounts"))
 _THEIRS = Prepared(
     _VECTORS.where(
         col(Entry.id).in_(
-            _LATELY.order_by(col(Entry.id).desc()).limit(_THEIR_NEWEST).correlate(None)
+            _LATELY.order_by(col(Entry.id).desc()).limit(given("most")).correlate(None)
         )
     )
 )
@@ -49,14 +52,17 @@ Scores = dict[int, float]
 async def nearest(
     index: VectorIndex, bot: str, query: Vectors, where: Filter, count: int, most: int | None
 ) -> list[int]:
-    """Best first. Of the vectors that Chroma cannot offer, only the `most` newest are read."""
-    where &= Filter(bot=bot, space=index.embedder.space, bytes=query.nbytes)
+    """The `count` nearest are among these. Of the vectors that Chroma cannot offer,
+    only the `most` newest are read.
+    """
+    where &= Filter(bytes=query.nbytes)
 
     def among(session: Session, proposed: list[int], after: int, least: int) -> list[int] | None:
-        scores = _score(_OFFERED.all(session, where, ids=proposed), query)
-        if len(scores) < least:
+        passing = set(_OFFERED.column(session, where, ids=proposed))
+        if len(passing) < least:
             return None if _BEYOND_A_FEW.value(session, where) else everything(session)
-        return _best(scores | _score_newest(session, query, where, after, most or ALL), count)
+        later = _best(_score_newest(session, query, where, after, most or ALL), count)
+        return [*[key for key in proposed if key in passing][:count], *later]
 
     def everything(session: Session) -> list[int]:
         if _BEYOND_A_FEW.value(session, where):
@@ -73,11 +79,12 @@ async def nearest(
 
 
 def of_people(
-    session: Session, bot: str, space: str, query: Vectors, where: Filter, accounts: Collection[str]
+    session: Session, where: Filter, query: Vectors, accounts: Collection[str], count: int
 ) -> list[int]:
     """The best of what these accounts said, or were told, lately."""
-    rows = _THEIRS.all(session, where, bot=bot, space=space, bytes=query.nbytes, accounts=accounts)
-    return _best(_score(rows, query), _THEIR_BEST)
+    theirs = {"accounts": accounts, "most": count * _THEIR_NEWEST}
+    rows = _THEIRS.all(session, where, bytes=query.nbytes, **theirs)
+    return _best(_score(rows, query), int(count * _THEIR_SHARE))
 
 
 def _score_newest(session: Session, query: Vectors, where: Filter, after: int, most: int) -> Scores:

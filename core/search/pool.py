@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import and_, func, select
+from sqlalchemy import and_, case, func, select
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col
 
@@ -30,10 +30,12 @@ _COLUMNS: list[Any] = [
     *(Conversation.room, Conversation.thread, Vector.data),
     *(Entry.kind, col(Entry.details)["staff"].as_boolean()),
 ]
+# Only there does the room matter, and each lookup is a read from the disk.
+_IF_PRIVATE = case((col(Entry.scope).startswith("private:"), Entry.conversation_id))
 _CANDIDATES = Prepared(
     select(*_COLUMNS)
     .select_from(Entry)
-    .outerjoin(Conversation, col(Conversation.id) == Entry.conversation_id)
+    .outerjoin(Conversation, col(Conversation.id) == _IF_PRIVATE)
     .outerjoin(Vector, and_(col(Vector.entry_id) == Entry.id, col(Vector.space) == given("space")))
     .where(one_of(Entry.id, given("ids")), col(Entry.bot) + "" == given("bot"))
 )
@@ -66,9 +68,10 @@ class Candidate(NamedTuple):
 class Pool:
     """Every row comes through `where`, so a neighbour obeys the audience rule as a match does."""
 
-    def __init__(self, session: Session, bot: str, space: str, where: Filter) -> None:
+    def __init__(self, session: Session, where: Filter) -> None:
+        """It also gives the values `bot` and `space`."""
         self.entries: list[Candidate] = []
-        self._session, self._where = session, where & Filter(bot=bot, space=space)
+        self._session, self._where = session, where
 
     def add(self, ids: Iterable[int]) -> None:
         if wanted := set(ids) - {entry.id for entry in self.entries}:
@@ -89,17 +92,16 @@ class Pool:
         for index, entry in enumerate(self.entries):
             line: object = entry.conversation
             place = entry.place
-            if _room(entry) in mixed:
+            if mixed and _room(entry) in mixed:
                 line, place = _room(entry), entry.id
             elif place is None:
                 line, place = -entry.id, 0  # a passage stands alone
             spots[index] = (lines.setdefault(line, len(lines)) << 40) + place
         order = np.argsort(spots)
-        found = {}
-        for step in range(-reach, reach + 1):
-            at = order[np.searchsorted(spots, spots + step, sorter=order).clip(max=len(spots) - 1)]
-            found[step] = np.where(spots[at] == spots + step, at, -1)
-        return found
+        steps = range(-reach, reach + 1)
+        sought = spots + np.array(steps)[:, None]
+        at = order[np.searchsorted(spots[order], sought).clip(max=len(spots) - 1)]
+        return dict(zip(steps, np.where(spots[at] == sought, at, -1), strict=True))
 
     def _mixed_rooms(self) -> set[object]:
         """A transcript that is imported as private is kept as one conversation for each speaker.

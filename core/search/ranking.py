@@ -40,7 +40,7 @@ WEIGHTS = {
     "own_reply": -1.5,  # it retells what a person said, or guesses
     "repeats": -2.5,  # a better result says much the same
 }
-_SEEDS = 40
+_SEEDS = 0.4  # of the candidates, whose neighbours are fetched
 _REACH = 5
 _DAY = 86400
 _PAUSE = 3600
@@ -65,20 +65,26 @@ class _Embedded(NamedTuple):
 
     rows: NDArray[np.intp]
     vectors: Vectors
-    nearest: NDArray[np.bool_]
-    """Which of them were found by meaning."""
+    likeness: Vectors
+    nearest: NDArray[np.intp]
+    """Those of them that were found by meaning, best first."""
 
 
 def rank(
-    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: list[int]
+    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: list[int], count: int
 ) -> list[tuple[int, float]]:
-    """Entry ids with their scores, best first; of equals, the newer."""
+    """Entry ids with their scores, best first; of equals, the newer. `count` were sought."""
     if not pool.entries:
         return []
     entries, vector = pool.entries, question.vector
-    signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning))
-    pool.add_neighbours([entries[index] for index in np.argsort(-_total(signals))[:_SEEDS]])
-    embedded = _embedded(entries, vector, by_meaning)
+    signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning, count))
+    pool.add_neighbours(
+        [
+            entries[index]
+            for index in np.argsort(-_total(signals))[: int(min(count, _SAMPLE) * _SEEDS)]
+        ]
+    )
+    embedded = _embedded(entries, vector, by_meaning, count)
     signals = _matching(entries, question, by_words, embedded)
     signals |= _in_context(pool, question, (signals["words"] + signals["meaning"].clip(0)) / 2)
     signals["words"] *= _share_of_terms(entries, question, by_words)
@@ -106,8 +112,8 @@ def _matching(
     """What an entry earns by itself."""
     words = np.array([by_words.get(entry.id, 0.0) for entry in entries])
     meaning = np.zeros(len(entries))
-    if question.vector is not None and embedded:
-        likeness = dots(embedded.vectors, question.vector)
+    if embedded:
+        likeness = embedded.likeness
         # Embedders differ in their range, so the scale runs from the last match to the first.
         low, high = likeness[embedded.nearest].min(), likeness[embedded.nearest].max()
         scale = max(high - low, 0.4 * (1 - high), 0.01)  # near ties stay near ties
@@ -179,8 +185,8 @@ def _asking(text: str) -> float:
 
 def _distinct_meaning(count: int, query: Vectors, embedded: _Embedded) -> Signal:
     """Similarity, less what the best matches all share: for vectors, what idf is for words."""
-    signal, (rows, vectors, top) = np.zeros(count), embedded
-    if top.sum() >= _TOO_FEW:
+    signal, (rows, vectors, _, top) = np.zeros(count), embedded
+    if len(top := top[:_SAMPLE]) >= _TOO_FEW:
         centre = vectors[top].mean(axis=0)
         whitened = dots(vectors - centre, _whiten(query - centre, vectors[top] - centre))
         signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
@@ -203,7 +209,7 @@ def _whiten(query: Vectors, spread: Vectors) -> Vectors:
 
 def _repeats(embedded: _Embedded, scores: Signal) -> Signal:
     """How alike an entry is to a better one. The first of a kind loses nothing."""
-    signal, (rows, vectors, _) = np.zeros(len(scores)), embedded
+    signal, (rows, vectors, *_) = np.zeros(len(scores)), embedded
     if len(rows) >= _TOO_FEW:
         order = np.argsort(-scores[rows], kind="stable")
         spread = (vectors - vectors.mean(axis=0))[order]
@@ -214,16 +220,19 @@ def _repeats(embedded: _Embedded, scores: Signal) -> Signal:
 
 
 def _embedded(
-    entries: list[Candidate], query: Vectors | None, by_meaning: list[int]
+    entries: list[Candidate], query: Vectors | None, by_meaning: list[int], count: int
 ) -> _Embedded | None:
     if query is None:
         return None
     size, found = query.nbytes, set(by_meaning)
     blobs = {at: e.vector for at, e in enumerate(entries) if e.vector and len(e.vector) == size}
-    nearest = np.array([entries[at].id in found for at in blobs])
-    if not nearest.any():
+    offered = np.flatnonzero([entries[at].id in found for at in blobs])
+    if not len(offered):
         return None
-    return _Embedded(np.array(list(blobs)), unpack(list(blobs.values())), nearest)
+    vectors = unpack(list(blobs.values()))
+    likeness = dots(vectors, query)
+    nearest = offered[np.argsort(-likeness[offered], kind="stable")[:count]]
+    return _Embedded(np.array(list(blobs)), vectors, likeness, nearest)
 
 
 def _near_named_date(entries: list[Candidate], question: Question) -> Signal:

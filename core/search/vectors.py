@@ -15,6 +15,7 @@ from denizen.core.store.tables import Entry, Vector
 Vectors = NDArray[np.float32]
 _CURSOR = "embedded-through"
 _LAST = "last-vector"
+_ONE_THREAD = 2**18  # multiplications
 _LACKING = (
     col(Entry.id) > given("cursor"),
     col(Entry.bot) + "" == given("bot"),  # so that the scan goes by id, from the cursor
@@ -37,8 +38,15 @@ def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
 
 def dots(rows: Vectors, other: Vectors) -> Vectors:
     """`rows @ other.T` on one thread. Those of BLAS spin for longer than such sums take."""
-    products: Vectors = np.vecdot(rows if other.ndim == 1 else rows[:, None], other)
+    products: Vectors = np.vecdot(rows, other) if other.ndim == 1 else _in_strips(rows, other.T)
     return products
+
+
+def _in_strips(rows: Vectors, columns: Vectors) -> Vectors:
+    """Each strip is too small for BLAS to share out."""
+    height = max(1, _ONE_THREAD // columns.size)
+    columns = np.ascontiguousarray(columns)
+    return np.concatenate([rows[at : at + height] @ columns for at in range(0, len(rows), height)])
 
 
 class Superseded(TryLater):

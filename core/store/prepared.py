@@ -35,7 +35,7 @@ class Filter:
         self.values = values
 
     def __and__(self, other: "Filter") -> "Filter":
-        return Filter(*self.clauses, *other.clauses, **self.values, **other.values)
+        return Filter(*self.clauses, *other.clauses, **self.values | other.values)
 
     @property
     def clause(self) -> ColumnElement[bool]:

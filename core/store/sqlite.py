@@ -19,7 +19,7 @@ from denizen.core.store.migrations import upgrade
 FILE_NAME = "denizen.db"
 _PATIENCE_SECONDS = 120
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1")
-_PRAGMAS_FOR_SIZE = ("cache_size=-16000", "journal_size_limit=50000000")
+_PRAGMAS_FOR_SIZE = ("cache_size=-8000", "journal_size_limit=50000000")
 ADVICE = {
     sqlite3.SQLITE_FULL: "the disk is full; free some space, and work goes on where it stopped",
     sqlite3.SQLITE_IOERR: "the disk refused a read or write; check its free space and its health",

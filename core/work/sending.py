@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from sqlmodel import Session
 
@@ -46,7 +46,8 @@ async def delete(bot: Bot, job: Job) -> None:
     parts = await bot.db.read(parts_of, job.payload["post"])
     receipts = [Receipt(part.receipt_id, part.receipt) for part in parts if part.receipt_id]
     for receipt in [Receipt(**only)] if (only := job.payload.get("only")) else reversed(receipts):
-        with connected(bot, job) as adapter:
+        # A double that cannot be removed is no reason to ask anything of the operator.
+        with suppress(*[Refused] * bool(only)), connected(bot, job) as adapter:
             await adapter.delete(receipt)
     await bot.db.write(queue.finish, job.id)
 

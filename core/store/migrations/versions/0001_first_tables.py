@@ -22,8 +22,7 @@ POSTGRES = [
     "CREATE TEXT SEARCH DICTIONARY every_stem (TEMPLATE = snowball, LANGUAGE = english)",
     """CREATE FUNCTION stems(terms text[]) RETURNS text[] LANGUAGE sql IMMUTABLE
        RETURN ARRAY(SELECT DISTINCT (ts_lexize('every_stem', term))[1] FROM unnest(terms) term)""",
-    """CREATE TABLE entry_words
-       (rowid bigint PRIMARY KEY, size integer NOT NULL, words text[] NOT NULL)""",
+    "CREATE TABLE entry_words (rowid bigint PRIMARY KEY, words text[] NOT NULL)",
     "CREATE INDEX ix_entry_words ON entry_words USING gin (words) WITH (fastupdate = off)",
     """CREATE FUNCTION refuse_update() RETURNS trigger LANGUAGE plpgsql
        AS $$ BEGIN RAISE 'the log is append-only'; END $$""",
