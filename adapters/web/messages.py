@@ -61,7 +61,7 @@ class MessageLine(BaseModel):
     @field_validator("time")
     @classmethod
     def _plausible(cls, time: datetime | None) -> datetime | None:
-        if time and not datetime(1980, 1, 1, tzinfo=UTC) < time < datetime(3000, 1, 1, tzinfo=UTC):
+        if time and not datetime(1980, 1, 1, tzinfo=UTC) < time < datetime(2200, 1, 1, tzinfo=UTC):
             raise ValueError(f"this reads as {time:%Y-%m-%d}; write it like 2026-01-05T10:00:00Z")
         return time
 

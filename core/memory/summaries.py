@@ -10,9 +10,9 @@ from denizen.core.store.tables import Summary
 
 SECTIONS = ("People", "Facts", "Open promises", "Decisions")
 MOST_SPANS = 24
-_HEADING = re.compile(rf"^[#*\s]*({'|'.join(SECTIONS)})[*\s]*(?::[*\s]*(.*))?$", re.IGNORECASE)
+_HEADING = re.compile(rf"^[#*\s]*((?a:{'|'.join(SECTIONS)}))[*\s]*(?::[*\s]*(.*))?$", re.IGNORECASE)
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
-_NOTHING = re.compile(r"^\W*(none|nothing|n/?a)?\W*$", re.IGNORECASE)
+_NOTHING = re.compile(r"^\W*+(none|nothing|n/?a)?\W*+$", re.IGNORECASE)
 
 _NEWEST = Rows(
     Summary,

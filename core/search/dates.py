@@ -35,7 +35,7 @@ _DAYS_AGO = {
     r"\blast month\b": (62, 14),
 }
 _ASKS_WHEN = re.compile(
-    r"(?:^|[.,!?] )\W*when\b|\bwhen (?:did|was|were|is|does)\b|\bhow long\b"
+    r"(?:^|[.,!?] )\W{0,10}when\b|\bwhen (?:did|was|were|is|does)\b|\bhow long\b"
     r"|\b(?:what|which) (?:year|month|week|day|date|time)\b"
 )
 _TELLS_WHEN = re.compile(
