@@ -9,7 +9,7 @@ run: .venv/.installed
 	@$(BIN)/denizen start
 
 test: .venv/.installed-dev
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --no-loadscope-reorder
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

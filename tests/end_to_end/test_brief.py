@@ -8,9 +8,8 @@ from importlib.resources import files
 from ruamel.yaml import YAML
 
 from tests.core.events.kit import by_bot
-from tests.end_to_end.processes import Run, rows, unfinished
+from tests.end_to_end.processes import Run, unfinished
 from tests.media import voice_note
-from tests.operating import sql
 from tests.standins.model import call
 from tests.standins.slack.server import POST
 
@@ -51,7 +50,7 @@ class Crew:
 
 def let_morning_come(site):
     change = "json_set(value, '$.morning.due', '2026-01-05T07:30:00+00:00')"
-    sql(site, f"UPDATE state SET value = {change} WHERE key = 'schedules'")
+    site.sql(f"UPDATE state SET value = {change} WHERE key = 'schedules'")
 
 
 async def test_one_brief_with_every_note_however_often_it_is_killed(site, model, slack):
@@ -79,7 +78,7 @@ async def test_one_brief_with_every_note_however_often_it_is_killed(site, model,
 
     async with Run(site) as run:  # killed with the clip stored, and unheard
         await slack.ready()
-        await run.until(lambda: rows(site, "SELECT * FROM state WHERE key = 'schedules'"))
+        await run.until(lambda: site.sql("SELECT * FROM state WHERE key = 'schedules'"))
         clip = slack.upload("audio_message.m4a", audio, "audio/mp4")
         slack.workspace.say(dm, ada, "", subtype="file_share", files=[clip])
         await run.until(lambda: unfinished(site))
@@ -94,6 +93,7 @@ async def test_one_brief_with_every_note_however_often_it_is_killed(site, model,
     await kill_at("relay")
     await kill_while_posting()  # the brief
     async with Run(site) as run:
+        await run.says("is on slack as")  # a late kill may have left it nothing to finish
         await run.until(lambda: not unfinished(site))
         assert await run.stop() == 0
 
@@ -101,7 +101,7 @@ async def test_one_brief_with_every_note_however_often_it_is_killed(site, model,
     *confirmations, brief = [post.text for post in await slack.posts()]
     assert confirmations == ["Filed."] * 2
     assert re.fullmatch(r"Brief: [^/]*sister tomorrow[^/]* / Buy figs\.", brief), brief
-    assert rows(site, "SELECT name, count(*) FROM event GROUP BY name") == [
+    assert site.sql("SELECT name, count(*) FROM event GROUP BY name") == [
         ("brief", 1),
         ("morning", 1),
         ("note", 2),
