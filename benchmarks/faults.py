@@ -54,9 +54,9 @@ class Mention:
     """Whether the model leaves the first request about it unanswered."""
 
 
-def plan(count, seed):
+def plan(count, seed, platforms=tuple(POST_LENGTHS)):
     """Faults are dealt in rotation, so that even a short run has each kind on each platform."""
-    rng, platforms = random.Random(seed), list(POST_LENGTHS)
+    rng = random.Random(seed)
     every = max(1, min(5, count // len(platforms) // len(FAULTS)))
     mentions = []
     for number in range(count):
@@ -106,7 +106,8 @@ class Trial:
         self._sent = self._steps = 0
         self._stalled = set()
         site.model.always["reply"] = self._answer
-        stages["bluesky"].settings["poll_seconds"] = 1
+        if "bluesky" in stages:
+            stages["bluesky"].settings["poll_seconds"] = 1
         site.configure(model={"timeout": MODEL_TIMEOUT})
         site.write_bot(
             platforms={name: stage.settings for name, stage in stages.items()},
@@ -158,13 +159,13 @@ class Trial:
     def _answered(self):
         return self.site.sql("SELECT count(*) FROM turn WHERE kind = 'reply'")[0][0]
 
-    async def _connected(self, run):
+    async def connected(self, run):
         await run.says(*(f"is on {name} as" for name in self.stages))
 
     async def introduce(self, launcher):
         """A first start, since nothing from before it would be answered."""
         async with Run(self.site, launcher=launcher) as run:
-            await self._connected(run)
+            await self.connected(run)
             await run.stop()
 
     async def _take(self, count):
@@ -185,7 +186,7 @@ class Trial:
         live = await self._take(count)
         fatal = self._steps + self._rng.randint(1, max(1, 2 * (self._sent - self._answered())))
         async with Run(self.site, launcher=launcher) as run:
-            await self._connected(run)
+            await self.connected(run)
             sending = asyncio.create_task(self._send(live, pause=0.6))
             with suppress(TimeoutError):
                 await run.until(lambda: self._steps >= fatal, PATIENCE)
@@ -205,7 +206,7 @@ class Trial:
     async def finish(self, launcher):
         live = await self._take(len(self.mentions))
         async with Run(self.site, launcher=launcher) as run:
-            await self._connected(run)
+            await self.connected(run)
             await self._send(live, pause=0.6)
             with suppress(TimeoutError):
                 while (seen := self._progress()) != (len(self.mentions), 0):
@@ -221,7 +222,7 @@ class Trial:
             for name, stage in self.stages.items()
             for post in await stage.posts()
         ]
-        lines = [text for (text,) in self.site.sql("SELECT text FROM line WHERE text NOT NULL")]
+        lines = [text for (text,) in self.site.sql("SELECT text FROM line WHERE text IS NOT NULL")]
         logs = [path.read_text() for path in self.site.folder.glob("*.log")]
         self.counts["posts"] = len(posts)
         return judge(self.mentions, posts, lines) | {

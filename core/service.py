@@ -41,6 +41,12 @@ def claim(locks: Locks, store: str, *, shared: bool = False) -> None:
         raise OperatorError(f"{store}: `denizen run` is using it; stop that first")
 
 
+async def warm(runtime: Runtime) -> None:
+    """Load what the first turn would otherwise wait for."""
+    await asyncio.gather(runtime.index.embedder.load(), asyncio.to_thread(load_litellm))
+    gc.freeze()  # or each full collection walks the libraries' million objects
+
+
 class Service:
     def __init__(
         self, runtime: Runtime, *, dry_run: bool = False, serves_http: bool = True
@@ -106,10 +112,8 @@ class Service:
                 break
             await asyncio.sleep(0.1)
         if self.runtime.bots:
-            await asyncio.gather(
-                self.runtime.index.embedder.load(), asyncio.to_thread(load_litellm)
-            )
-        gc.freeze()  # or each full collection walks the libraries' million objects
+            await warm(self.runtime)
+            log.info("Ready to think.")
 
     async def direct(self, bot: Bot) -> Direct:
         """The surface by which the HTTP server hands this bot its messages."""

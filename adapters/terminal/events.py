@@ -24,7 +24,9 @@ async def emit(
     runtime: Runtime, name: str, data: str, key: str | None, readers: dict[str, str | None]
 ) -> None:
     """It is only stored here. `denizen run` takes it up, now or when it next starts."""
-    text = sys.stdin.buffer.read(_MOST_BYTES) if data == "-" else data
+    text = sys.stdin.buffer.read(_MOST_BYTES + 1) if data == "-" else data
+    if len(text) > _MOST_BYTES:
+        raise OperatorError(f"the data is over {_MOST_BYTES:,} bytes; send less")
     await _open(runtime, runtime.config.bot_names())
     try:
         bots = await runtime.db.write(

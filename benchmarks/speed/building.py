@@ -5,6 +5,7 @@ import json
 import time
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sqlalchemy import insert, text
@@ -20,6 +21,7 @@ from denizen.core.search import fulltext, vectors
 from denizen.core.search.vectors import Vectors
 from denizen.core.store.database import batches
 from denizen.core.store.tables import Entry, Vector, now
+from tests.standins.model import KEY
 
 BOT = "moss"
 _REAL_VECTORS = 600
@@ -52,13 +54,15 @@ INSERT INTO mood (bot, mood, intensity, time, turn_id)
 """
 
 
-def configure(folder: Path, model_url: str = "http://127.0.0.1:1/v1", **keys: object) -> Path:
+def configure(
+    folder: Path, api_base: str = "http://127.0.0.1:1/v1", bot: Any = (), **keys: object
+) -> Path:
     """The defaults, but for limits that a benchmark's pace would meet."""
     (folder / "bots").mkdir(parents=True, exist_ok=True)
     limits = {"turns_per_hour": 10**6, "exchanges": 10**6, "daily_tokens": 10**12}
-    bot = {"persona": "I am Moss. I keep this community's memory.", "limits": limits}
-    (folder / "bots" / f"{BOT}.yaml").write_text(json.dumps(bot))
-    model = {"name": "openai/stand-in", "api_base": model_url, "api_key": "none"}
+    file = dict(bot, persona="I am Moss. I keep this community's memory.", limits=limits)
+    (folder / "bots" / f"{BOT}.yaml").write_text(json.dumps(file))
+    model = {"name": "openai/stand-in", "api_base": api_base, "api_key": KEY}
     settings = {"model": model | {"context_window": 16000}, "web": {"port": 0}}
     (folder / "denizen.yaml").write_text(json.dumps(settings | keys))
     return folder / "denizen.yaml"

@@ -1,7 +1,6 @@
 """Time turns, from a message's arrival to its reply in the outbox."""
 
 import asyncio
-import gc
 import sys
 import time
 import uuid
@@ -18,6 +17,7 @@ from denizen.config.loader import load_config
 from denizen.core.bot import Bot, Surface
 from denizen.core.message import Message
 from denizen.core.runtime import HANDLERS, Runtime
+from denizen.core.service import warm
 from denizen.core.store.tables import Job
 
 _ROUNDS, _IN_A_ROUND, _WARM_UP = 10, 20, 20
@@ -53,16 +53,16 @@ class Timed:
 
 
 @asynccontextmanager
-async def timed(folder: Path, api_base: str) -> AsyncIterator[Timed]:
+async def timed(folder: Path, api_base: str, warm_up: int = _WARM_UP) -> AsyncIterator[Timed]:
     with closing(Runtime(load_config(configure(folder, api_base)))) as runtime:
         bot = Timed(runtime, await runtime.open_bot(BOT))
         await runtime.attach(bot.bot, bot.surface)
         async with runtime.working():
             await runtime.worker.settle(background=True)  # what an earlier run left
+            await warm(runtime)
             await bot.rest()
-            await asyncio.gather(*map(bot.turn, messages(_WARM_UP, longest_thread=1)))
+            await asyncio.gather(*map(bot.turn, messages(warm_up, longest_thread=1)))
             await bot.rest()
-            gc.freeze()  # as `denizen run` does
             yield bot
 
 

@@ -15,8 +15,9 @@ _DAYS_AWAY = {
 }
 _WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 _RELATIVE = re.compile(
-    rf"\b(?:(?P<day>{'|'.join(_DAYS_AWAY)})"
-    rf"|(?P<way>next|last|this) (?P<unit>week|month|year|{'|'.join(_WEEKDAYS)}))\b(?!['’]| of\b)",
+    rf"\b(?:(?P<day>(?a:{'|'.join(_DAYS_AWAY)}))"
+    rf"|(?a:(?P<way>next|last|this) (?P<unit>week|month|year|{'|'.join(_WEEKDAYS)})))"
+    r"\b(?!['’]| of\b)",
     re.IGNORECASE,
 )
 _HAS_DATE = re.compile(r"\d{4}-\d\d-\d\d")

@@ -40,7 +40,13 @@ def checked(data: Any, schemas: Iterable[dict[str, Any]]) -> str:
     for schema in schemas:
         # With a registry of its own, it fetches nothing.
         validator = Validator(schema, registry=Registry(), format_checker=Validator.FORMAT_CHECKER)
-        if errors := list(islice(validator.iter_errors(data), 5)):
+        try:
+            errors = list(islice(validator.iter_errors(data), 5))
+        except (OverflowError, RecursionError):
+            raise Invalid(
+                "a number is too large to check, or the schema refers to itself"
+            ) from None
+        if errors:
             raise Invalid("; ".join(f"{e.json_path[:80]}: {_short(e.message)}" for e in errors))
     return text
 

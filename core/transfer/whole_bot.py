@@ -4,20 +4,19 @@ Rows get new ids on the way in, in their old order. Erased rows travel too, empt
 that they keep away comes back.
 """
 
-import io
 import json
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from sqlalchemy.exc import StatementError
 from sqlmodel import Session, and_, col, not_, or_, select
 
 from denizen.config.loader import Config, read_env
-from denizen.config.text_files import open_binary
+from denizen.config.text_files import open_binary, text_lines
 from denizen.core import secrets
 from denizen.core.bot import Bot
 from denizen.core.errors import OperatorError
@@ -124,7 +123,7 @@ def load(session: Session, config: Config, name: str, path: Path) -> list[str]:
     target, env = bot_files.path_of(config, name), read_env(config.folder)
     try:
         with open_binary(path) as stream:
-            records = _records(stream)
+            records = _records(stream, path)
             header = next(records)
             if header[FORMAT] != VERSION:
                 raise OperatorError(f"{path}: a newer Denizen wrote it; update this one")
@@ -149,10 +148,8 @@ def load(session: Session, config: Config, name: str, path: Path) -> list[str]:
     return report
 
 
-def _records(stream: Any) -> Iterator[dict[str, Any]]:
-    if stream.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff"):  # as PowerShell redirects
-        stream = io.TextIOWrapper(stream, "utf-16")
-    return (dict(json.loads(line)) for line in stream if line.strip())
+def _records(stream: BinaryIO, path: Path) -> Iterator[dict[str, Any]]:
+    return (dict(json.loads(line)) for line in text_lines(stream, path) if line.strip())
 
 
 class _Loader:
