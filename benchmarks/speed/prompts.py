@@ -1,7 +1,6 @@
 """How much of each prompt a provider's prefix cache would miss, and how large the fixed part is."""
 
 import json
-import os
 from itertools import pairwise
 from pathlib import Path
 from statistics import mean
@@ -34,7 +33,7 @@ async def cache_misses(folder: Path) -> dict[str, float]:
                 await bot.rest()
     requests = model.of("reply")[6:]
     sent = [json.dumps([request.body["tools"], request.messages]) for request in requests]
-    missed = [len(one) - len(os.path.commonprefix([last, one])) for last, one in pairwise(sent)]
+    missed = [len(one) - _shared(last, one) for last, one in pairwise(sent)]
     # Within a turn the prompt only grows, so those requests would flatter the figure.
     firsts = [size for size, one in zip(missed, requests[1:], strict=True) if not one.results]
     fixed = requests[0].messages[0]["content"] + json.dumps(requests[0].body["tools"])
@@ -45,3 +44,8 @@ async def cache_misses(folder: Path) -> dict[str, float]:
         "of the last ten": mean(firsts[-10:]),
         "tokens of instructions, persona and tools": len(load_litellm().encoding.encode(fixed)),
     }
+
+
+def _shared(one: str, other: str) -> int:
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))

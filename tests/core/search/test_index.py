@@ -136,3 +136,18 @@ async def test_a_server_that_swaps_its_model_breaks_no_search(memory, model):
     await memory.hear(*TEXTS)
     model.vector_of = lambda text: [1.0, 0.0]
     assert await memory.find("puppy") == TEXTS[:1]
+
+
+async def test_a_new_index_file_holds_nothing_from_the_processs_memory(site):
+    """Chroma writes out a buffer that it has not cleared: once at first, and at each opening."""
+    for texts in (TEXTS, []):
+        async with opened(site) as memory:
+            litter = [b"quokka" * size for size in range(50, 30_000, 97)]
+            del litter[::2]
+            await memory.hear(*texts)
+            assert await in_chroma(memory) == [1, 2, 3, 4]
+        files = [
+            *site.data.glob("chroma/*/*/data_level0.bin"),
+            *site.data.glob("chroma/*/*/length.bin"),
+        ]
+        assert len(files) == 2 and not any(any(path.read_bytes()) for path in files)

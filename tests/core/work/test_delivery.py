@@ -380,3 +380,17 @@ async def test_a_reply_past_the_cap_on_posts_is_cut(site, model, wall):
         await bot.send("hello")
         await drained(bot)
     assert wall.texts == ["The first of three.", "The second of three. …"]
+
+
+async def test_a_post_that_another_process_sent_meanwhile_is_taken_down_again(site, bot, wall):
+    deleted = []
+
+    async def delete(receipt):
+        deleted.append(receipt.id)
+
+    wall.delete = delete
+    wall.after = lambda post: site.sql("UPDATE outbox SET receipt_id = 'the other process'") or None
+    await bot.send("hello")
+    await drained(bot)
+    assert deleted == [wall.posts[0].key]
+    assert site.sql("SELECT receipt_id FROM outbox") == [("the other process",)]
