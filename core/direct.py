@@ -114,7 +114,7 @@ class Direct(Surface):
 
     def way_back(self, slot: str) -> Surface:
         """Where several processes share this surface, the one by which only this one answers."""
-        self._back_by = {outbox.BACK_BY: f"{self.via} at {slot}"}
+        self._back_by = {outbox.BACK_BY: self.via + outbox.AT + slot}
         return Surface(self._back_by[outbox.BACK_BY], self.platform, adapter=self.adapter)
 
     @property

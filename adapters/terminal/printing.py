@@ -5,12 +5,8 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console
-from rich.table import Table
-
 from denizen.core.secrets import redact
 
-stdout = Console(highlight=False, markup=False, emoji=False)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LINE_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")
 
@@ -41,13 +37,16 @@ def print_json(value: object) -> None:
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Tab-separated when piped, so that no cell is wrapped."""
     cells = [["" if cell is None else inert(cell) for cell in row] for row in rows]
-    if not stdout.is_terminal:
+    if not sys.stdout.isatty():
         for row in [columns, *cells]:
             print("\t".join(" ".join(cell.split()) for cell in row))
         return
+    from rich.console import Console  # slow to import
+    from rich.table import Table
+
     table = Table(box=None, pad_edge=False, header_style="bold")
     for column in columns:
         table.add_column(column, overflow="fold")
     for row in cells:
         table.add_row(*row)
-    stdout.print(table)
+    Console(highlight=False, markup=False, emoji=False).print(table)

@@ -20,7 +20,16 @@ from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.people import Person
 from denizen.core.memory.rewriting import FILE_POSITION
 from denizen.core.store.log_tables import Moment
-from denizen.core.store.tables import Entry, Job, Line, Summary, Supersession, Trace, Turn
+from denizen.core.store.tables import (
+    Conversation,
+    Entry,
+    Job,
+    Line,
+    Summary,
+    Supersession,
+    Trace,
+    Turn,
+)
 from denizen.core.work import waiting
 from denizen.core.work.waiting import Waiting
 
@@ -57,8 +66,7 @@ def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
     job = session.get_one(Job, turn.job_id)
     batch = [Waiting(job, message) for message in start.messages]
     scene = load_scene(session, bot, job, waiting.as_one(batch), sleeping=False)
-    session.expunge(scene.conversation)
-    scene.conversation.length = start.length
+    scene.conversation = Conversation(**scene.conversation.model_dump() | {"length": start.length})
     scene.surface = bot.surfaces[start.via or job.via]
     scene.batch, scene.images = batch, start.images
     scene.time, scene.feeling = start.time, start.feeling

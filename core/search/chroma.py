@@ -84,13 +84,14 @@ class Chroma(ABC):
             collection.modify(metadata={"vector_id": mark.vector_id, "digest": mark.digest})
             self._collections[bot] = (collection, mark)
 
-    def nearest(self, bot: str, query: Vectors, count: int) -> tuple[list[int], Mark]:
-        """Entry ids, unfiltered, and how far the index reached when it gave them."""
+    def nearest(self, bot: str, query: Vectors, count: int) -> tuple[dict[int, float], Mark]:
+        """Similarity by entry id, unfiltered, and how far the index reached when it gave them."""
         collection, mark = self._collections.get(bot, (None, Mark()))
         if not mark.vector_id:
-            return [], mark
-        found = collection.query([query], n_results=count, include=[])
-        return list(map(int, found["ids"][0])), mark
+            return {}, mark
+        found = collection.query([query], n_results=count, include=["distances"])
+        pairs = zip(found["ids"][0], found["distances"][0], strict=True)
+        return {int(key): 1 - distance for key, distance in pairs}, mark
 
     def close(self) -> None:
         with self._guard:

@@ -123,8 +123,8 @@ class VectorIndex:
         vector: Vectors = np.mean(await asyncio.gather(*making), axis=0)
         return vector
 
-    async def propose(self, bot: str, query: Vectors, count: int) -> tuple[list[int], Mark]:
-        """The ids of near entries, unfiltered, from among the vectors up to the mark."""
+    async def propose(self, bot: str, query: Vectors, count: int) -> tuple[dict[int, float], Mark]:
+        """Near entries, unfiltered, from among the vectors up to the mark."""
         if self.chroma.mark(bot).vector_id and time.monotonic() > self._resting_until:
             try:
                 async with asyncio.timeout(_ANSWER_SECONDS):
@@ -134,7 +134,7 @@ class VectorIndex:
             except Exception as error:  # as above; this search does without it
                 if self.chroma.mark(bot).vector_id:  # or it was only discarded under the search
                     await self._recover(error)
-        return [], Mark()
+        return {}, Mark()
 
     async def discard(self) -> None:
         """If Chroma cannot be reached, its next use sees the new generation, and does this."""

@@ -52,17 +52,14 @@ Scores = dict[int, float]
 async def nearest(
     index: VectorIndex, bot: str, query: Vectors, where: Filter, count: int, most: int | None
 ) -> list[int]:
-    """The `count` nearest are among these. Of the vectors that Chroma cannot offer,
-    only the `most` newest are read.
-    """
+    """Best first. Of the vectors that Chroma cannot offer, only the `most` newest are read."""
     where &= Filter(bytes=query.nbytes)
 
-    def among(session: Session, proposed: list[int], after: int, least: int) -> list[int] | None:
-        passing = set(_OFFERED.column(session, where, ids=proposed))
+    def among(session: Session, proposed: Scores, after: int, least: int) -> list[int] | None:
+        passing = {key: proposed[key] for key in _OFFERED.column(session, where, ids=proposed)}
         if len(passing) < least:
             return None if _BEYOND_A_FEW.value(session, where) else everything(session)
-        later = _best(_score_newest(session, query, where, after, most or ALL), count)
-        return [*[key for key in proposed if key in passing][:count], *later]
+        return _best(passing | _score_newest(session, query, where, after, most or ALL), count)
 
     def everything(session: Session) -> list[int]:
         if _BEYOND_A_FEW.value(session, where):

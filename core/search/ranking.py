@@ -77,14 +77,14 @@ def rank(
     if not pool.entries:
         return []
     entries, vector = pool.entries, question.vector
-    signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning, count))
+    signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning))
     pool.add_neighbours(
         [
             entries[index]
             for index in np.argsort(-_total(signals))[: int(min(count, _SAMPLE) * _SEEDS)]
         ]
     )
-    embedded = _embedded(entries, vector, by_meaning, count)
+    embedded = _embedded(entries, vector, by_meaning)
     signals = _matching(entries, question, by_words, embedded)
     signals |= _in_context(pool, question, (signals["words"] + signals["meaning"].clip(0)) / 2)
     signals["words"] *= _share_of_terms(entries, question, by_words)
@@ -220,7 +220,7 @@ def _repeats(embedded: _Embedded, scores: Signal) -> Signal:
 
 
 def _embedded(
-    entries: list[Candidate], query: Vectors | None, by_meaning: list[int], count: int
+    entries: list[Candidate], query: Vectors | None, by_meaning: list[int]
 ) -> _Embedded | None:
     if query is None:
         return None
@@ -231,7 +231,7 @@ def _embedded(
         return None
     vectors = unpack(list(blobs.values()))
     likeness = dots(vectors, query)
-    nearest = offered[np.argsort(-likeness[offered], kind="stable")[:count]]
+    nearest = offered[np.argsort(-likeness[offered], kind="stable")]
     return _Embedded(np.array(list(blobs)), vectors, likeness, nearest)
 
 

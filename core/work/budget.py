@@ -103,6 +103,7 @@ async def _wait_for_room(bot: Bot, call: _Call, ahead: Sequence[_Call]) -> None:
         tally = _tallies[bot] = await bot.db.read(_counted, bot.name, _tallies.get(bot, _Tally()))
         spent = _Call(tally.tokens, tally.usd)
         if reason := _excess(bot, [spent, call]):
+            _tallies.pop(bot, None)  # the next try counts afresh
             raise OverBudget(reason, _RECHECK_SECONDS)
         if not ahead or not _excess(bot, [spent, *ahead, call]):
             return

@@ -24,8 +24,8 @@ from denizen.core.work import queue
 RETRACTED = "retracted"
 ASIDE = ":aside"
 """At the end of a post's key, which outlasts its payload: its turn stands if it is withdrawn."""
-BACK_BY = "denizen:back-by"
-"""In a route: the surface of the one process in which a caller waits for the answer."""
+BACK_BY, AT = "denizen:back-by", " at "
+"""A route may name its surface `AT` the one process in which a caller waits for the answer."""
 _PARTS = Rows(Outgoing, Outgoing.job_id == given("job"), order=Outgoing.id)
 _LONGEST_REPLY = 100_000
 
@@ -183,6 +183,7 @@ def parts_of(session: Session, job_id: int) -> list[Outgoing]:
 
 
 def split(bot: Bot, via: str, route: Mapping[str, JsonValue], text: str) -> list[str]:
+    via = via if via in bot.surfaces else via.partition(AT)[0]
     if via not in bot.surfaces:
         raise TryLater(f"{via} is not running")
     fits, most = bot.surfaces[via].platform.for_route(route).fits, bot.settings.limits.reply_posts

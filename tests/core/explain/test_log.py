@@ -9,6 +9,8 @@ from denizen.core.store.tables import Mood, now
 from tests.core.memory.probes import archive, insert, rethink
 from tests.standins.model import call
 
+pytestmark = pytest.mark.both_stores
+
 CHAIN = (
     "SELECT line.kind, line.name, cause.kind FROM happening AS line "
     "LEFT JOIN happening AS cause ON cause.id = line.cause WHERE line.name != 'file' "

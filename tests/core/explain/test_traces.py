@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from contextlib import closing
 from datetime import timedelta
 
@@ -26,7 +27,7 @@ class Watching:
         pass
 
 
-def test_pieces_come_back_whole_and_go_with_their_last_holder(tmp_path):
+async def test_pieces_come_back_whole_and_go_with_their_last_holder(tmp_path):
     rng = random.Random(1)
     runs = [
         b"",
@@ -48,7 +49,7 @@ def test_pieces_come_back_whole_and_go_with_their_last_holder(tmp_path):
         return session.connection().exec_driver_sql("SELECT count(*) FROM piece").scalar()
 
     with closing(Database(tmp_path)) as db:
-        assert db._transact(db._writing, churn) == 0
+        assert await db.write(churn) == 0
 
 
 async def test_every_request_is_rebuilt_as_the_server_received_it(site, model, ask, denizen):
@@ -148,6 +149,6 @@ async def test_forgetting_and_expiry_find_their_traces_without_a_scan(moss, sql)
     await moss.bot.db.write(work)
     for statement, values in statements:
         plan = str(sql(f"EXPLAIN QUERY PLAN {statement}", *values))
-        assert "SCAN" not in plan.replace("SCAN CONSTANT", "") or "LIMIT" in statement, statement
+        assert not re.search("SCAN (?!CONSTANT|json_each)", plan) or "LIMIT" in statement, statement
         assert "TEMP B-TREE" not in plan, statement
     assert not any(sql(f"SELECT * FROM {name}") for name in ("trace", "piece", "holder", "moment"))

@@ -1,5 +1,6 @@
 import asyncio
 
+import pytest
 from sqlmodel import select
 
 from denizen.core.memory import traces
@@ -20,6 +21,8 @@ from tests.core.memory.probes import (
 from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import Failure, call
 from tests.support import eventually
+
+pytestmark = pytest.mark.both_stores
 
 HER = {"user": "U1", "name": "Zenobia Quarrington"}
 HERS = [

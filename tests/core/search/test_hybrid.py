@@ -8,6 +8,8 @@ from denizen.core.search.dates import range_bound
 from denizen.core.work import inbox
 from tests.core.search.conftest import opened, said
 
+pytestmark = pytest.mark.both_stores
+
 STRANGER = Reader(frozenset({"public"}))
 
 

@@ -85,7 +85,7 @@ async def test_chroma_that_was_made_from_another_database_is_replaced(site, kept
         nearest, _ = memory.index.chroma.nearest(
             "moss", await memory.index.embedder.query("dog"), 9
         )
-    assert (nearest[0], len(nearest)) == (1, kept)
+    assert (next(iter(nearest)), len(nearest)) == (1, kept)
 
 
 async def test_without_chromas_lock_the_results_are_the_same(site, memory):

@@ -1,7 +1,11 @@
 """These load real sentence-transformers models."""
 
+import pytest
+
 from denizen.core.search.words import terms
 from tests.core.search.conftest import opened
+
+pytestmark = pytest.mark.both_stores
 
 TEXTS = {
     "京都": "来週、家族と京都へ旅行します",

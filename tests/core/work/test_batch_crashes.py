@@ -11,6 +11,8 @@ from tests.site import CHANNEL
 from tests.standins.model import call
 from tests.support import eventually
 
+pytestmark = pytest.mark.both_stores
+
 WORDS = ["one", "two", "three"]
 
 

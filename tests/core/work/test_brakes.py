@@ -12,6 +12,8 @@ from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import call
 from tests.support import eventually
 
+pytestmark = pytest.mark.both_stores
+
 
 @pytest.fixture(params=["chat", "command line"])
 def brake(request, site):

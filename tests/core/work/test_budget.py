@@ -8,6 +8,8 @@ from tests.operating import OWNER, answers, cli, let_pass, live, owners_dm, queu
 from tests.standins.model import Failure, call
 from tests.support import eventually
 
+pytestmark = pytest.mark.both_stores
+
 # An answer is 10 tokens at the stand-in, so at this price each call costs a dollar.
 A_DOLLAR_A_CALL = {"price": {"input": 0, "output": 100_000}, "params": {"max_tokens": 10}}
 

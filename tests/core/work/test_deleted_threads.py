@@ -1,6 +1,10 @@
+import pytest
+
 from denizen.core.work import inbox
 from tests.rooms import history, live, piling_up, texts
 from tests.site import CHANNEL
+
+pytestmark = pytest.mark.both_stores
 
 
 async def test_a_deleted_thread_takes_all_of_its_messages_and_no_others(site, model):

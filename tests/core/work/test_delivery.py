@@ -20,6 +20,8 @@ from tests.site import CHANNEL
 from tests.standins.model import Failure, call
 from tests.support import eventually
 
+pytestmark = pytest.mark.both_stores
+
 THREE_POSTS = "The first of three.\n\nThe second of three.\n\nThe third of three."
 
 

@@ -7,6 +7,8 @@ from tests.operating import OWNER, answers, let_pass, live, owners_dm
 from tests.site import PUBLIC
 from tests.support import eventually
 
+pytestmark = pytest.mark.both_stores
+
 
 async def test_a_blocked_account_costs_nothing_and_leaves_no_text(site, model):
     async with live(site, limits={"block": ["slack:eve", "discord:*"]}) as moss:

@@ -1,9 +1,13 @@
+import pytest
+
 from denizen.adapters.terminal.surface import Terminal
 from denizen.core.work import notices
 from tests.operating import OWNER, answers, let_pass, live, owners_dm
 from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import Failure
 from tests.support import eventually
+
+pytestmark = pytest.mark.both_stores
 
 SHORT = {"message_characters": 20}
 LONG = "x" * 21

@@ -10,6 +10,8 @@ from denizen.core.store.tables import now
 from denizen.core.work import brakes, outbox
 from tests.rooms import Noting, live, texts
 
+pytestmark = pytest.mark.both_stores
+
 
 class Busy(Ability):
     """Has each turn like, post, and write to a destination."""
