@@ -43,7 +43,7 @@ class Screen:
     @contextmanager
     def waiting(self) -> Iterator[None]:
         self.flush()
-        with Live(self._said("…"), console=stdout, transient=True, redirect_stdout=False) as live:
+        with Live(self._said("…"), console=stdout(), transient=True, redirect_stdout=False) as live:
             self._live = live
             try:
                 yield
@@ -67,11 +67,11 @@ class Screen:
         if self._live:
             self._live.update("", refresh=True)
         self.flush()
-        stdout.print(self._said(post.text), soft_wrap=True)
+        stdout().print(self._said(post.text), soft_wrap=True)
 
     def flush(self) -> None:
         while self._put_off:
-            stdout.print(self._put_off.pop(0), soft_wrap=True)
+            stdout().print(self._put_off.pop(0), soft_wrap=True)
 
     def _said(self, text: str) -> Text:
         return Text.assemble((f"{self.bot}: ", "bold green"), inert(text))

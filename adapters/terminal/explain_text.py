@@ -158,7 +158,7 @@ def replayed(result: Data) -> None:
     for row in (calls, replies, [f"[{_spent(side)}]" for side in sides]):
         if any(row):
             table.add_row(*map(inert, row))
-    stdout.print(table)
+    stdout().print(table)
     say("")
 
 

@@ -4,11 +4,23 @@ import json
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 
 from denizen.core.secrets import redact
 
+if TYPE_CHECKING:
+    from rich.console import Console
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _LINE_BREAKS = re.compile("[\x7f-\x9f\u2028\u2029]")
+
+
+@cache
+def stdout() -> "Console":
+    from rich.console import Console  # slow to import
+
+    return Console(highlight=False, markup=False, emoji=False)
 
 
 def inert(text: object) -> str:
@@ -37,11 +49,10 @@ def print_json(value: object) -> None:
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Tab-separated when piped, so that no cell is wrapped."""
     cells = [["" if cell is None else inert(cell) for cell in row] for row in rows]
-    if not sys.stdout.isatty():
+    if not stdout().is_terminal:
         for row in [columns, *cells]:
             print("\t".join(" ".join(cell.split()) for cell in row))
         return
-    from rich.console import Console  # slow to import
     from rich.table import Table
 
     table = Table(box=None, pad_edge=False, header_style="bold")
@@ -49,4 +60,4 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
         table.add_column(column, overflow="fold")
     for row in cells:
         table.add_row(*row)
-    Console(highlight=False, markup=False, emoji=False).print(table)
+    stdout().print(table)
