@@ -1,17 +1,13 @@
 """Settings for chat models and embedders."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, SecretStr
+from pydantic import Field, JsonValue, SecretStr
 
-from denizen.config.section import Section
+from denizen.config.section import Section, short_for
 
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
 _CONNECTION_KEYS = {"api_base", "api_key", "context_window", "timeout", "retries"}
-
-
-def _named(value: Any) -> Any:
-    return {"name": value} if isinstance(value, str) else value
 
 
 class Price(Section):
@@ -55,9 +51,9 @@ class SingleModel(Section):
 
 
 class ModelSettings(SingleModel):
-    fallbacks: list[
-        Annotated[SingleModel, BeforeValidator(_named, json_schema_input_type=str | SingleModel)]
-    ] = Field(default_factory=list)
+    fallbacks: list[Annotated[SingleModel, short_for("name", SingleModel)]] = Field(
+        default_factory=list
+    )
     """Models to try, in order, when this one fails."""
 
     @property
@@ -80,9 +76,5 @@ class EmbedderSettings(Section):
     """Put before each stored text. By default what the model's family expects."""
 
 
-ModelOrName = Annotated[
-    ModelSettings, BeforeValidator(_named, json_schema_input_type=str | ModelSettings)
-]
-EmbedderOrName = Annotated[
-    EmbedderSettings, BeforeValidator(_named, json_schema_input_type=str | EmbedderSettings)
-]
+ModelOrName = Annotated[ModelSettings, short_for("name", ModelSettings)]
+EmbedderOrName = Annotated[EmbedderSettings, short_for("name", EmbedderSettings)]

@@ -8,8 +8,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import httpx
-
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings, SingleModel
 from denizen.config.section import nearest
@@ -60,10 +58,14 @@ def _row(name: str) -> dict[str, Any]:
     return dict(_price_list().get(row.get("alias_of", name), row))
 
 
+def is_local(model: SingleModel) -> bool:
+    return model.name.startswith(f"{PROVIDER}/")
+
+
 def window(model: SingleModel) -> int:
     if model.context_window:
         return model.context_window
-    if model.name.startswith(f"{PROVIDER}/"):
+    if is_local(model):
         return _LOCAL_WINDOW
     limit = facts(model.name).get("max_input_tokens")
     # Many models count their answer against the same limit.
@@ -73,21 +75,21 @@ def window(model: SingleModel) -> int:
 def calls_tools(model: SingleModel) -> bool:
     if model.tools is not None:
         return model.tools
-    if model.name.startswith(f"{PROVIDER}/"):
+    if is_local(model):
         return False
     return facts(model.name).get("supports_function_calling") is not False
 
 
 def sees(model: SingleModel) -> bool:
     """One that nothing is known of is tried: if it refuses, the turn runs again without images."""
-    if model.name.startswith(f"{PROVIDER}/"):
+    if is_local(model):
         return False
     known = facts(model.name)
     return not known or bool(known.get("supports_vision"))
 
 
 def price_warning(model: SingleModel) -> str | None:
-    free = model.name.startswith((f"{PROVIDER}/", "ollama"))
+    free = is_local(model) or model.name.startswith("ollama")
     if free or model.price or "input_cost_per_token" in facts(model.name):
         return None
     return f"the price of {model.name} is unknown, so only tokens are budgeted; set model.price"
@@ -146,6 +148,8 @@ def choose(model: SingleModel) -> Choice:
 
 
 def _ollama_model() -> dict[str, Any] | None:
+    import httpx  # slow, and `denizen check` must be quick
+
     host = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
     try:
         url = httpx.URL(host if "://" in host else f"http://{host}")

@@ -6,14 +6,14 @@ import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from denizen.config.models import ModelSettings, SingleModel
 from denizen.core.errors import OperatorError, Refused, TryLater
 from denizen.core.models import bodies, catalog, tokens, wire
 from denizen.core.models.failures import PromptTooLong, explain
-from denizen.core.models.hub import PROVIDER
-from denizen.core.models.library import first_line, load_litellm
+from denizen.core.models.library import first_line, ready_litellm
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,7 @@ class Request:
     """The tools are shown, because earlier steps used them, but may not be called."""
     background: bool = False
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(tokens.count_json, [*self.messages, *self.tools]))
 
@@ -59,7 +59,7 @@ class Model:
         self.chain = [choice.settings for choice in choices]
         self.description = ", ".join(filter(None, [self.chain[0].name, choices[0].why]))
         self.calls_tools = catalog.calls_tools(self.chain[0])
-        self.is_small = self.chain[0].name.startswith(f"{PROVIDER}/")
+        self.is_small = catalog.is_local(self.chain[0])
         self._configured_window = min(map(catalog.window, self.chain))
         self.answered_at = 0.0
         self._undercount = 1.0
@@ -75,7 +75,7 @@ class Model:
         return min(window, smaller) if time.monotonic() < until else window
 
     async def ready(self) -> None:
-        await asyncio.to_thread(load_litellm)
+        await ready_litellm()
 
     async def load(self) -> None:
         """Fetch and load a local model now, and not during the first reply."""

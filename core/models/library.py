@@ -1,24 +1,56 @@
 """litellm, imported on first use and told to leave the network and the environment alone."""
 
+import gc
 import logging
 import os
+import re
 import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from functools import cache
+from importlib import import_module
 from typing import Any
+
+from pydantic import SecretStr
 
 from denizen.core.models import hub
 from denizen.core.secrets import redact
 
 _LOADING = threading.Lock()
+_LOADER = ThreadPoolExecutor(1, "denizen-litellm")  # or a crowd of turns fills the shared pool
+_ON_FIRST_CALL = "litellm.proxy.openai_files_endpoints.common_utils"
+
+
+async def ready_litellm() -> Any:
+    """For the event loop, which goes on meanwhile."""
+    import asyncio  # `denizen check` needs this module, and must be quick
+
+    if _load.cache_info().currsize:
+        return _load()
+    return await asyncio.wrap_future(_LOADER.submit(load_litellm))
 
 
 def load_litellm() -> Any:
-    """Takes seconds the first time; call it from a thread."""
+    """Takes seconds the first time."""
     with _LOADING:  # a turn and the embedder often ask at once
         return _load()
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """An import makes no garbage, but the collector would search all that it makes many times."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 @cache
+@_without_collecting()
 def _load() -> Any:
     os.environ.setdefault("LITELLM_OFFLINE_MODE", "true")
     os.environ.setdefault("LITELLM_MODE", "PRODUCTION")
@@ -30,10 +62,31 @@ def _load() -> Any:
     logging.getLogger("LiteLLM").handlers.clear()  # ours hides secrets
     litellm.custom_provider_map.append({"provider": hub.PROVIDER, "custom_handler": LocalModel()})
     litellm.utils.custom_llm_setup()  # type: ignore[no-untyped-call]
-    litellm.encoding.encode_ordinary("")  # or the first count loads it on the event loop
+    # Each of these would otherwise hold up the event loop for half a second.
+    litellm.encoding.encode_ordinary("")
+    with suppress(ImportError):
+        import_module(_ON_FIRST_CALL)
     return litellm
 
 
+def connection(name: str, api_base: str | None, api_key: SecretStr | None) -> dict[str, Any]:
+    """What every kind of litellm call takes. litellm must be ready."""
+    if name.startswith("ollama"):
+        # To price a model that it does not list, litellm asks Ollama, and blocks the event loop.
+        # `register_model` would ask too.
+        free = {"input_cost_per_token": 0.0, "output_cost_per_token": 0.0}
+        _load().model_cost.setdefault(name, {"litellm_provider": name.partition("/")[0], **free})
+    options = {"model": name, "api_base": api_base}
+    if api_key:
+        options["api_key"] = api_key.get_secret_value()
+    elif api_base and name.startswith("openai/") and not os.getenv("OPENAI_API_KEY"):
+        options["api_key"] = "unused"  # the client insists on one; a local server does not
+    return options
+
+
 def first_line(error: BaseException) -> str:
-    lines = redact(str(error)).strip().splitlines() or [type(error).__name__]
-    return lines[0][:300].rstrip(".")
+    """Where a provider's JSON is quoted, its message: Google's first line is only a brace."""
+    text = redact(str(error)).strip()
+    if quoted := re.match(r'[^{\n]*\{.*?"message":\s*"((?:[^"\\]|\\[^n])+)', text[:4000], re.S):
+        text = quoted[1].replace('\\"', '"')
+    return (text.splitlines() or [type(error).__name__])[0][:300].rstrip(".")

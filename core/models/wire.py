@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import os
+import logging
 import uuid
 from collections.abc import Callable
 from typing import Any
@@ -10,8 +10,9 @@ from typing import Any
 from denizen.config.models import SingleModel
 from denizen.core.message import storable
 from denizen.core.models import catalog, tokens
-from denizen.core.models.hub import PROVIDER
-from denizen.core.models.library import load_litellm
+from denizen.core.models.library import connection, ready_litellm
+
+log = logging.getLogger(__name__)
 
 WRITTEN_BY = "_written_by"
 ENDS_PREFIX = "_ends_prefix"
@@ -22,7 +23,8 @@ def payload(
     model: SingleModel, messages: list[dict[str, Any]], tools: list[dict[str, Any]], no_calls: bool
 ) -> dict[str, Any]:
     sent: dict[str, Any] = {"messages": [_for_model(model, message) for message in messages]}
-    if tools and catalog.calls_tools(model):
+    deaf = no_calls and model.name.startswith("ollama")  # it has no `tool_choice`
+    if tools and catalog.calls_tools(model) and not deaf:
         sent |= {"tools": tools} | ({"tool_choice": "none"} if no_calls else {})
     return sent
 
@@ -56,20 +58,16 @@ async def call(
     background: bool,
     on_text: Callable[[str], None] | None,
 ) -> Any:
-    litellm = load_litellm()
+    litellm = await ready_litellm()
     options: dict[str, Any] = {"timeout": model.timeout, "max_retries": 0, "drop_params": True}
-    if model.api_key:
-        options["api_key"] = model.api_key.get_secret_value()
-    elif model.api_base and model.name.startswith("openai/") and not os.getenv("OPENAI_API_KEY"):
-        options["api_key"] = "unused"  # the client insists on one; a local server does not
     if model.name.startswith("ollama"):
         options["num_ctx"] = catalog.window(model) + 2048  # by default it cuts prompts, silently
-    local = model.name.startswith(f"{PROVIDER}/")
+    local = catalog.is_local(model)
     if local:
         options["metadata"] = {"background": background}
     # litellm edits messages in place, and the trace must keep what we gave it.
     options |= model.params | json.loads(json.dumps(sent))
-    options |= {"model": model.name, "api_base": model.api_base}
+    options |= connection(model.name, model.api_base, model.api_key)
     async with asyncio.timeout(None if local else model.timeout):  # a download may come first
         if on_text is None:
             return await litellm.acompletion(**options)
@@ -85,9 +83,26 @@ async def call(
         return litellm.stream_chunk_builder(chunks, messages=sent["messages"])
 
 
+def _finished(model: SingleModel, response: Any) -> dict[str, Any]:
+    """A status of 200 does not mean that the model wrote its answer to the end."""
+    if not (response and response.choices):
+        raise ValueError("it sent no answer")
+    choice = response.choices[0]
+    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
+    if str(native).lower() in ("error", "network_error"):  # which litellm reports as `stop`
+        raise ValueError("it failed partway through its answer")
+    if choice.finish_reason == "content_filter":
+        log.warning("model %s: the provider's content filter stopped an answer", model.name)
+        return {}
+    if choice.finish_reason == "length":
+        log.warning("model %s: an answer was cut short; raise model.params.max_tokens", model.name)
+    return dict(choice.message.model_dump(exclude_none=True, warnings=False))
+
+
 def assistant_message(model: SingleModel, response: Any) -> dict[str, Any]:
-    whole = response.choices[0].message.model_dump(exclude_none=True, warnings=False)
+    whole = _finished(model, response)
     whole = json.loads(storable(json.dumps(whole, ensure_ascii=False, default=str)))
+    whole["content"] = storable(whole.get("content") or "")  # JSON hid any NUL
     message = {key: value for key, value in whole.items() if value}
     if not any(message.get("provider_specific_fields", {}).values()):
         message.pop("provider_specific_fields", None)
@@ -96,9 +111,11 @@ def assistant_message(model: SingleModel, response: Any) -> dict[str, Any]:
         if not tool_call.get("id") or tool_call["id"] in ids:
             tool_call["id"] = uuid.uuid4().hex[:9]
         ids.add(tool_call["id"])
-    content = message.get("content")
-    text = storable(content) if isinstance(content, str) else None
-    return message | {"role": "assistant", "content": text, WRITTEN_BY: model.name}
+    return message | {
+        "role": "assistant",
+        "content": message.get("content"),
+        WRITTEN_BY: model.name,
+    }
 
 
 def cached_tokens(usage: Any) -> int:

@@ -33,6 +33,10 @@ _NEAR_ENOUGH = 0.995
 """The mean cosine to the model's own vectors at which 8-bit weights are used."""
 
 
+class _NotLoaded(Exception):
+    pass
+
+
 def _export(model: Any, graph: Path, tokenizer: Path) -> None:
     import torch
 
@@ -126,15 +130,9 @@ def _prepare(source: str, folder: Path) -> None:
     receipt.write(folder)
 
 
-class _NotLoaded(Exception):
-    pass
-
-
 def main(source: str, folder: Path) -> int:
     """Prints nothing but the reason for a failure. A download's progress goes to stderr."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    warnings.simplefilter("ignore")
-    logging.disable(logging.WARNING)
     try:
         with FileLock(f"{folder}.lock"), redirect_stdout(sys.stderr):
             if not Receipt.read(folder, source):  # else another process got there first
@@ -146,4 +144,6 @@ def main(source: str, folder: Path) -> int:
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    logging.disable(logging.WARNING)
     sys.exit(main(sys.argv[1], Path(sys.argv[2])))

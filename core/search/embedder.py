@@ -1,4 +1,4 @@
-"""Text to unit vectors, through sentence-transformers or litellm."""
+"""Text to unit vectors, by a sentence-transformers model or through litellm."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ import numpy as np
 from denizen.config.models import EmbedderSettings
 from denizen.core.errors import TryLater
 from denizen.core.models import hub
-from denizen.core.models.library import first_line, load_litellm
+from denizen.core.models.library import connection, first_line, ready_litellm
 from denizen.core.search import converted
 from denizen.core.search.vectors import Vectors
 
@@ -26,8 +26,10 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _LITELLM_PREFIXES = re.compile(
     r"(openai|azure|gemini|vertex_ai|bedrock|cohere|mistral|voyage|ollama)/"
 )
-_LONGEST = 2000
-_REST_SECONDS = 60
+_LONGEST, _SHORTEST = 2000, 100
+_ANSWER_SECONDS, _REST_SECONDS = 30, 60
+# These embed a query and a passage differently, and must be told which they are given.
+_INPUT_TYPES = {"cohere": ("search_document", "search_query"), "voyage": ("document", "query")}
 _ENCODING = threading.Lock()
 
 
@@ -46,8 +48,8 @@ def encode(source: str, texts: list[str]) -> Any:
 
 
 def _readable(text: str) -> str:
-    """A tokenizer refuses half of a surrogate pair."""
-    return text[:_LONGEST].encode(errors="replace").decode()
+    """Tokenizers refuse half of a surrogate pair, and providers an empty text."""
+    return text[:_LONGEST].encode(errors="replace").decode() or "."
 
 
 class Embedder:
@@ -80,35 +82,39 @@ class Embedder:
     async def query(self, *wordings: str) -> Vectors:
         """One vector for all the ways of putting a query."""
         texts = [self._query_prefix + _readable(text) for text in dict.fromkeys(wordings)]
-        made = await self._embed(texts, self._query_threads)
+        made = await self._embed(texts, query=True)
         vector: Vectors = made.mean(axis=0)
         return vector
 
     async def passages(self, texts: list[str]) -> Vectors:
         texts = [self._passage_prefix + _readable(text) for text in texts]
-        return await self._embed(texts, self._passage_thread)
+        return await self._embed(texts, query=False)
 
-    async def _embed(self, texts: list[str], threads: ThreadPoolExecutor) -> Vectors:
+    async def _embed(self, texts: list[str], query: bool) -> Vectors:
         if time.monotonic() < self._rest_until:
             raise TryLater(self._failure)
         try:
-            rows = await (self._ask_litellm(texts) if self._hosted else self._run(texts, threads))
-            made = np.asarray(rows, dtype=np.float32).reshape(len(texts), -1)
+            rows = await (self._ask_litellm if self._hosted else self._run)(texts, query)
+            made = np.asarray(rows, dtype=np.float32)
+            if made.ndim != 2 or len(made) != len(texts) or not np.isfinite(made).all():
+                raise ValueError("it did not give one vector for each text")
         except Exception as error:  # the edge of a connection
             self._failure = (
                 f"embedder {self.name} failed ({first_line(error)}); check `embedder` and the "
                 "network. Search uses words alone until it works"
             )
+            if time.monotonic() >= self._rest_until:  # calls in flight fail together
+                log.warning(self._failure)
             self._rest_until = time.monotonic() + _REST_SECONDS
-            log.warning(self._failure)
             raise TryLater(self._failure) from None
         unit: Vectors = made / np.maximum(np.linalg.norm(made, axis=1, keepdims=True), 1e-12)
         return unit
 
-    async def _run(self, texts: list[str], threads: ThreadPoolExecutor) -> Any:
+    async def _run(self, texts: list[str], query: bool) -> Any:
         loading = self._graph
         if not loading or (loading.done() and (loading.cancelled() or loading.exception())):
             loading = self._graph = asyncio.create_task(self._load_graph())
+        threads = self._query_threads if query else self._passage_thread
         run = asyncio.get_running_loop().run_in_executor
         if graph := await asyncio.shield(loading):  # it outlasts a caller who gives up
             return await asyncio.gather(*(run(threads, graph.embed, text) for text in texts))
@@ -121,14 +127,20 @@ class Embedder:
             log.info("The embedder %s runs on torch (%s).", self.name, reason)
             return None
 
-    async def _ask_litellm(self, texts: list[str]) -> Any:
-        litellm = await asyncio.to_thread(load_litellm)
-        key = self._settings.api_key
-        response = await litellm.aembedding(
-            model=self.name,
-            input=texts,
-            api_base=self._settings.api_base,
-            api_key=key.get_secret_value() if key else None,
-            timeout=30,
-        )
-        return [row["embedding"] for row in sorted(response.data, key=lambda row: row["index"])]
+    async def _ask_litellm(self, texts: list[str], query: bool) -> Any:
+        litellm = await ready_litellm()
+        options = connection(self.name, self._settings.api_base, self._settings.api_key)
+        if types := _INPUT_TYPES.get(self.name.partition("/")[0]):
+            options["input_type"] = types[query]
+        try:  # litellm tries three times whatever it is told, and a reply waits for a query
+            async with asyncio.timeout(_ANSWER_SECONDS if query else None):
+                response = await litellm.aembedding(input=texts, timeout=_ANSWER_SECONDS, **options)
+        except Exception as error:
+            # Some servers refuse a text past their model's limit, where others cut it. It would
+            # hold up every later passage for ever.
+            half = max(map(len, texts)) // 2
+            if getattr(error, "status_code", None) not in (400, 413, 422) or half < _SHORTEST:
+                raise
+            return await self._ask_litellm([text[:half] for text in texts], query)
+        rows = sorted(response.data, key=lambda row: row.get("index") or 0)
+        return [row["embedding"] for row in rows]

@@ -7,6 +7,7 @@ its result. Its embeddings are real ones.
 import asyncio
 import inspect
 import json
+import os
 import re
 import threading
 from collections import deque
@@ -221,6 +222,7 @@ def _tokenizer():
 @cache
 def _embedder():
     """Through ONNX, which loads in a moment where torch takes many seconds."""
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     from huggingface_hub import hf_hub_download
     from tokenizers import Tokenizer
