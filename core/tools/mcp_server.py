@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 import sys
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -38,6 +39,17 @@ _STEADY_SECONDS = 60
 _MOST_PAGES = 50
 _LARGEST_MESSAGE = 10_000_000
 _LONGEST_DESCRIPTION = 2000
+# The SDK's own errors for an answer that it could not read. They have no class of their own.
+_NO_ANSWER = (
+    *("SSE stream failed", "Failed to parse", "Unexpected content type"),
+    *("Server returned an error response", "server answered a request with 202"),
+)
+_BY_STATUS = {
+    401: "check its headers",
+    403: "check its headers",
+    404: "check its url",
+    405: "check its url; the older SSE transport is not supported",
+}
 
 
 class McpServer:
@@ -50,6 +62,7 @@ class McpServer:
         self._tools: list[OutsideTool] = []
         self._chatter: Chatter | None = None
         self._calls = 0
+        self._status = 0
         self._closed = False
         self._tried, self._suspect = asyncio.Event(), asyncio.Event()
         self._wait_until = asyncio.get_running_loop().time() + _FIRST_WAIT_SECONDS
@@ -72,7 +85,7 @@ class McpServer:
             await asyncio.to_thread(import_module, library)
         failures, reported = 0, ""
         while not self._closed:
-            started = time.monotonic()
+            started, self._status = time.monotonic(), 0
             try:
                 async with asyncio.timeout(_START_SECONDS) as starting, self._connect() as client:
                     starting.reschedule(None)
@@ -109,7 +122,7 @@ class McpServer:
             else:
                 http = httpx2.AsyncClient(
                     headers={"Accept-Encoding": "identity"} | _plain(self._settings.headers),
-                    event_hooks={"response": [_bound]},
+                    event_hooks={"response": [_bound, self._note_status]},
                     timeout=httpx2.Timeout(_ANSWER_SECONDS, read=None),  # a call has its own limit
                 )
                 await stack.enter_async_context(http)
@@ -121,6 +134,11 @@ class McpServer:
                 )
             async with Client(transport, cache=None, validate_tool_results=False) as client:
                 yield client
+
+    async def _note_status(self, response: "Response") -> None:
+        """The SDK's error does not tell a wrong key from an outage."""
+        if response.request.method == "POST":
+            self._status = response.status_code
 
     async def _watch(self, client: "Client") -> None:
         """Listing the tools keeps them current, and raises once the server is dead or stuck."""
@@ -140,11 +158,12 @@ class McpServer:
             self._client, self._tools = None, []
 
     async def _list(self, client: "Client") -> list[OutsideTool]:
-        tools, cursor = [], None
+        tools: dict[str, OutsideTool] = {}
+        cursors: list[str | None] = [None]
         for _ in range(_MOST_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            tools += [
-                OutsideTool(
+            page = await client.list_tools(cursor=cursors[-1])
+            for listed in page.tools:
+                tools[listed.name] = OutsideTool(
                     listed.name,
                     (listed.description or "")[:_LONGEST_DESCRIPTION],
                     {"type": "object", "properties": {}} | listed.input_schema,
@@ -152,21 +171,26 @@ class McpServer:
                     partial(self._check, listed.input_schema),
                     partial(self._call, listed.name),
                 )
-                for listed in page.tools
-            ]
-            if not (cursor := page.next_cursor):
+            # A cursor is opaque, so "" is one too; but some servers end with it, again and again.
+            if page.next_cursor in cursors:
                 break
-        return tools
+            cursors.append(page.next_cursor)
+        return list(tools.values())
 
     async def _check(self, schema: dict[str, Any], arguments: Arguments) -> object:
-        from jsonschema.exceptions import best_match
+        from jsonschema.exceptions import UnknownType, best_match
         from jsonschema.validators import validator_for
         from referencing import Registry
+        from referencing.exceptions import Unresolvable
 
         self._connected()
         # With a registry of its own, it fetches no `$ref` from the network.
         validator = validator_for(schema)(schema, registry=Registry())
-        if problem := best_match(validator.iter_errors(arguments)):
+        problem = None
+        # What Python cannot read, such as some JavaScript patterns, is left to the server.
+        with suppress(re.error, Unresolvable, UnknownType):
+            problem = best_match(validator.iter_errors(arguments))
+        if problem:
             raise ToolError(f"{'.'.join(map(str, problem.path)) or 'arguments'}: {problem.message}")
         return arguments
 
@@ -179,7 +203,7 @@ class McpServer:
             result = await client.call_tool(name, arguments)
             answered = True
         except MCPError as error:
-            if isinstance(error, ConnectionClosedError) or "SSE stream failed" in str(error):
+            if isinstance(error, ConnectionClosedError) or str(error).startswith(_NO_ANSWER):
                 raise Interrupted("the tool's server went away, or sent too much.") from None
             raise ToolError(str(error)) from None
         finally:
@@ -199,6 +223,8 @@ class McpServer:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         reason = "it does not answer" if isinstance(error, TimeoutError) else str(error)
+        if self._status >= 400:
+            reason += f"; status {self._status}, so {_BY_STATUS.get(self._status, 'check on it')}"
         if self._chatter and self._chatter.last_line:
             reason += f"; it last said: {self._chatter.last_line}"
         return redact(reason or type(error).__name__)[:400]

@@ -13,8 +13,6 @@ from denizen.config.tools import ToolSettings
 from denizen.core import secrets
 from denizen.core.errors import OperatorError
 from denizen.core.platform import installed_platforms
-from denizen.core.tools import sandbox
-from denizen.core.tools.python_file import inspect_file
 
 log = logging.getLogger(__name__)
 
@@ -111,6 +109,8 @@ def _names(entry: ToolSettings, file: BotFile, config: Config, at: list[str | in
     if not path_of(entry, config).is_file():
         problem = f"there is no file {path_of(entry, config)}; paths start beside denizen.yaml"
         raise file.document.error(at, problem)
+    from denizen.core.tools.python_file import inspect_file  # `denizen check` must be quick
+
     names, skipped = inspect_file(path_of(entry, config), config)
     for reason in skipped:
         log.warning("%s", reason)
@@ -139,8 +139,11 @@ def _unknown_name(name: str, file: BotFile) -> str | None:
 def _warning(entry: ToolSettings, file: BotFile) -> str | None:
     if entry.use == "web_search" and not (entry.searxng or entry.brave_key):
         return NO_PROVIDER
-    if entry.use == "run_code" and (problem := sandbox.missing()):
-        return problem
+    if entry.use == "run_code":
+        from denizen.core.tools import sandbox
+
+        if problem := sandbox.missing():
+            return problem
     if entry.approval and not file.settings.owners:
         return "with no owners, nobody is told of a call that waits; watch `denizen queue`"
     return None
