@@ -1,6 +1,7 @@
 """Open the store for the length of one command."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 
 def with_runtime(path: Path, work: Callable[[Runtime], Awaitable[T]], *, timed: bool = False) -> T:
+    gc.set_threshold(20_000)  # at the usual 700, collecting takes a tenth of an import's time
     config = load_config(path)
     logs.configure(config.settings.log, timed=timed)
 

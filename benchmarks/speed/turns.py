@@ -1,6 +1,7 @@
 """Time turns, from a message's arrival to its reply in the outbox."""
 
 import asyncio
+import gc
 import sys
 import time
 import uuid
@@ -54,6 +55,7 @@ class Timed:
 
 @asynccontextmanager
 async def timed(folder: Path, api_base: str, warm_up: int = _WARM_UP) -> AsyncIterator[Timed]:
+    gc.set_threshold(20_000)  # as the commands do
     with closing(Runtime(load_config(configure(folder, api_base)))) as runtime:
         bot = Timed(runtime, await runtime.open_bot(BOT))
         await runtime.attach(bot.bot, bot.surface)

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import BindParameter, ColumnElement, Dialect, and_, bindparam, insert, select, true
-from sqlalchemy.orm import make_transient_to_detached
+from sqlalchemy.orm import class_mapper, make_transient_to_detached
 from sqlalchemy.orm.util import identity_key
 from sqlalchemy.sql.util import find_tables
 from sqlalchemy.sql.visitors import replacement_traverse
@@ -92,7 +92,10 @@ class Rows(Generic[T]):
 
     def all(self, session: Session, where: Filter | None = None, /, **values: object) -> list[T]:
         found = self._query.all(session, where, **values)
-        rows = [self._table(**dict(zip(self._names, row, strict=True))) for row in found]
+        make = class_mapper(self._table).class_manager.new_instance
+        rows: list[Any] = [make() for _ in found]
+        for row, values_of_row in zip(rows, found, strict=True):
+            vars(row).update(zip(self._names, values_of_row, strict=True))
         return [_tracked(session, row) for row in rows] if session.autoflush else rows
 
     def first(self, session: Session, where: Filter | None = None, /, **values: object) -> T | None:
