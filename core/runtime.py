@@ -38,7 +38,7 @@ from denizen.core.store.database import Database
 from denizen.core.store.tables import Job, now
 from denizen.core.work import inbox, queue, sending
 from denizen.core.work.attempts import Handler
-from denizen.core.work.worker import Worker
+from denizen.core.work.worker import Worker, end
 
 log = logging.getLogger(__name__)
 
@@ -152,10 +152,7 @@ class Runtime:
             self._scheduler.pause()
             self._scheduler.shutdown(wait=False)
             await asyncio.sleep(0)  # the scheduler stops on the loop's next pass
-            tasks = [draining, *self._chores.values()]
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            await end([draining, *self._chores.values()])
             await self.worker.cancel()
             for name in list(self.bots):
                 await self._close_abilities(self.bots[name])

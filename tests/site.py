@@ -94,8 +94,10 @@ class Site:
         """In Postgres, the tables that do."""
         held = {path: path.read_bytes() for path in self.data.rglob("*") if path.is_file()}
         if "database_url" in self.servers:
-            for (table,) in self.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'public'"):
-                held[table] = repr(self.sql(f'SELECT * FROM "{table}"')).encode()
+            rows = "query_to_xml(format('SELECT * FROM %I', tablename), true, false, '')::text"
+            dumps = self.sql(f"SELECT tablename, {rows} FROM pg_tables WHERE schemaname = 'public'")
+            held |= {table: dump.encode() for table, dump in dumps}
+            held["piece"] = b"".join(data for (data,) in self.sql("SELECT data FROM piece"))
         return [where for where, data in held.items() if text.lower().encode() in data.lower()]
 
     def runtime(self):

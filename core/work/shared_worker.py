@@ -27,7 +27,7 @@ from denizen.core.store.tables import Job, now
 from denizen.core.work import queue
 from denizen.core.work.attempts import Handler
 from denizen.core.work.queue import BACKGROUND, OUTGOING, Head
-from denizen.core.work.worker import BACKGROUND_AT_ONCE, POLL_SECONDS, Worker
+from denizen.core.work.worker import BACKGROUND_AT_ONCE, POLL_SECONDS, Worker, end
 
 log = logging.getLogger(__name__)
 
@@ -69,10 +69,7 @@ class SharedWorker(Worker):
         self._stopping = True
         if self._pools:
             self._manager.is_closing = True
-            for pool in self._pools:
-                pool.cancel()
-            await super().cancel()
-            await asyncio.gather(*self._pools, return_exceptions=True)
+            await asyncio.gather(super().cancel(), end(self._pools))
             await self._app.close_async()
 
     async def _dispatch(self, ready: list[Head]) -> None:
@@ -111,10 +108,7 @@ class SharedWorker(Worker):
                     current.add_done_callback(workers.discard)
                 await asyncio.sleep(POLL_SECONDS)
         finally:
-            for worker in workers:
-                if not worker.cancelling():
-                    worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
+            await end(workers)
 
     async def _run_pool(self, pool: str, queues: list[str]) -> None:
         limits = {"turns": self.limit, "background": BACKGROUND_AT_ONCE, "quick": _QUICK_AT_ONCE}

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from denizen.core.bot import Bot
@@ -173,6 +173,14 @@ class Worker:
         if time.monotonic() > self._quiet_until:
             log.error("%s", retries.reason_for(error))
             self._quiet_until = time.monotonic() + 60
+
+
+async def end(tasks: Collection[asyncio.Task[None]]) -> None:
+    """Cancel them until they have ended. psycopg's pool can swallow a cancellation."""
+    while running := [task for task in tasks if not task.done()]:
+        for task in running:
+            task.cancel()
+        await asyncio.wait(running, timeout=POLL_SECONDS)
 
 
 async def _briefly(event: asyncio.Event, seconds: float = POLL_SECONDS) -> None:

@@ -1,6 +1,7 @@
 import sqlite3
 from datetime import timedelta
 
+import psycopg
 import pytest
 
 from denizen.core.explain import log, retention
@@ -42,7 +43,7 @@ async def test_each_thing_points_to_its_cause_and_holds_no_words(moss, model, sq
 
 async def test_the_database_refuses_an_update(moss, sql):
     await moss.say("hello")
-    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+    with pytest.raises((sqlite3.IntegrityError, psycopg.DatabaseError), match="append-only"):
         sql("UPDATE happening SET cause = NULL")
 
 

@@ -96,6 +96,7 @@ async def test_forget_me_leaves_no_byte_of_her_and_all_of_the_others(site, model
         await assert_only_she_is_gone(site, moss, model)
 
 
+@pytest.mark.embedded
 async def test_the_command_does_the_same_while_another_process_has_the_store_open(site, model):
     site.write_bot(blocks=[{"label": "lore"}], sleep={"every": 99})
     async with site.open() as moss:

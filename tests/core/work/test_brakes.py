@@ -181,7 +181,7 @@ async def test_a_reply_that_is_stuck_on_its_way_can_be_retracted_with_a_warning(
 
         moss.wall.send = lost
         said = await moss.send("hi")
-        await eventually(lambda: site.sql("SELECT 1 FROM job WHERE attempts"))
+        await eventually(lambda: site.sql("SELECT 1 FROM job WHERE attempts > 0"))
         assert "check on the platform" in (await cli(site, "retract", "moss", said.id)).stderr
         assert await queued(site) == []
 

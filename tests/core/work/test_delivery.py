@@ -121,7 +121,8 @@ async def drained(talk):
 
 
 async def stored(talk, column):
-    return await talk.bot.db.read(lambda session: list(filter(None, session.exec(select(column)))))
+    in_order = select(column).order_by(column.class_.id)
+    return await talk.bot.db.read(lambda session: list(filter(None, session.exec(in_order))))
 
 
 async def test_a_stop_between_sending_and_recording_leaves_one_post(site, model, wall):

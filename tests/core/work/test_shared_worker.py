@@ -108,3 +108,10 @@ async def test_a_caller_hears_an_answer_that_another_process_gave(site):
         command = Message(id="1", platform="web", user="ada", text="!whoami")
         assert "web:ada" in await surface.reply(near.runtime, near.bot, command)
         assert far.runtime.worker.attempts.outcomes["moss", "control", "done"] == 1
+
+
+async def test_a_process_can_be_stopped_at_any_moment_of_its_start(site):
+    for milliseconds in (0, 5, 15, 30, 60):
+        async with asyncio.timeout(120), site.open():
+            await asyncio.sleep(milliseconds / 1000)
+    assert site.sql("SELECT count(*) FROM procrastinate_jobs") == [(0,)]
