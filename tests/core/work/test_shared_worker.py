@@ -114,4 +114,7 @@ async def test_a_process_can_be_stopped_at_any_moment_of_its_start(site):
     for milliseconds in (0, 5, 15, 30, 60):
         async with asyncio.timeout(120), site.open():
             await asyncio.sleep(milliseconds / 1000)
-    assert site.sql("SELECT count(*) FROM procrastinate_jobs") == [(0,)]
+    connections = (
+        "SELECT 1 FROM pg_stat_activity WHERE application_name = 'denizen' AND datname = ?"
+    )
+    await eventually(lambda: not site.sql(connections, site.servers["database_url"].split("/")[-1]))
