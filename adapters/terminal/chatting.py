@@ -20,7 +20,7 @@ from denizen.adapters.terminal.surface import (
     unanswered,
 )
 from denizen.core.bot import Bot, Surface
-from denizen.core.errors import AlreadyReported, TryLater
+from denizen.core.errors import AlreadyReported
 from denizen.core.message import Message
 from denizen.core.platform import Post
 from denizen.core.runtime import Runtime
@@ -81,9 +81,8 @@ async def chat(runtime: Runtime, bot: Bot, person: str | None) -> None:
     await asyncio.to_thread(check_tools, bot.file, bot.config)
     person, screen = (person or "").strip() or _login(), Screen(bot.name)
     note(f"Using {bot.model.description}.")
-    await bot.model.load()
-    with suppress(TryLater):  # now, so that no download interrupts a reply; it says if it fails
-        await bot.index.embedder.query("hello")
+    # Now, so that no download interrupts a reply; and together, as each is slow on a new machine.
+    await asyncio.gather(bot.model.load(), bot.index.embedder.load())
     note(f"You are talking to {bot.name} as {person}. !help lists commands; Ctrl-D leaves.")
     async with attended(runtime, bot, "chat", screen.post, screen) as surface:
         await _await_replies(runtime, bot, screen)  # what the last chat left

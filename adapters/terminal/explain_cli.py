@@ -10,6 +10,7 @@ from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPat
 app = new_app("")
 
 _A_TURN = "A message's id, a post's id or link, or turn:NUMBER."
+_OR_LATEST = f"{_A_TURN} By default, the latest reply."
 TurnId = Annotated[str, typer.Argument(metavar="ID", help=_A_TURN)]
 
 
@@ -22,7 +23,7 @@ def _run(config: Path, action: str, *arguments: Any) -> None:
 @app.command()
 def why(
     bot: BotName,
-    post: Annotated[str, typer.Argument(metavar="POST", help=_A_TURN)],
+    post: Annotated[str | None, typer.Argument(metavar="[POST]", help=_OR_LATEST)] = None,
     as_json: AsJson = False,
     config: ConfigPath = CONFIG,
 ) -> None:
@@ -33,7 +34,7 @@ def why(
 @app.command()
 def trace(
     bot: BotName,
-    turn: TurnId,
+    turn: Annotated[str | None, typer.Argument(metavar="[ID]", help=_OR_LATEST)] = None,
     raw: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Only the exact body of request N.")
     ] = None,

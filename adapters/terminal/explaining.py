@@ -21,13 +21,15 @@ _USUAL_DAYS = 30
 _MOST_FAILURES_IN_A_ROW = 3
 
 
-async def why(runtime: Runtime, bot: str, post: str, as_json: bool) -> None:
-    found = await runtime.db.read(why_posted, _known(runtime, bot), post)
+async def why(runtime: Runtime, bot: str, post: str | None, as_json: bool) -> None:
+    found = await runtime.db.read(why_posted, bot, await _or_latest(runtime, bot, post))
     (print_json if as_json else text.why)(found)
 
 
-async def trace(runtime: Runtime, bot: str, turn: str, raw: int | None, as_json: bool) -> None:
-    requests = await runtime.db.read(turns.trace, _known(runtime, bot), turn)
+async def trace(
+    runtime: Runtime, bot: str, turn: str | None, raw: int | None, as_json: bool
+) -> None:
+    requests = await runtime.db.read(turns.trace, bot, await _or_latest(runtime, bot, turn))
     if raw is None:
         return (print_json if as_json else text.trace)(requests)
     if raw > len(requests):
@@ -89,6 +91,16 @@ async def usage(
     groups = [name.strip() for names in by for name in names.split(",")]
     found = await runtime.db.read(report, groups, bot and _known(runtime, bot), start, end)
     (print_json if as_json else text.usage)(found)
+
+
+async def _or_latest(runtime: Runtime, bot: str, named: str | None) -> str:
+    """`denizen chat` shows no ids, so its user has none to give."""
+    _known(runtime, bot)
+    if named is not None:
+        return named
+    if not (latest := await runtime.db.read(turns.latest, bot, 1)):
+        raise OperatorError(f"{bot} has no traced reply; talk to it first, or see trace_days")
+    return f"turn:{latest[0]}"
 
 
 def _known(runtime: Runtime, bot: str) -> str:

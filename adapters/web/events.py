@@ -7,6 +7,7 @@ from fastapi.responses import JSONResponse
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
+from denizen.adapters.web.surface import require_loaded
 from denizen.config.events import Readers
 from denizen.core.errors import OperatorError
 from denizen.core.events import dispatch, schemas
@@ -25,8 +26,7 @@ def router(service: Service) -> APIRouter:
     async def emit(
         name: str, request: Request, idempotency_key: Annotated[str | None, Header()] = None
     ) -> JSONResponse:
-        if not service.loaded:
-            raise HTTPException(503, "the bots are still loading", {"Retry-After": "5"})
+        require_loaded(service)
         readers, body = _readers(request), await _body(request)
         try:
             runtime.db.require_space()

@@ -7,11 +7,15 @@ from denizen.core.message import Message
 from denizen.core.service import Service
 
 
+def require_loaded(service: Service) -> None:
+    if not service.loaded:
+        raise HTTPException(503, "the bots are still loading", {"Retry-After": "5"})
+
+
 def running_bot(service: Service, name: str) -> Bot:
     if bot := service.runtime.bots.get(name):
         return bot
-    if not service.loaded:
-        raise HTTPException(503, "the bots are still loading", {"Retry-After": "5"})
+    require_loaded(service)
     raise HTTPException(404, f"no running bot is named {name[:100]!r}")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, and_, or_
+from sqlalchemy import and_, or_
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
@@ -20,6 +20,8 @@ from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.people import Person
 from denizen.core.memory.rewriting import FILE_POSITION
 from denizen.core.store.log_tables import Moment
+from denizen.core.store.prepared import Filter
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import (
     Conversation,
     Entry,
@@ -43,13 +45,15 @@ class _Then(Reader):
     shown_entries: Sequence[int] = ()
     shown_lines: Sequence[int] = ()
 
-    def entries(self) -> ColumnElement[bool]:
+    @property
+    def on_entries(self) -> Filter:
+        usual = super().on_entries
         committed = or_(col(Entry.turn_id).is_(None), col(Entry.turn_id) <= self.last_turn)
-        existed = and_(col(Entry.id) <= self.last_entry, committed, super().entries())
-        return or_(existed, col(Entry.id).in_(self.shown_entries))
+        existed = and_(col(Entry.id) <= self.last_entry, committed, *usual.clauses)
+        return Filter(or_(existed, one_of(Entry.id, self.shown_entries)), **usual.values)
 
-    def lines(self, line: type[Line] = Line) -> ColumnElement[bool]:
-        return col(line.id).in_(self.shown_lines)
+    def on_lines(self, line: type[Line] = Line) -> Filter:
+        return Filter(one_of(line.id, self.shown_lines))
 
 
 def start_of(session: Session, turn_id: int) -> Start:
@@ -101,6 +105,11 @@ def _blocks(
     session: Session, scene: Scene, turn: Turn, account: str, linked: Sequence[str]
 ) -> dict[str, Block]:
     blocks = load_blocks(session, scene.bot.specs, scene.reader, account, linked)
+    # A line that has since been replaced for everyone is passed over by `load_blocks`.
+    buried = select(Line).where(scene.reader.lines(), col(Line.buried), ~col(Line.heading))
+    for line in session.exec(buried.where(col(Line.text).is_not(None))):
+        if (block := blocks.get(line.label)) and block.spec.home == line.home:
+            blocks[line.label] = replace(block, lines=[*block.lines, line])
     return {label: _with_file_lines(session, block, turn) for label, block in blocks.items()}
 
 

@@ -83,7 +83,9 @@ def _told(session: Session, line: Happening) -> Data:
     causes = [line.cause]
     if line.kind == "turn":
         collected = [Happening.turn_id == line.turn_id, Happening.kind == "collected"]
-        causes += session.exec(select(Happening.cause).where(*collected))
+        causes += session.exec(
+            select(Happening.cause).where(*collected).order_by(col(Happening.id))
+        )
     return {
         "id": line.id,
         "kind": line.kind,

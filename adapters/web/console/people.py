@@ -110,6 +110,7 @@ def _export(session: Session, bot: Bot, key: str) -> Data:
         col(Line.text).is_not(None),
         or_(col(Line.subject).in_(keys), col(Line.id).in_(derived)),
     )
+    lines = lines.order_by(col(Line.id))
     passages = [entry for entry in entries if entry.kind == "passage"]
     tags = archive.tags_of(session, [entry.id for entry in passages])
     fields = {"label", "subject", "text", "scope", "origin", "created"}

@@ -75,6 +75,7 @@ def _list(session: Session, bot: str, before: int) -> Data:
     ids = [turn.id for turn in rows]
     traced = set(session.exec(select(Trace.turn_id).where(col(Trace.turn_id).in_(ids))))
     messages = select(Entry).where(col(Entry.turn_id).in_(ids), Entry.kind == "message")
+    messages = messages.order_by(col(Entry.id))  # of a batch, the last is shown
     words = {(e.turn_id, e.author == "self"): e for e in session.exec(messages)}
 
     def show(turn: Turn) -> Data:

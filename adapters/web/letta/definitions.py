@@ -120,7 +120,7 @@ def to_attach(session: Session, key: str) -> Definition:
 
 def every(session: Session) -> list[Definition]:
     query = select(State.value).where(State.bot == state.EVERY_BOT, col(State.key).startswith(_KEY))
-    return [Definition.model_validate(saved) for saved in session.exec(query)]
+    return [Definition.model_validate(saved) for saved in session.exec(query.order_by(State.key))]
 
 
 def delete(session: Session, definition: Definition) -> None:

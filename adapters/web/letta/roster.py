@@ -5,12 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fastapi import HTTPException
 from sqlmodel import Session
 
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.wire import Json, not_supported
-from denizen.adapters.web.surface import running_bot
+from denizen.adapters.web.surface import require_loaded, running_bot
 from denizen.config.loader import Config, read_env
 from denizen.config.text_files import read_text
 from denizen.core.bot import Bot
@@ -57,8 +56,7 @@ class Roster:
         self.lock = asyncio.Lock()
 
     def bots(self) -> list[Bot]:
-        if not self.service.loaded:
-            raise HTTPException(503, "the bots are still loading", {"Retry-After": "5"})
+        require_loaded(self.service)
         return list(self.runtime.bots.values())
 
     def bot(self, agent_id: str) -> Bot:

@@ -86,3 +86,11 @@ async def test_a_terminal_shows_edits_at_once_recalls_lines_and_survives_ctrl_c(
         process.wait()
         os.close(keyboard)
         os.close(terminal)
+
+
+def test_why_and_trace_need_no_id_after_a_chat(denizen, model):
+    assert "talk to it first" in denizen("why", "moss", status=2).err
+    model.script("First answer.", "Second answer.")
+    denizen("chat", "moss", stdin=b"one\ntwo\n")
+    assert denizen("why", "moss").out == denizen("why", "moss", "turn:2").out
+    assert "Second answer." in denizen("trace", "moss").out

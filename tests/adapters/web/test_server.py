@@ -55,6 +55,7 @@ async def health_once(web, status):
     return await eventually(probe)
 
 
+@pytest.mark.embedded
 async def test_health_needs_no_token_and_follows_an_outage(site, model, slack, caplog):
     async with running(site, slack), client(caplog) as web:
         well = {"platforms": {"slack": "connected"}, "paused": False, "failing": 0, "parked": 0}

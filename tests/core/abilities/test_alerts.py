@@ -53,6 +53,7 @@ async def test_turns_that_report_it_at_once_in_different_words_send_one_alert(si
     assert (len(alerts(moss)), len(moss.posts)) == (1, 4)
 
 
+@pytest.mark.both_stores
 async def test_other_incidents_are_alerted_up_to_a_cap_and_an_old_one_again(site, model):
     model.always["reply"] = lambda r: (
         r.results[0] if r.results else call("alert_team", summary=r.said)

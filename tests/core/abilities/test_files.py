@@ -50,6 +50,7 @@ def stored(talk, *columns):
     return talk.bot.db.read(lambda session: session.exec(query.order_by(Entry.ref)).all())
 
 
+@pytest.mark.both_stores
 async def test_every_format_is_listed_opened_grepped_and_searched_with_its_page(site, put, use):
     put("docs/manual.pdf", MANUAL)
     put("docs/faq/Refunds.MD", "# Refunds\r\nMoney is returned within 14 days.".encode("utf-16"))

@@ -87,6 +87,7 @@ async def test_diff_shows_only_the_parts_that_differ(site, model, ask, denizen):
     assert "=== answer: changed\n-Tea it is.\n+Noted." in await denizen("diff", "moss", "m1", "m2")
 
 
+@pytest.mark.both_stores
 async def test_usage_adds_up_and_never_shows_an_unknown_price_as_free(site, model, ask, denizen):
     site.write_bot(model={"name": "openai/priced", "price": {"input": 1000, "output": 0}})
     site.write_bot("fern")

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.core.memory.probes import archive, insert, replace, rethink
 from tests.site import PUBLIC
 from tests.standins.model import Failure, call
@@ -20,13 +22,16 @@ def everything(sql):
     return {name: sql(f'SELECT * FROM "{name}"') for (name,) in tables}
 
 
+@pytest.mark.both_stores
 async def test_a_replay_sends_the_same_request_though_the_memory_has_moved_on(site, model, ask):
     async with site.open() as moss:
-        model.script(insert("human", "Lives in Oslo") + archive("Ada's cat is Tom"), "Noted.")
+        learned = insert("human", "Lives in Oslo") + insert("persona", "I like tea")
+        model.script(learned + archive("Ada's cat is Tom"), "Noted.")
         await moss.say("I live in Oslo with my cat", **PUBLIC)
         await moss.say("Where does Ada live?", "bob", **PUBLIC)
         await moss.say("Where do I live, and who is my cat?")
         moved = replace("human", "Oslo", "Lima") + archive("Ada's cat is Max")
+        moved += replace("persona", "tea", "rum")
         model.script(moved + rethink("emotion", "cheerful 0.9: a move"), "Noted.")
         await moss.say("I live in Lima now, with another cat", **PUBLIC)
         await moss.say("And now?", "bob", **PUBLIC)
@@ -54,6 +59,7 @@ async def test_a_replay_sees_the_summary_of_its_time(site, model, ask):
     assert [request.text for request in model.requests] == [request.text for request in originals]
 
 
+@pytest.mark.embedded
 async def test_a_replay_changes_nothing_and_runs_no_tool(site, model, ask, denizen, sql):
     (site.folder / "shop.py").write_text(TOOL)
     (site.folder / "docs").mkdir()

@@ -108,6 +108,7 @@ async def test_a_secret_is_redacted_and_the_trace_says_so(moss, model, ask):
     assert request["body"].encode() == model.last.raw.replace(KEY.encode(), b"[secret]")
 
 
+@pytest.mark.embedded
 async def test_forgetting_takes_every_trace_that_holds_them_and_their_bytes(moss, model, site, sql):
     await moss.say("good morning", "cy")
     model.script(insert("persona", "I admire the quokka"), "Noted.")
@@ -132,6 +133,7 @@ async def test_forgetting_takes_every_trace_that_holds_them_and_their_bytes(moss
     assert kept["body"].encode() == model.requests[0].raw
 
 
+@pytest.mark.embedded
 async def test_forgetting_and_expiry_find_their_traces_without_a_scan(moss, sql):
     await moss.say("hello")
     await moss.say("hello", "bob")

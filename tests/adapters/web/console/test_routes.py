@@ -2,11 +2,13 @@ import json
 from contextlib import asynccontextmanager
 
 import httpx
+import pytest
 
 from denizen.core.store.tables import Account, Job
 from tests.adapters.web.serving import serving
 from tests.site import CHANNEL
 from tests.standins.model import call
+from tests.support import eventually
 
 
 @asynccontextmanager
@@ -80,3 +82,87 @@ async def test_a_held_tool_call_is_shown_with_its_arguments_and_parked_work_can_
         assert (await web.post("/work/99/approve")).status_code == 400
         assert (await web.post("/work/99/drop")).status_code == 204
         assert (await web.get("/work", params={"state": "parked"})).json()["items"] == []
+
+
+async def test_a_paused_bot_keeps_a_message_and_answers_it_on_resuming(site, model):
+    model.script("Here again.")
+    async with console(site) as (web, _):
+        assert (await web.put("/paused", json={"paused": True})).json() == {"paused": True}
+        line = {"id": "1", "user": "ada", "text": "Anyone?"}
+        door = web.base_url.join("/bots/moss/messages")
+        assert (await web.post(door, params={"wait": 0}, json=line)).status_code == 202
+        (moss,) = (await web.get(web.base_url.join("/api/bots"))).json()
+        assert (moss["paused"], moss["queue"]["waiting"]) == (True, 1)
+        await web.put("/paused", json={"paused": False})
+        assert (await web.post(door, json=line)).json()["text"] == "Here again."
+
+
+@pytest.mark.both_stores
+async def test_the_lists_and_figures_tell_of_a_turn_and_of_passages_until_erased(site, model):
+    model.script("Hello.")
+    async with console(site) as (web, _):
+
+        async def items(path, **params):
+            return (await web.get(path, params=params)).json()["items"]
+
+        await web.post("/chat", json={"person": "console:Ada", "text": "Hi"})
+        (turn,) = await items("/turns")
+        assert (turn["message"], turn["reply"], turn["traced"]) == ("Hi", "Hello.", True)
+        assert [one["key"] for one in await items("/people", q="aDA")] == ["console:Ada"]
+        assert await items("/work", state="parked") == []
+        spent = [day for day in (await web.get("/figures")).json()["days"] if day["calls"]]
+        assert [(day["calls"], type(day["tokens"])) for day in spent] == [(1, int)]
+
+        assert (await web.post("/passages", json={"text": " "})).status_code == 400
+        await web.post("/passages", json={"text": "Bees swarm in May.", "tags": ["bees"]})
+        await web.post("/passages", json={"text": "The gate sticks."})
+        gate, bees = await items("/passages")
+        assert (bees["text"], await items("/passages", tag="bees")) == (
+            "Bees swarm in May.",
+            [bees],
+        )
+        assert (await web.delete(f"/passages/{bees['id']}")).status_code == 204
+        assert await items("/passages") == [gate]
+        assert bees["id"] not in [one["id"] for one in await items("/passages", q="Bees swarm")]
+        assert (await web.delete(f"/passages/{bees['id']}")).status_code == 404
+
+
+async def test_unblocking_says_when_a_pattern_still_blocks_them(site):
+    site.write_bot(limits={"block": ["slack:ada", "slack:b*"]})
+    keys = ["slack:ada", "slack:bo"]
+    async with console(site) as (web, db):
+        await db.write(lambda s: s.add_all(Account(bot="moss", key=k, person=k) for k in keys))
+        ada, bo = [
+            await web.put("/person/blocked", params={"account": key}, json={"blocked": False})
+            for key in keys
+        ]
+        assert (ada.status_code, bo.status_code) == (204, 400)
+        assert "limits.block" in bo.json()["detail"]
+        assert [one["blocked"] for one in (await web.get("/people")).json()["items"]] == [
+            False,
+            True,
+        ]
+
+
+async def test_a_parked_message_is_tried_again_and_its_held_reply_can_be_rejected(site, model):
+    site.write_bot(approval=True)
+    model.script("Too rude to post.")
+    async with console(site) as (web, db):
+        await web.put("/paused", json={"paused": True})
+        door = web.base_url.join("/bots/moss/messages")
+        await web.post(door, params={"wait": 0}, json={"user": "ada", "text": "Well?"})
+
+        async def work(state):
+            return (await web.get("/work", params={"state": state})).json()["items"]
+
+        (job,) = await work("waiting")
+        await db.write(lambda session: setattr(session.get(Job, job["id"]), "state", "parked"))
+        await web.put("/paused", json={"paused": False})
+        assert (await web.post(f"/work/{job['id']}/reject")).status_code == 400
+        assert (await web.post(f"/work/{job['id']}/retry")).status_code == 204
+        await eventually(lambda: site.sql("SELECT id FROM job WHERE state = 'held'"))
+        (held,) = await work("held")
+        assert held["reply"] == "Too rude to post."
+        assert (await web.post(f"/work/{held['id']}/reject")).status_code == 204
+        assert await work("held") == await work("parked") == []
+        assert site.sql("SELECT receipt_id, text FROM outbox") == [(None, None)]
