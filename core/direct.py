@@ -189,8 +189,8 @@ def _outcome(session: Session, bot: str, message: Message) -> Outcome:
     ours = [post for post in session.exec(posts) if post.payload.get("route", {}).get("key") == key]
     for one in (job, *ours):
         if one.state != "done":
-            head = queue.head(session, one.lane, one.via) if one.state == "waiting" else None
-            paused = bool(head and head.paused)
+            heads = queue.heads_of(session, one.lane) if one.state == "waiting" else []
+            paused = any(head.paused for head in heads if head.via == one.via)
             reason, stuck = _PAUSED if paused else one.reason, paused or one.attempts >= PATIENCE
             return Outcome(one.state, None, reason, one.id, stuck)  # type: ignore[arg-type]
     said = history.find(session, bot, message.platform, message.id)

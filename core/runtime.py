@@ -36,6 +36,7 @@ from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
 from denizen.core.store.tables import Job, now
+from denizen.core.transfer.whole_store import require_moved
 from denizen.core.work import inbox, queue, sending
 from denizen.core.work.attempts import Handler
 from denizen.core.work.worker import Worker, end
@@ -70,6 +71,11 @@ class Runtime:
         secrets.register_env(config.document.env)
         secrets.register(config.settings)
         self.db = Database(config.data_dir, config.settings.database_url)
+        try:
+            require_moved(self.db)
+        except OperatorError:
+            self.db.close()
+            raise
         url = config.settings.chroma_url
         chroma = ChromaServer(url, self.db.locks) if url else ChromaFolder(config.data_dir)
         self.index = VectorIndex(self.db, Embedder(config.settings.embedder, config.folder), chroma)

@@ -21,17 +21,16 @@ from denizen.core.models.library import load_litellm
 from denizen.core.platform import Platform, installed_platforms
 from denizen.core.runtime import Runtime
 from denizen.core.store.backend import Locks
-from denizen.core.store.sqlite import FILE_NAME
 from denizen.core.store.tables import now
 from denizen.core.tools.settings import check_tools
-from denizen.core.transfer.whole_store import is_unused
-from denizen.core.work import notices
+from denizen.core.work import notices, outbox
 
 log = logging.getLogger(__name__)
 
 GRACE_SECONDS = 60
 _RELOAD_SECONDS = 2
 _LOGIN_SECONDS = 5
+_ORPHAN_SECONDS = 5
 _RUN = "run"
 
 
@@ -69,11 +68,6 @@ class Service:
     async def run(self, stop: asyncio.Event) -> None:
         """Until `stop` is set; then the turns in hand are finished and posted."""
         db = self.runtime.db
-        if db.is_shared and (db.folder / FILE_NAME).exists() and await db.read(is_unused):
-            raise OperatorError(
-                f"{db.folder / FILE_NAME}: the bots' memory is still here, and Postgres is empty; "
-                "run `denizen migrate`, or move that file away"
-            )
         claim(
             db.locks, db.backend.name if db.is_shared else str(db.folder), shared=not self.dry_run
         )
@@ -91,6 +85,8 @@ class Service:
             self.loaded = True
             helpers.append(asyncio.create_task(self._warm_up()))
             self.runtime.every(_RELOAD_SECONDS, self._follow_files)
+            if self.runtime.db.is_shared:
+                self.runtime.every(_ORPHAN_SECONDS, self._adopt_orphans)
             async with self.runtime.working():
                 await self._until(stop)
                 log.info("Stopping, once the turns in hand are done.")
@@ -125,6 +121,16 @@ class Service:
         if bot.db.is_shared:
             await self.runtime.attach(bot, surface.way_back(self._slot))
         return surface
+
+    async def _adopt_orphans(self) -> None:
+        """An answer that waits for a process that has died can go out from any."""
+        db = self.runtime.db
+        for slot in await db.read(outbox.awaited_slots) - {self._slot}:
+            if await db.leads(slot):
+                try:
+                    await db.write(outbox.free_from, slot)
+                finally:
+                    await asyncio.to_thread(db.locks.release, slot)
 
     async def _until(self, stop: asyncio.Event) -> None:
         if not (self.connections or self.problems or self._acts_alone()):

@@ -35,7 +35,7 @@ async def scrub(index: VectorIndex, *, at_once: bool = False) -> None:
                     await _scrub(index, wanted)
                 return
             finally:
-                index.db.locks.release(_LOCK)
+                await asyncio.to_thread(index.db.locks.release, _LOCK)
 
 
 def _due(session: Session, at_once: bool) -> object:

@@ -23,7 +23,7 @@ from denizen.core.store.tables import Vector
 _LOCK = "chroma"
 # Chroma rewrites its whole map of ids at each save, and replays what came after at each start.
 _SAVE_EVERY = 5000
-_SERVER_SECONDS = 30
+_GREETING_SECONDS, _SERVER_SECONDS = 5, 30
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,10 @@ class ChromaServer(Chroma):
     def _connect(self) -> None:
         if self._client is None:
             import chromadb
+            import httpx
 
+            # A new client asks its first questions with no time limit.
+            httpx.get(f"{self._url.rstrip('/')}/api/v2/heartbeat", timeout=_GREETING_SECONDS)
             address = urlsplit(self._url)
             secure = address.scheme == "https"
             port = address.port or (443 if secure else 80)

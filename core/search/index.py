@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _GENERATION = "chroma-generation"
 _BATCH = 32
+_USUAL_LAG = 2000  # after a rush; it needs no progress bar
 _FILES, _NOT_FILES = Filter(col(Entry.kind) == "file"), Filter(col(Entry.kind) != "file")
 _FILE_BATCH = 1  # their passages are long, and a query may have to wait behind a batch
 _LULL_SECONDS, _GIVE_WAY_SECONDS = 0.25, 2
@@ -71,7 +72,9 @@ class VectorIndex:
         ):
             self._in_backlog.add(bot)
         try:
-            with progress(f"Indexing {bot}", total if total > 2 * _BATCH else 0) as advance:
+            with progress(
+                f"Indexing {bot}", total if total > (_USUAL_LAG if gives_way else _BATCH) else 0
+            ) as advance:
                 while total > 0:
                     patience = time.monotonic() + _GIVE_WAY_SECONDS * gives_way
                     while time.monotonic() < min(patience, self._searched + _LULL_SECONDS):

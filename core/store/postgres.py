@@ -27,6 +27,7 @@ TAKEOVER_SECONDS = 15
 _OLDEST = 14  # which brought idle_session_timeout
 _PING_SECONDS = 2
 _TRUSTED_SECONDS = 10
+_SCRUB_SECONDS = 30
 _CONNECTING = {
     "application_name": "denizen",
     "connect_timeout": 10,
@@ -34,6 +35,17 @@ _CONNECTING = {
     "keepalives_interval": 5,
     "tcp_user_timeout": 30_000,
 }
+# The server's own limit is for idle transactions, and misses one that stops within a statement.
+_OUST_SILENT_WRITER = f"""(
+    SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity JOIN pg_locks USING (pid)
+    WHERE locktype = 'advisory' AND granted AND (classid::int8 << 32 | objid::int8) = {{key}}
+    AND datname = current_database() AND usename = current_user
+    AND state = 'active' AND wait_event_type = 'Client'
+    AND query_start < now() - interval '{TAKEOVER_SECONDS}s')"""
+_SNAPSHOTS = """
+    SELECT virtualxid FROM pg_stat_activity JOIN pg_locks USING (pid)
+    WHERE locktype = 'virtualxid' AND granted AND backend_xmin IS NOT NULL
+    AND datname = current_database() AND usename IS NOT NULL AND pid != pg_backend_pid()"""
 _PASSING = (
     psycopg.OperationalError,
     psycopg.InterfaceError,
@@ -80,6 +92,7 @@ class AdvisoryLocks:
         while not self._closed.wait(_PING_SECONDS):
             with self._guard:
                 if self._wanted and self._ping():
+                    self._ask(_OUST_SILENT_WRITER.format(key=_key("write")))
                     for name, shared in self._wanted.items():
                         self._try(name, shared)
 
@@ -165,6 +178,14 @@ class Postgres:
         """The planner's samples hold text too. The server's own log is beyond our reach."""
         names = ", ".join(f'"{name}"' for name in [*Table.metadata.tables, "entry_words"])
         with psycopg.connect(self.conninfo, autocommit=True) as connection:
+            older, deadline = set(connection.execute(_SNAPSHOTS)), time.monotonic() + _SCRUB_SECONDS
+            while older := older.intersection(connection.execute(_SNAPSHOTS)):
+                if time.monotonic() > deadline:
+                    raise StoreError(
+                        f"{self.name}: a long transaction, such as a backup, keeps erased rows on "
+                        "disk; a running bot removes them once it has ended"
+                    )
+                time.sleep(0.1)
             connection.execute(f"VACUUM (ANALYZE, INDEX_CLEANUP ON) {names}")
 
     def last_ids(self, connection: Connection) -> dict[str, int]:

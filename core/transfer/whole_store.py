@@ -11,12 +11,24 @@ from denizen.core.search import fulltext
 from denizen.core.store import state
 from denizen.core.store.backend import is_postgres
 from denizen.core.store.database import Database
+from denizen.core.store.sqlite import FILE_NAME
 from denizen.core.store.tables import Entry, Job, Line, Table
 
 _AT_ONCE = 2000
 
 
-def is_unused(session: Session) -> bool:
+def require_moved(db: Database) -> None:
+    """Any message in Postgres would stand in the way of the move."""
+    if db.is_shared and (db.folder / FILE_NAME).exists():
+        with db.backend.explained(), Session(db.backend.reading) as session:
+            if _is_unused(session):
+                raise OperatorError(
+                    f"{db.folder / FILE_NAME}: the bots' memory is still here, and Postgres is "
+                    "empty; run `denizen migrate`, or move that file away"
+                )
+
+
+def _is_unused(session: Session) -> bool:
     """Whether nothing has ever been said to its bots."""
     said = select(col(Entry.id)).where(col(Entry.kind) != "file")
     return not any(session.scalar(rows.limit(1)) for rows in (said, select(col(Job.id))))
@@ -32,7 +44,7 @@ def fingerprint(session: Session) -> list[object]:
 
 def copy(session: Session, source: Database, target: Database) -> int:
     """As one transaction of `target`, from one snapshot of `source`. Returns the count of rows."""
-    if not is_unused(session):
+    if not _is_unused(session):
         raise OperatorError(f"{target.backend.name}: it is in use; name an empty database")
     writing, tables = session.connection(), Table.metadata.sorted_tables
     if is_postgres(writing):

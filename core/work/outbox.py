@@ -2,12 +2,12 @@
 
 import json
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import JsonValue
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
 from denizen.config.places import Destination
 from denizen.core.bot import Bot
@@ -180,6 +180,19 @@ def add_part(session: Session, job: Job, platform: str, text: str, turn_id: int 
 
 def parts_of(session: Session, job_id: int) -> list[Outgoing]:
     return _PARTS.all(session, job=job_id)
+
+
+def awaited_slots(session: Session) -> set[str]:
+    return {job.via.partition(AT)[2] for job in _bound(session)}
+
+
+def free_from(session: Session, slot: str) -> None:
+    for job in _bound(session):
+        job.via = job.via.removesuffix(AT + slot)
+
+
+def _bound(session: Session) -> Sequence[Job]:
+    return session.exec(select(Job).where(Job.state == "waiting", col(Job.via).contains(AT))).all()
 
 
 def split(bot: Bot, via: str, route: Mapping[str, JsonValue], text: str) -> list[str]:

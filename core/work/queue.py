@@ -45,8 +45,8 @@ _HEADS = select(*_COLUMNS).select_from(Job).outerjoin(Conversation).order_by(Job
 _FIRST = select(func.min(Job.id)).where(Job.state == "waiting").correlate(None)
 _EVERY_HEAD = Prepared(_HEADS.where(col(Job.id).in_(_FIRST.group_by(Job.lane, Job.via))))
 _NEAR = or_(Job.due < given("soon"), col(Job.kind).not_in(BACKGROUND))
-_IN_LANE = _FIRST.where(Job.lane == given("lane"), Job.via == given("via"))
-_LANES_HEAD = Prepared(_HEADS.where(Job.id == _IN_LANE.scalar_subquery()))
+_IN_LANE = _FIRST.where(Job.lane == given("lane")).group_by(Job.via)
+_LANES_HEADS = Prepared(_HEADS.where(col(Job.id).in_(_IN_LANE)))
 
 
 def find(session: Session, bot: str, key: str) -> Job | None:
@@ -84,8 +84,8 @@ def heads(session: Session, with_distant: bool = True) -> list[Head]:
     return list(map(Head._make, _EVERY_HEAD.all(session, near)))
 
 
-def head(session: Session, lane: str, via: str) -> Head | None:
-    return next(map(Head._make, _LANES_HEAD.all(session, lane=lane, via=via)), None)
+def heads_of(session: Session, lane: str) -> list[Head]:
+    return list(map(Head._make, _LANES_HEADS.all(session, lane=lane)))
 
 
 def get(session: Session, job_id: int) -> Job:

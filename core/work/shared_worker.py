@@ -16,6 +16,7 @@ from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnecto
 from procrastinate.exceptions import ConnectorException, UniqueViolation
 from procrastinate.manager import JobManager, NotificationCallback
 from psycopg.errors import RaiseException
+from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import event, text
 from sqlmodel import Session
 
@@ -34,6 +35,7 @@ log = logging.getLogger(__name__)
 _DRAIN = "denizen.drain"
 _POOLS = {"turns": ["turns"], "background": ["background"], "quick": ["quick", "posts"]}
 _QUICK_AT_ONCE = 1000  # another bot's turn may be waiting for one of these
+_CONNECT_SECONDS = 5
 _DEFERRING = JobManager(SyncPsycopgConnector())  # it is always handed a transaction's connection
 _AHEAD = text("""
     SELECT EXISTS (SELECT FROM procrastinate_jobs WHERE lock = :lock AND status = 'todo'),
@@ -48,6 +50,9 @@ class SharedWorker(Worker):
         assert isinstance(db.backend, Postgres)
         self._conninfo = db.backend.conninfo
         self._pools: list[asyncio.Task[None]] = []
+        self._workers: set[asyncio.Task[None]] = set()
+        self._draining: dict[int | None, int | None] = {}
+        """For each drain in hand, the Procrastinate worker that fetched it."""
         event.listen(db.writes, "after_flush", _defer_flushed)
         logging.getLogger("procrastinate").setLevel(logging.CRITICAL)  # we tell of each outage once
         logging.getLogger("psycopg.pool").setLevel(logging.CRITICAL)
@@ -56,12 +61,12 @@ class SharedWorker(Worker):
         """Postgres wakes the workers."""
 
     async def run(self) -> None:
-        connector = PsycopgConnector(
-            pool_factory=_pool, conninfo=self._conninfo, min_size=1, max_size=3, timeout=5
-        )
+        connector, self._connections = PsycopgConnector(), _connections(self._conninfo)
         self._app = App(connector=connector)
         self._app.job_manager = self._manager = _Manager(connector, self._takes)
         self._app.task(name=_DRAIN, pass_context=True)(self._drain)
+        await self._connections.open(wait=False)  # a wait that runs out would close it for good
+        await self._app.open_async(self._connections)
         self._pools = [asyncio.create_task(self._keep_pool(name)) for name in _POOLS]
         await super().run()
 
@@ -69,13 +74,15 @@ class SharedWorker(Worker):
         self._stopping = True
         if self._pools:
             self._manager.is_closing = True
-            await asyncio.gather(super().cancel(), end(self._pools))
-            await self._app.close_async()
+            await asyncio.gather(super().cancel(), end([*self._pools, *self._workers]))
+            await self._connections.close()
 
     async def _dispatch(self, ready: list[Head]) -> None:
         """Defer what has fallen due or been resumed, and what a dead worker had in hand."""
         with suppress(ConnectorException):
-            await self._app.open_async()
+            # One that is being replaced stops its own heartbeat before its jobs have ended.
+            for worker in filter(None, set(self._draining.values())):
+                await self._manager.update_heartbeat(worker)
             for job in await self._manager.get_stalled_jobs(
                 seconds_since_heartbeat=TAKEOVER_SECONDS
             ):
@@ -85,35 +92,38 @@ class SharedWorker(Worker):
             await self.db.write(lambda session: [_defer(session, head) for head in missed])
 
     async def _drain(self, context: JobContext, lane: str, via: str) -> None:
-        with suppress(StoreError):  # the lane is deferred again once the store is back
-            while (
-                head := await self.db.read(_next, lane, via, context.job.id)
-            ) and not head.paused:
-                if self._manager.is_closing or not (self._can_take(head) and self._is_ready(head)):
-                    return
-                await asyncio.wait([self._start(head)])
+        """Whatever it leaves is deferred again, as when the store is down."""
+        self._draining[context.job.id] = context.job.worker_id
+        with suppress(StoreError):
+            try:
+                while head := await self._next(lane, via, context.job.id):
+                    await asyncio.wait([self._start(head)])
+            finally:
+                del self._draining[context.job.id]
+
+    async def _next(self, lane: str, via: str, drain: int | None) -> Head | None:
+        """An older job that came by another surface goes first, in its own drain."""
+        head = next(filter(self._can_take, await self.db.read(_heads, lane, drain)), None)
+        if head is None or head.via != via or head.paused or self._manager.is_closing:
+            return None
+        return head if self._is_ready(head) else None
 
     async def _keep_pool(self, pool: str) -> None:
         """A worker stops when Postgres goes away, and its queues are fixed when it starts."""
-        workers: set[asyncio.Task[None]] = set()
         current, serving = None, None
-        try:
-            while True:
-                queues = sorted(self._queues(pool))
-                if current and serving != queues:
-                    current.cancel()  # it finishes the jobs that it has
-                if queues and (current is None or current.done() or serving != queues):
-                    current, serving = asyncio.create_task(self._run_pool(pool, queues)), queues
-                    workers.add(current)
-                    current.add_done_callback(workers.discard)
-                await asyncio.sleep(POLL_SECONDS)
-        finally:
-            await end(workers)
+        while True:
+            queues = sorted(self._queues(pool))
+            if current and serving != queues:
+                current.cancel()  # it finishes the jobs that it has
+            if queues and (current is None or current.done() or serving != queues):
+                current, serving = asyncio.create_task(self._run_pool(pool, queues)), queues
+                self._workers.add(current)
+                current.add_done_callback(self._workers.discard)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def _run_pool(self, pool: str, queues: list[str]) -> None:
         limits = {"turns": self.limit, "background": BACKGROUND_AT_ONCE, "quick": _QUICK_AT_ONCE}
         try:
-            await self._app.open_async()
             await self._app.run_worker_async(
                 name=pool,
                 queues=queues,
@@ -199,15 +209,22 @@ class _Manager(JobManager):
             )
 
 
-def _pool(**options: Any) -> Any:
+def _connections(conninfo: str) -> AsyncConnectionPool:
     """Each of its queries is one statement, and a dead connection only costs a new start."""
-    from psycopg_pool import AsyncConnectionPool
 
     async def configure(connection: Any) -> None:
         await connection.set_autocommit(True)
         await connection.execute("SET synchronous_commit = off")  # a lost drain is deferred again
 
-    return AsyncConnectionPool(**options | {"check": None, "configure": configure})
+    return AsyncConnectionPool(
+        conninfo,
+        min_size=1,
+        max_size=3,
+        open=False,
+        configure=configure,
+        timeout=_CONNECT_SECONDS,
+        reconnect_timeout=_CONNECT_SECONDS,  # or its backoff grows to minutes in an outage
+    )
 
 
 def _defer_flushed(session: Session, _: object) -> None:
@@ -236,11 +253,11 @@ def _undeferred(session: Session, heads: list[Head]) -> list[Head]:
     return [head for head in heads if _lock(head) not in locks]
 
 
-def _next(session: Session, lane: str, via: str, drain: int | None) -> Head | None:
-    """None also if the drain was taken over, while this process was paused."""
-    head = queue.head(session, lane, via)
+def _heads(session: Session, lane: str, drain: int | None) -> list[Head]:
+    """None if the drain was taken over, while this process was paused."""
+    heads = queue.heads_of(session, lane)
     still_ours = text("SELECT true FROM procrastinate_jobs WHERE id = :id")
-    return head if head and session.connection().scalar(still_ours, {"id": drain}) else None
+    return heads if heads and session.connection().scalar(still_ours, {"id": drain}) else []
 
 
 def _kind(job: Job | Head) -> str:

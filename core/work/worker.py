@@ -48,8 +48,8 @@ class Worker:
             try:
                 heads = await self.heads()
                 await self._dispatch([head for head in heads if self._is_ready(head)])
-            except StoreError as error:
-                self._report_store(error)
+            except Exception as error:  # the edge of the queue, without which nothing is answered
+                self._report(error)
                 heads = []
             if len(heads) > self.limit:
                 await asyncio.sleep(min(0.1, _REST * (time.monotonic() - started)))
@@ -139,7 +139,7 @@ class Worker:
                     await self.attempts.make(bot, job)
         except Exception as error:  # even the failure could not be recorded
             self.stuck[head.id] = retries.reason_for(error)
-            self._report_store(error)
+            self._report(error)
             await asyncio.sleep(5)
         finally:
             del self._active[head.lane]
@@ -169,9 +169,10 @@ class Worker:
             return bot in self.bots and via == queue.ANY_SURFACE
         return surface.can_post or not outgoing
 
-    def _report_store(self, error: Exception) -> None:
+    def _report(self, error: Exception) -> None:
         if time.monotonic() > self._quiet_until:
-            log.error("%s", retries.reason_for(error))
+            trace = None if isinstance(error, retries.EXPECTED) else error
+            log.error("%s", retries.reason_for(error), exc_info=trace)
             self._quiet_until = time.monotonic() + 60
 
 

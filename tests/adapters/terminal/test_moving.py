@@ -52,7 +52,8 @@ async def test_a_bot_moves_whole_and_goes_on(embedded, store, model):
         embedded.run("trace", "moss", "first", "--json").stdout,
     )
     move_to(embedded, store)
-    assert "run `denizen migrate`" in embedded.run("worker", status=2).stderr
+    for command in (["worker"], ["chat", "moss"]):
+        assert "run `denizen migrate`" in embedded.run(*command, status=2).stderr
     said = embedded.run("migrate").stderr
     assert "Copying to Postgres" in said and "embedded/data-before-migrate-1.db" in said
     assert await every_row(embedded) == before and not (embedded.data / "denizen.db").exists()

@@ -1,6 +1,9 @@
+import socket
+
 import pytest
 
 from denizen.core.memory import erasure, scrubbing
+from denizen.core.search import chroma
 from tests.core.search.conftest import opened, said
 from tests.core.search.test_index import TEXTS, in_chroma
 
@@ -49,3 +52,13 @@ async def test_search_goes_on_while_the_server_is_down_and_says_so_once(site, ca
         await memory.index.copy_to_chroma("moss")
         assert await memory.find("dog", limit=1) == TEXTS[:1]
     assert caplog.text.count("check the server and chroma_url") == 1
+
+
+async def test_a_server_that_never_answers_holds_nothing_up(site, monkeypatch):
+    monkeypatch.setattr(chroma, "_GREETING_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        site.configure(chroma_url=f"http://127.0.0.1:{silent.getsockname()[1]}")
+        async with opened(site) as memory:
+            await memory.hear(*TEXTS)
+            await memory.index.discard()
+            assert memory.index.is_chroma_down

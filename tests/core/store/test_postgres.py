@@ -8,7 +8,7 @@ from alembic.migration import MigrationContext
 from pydantic import SecretStr
 
 from denizen.core.errors import OperatorError, Refused
-from denizen.core.store import state
+from denizen.core.store import postgres, state
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.tables import Job, Table
 from tests.standins.postgres import free_port
@@ -121,3 +121,31 @@ def test_a_database_that_is_not_for_us_is_refused_and_left_as_it_was(opened, ser
     site.sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(OperatorError, match="newer Denizen"):
         opened()
+
+
+async def test_a_writer_that_stops_within_a_statement_is_ousted(opened, store, monkeypatch):
+    sooner = postgres._OUST_SILENT_WRITER.replace(f"{postgres.TAKEOVER_SECONDS}s", "1s")
+    monkeypatch.setattr(postgres, "_OUST_SILENT_WRITER", sooner)
+    with opened() as db, closing(psycopg.connect(store["database_url"])) as paused:
+        assert await db.leads("run")
+        paused.execute("SELECT pg_advisory_xact_lock(%s)", [postgres._key("write")])
+        paused.pgconn.enter_pipeline_mode()  # as `executemany` does
+        paused.pgconn.send_query_params(b"SELECT 1", None)
+        paused.pgconn.send_flush_request()
+        paused.pgconn.flush()
+        states = "SELECT state FROM pg_stat_activity WHERE pid = %s"
+        with psycopg.connect(store["database_url"], autocommit=True) as watcher:
+            pid = [paused.info.backend_pid]
+            await eventually(lambda: watcher.execute(states, pid).fetchone() in (None, ("active",)))
+            await eventually(lambda: not watcher.execute(states, pid).fetchone())
+        await db.write(state.save, "moss", "key", 1)
+
+
+async def test_a_scrub_is_not_done_while_a_snapshot_holds_the_rows(opened, monkeypatch):
+    monkeypatch.setattr(postgres, "_SCRUB_SECONDS", 0)
+    with opened() as db:
+        with db.backend.reading.connect() as backup:
+            backup.exec_driver_sql("SELECT count(*) FROM entry")
+            with pytest.raises(StoreError, match="a long transaction"):
+                await db.scrub()
+        await db.scrub()

@@ -10,8 +10,9 @@ import pytest
 from denizen.core.direct import Direct
 from denizen.core.events.dispatch import inside
 from denizen.core.message import Message
+from denizen.core.service import Service
 from denizen.core.store.tables import now
-from denizen.core.work import inbox
+from denizen.core.work import inbox, outbox, shared_worker
 from tests.support import eventually
 
 pytestmark = pytest.mark.on_servers
@@ -118,3 +119,81 @@ async def test_a_process_can_be_stopped_at_any_moment_of_its_start(site):
         "SELECT 1 FROM pg_stat_activity WHERE application_name = 'denizen' AND datname = ?"
     )
     await eventually(lambda: not site.sql(connections, site.servers["database_url"].split("/")[-1]))
+
+
+async def test_one_conversation_on_two_surfaces_is_answered_in_order(site, model):
+    site.write_bot(recall=0)
+    first_may_end = asyncio.Event()
+
+    async def answer(request):
+        await eventually(lambda: request.said != "first" or first_may_end.is_set())
+        return request.said
+
+    model.always["reply"] = answer
+    async with processes(site, 2) as talks:
+        for talk in talks:
+            await talk.runtime.attach(talk.bot, other := Direct("http"))
+        await talks[0].send("first", "a")
+        await eventually(lambda: model.requests)
+        second = Message(id="2", platform="slack", user="a", text="second")
+        await other.submit(talks[1].runtime, talks[1].bot, second)
+        assert len(site.sql("SELECT DISTINCT lane FROM job WHERE kind = 'reply'")) == 1
+        await eventually(lambda: not [lock for _, lock in site.sql(DRAINS) if "http" in lock])
+        assert len(model.requests) == 1
+        first_may_end.set()
+        await eventually(lambda: len(model.of("reply")) == 2)
+    assert [request.said for request in model.of("reply")] == ["first", "second"]
+
+
+async def test_a_turn_is_not_taken_for_dead_when_its_process_gains_a_surface(site, model):
+    may_end = asyncio.Event()
+
+    async def answer(_):
+        return await eventually(may_end.is_set) and "Done."
+
+    model.always["reply"] = answer
+    async with site.open() as moss:
+        await moss.send("hello")
+        await eventually(lambda: model.requests)
+        workers = "SELECT id FROM procrastinate_workers"
+        before = site.sql(workers)
+        await moss.runtime.attach(moss.bot, Direct("http"))
+        await eventually(lambda: len(set(site.sql(workers)) - set(before)) == 3)
+        busy = "SELECT worker_id FROM procrastinate_jobs"
+        beat = f"{workers} WHERE last_heartbeat > ? AND id IN ({busy})"
+        ((replaced,),) = site.sql("SELECT now()")
+        await eventually(lambda: site.sql(beat, replaced))
+        may_end.set()
+        await eventually(lambda: moss.posts)
+    assert len(model.of("reply")) == 1
+
+
+async def test_an_answer_for_a_dead_process_is_given_by_a_live_one(site, model):
+    message, surface = Message(id="1", platform="web", user="ada", text="hi"), Direct("http")
+    route = {"key": inbox.job_key("web", "1"), outbox.BACK_BY: f"{surface.via} at process-7"}
+    with closing(site.runtime()) as runtime:
+        bot, stop = await runtime.open_bot("moss"), asyncio.Event()
+        service = Service(runtime, serves_http=False)
+        await runtime.receive(bot, surface, message.model_copy(update={"route": route}))
+        running = asyncio.create_task(service.run(stop))
+        await eventually(lambda: service.loaded)
+        async with asyncio.timeout(120):
+            assert await (await service.direct(bot)).reply(runtime, bot, message) == "Noted."
+        stop.set()
+        await running
+
+
+async def test_a_worker_that_starts_during_an_outage_works_after_it(site, servers, monkeypatch):
+    monkeypatch.setattr(shared_worker, "_CONNECT_SECONDS", 0.2)
+    with closing(site.runtime()) as runtime:
+        bot, surface = await runtime.open_bot("moss"), Direct("http")
+        await runtime.attach(bot, surface)
+        servers.postgres.stop()
+        async with runtime.working():
+            try:
+                await asyncio.sleep(1)
+            finally:
+                servers.postgres.start()
+            async with asyncio.timeout(120):
+                message = Message(id="1", platform="web", user="ada", text="hi")
+                assert await surface.reply(runtime, bot, message) == "Noted."
