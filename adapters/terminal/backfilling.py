@@ -5,6 +5,7 @@ from datetime import datetime
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from denizen.adapters.terminal.importing import embed_stored
 from denizen.adapters.terminal.printing import note
 from denizen.core import secrets
 from denizen.core.bot import Bot, Surface
@@ -33,12 +34,7 @@ async def backfill(bot: Bot, since: str | None) -> None:
         raise OperatorError(f"{bot.name} listens to no channel; add `listen` under its platform")
     for name, platform in listening.items():
         await load_past(bot, name, platform, start)
-    try:
-        await bot.index.catch_up(bot.name)
-    except TryLater:
-        raise OperatorError(
-            "the messages are stored, but not embedded; fix the embedder, and run this again"
-        ) from None
+    await embed_stored(bot)
 
 
 async def load_past(bot: Bot, name: str, platform: Platform, since: datetime | None) -> None:

@@ -78,13 +78,17 @@ async def _finish(runtime: Runtime, name: str, report: list[str]) -> None:
 async def import_file(bot: Bot, file: Path) -> None:
     lines = MessageLines(file, ids_from_content=True)
     await store_lines(bot, lines)
+    await embed_stored(bot)
+    lines.raise_if_any_bad()
+
+
+async def embed_stored(bot: Bot) -> None:
     try:
         await bot.index.catch_up(bot.name)
     except TryLater:
         raise OperatorError(
             "the messages are stored, but not embedded; fix the embedder, and run this again"
         ) from None
-    lines.raise_if_any_bad()
 
 
 async def store_lines(bot: Bot, lines: MessageLines) -> None:

@@ -16,7 +16,6 @@ from denizen.core.documents import chunks
 from denizen.core.documents.library import Library, scope_of
 from denizen.core.errors import ToolError, TryLater
 from denizen.core.models import tokens
-from denizen.core.search import vectors
 from denizen.core.search.hybrid import Query, search
 
 _SHARE = 8  # open pages together, like any one result, take this share of the window
@@ -58,8 +57,7 @@ class Files(Ability):
         bot = self.bot
         await self.library.sync()
         with suppress(TryLater):
-            waiting = await bot.db.read(vectors.count_pending, bot.name, bot.index.embedder.space)
-            if waiting <= _WORTH_A_WAIT:
+            if await bot.index.count_pending(bot.name) <= _WORTH_A_WAIT:
                 await bot.index.catch_up(bot.name)
 
 

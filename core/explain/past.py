@@ -70,7 +70,8 @@ def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
     job = session.get_one(Job, turn.job_id)
     batch = [Waiting(job, message) for message in start.messages]
     scene = load_scene(session, bot, job, waiting.as_one(batch), sleeping=False)
-    scene.conversation = Conversation(**scene.conversation.model_dump() | {"length": start.length})
+    scene.conversation = Conversation(**scene.conversation.model_dump())
+    scene.conversation.length = start.length
     scene.surface = bot.surfaces[start.via or job.via]
     scene.batch, scene.images = batch, start.images
     scene.time, scene.feeling = start.time, start.feeling

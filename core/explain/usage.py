@@ -46,7 +46,7 @@ def usage(
         func.coalesce(func.sum(Spend.usd), 0.0).label("known_usd"),
         (func.count(col(Spend.id)) - func.count(col(Spend.usd))).label("unpriced_calls"),
     ]
-    named = [literal_column(str(place)) for place in range(1, len(groups) + 1)]
+    named: list[Any] = [literal_column(str(place)) for place in range(1, len(groups) + 1)]
     query = select(*columns).select_from(Spend).group_by(*named).order_by(*named)
     if "person" in by:
         query = query.outerjoin(Job, col(Job.id) == Spend.job_id)

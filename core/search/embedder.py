@@ -79,11 +79,9 @@ class Embedder:
             with suppress(TryLater):
                 await self.query("hello")
 
-    async def query(self, *wordings: str) -> Vectors:
-        """One vector for all the ways of putting a query."""
-        texts = [self._query_prefix + _readable(text) for text in dict.fromkeys(wordings)]
-        made = await self._embed(texts, query=True)
-        vector: Vectors = made.mean(axis=0)
+    async def query(self, text: str) -> Vectors:
+        made = await self._embed([self._query_prefix + _readable(text)], query=True)
+        vector: Vectors = made[0]
         return vector
 
     async def passages(self, texts: list[str]) -> Vectors:

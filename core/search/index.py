@@ -65,7 +65,7 @@ class VectorIndex:
 
     async def embed_all(self, bot: str, *, gives_way: bool = False) -> None:
         """Files come last. Giving way, it takes a small share of the CPU while turns search."""
-        total, space = await self._count_pending(bot), self.embedder.space
+        total, space = await self.count_pending(bot), self.embedder.space
         if (
             total > _BATCH
             and await self.db.read(vectors.count_pending, bot, space, _NOT_FILES) > _BATCH
@@ -87,6 +87,16 @@ class VectorIndex:
                     total -= done
         finally:
             self._in_backlog.discard(bot)
+
+    async def count_pending(self, bot: str) -> int:
+        await self._claim(bot)
+        try:
+            return await self.db.read(vectors.count_pending, bot, self.embedder.space, Filter())
+        except vectors.Superseded as error:
+            if not self._superseded:
+                log.warning("%s", error)
+            self._superseded = True
+            raise
 
     async def embed_newest(self, bot: str, wanted: Filter) -> None:
         """So that a search can find what was said a moment ago. In a rush, words must do."""
@@ -121,7 +131,8 @@ class VectorIndex:
     async def vector_of(self, *wordings: str) -> Vectors:
         """One for all the ways of putting a query. May raise `TryLater`."""
         making = [
-            self._expected.pop(w, None) or self.embedder.query(w) for w in dict.fromkeys(wordings)
+            self._expected.pop(text) if text in self._expected else self.embedder.query(text)
+            for text in dict.fromkeys(wordings)
         ]
         vector: Vectors = np.mean(await asyncio.gather(*making), axis=0)
         return vector
@@ -163,16 +174,6 @@ class VectorIndex:
             if not await self.db.read(vectors.is_claimed, bot, self.embedder.space):
                 await self.db.write(vectors.claim, bot, self.embedder.space)
             self._claimed.add(bot)
-
-    async def _count_pending(self, bot: str) -> int:
-        await self._claim(bot)
-        try:
-            return await self.db.read(vectors.count_pending, bot, self.embedder.space, Filter())
-        except vectors.Superseded as error:
-            if not self._superseded:
-                log.warning("%s", error)
-            self._superseded = True
-            raise
 
     async def _embed_batch(self, bot: str, only: Filter, *, files: bool = False) -> int:
         space, size = self.embedder.space, _FILE_BATCH if files else _BATCH

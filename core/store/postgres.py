@@ -28,7 +28,7 @@ _OLDEST = 14  # which brought idle_session_timeout
 _PING_SECONDS = 2
 _TRUSTED_SECONDS = 10
 _SCRUB_SECONDS = 30
-_CONNECTING = {
+_CONNECTING: dict[str, Any] = {
     "application_name": "denizen",
     "connect_timeout": 10,
     "keepalives_idle": 10,
@@ -192,7 +192,7 @@ class Postgres:
         listed = (
             "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = current_schema"
         )
-        last = dict(connection.exec_driver_sql(listed).all())
+        last: dict[str, int] = dict(connection.exec_driver_sql(listed).all())
         return {
             table: key for table in Table.metadata.tables if (key := last.get(f"{table}_id_seq"))
         }

@@ -41,9 +41,9 @@ class Filter:
     def clause(self) -> ColumnElement[bool]:
         """For an ordinary statement."""
 
-        def filled(part: Any, **_: object) -> Any:
-            named = isinstance(part, BindParameter) and part.key in self.values
-            return bindparam(None, self.values[part.key], part.type) if named else None
+        def filled(element: Any, **_: Any) -> Any:
+            named = isinstance(element, BindParameter) and element.key in self.values
+            return bindparam(None, self.values[element.key], element.type) if named else None
 
         clause: ColumnElement[bool] = replacement_traverse(and_(true(), *self.clauses), {}, filled)
         return clause

@@ -89,7 +89,7 @@ class SharedWorker(Worker):
                 # A new job takes its place, which its old worker cannot finish if it wakes.
                 await self._manager.finish_job(job, jobs.Status.FAILED, delete_job=True)
         if ready and (missed := await self.db.read(_undeferred, ready)):
-            await self.db.write(lambda session: [_defer(session, head) for head in missed])
+            await self.db.write(_defer_each, missed)
 
     async def _drain(self, context: JobContext, lane: str, via: str) -> None:
         """Whatever it leaves is deferred again, as when the store is down."""
@@ -228,9 +228,13 @@ def _connections(conninfo: str) -> AsyncConnectionPool:
 
 
 def _defer_flushed(session: Session, _: object) -> None:
-    for job in [*session.new, *session.dirty]:
-        if isinstance(job, Job) and job.state == "waiting" and job.due <= now():
-            _defer(session, job)
+    changed = [job for job in [*session.new, *session.dirty] if isinstance(job, Job)]
+    _defer_each(session, [job for job in changed if job.state == "waiting" and job.due <= now()])
+
+
+def _defer_each(session: Session, due: Iterable[Job | Head]) -> None:
+    for job in due:
+        _defer(session, job)
 
 
 def _defer(session: Session, job: Job | Head) -> None:

@@ -9,9 +9,10 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 import pytest
-from sqlalchemy import false, true
+from sqlalchemy import false
 
 from denizen.core.audience import Reader
+from denizen.core.store.prepared import Filter
 from tests.core.memory import probes
 from tests.core.memory.test_forgetting import fold_all
 from tests.standins.model import call
@@ -209,10 +210,15 @@ async def test_no_prompt_holds_what_its_audience_may_not_read_or_lacks_a_line_th
 
 @pytest.mark.parametrize(
     ("method", "broken", "complaints"),
-    [("lines", true, "leaks"), ("entries", true, "leaks"), ("lines", false, "wrong_blocks")],
+    [
+        ("on_lines", lambda *_: Filter(), "leaks"),
+        ("on_entries", property(lambda _: Filter()), "leaks"),
+        ("on_lines", lambda *_: Filter(false()), "wrong_blocks"),
+    ],
+    ids=["every line", "every entry", "no line"],
 )
 async def test_the_oracle_notices_a_broken_filter(
     site, model, monkeypatch, method, broken, complaints
 ):
-    monkeypatch.setattr(Reader, method, lambda *_: broken())
+    monkeypatch.setattr(Reader, method, broken)
     assert getattr(await play(site, model, seed=1, until=complaints), complaints)

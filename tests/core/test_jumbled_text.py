@@ -47,3 +47,14 @@ def test_a_summary_that_is_stored_and_read_again_keeps_its_bees(text):
 @given(jumble(" ", "0", ".", "1", "9", "٣", ":", " intensity", "(", most=6))
 def test_an_intensity_is_never_out_of_range(text):
     assert 0.1 <= emotion.named_in(f"sad {text}", EmotionSettings()).intensity <= 1
+
+
+def test_letters_that_only_fold_to_a_heading_are_no_heading():
+    assert summaries.parse("Factſ:\n- bees")["Facts"] == ["Factſ:", "bees"]
+
+
+def test_a_long_run_of_punctuation_is_read_through():
+    """With a pattern that backtracks, each of these would take hours."""
+    noise = ". " * 1_000_000
+    assert not dates.asks_when(noise)
+    assert summaries.parse(f"{noise}bees")["Facts"] == [f"{noise}bees"]

@@ -3,6 +3,7 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
+from denizen.adapters.terminal.importing import _BATCH
 from tests.site import clean_env
 
 LINES = [
@@ -46,17 +47,18 @@ def test_an_empty_store_gives_an_empty_result(denizen):
 
 
 def test_an_import_that_is_killed_resumes_and_stores_each_line_once(denizen, site):
-    lines = [{"user": "U1", "text": "yes"}] * 1099 + [{"user": "U1", "text": "a beagle"}]
+    total = _BATCH + 100
+    lines = [{"user": "U1", "text": "yes"}] * (total - 1) + [{"user": "U1", "text": "a beagle"}]
     pipes = {"stdin": subprocess.PIPE, "env": clean_env()}
     with subprocess.Popen(site.command("import", "moss", "-"), **pipes) as process:
         # More than a pipe holds, so the write returns only after the first batch is stored.
-        text = "".join(f"{json.dumps(line)}\n" for line in lines[:1050]) + " " * 3_000_000
+        text = "".join(f"{json.dumps(line)}\n" for line in lines[:-50]) + " " * 3_000_000
         process.stdin.write(text.encode())
         process.stdin.flush()
         process.kill()
-    assert count(site, "entry") == 1000
-    assert "Stored 100 of 1,100" in denizen("import", "moss", "-", stdin=lines).err
-    assert count(site, "entry") == count(site, "vector") == 1100
+    assert count(site, "entry") == _BATCH
+    assert f"Stored 100 of {total:,}" in denizen("import", "moss", "-", stdin=lines).err
+    assert count(site, "entry") == count(site, "vector") == total
 
 
 def test_with_the_embedder_down_words_are_found_and_a_second_import_finishes(denizen, site, model):

@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from denizen.config.loader import load_config
 from denizen.core.runtime import Runtime
 from denizen.core.service import Service
+from denizen.core.store import database
 from tests.operating import cli
 from tests.standins.model import Failure
 from tests.standins.slack import Stage
@@ -56,7 +57,7 @@ async def health_once(web, status):
 
 
 @pytest.mark.embedded
-async def test_health_needs_no_token_and_follows_an_outage(site, model, slack, caplog):
+async def test_health_needs_no_token_and_follows_an_outage(site, model, slack, caplog, monkeypatch):
     async with running(site, slack), client(caplog) as web:
         well = {"platforms": {"slack": "connected"}, "paused": False, "failing": 0, "parked": 0}
         assert (await health_once(web, "ok"))["bots"] == {"moss": well}
@@ -68,9 +69,8 @@ async def test_health_needs_no_token_and_follows_an_outage(site, model, slack, c
         await health_once(web, "ok")
         (site.folder / "bots" / "moss.yaml").write_text("persona: [")
         await health_once(web, "degraded")
-        site.data.rename(site.folder / "unmounted")
+        monkeypatch.setattr(database, "RESERVE_BYTES", 2**62)  # no disk has that much free
         assert (await web.get("/health")).status_code == 503
-        (site.folder / "unmounted").replace(site.data)
 
 
 async def test_metrics_count_the_work_and_hold_no_text(site, model, slack, caplog):

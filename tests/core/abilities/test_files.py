@@ -8,7 +8,6 @@ from sqlmodel import select
 from denizen.config.loader import load_config
 from denizen.core.documents.checking import problems
 from denizen.core.errors import OperatorError
-from denizen.core.search import vectors
 from denizen.core.store.tables import Entry, Vector
 from tests.media import pdf, png
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
@@ -260,7 +259,7 @@ async def test_a_500_page_pdf_is_found_by_words_and_holds_up_no_message(site, pu
         assert found.startswith('<file path="docs/big.pdf" page="437">')
         allowed.release()
         await eventually(lambda: any("go on" in text for batch in batches for text in batch))
-        assert await moss.bot.db.read(vectors.count_pending, "moss", index.embedder.space) > 490
+        assert await index.count_pending("moss") > 490
 
 
 @pytest.mark.parametrize(
