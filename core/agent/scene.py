@@ -19,6 +19,7 @@ from denizen.core.memory.emotion import Feeling
 from denizen.core.memory.people import Person
 from denizen.core.message import Message
 from denizen.core.models.client import Answer
+from denizen.core.search.hybrid import Hit
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import one_of
@@ -55,6 +56,8 @@ class Scene:
     referred: list[Entry] = field(default_factory=list)
     others: list[tuple[Entry, Block]] = field(default_factory=list)
     """The human blocks of the last few other speakers, each with their last message."""
+    recalled: list[Hit] | None = None
+    """A replay is given what its turn recalled, because the ranking moves as the memory grows."""
     read: dict[int, Entry] = field(default_factory=dict)
     """Every entry that went into a prompt."""
     fold_through: int | None = None

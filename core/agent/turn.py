@@ -125,8 +125,10 @@ async def _recall(scene: Scene) -> list[Hit]:
     if not limit or not text.strip():
         return []
     asker, shown = scene.person.accounts, frozenset(scene.read)
-    query = Query(text, limit, asker=asker, asked=scene.time, skip=shown, quick=True)
-    return await search(scene.bot.index, scene.bot.name, scene.reader, query)
+    if scene.recalled is None:
+        query = Query(text, limit, asker=asker, asked=scene.time, skip=shown, quick=True)
+        scene.recalled = await search(scene.bot.index, scene.bot.name, scene.reader, query)
+    return [hit for hit in scene.recalled if hit.entry.id not in shown]
 
 
 def commit(session: Session, scene: Scene, text: str) -> None:

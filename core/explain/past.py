@@ -19,6 +19,7 @@ from denizen.core.memory import history, people, pieces
 from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.people import Person
 from denizen.core.memory.rewriting import FILE_POSITION
+from denizen.core.search.hybrid import as_hits
 from denizen.core.store.log_tables import Moment
 from denizen.core.store.prepared import Filter
 from denizen.core.store.sql import one_of
@@ -85,6 +86,9 @@ def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
         blocks |= {key: one for key, one in scene.draft.blocks.items() if one.spec.per_person}
     scene.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
     _load_conversation(session, scene, turn, start)
+    if start.recall == bot.settings.recall:
+        still = {e.id: e for e in history.readable(session, scene.reader, start.recalled) if e.text}
+        scene.recalled = as_hits(session, [(still[k], 0.0) for k in start.recalled if k in still])
     if trigger := scene.message.trigger:
         scene.mark_read(history.readable(session, EVERYTHING, trigger.entries))
     return scene

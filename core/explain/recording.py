@@ -41,6 +41,9 @@ class Start(BaseModel):
     referred: list[int] = []
     others: list[int] = []
     images: list[str] = []
+    recall: int = 0
+    """The bot's setting, under which it found `recalled`."""
+    recalled: list[int] = []
 
     @property
     def feeling(self) -> Feeling:
@@ -87,5 +90,7 @@ def _start_of(session: Session, scene: Scene) -> object:
         referred=[entry.id for entry in scene.referred],
         others=[entry.id for entry, _ in scene.others],
         images=scene.images,
+        recall=scene.bot.settings.recall,
+        recalled=[hit.entry.id for hit in scene.recalled or ()],
     )
     return start.model_dump(mode="json", exclude_defaults=True)

@@ -78,7 +78,7 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
         ranked = ranking.rank(pool, asked, by_words, by_meaning, count)
         best = dict([pair for pair in ranked if pair[0] not in query.skip][: query.limit])
         entries = {e.id: e for e in _BY_ID.all(session, ids=best)}
-        return _hits(session, [(entries[key], score) for key, score in best.items()])
+        return as_hits(session, [(entries[key], score) for key, score in best.items()])
 
     return await index.db.read(rank)
 
@@ -103,10 +103,10 @@ async def _by_meaning(
 
 def _newest(session: Session, bot: str, query: Query, where: Filter) -> list[Hit]:
     found = select(Entry).where(Entry.bot == bot, where.clause).order_by(col(Entry.time).desc())
-    return _hits(session, [(entry, 0.0) for entry in session.exec(found.limit(query.limit))])
+    return as_hits(session, [(entry, 0.0) for entry in session.exec(found.limit(query.limit))])
 
 
-def _hits(session: Session, scored: list[tuple[Entry, float]]) -> list[Hit]:
+def as_hits(session: Session, scored: list[tuple[Entry, float]]) -> list[Hit]:
     tags = tags_of(session, [entry.id for entry, _ in scored if entry.kind == "passage"])
     return [Hit(entry, score, tags[entry.id]) for entry, score in scored]
 
