@@ -47,7 +47,7 @@ class Connection:
 
     async def receive(self, message: Message) -> None:
         self.bot.db.require_space()
-        await self.bot.db.write(inbox.accept, self.bot, self.surface.via, message)
+        await self.bot.db.jot(inbox.accept, self.bot, self.surface.via, message)
         self._on_work()
 
     async def knows(self, message_id: str) -> bool:

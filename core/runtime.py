@@ -127,7 +127,7 @@ class Runtime:
 
     async def receive(self, bot: Bot, surface: Surface, message: Message) -> Job | None:
         self.db.require_space()
-        job = await self.db.write(inbox.accept, bot, surface.via, message)
+        job = await self.db.jot(inbox.accept, bot, surface.via, message)
         self.worker.wake()
         return job
 

@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import median, quantiles
 from subprocess import PIPE
 
+from sqlmodel import Session
+
 from benchmarks.speed.building import BOT, configure
 from benchmarks.speed.chatter import Chatter
 from denizen.adapters.terminal.surface import Printer, Terminal
@@ -20,6 +22,7 @@ from denizen.core.message import Message
 from denizen.core.runtime import HANDLERS, Runtime
 from denizen.core.service import warm
 from denizen.core.store.tables import Job
+from denizen.core.work import queue
 
 _ROUNDS, _IN_A_ROUND, _WARM_UP = 10, 20, 20
 
@@ -59,13 +62,19 @@ async def timed(folder: Path, api_base: str, warm_up: int = _WARM_UP) -> AsyncIt
     with closing(Runtime(load_config(configure(folder, api_base)))) as runtime:
         bot = Timed(runtime, await runtime.open_bot(BOT))
         await runtime.attach(bot.bot, bot.surface)
+        await runtime.db.write(_drop_unfinished)
         async with runtime.working():
-            await runtime.worker.settle(background=True)  # what an earlier run left
             await warm(runtime)
             await bot.rest()
             await asyncio.gather(*map(bot.turn, messages(warm_up, longest_thread=1)))
             await bot.rest()
             yield bot
+
+
+def _drop_unfinished(session: Session) -> None:
+    """An earlier run leaves a sleep-time job for each of its conversations."""
+    for job in queue.unfinished(session):
+        queue.finish(session, job.id)
 
 
 def messages(count: int, longest_thread: int = 5) -> Iterator[Message]:

@@ -105,7 +105,7 @@ class Skills(Ability):
 
     async def _known(self, scene: Scene) -> dict[str, Known]:
         """By name. The operator's come before any that the bot wrote."""
-        entries = await self.bot.db.read(written_skills.readable, self.bot.name, scene.reader)
+        entries = await self.bot.db.glance(written_skills.readable, self.bot.name, scene.reader)
         known = {entry.name: Known(written_skills.as_skill(entry), entry) for entry in entries}
         on_disk = await asyncio.to_thread(self._on_disk) if self.bot.settings.skills else []
         known |= {

@@ -30,7 +30,7 @@ _MOST_CORRECTIONS = 2
 
 
 async def reply(bot: Bot, job: Job) -> None:
-    batch, objection = await bot.db.read(_take, bot, job)
+    batch, objection = await bot.db.glance(_take, bot, job)
     if objection:
         return await bot.db.write(_decline, bot, batch, objection)
     message = waiting.as_one(batch)
@@ -49,8 +49,8 @@ async def reply(bot: Bot, job: Job) -> None:
 
 
 async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
-    scene = await bot.db.read(load, bot, batch, images)
-    await bot.db.write(commit, scene, await compose(scene))
+    scene = await bot.db.glance(load, bot, batch, images)
+    await bot.db.jot(commit, scene, await compose(scene))
 
 
 async def compose(scene: Scene) -> str:

@@ -61,11 +61,13 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
         return await index.db.read(_newest, bot, query, where)
     count = max(_QUICK_CANDIDATES if query.quick else CANDIDATES, query.limit)
     where &= Filter(bot=bot, space=index.embedder.space)
-    about = await index.db.read(speakers.find, bot, query.text, query.asker)
+    read = index.db.glance if query.quick else index.db.read
+    about = await read(speakers.find, bot, query.text, query.asker)
     words = fulltext.Words(bot, about.direct, effort=_QUICK_WORDS if query.quick else None)
-    by_words, (vector, by_meaning) = await asyncio.gather(
-        index.db.read(fulltext.match, words, where, count, about.weights),
-        _by_meaning(index, bot, query, about, where, count),
+    vector = await _vector(index, bot, query, about, where)
+    by_meaning, by_words = await asyncio.gather(  # Chroma's thread starts first
+        meaning.nearest(index, bot, vector, where, count, _QUICK_VECTORS if query.quick else None),
+        read(fulltext.match, words, where, count, about.weights),
     )
 
     def rank(session: Session) -> list[Hit]:
@@ -80,25 +82,19 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
         entries = {e.id: e for e in _BY_ID.all(session, ids=best)}
         return as_hits(session, [(entries[key], score) for key, score in best.items()])
 
-    return await index.db.read(rank)
+    return await read(rank)
 
 
-async def _by_meaning(
-    index: VectorIndex,
-    bot: str,
-    query: Query,
-    about: Speakers,
-    where: Filter,
-    count: int,
-) -> tuple[Vectors | None, list[int]]:
+async def _vector(
+    index: VectorIndex, bot: str, query: Query, about: Speakers, where: Filter
+) -> Vectors | None:
     with suppress(TryLater):  # the embedder has said why; words still work
         vector, _ = await asyncio.gather(
             index.vector_of(query.text, about.direct),
             index.embed_newest(bot, where & Filter(_NOT_SKIPPED, skip=query.skip)),
         )
-        most = _QUICK_VECTORS if query.quick else None
-        return vector, await meaning.nearest(index, bot, vector, where, count, most)
-    return None, []
+        return vector
+    return None
 
 
 def _newest(session: Session, bot: str, query: Query, where: Filter) -> list[Hit]:

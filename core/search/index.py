@@ -30,7 +30,7 @@ _BATCH = 32
 _USUAL_LAG = 2000  # after a rush; it needs no progress bar
 _FILES, _NOT_FILES = Filter(col(Entry.kind) == "file"), Filter(col(Entry.kind) != "file")
 _FILE_BATCH = 1  # their passages are long, and a query may have to wait behind a batch
-_LULL_SECONDS, _GIVE_WAY_SECONDS = 0.25, 2
+_LULL_SECONDS, _GIVE_WAY_SECONDS, _RUSH_SECONDS = 0.25, 2, 10
 _EXPECTED_SECONDS = 5
 _CHROMA_BATCH = 2000
 _ANSWER_SECONDS, _REST_SECONDS = 5, 10
@@ -76,9 +76,8 @@ class VectorIndex:
                 f"Indexing {bot}", total if total > (_USUAL_LAG if gives_way else _BATCH) else 0
             ) as advance:
                 while total > 0:
-                    patience = time.monotonic() + _GIVE_WAY_SECONDS * gives_way
-                    while time.monotonic() < min(patience, self._searched + _LULL_SECONDS):
-                        await asyncio.sleep(_LULL_SECONDS)
+                    if gives_way:
+                        await self._wait_for_a_lull()
                     if not (done := await self._embed_batch(bot, _NOT_FILES)):
                         self._in_backlog.discard(bot)
                         if not (done := await self._embed_batch(bot, _FILES, files=True)):
@@ -158,6 +157,14 @@ class VectorIndex:
         except Exception as error:  # the edge of a connection
             log.warning("Chroma's old vectors are not deleted yet (%s)", first_line(error))
 
+    async def _wait_for_a_lull(self) -> None:
+        began = time.monotonic()
+        while self.is_rushed() or time.monotonic() < self._searched + _LULL_SECONDS:
+            patience = _RUSH_SECONDS if self.is_rushed() else _GIVE_WAY_SECONDS
+            if time.monotonic() - began > patience:
+                return
+            await asyncio.sleep(_LULL_SECONDS)
+
     async def _recover(self, error: Exception) -> None:
         if not isinstance(self.chroma, ChromaServer):
             log.warning("Chroma failed (%s); rebuilding it from SQL", first_line(error))
@@ -178,7 +185,7 @@ class VectorIndex:
     async def _embed_batch(self, bot: str, only: Filter, *, files: bool = False) -> int:
         space, size = self.embedder.space, _FILE_BATCH if files else _BATCH
         async with self._embedding[bot, files]:
-            entries = await self.db.read(vectors.pending, bot, space, size, only)
+            entries = await self.db.glance(vectors.pending, bot, space, size, only)
             if entries:
                 made = await self.embedder.passages([_embedded_text(entry) for entry in entries])
                 await self.db.write(vectors.store, bot, space, entries, made)

@@ -50,10 +50,18 @@ Scores = dict[int, float]
 
 
 async def nearest(
-    index: VectorIndex, bot: str, query: Vectors, where: Filter, count: int, most: int | None
+    index: VectorIndex,
+    bot: str,
+    query: Vectors | None,
+    where: Filter,
+    count: int,
+    most: int | None,
 ) -> list[int]:
     """Best first. Of the vectors that Chroma cannot offer, only the `most` newest are read."""
+    if query is None:
+        return []
     where &= Filter(bytes=query.nbytes)
+    read = index.db.glance if most else index.db.read
 
     def among(session: Session, proposed: Scores, after: int, least: int) -> list[int] | None:
         passing = {key: proposed[key] for key in _OFFERED.column(session, where, ids=proposed)}
@@ -70,9 +78,9 @@ async def nearest(
         proposed, mark = await index.propose(bot, query, int(count * times))
         if len(proposed) < int(count * times):
             break
-        if (found := await index.db.read(among, proposed, mark.vector_id, least)) is not None:
+        if (found := await read(among, proposed, mark.vector_id, least)) is not None:
             return found
-    return await index.db.read(everything)  # a small memory, or no Chroma
+    return await read(everything)  # a small memory, or no Chroma
 
 
 def of_people(

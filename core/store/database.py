@@ -5,7 +5,7 @@ import shutil
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 RESERVE_BYTES = 20_000_000
 _READERS = 4
+_GLANCE_SECONDS, _LOOP_SECONDS = 0.1, 1
 _FAILURE_SECONDS = 60
 
 
@@ -46,6 +47,7 @@ class Database:
         self._reads = sessionmaker(self.backend.reading, class_=Session, autoflush=False)
         self._readers = ThreadPoolExecutor(_READERS, "denizen-read")
         self._writer = ThreadPoolExecutor(1, "denizen-write")
+        self._glancing = asyncio.Lock()
         self._failed_until = 0.0
         try:
             self._prepare()
@@ -75,6 +77,35 @@ class Database:
             raise
         self._failed_until = 0
         return result
+
+    async def glance(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A read that every turn makes, that is nearly always short, and that may be run twice.
+
+        SQLite hands the GIL over at each row, so busy threads double the cost of a turn. This is
+        tried on the event loop, and goes to a thread only if it proves slow.
+        """
+
+        def briefly(session: Session) -> T:
+            with sqlite.limited(session.connection(), _GLANCE_SECONDS):
+                return work(session, *args, **kwargs)
+
+        if not self.is_shared:
+            async with self._glancing:
+                await asyncio.sleep(0)  # one in each pass of the loop, so that sockets are served
+                with suppress(sqlite.TooSlow):
+                    return self._transact(self._reads, briefly)
+        return await self.read(work, *args, **kwargs)
+
+    async def jot(
+        self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T:
+        """A short write that every turn makes. Its thread only waits, for the lock and the disk."""
+        if self.is_shared:
+            return await self.write(work, *args, **kwargs)
+        loop = asyncio.get_running_loop()
+        return await self.write(lambda s: _on_loop(loop, partial(work, s, *args, **kwargs)))
 
     async def leads(self, name: str) -> bool:
         """Whether this is the one process that does a thing. It stays so until it ends."""
@@ -132,6 +163,23 @@ class Database:
             with suppress(StoreError):  # a server that has restarted leaves dead connections
                 return begin()
         return begin()
+
+
+def _on_loop(loop: asyncio.AbstractEventLoop, call: Callable[[], T]) -> T:
+    """From another thread, which does the work itself if the loop is held up or has ended."""
+    outcome: Future[T] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(call())
+            except BaseException as error:  # the waiting thread raises it
+                outcome.set_exception(error)
+
+    with suppress(RuntimeError):
+        loop.call_soon_threadsafe(run)
+        wait([outcome], _LOOP_SECONDS)
+    return call() if outcome.cancel() else outcome.result()
 
 
 def batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:

@@ -18,6 +18,7 @@ from denizen.core.store.migrations import upgrade
 
 FILE_NAME = "denizen.db"
 _PATIENCE_SECONDS = 120
+_STEPS_BETWEEN_LOOKS = 20_000
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1")
 _PRAGMAS_FOR_SIZE = ("cache_size=-8000", "journal_size_limit=50000000")
 ADVICE = {
@@ -115,6 +116,25 @@ def explained(path: Path) -> Iterator[None]:
         if code not in ADVICE:
             raise
         raise StoreError(f"{path}: {ADVICE[code]}") from None
+
+
+class TooSlow(Exception):
+    """A statement was given up."""
+
+
+@contextmanager
+def limited(connection: Connection, seconds: float) -> Iterator[None]:
+    raw: Any = connection.connection.driver_connection
+    deadline = time.monotonic() + seconds
+    raw.set_progress_handler(lambda: time.monotonic() > deadline, _STEPS_BETWEEN_LOOKS)
+    try:
+        yield
+    except (DatabaseError, sqlite3.DatabaseError) as error:
+        if time.monotonic() > deadline:  # FTS5 may report an interruption as another error
+            raise TooSlow from error
+        raise
+    finally:
+        raw.set_progress_handler(None, 0)
 
 
 def is_ours(connection: sqlite3.Connection) -> bool:

@@ -62,7 +62,7 @@ class Worker:
         One that came by another surface holds nothing up: a dry run or a chat may never come back.
         """
         first: dict[str, Head] = {}
-        for head in await self.db.read(queue.heads, self._all_quiet):
+        for head in await self.db.glance(queue.heads, self._all_quiet):
             if self._can_take(head):
                 first.setdefault(head.lane, head)
         return [head for head in first.values() if not head.paused]
@@ -133,7 +133,7 @@ class Worker:
     async def _work(self, head: Head) -> None:
         try:
             if bot := self.bots.get(head.bot):
-                job = await bot.db.read(queue.get, head.id)
+                job = await bot.db.glance(queue.get, head.id)
                 current = job.state == "waiting" and job.lane == head.lane
                 if current and self._is_due(job):  # the list may have been stale
                     await self.attempts.make(bot, job)
