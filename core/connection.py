@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime, timedelta
 
@@ -29,11 +28,9 @@ _LEAST_CATCH_UP = timedelta(minutes=1)
 class Connection:
     """The `Host` that an adapter is given."""
 
-    def __init__(
-        self, bot: Bot, name: str, surface: Surface, on_work: Callable[[], None], asked: datetime
-    ) -> None:
+    def __init__(self, bot: Bot, name: str, surface: Surface, asked: datetime) -> None:
         """`asked` is when the operator asked for it, which may be seconds before it can connect."""
-        self.bot, self.name, self.surface, self._on_work = bot, name, surface, on_work
+        self.bot, self.name, self.surface = bot, name, surface
         self._first_start = asked
         self._listening: asyncio.Task[None] | None = None
         self._stopping = False
@@ -46,9 +43,7 @@ class Connection:
         return max(self._first_start, now() - age)
 
     async def receive(self, message: Message) -> None:
-        self.bot.db.require_space()
-        await self.bot.db.jot(inbox.accept, self.bot, self.surface.via, message)
-        self._on_work()
+        await inbox.receive(self.bot, self.surface.via, message)
 
     async def knows(self, message_id: str) -> bool:
         return await self.bot.db.read(inbox.knows, self.bot.name, self.name, message_id)
@@ -96,7 +91,7 @@ class Connection:
             self.needs_operator = False
             await self._wait_to_lead()
             log.info("%s is on %s as %s", self.bot.name, self.name, identity)
-            self._on_work()
+            self.bot.wake()
             if not self._stopping:
                 self._listening = asyncio.create_task(adapter.listen())
                 while not self._listening.done():

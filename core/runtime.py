@@ -126,10 +126,7 @@ class Runtime:
             self.db.locks.release(slot)
 
     async def receive(self, bot: Bot, surface: Surface, message: Message) -> Job | None:
-        self.db.require_space()
-        job = await self.db.jot(inbox.accept, bot, surface.via, message)
-        self.worker.wake()
-        return job
+        return await inbox.receive(bot, surface.via, message)
 
     def every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
         """Run a chore now and at each interval, skipping a tick while the last one still runs."""

@@ -230,7 +230,7 @@ class Service:
                 return
             await self._disconnect(bot.name, name)
         await self.runtime.attach(bot, surface)
-        connection = Connection(bot, name, surface, self.runtime.worker.wake, self._read_at)
+        connection = Connection(bot, name, surface, self._read_at)
         self.connections[bot.name, name] = (connection, asyncio.create_task(connection.run()))
 
     async def _disconnect(self, bot: str, platform: str) -> None:

@@ -40,7 +40,7 @@ async def backfill(bot: Bot, since: str | None) -> None:
 async def load_past(bot: Bot, name: str, platform: Platform, since: datetime | None) -> None:
     """It logs in but never listens, so it takes no event from a bot that is running."""
     secrets.register(platform)
-    adapter = platform.adapter(Connection(bot, name, Surface(name, platform), lambda: None, now()))
+    adapter = platform.adapter(Connection(bot, name, Surface(name, platform), now()))
     try:
         await adapter.connect()
         read, new = await _store(bot, name, adapter.past(since))

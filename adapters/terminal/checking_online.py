@@ -62,7 +62,7 @@ async def _ask(settings: SingleModel) -> str:
 
 async def _log_in(bot: Bot, name: str, platform: Platform) -> str:
     secrets.register(platform)
-    host = Connection(bot, name, Surface(name, platform), lambda: None, now())
+    host = Connection(bot, name, Surface(name, platform), now())
     adapter = platform.adapter(host)
     try:
         async with asyncio.timeout(_LOGIN_SECONDS):

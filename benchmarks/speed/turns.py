@@ -59,6 +59,10 @@ class Timed:
 @asynccontextmanager
 async def timed(folder: Path, api_base: str, warm_up: int = _WARM_UP) -> AsyncIterator[Timed]:
     gc.set_threshold(20_000)  # as the commands do
+    for path in folder.glob("data/denizen.db"):  # into the page cache, as a running bot's would be
+        with path.open("rb") as file:
+            while file.read(1 << 24):
+                pass
     with closing(Runtime(load_config(configure(folder, api_base)))) as runtime:
         bot = Timed(runtime, await runtime.open_bot(BOT))
         await runtime.attach(bot.bot, bot.surface)

@@ -17,6 +17,15 @@ def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
     return f"{'message' if addressed else 'context'}:{platform}:{message_id}"
 
 
+async def receive(bot: Bot, via: str, message: Message) -> Job | None:
+    bot.db.require_space()
+    job = await bot.db.jot(accept, bot, via, message)
+    if job and job.kind == "reply" and bot.settings.recall and not bot.db.is_shared:
+        bot.index.expect(message.text)  # its turn is most likely about to start, and here
+    bot.wake()
+    return job
+
+
 def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None:
     """None if the message was seen before, or comes from someone who is not heard."""
     addressed = message.addressed and message.author != "self"

@@ -99,7 +99,7 @@ async def running(site, wall):
     async with site.open() as talk:
         talk.surface = Surface("wall", Narrow(), "live", wall)
         await talk.runtime.attach(talk.bot, talk.surface)
-        talk.host = Connection(talk.bot, "slack", talk.surface, talk.runtime.worker.wake, now())
+        talk.host = Connection(talk.bot, "slack", talk.surface, now())
         yield talk
 
 
