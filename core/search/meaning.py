@@ -17,7 +17,8 @@ from denizen.core.store.tables import Entry, Vector
 _OVERFETCH = (1.3, 20)
 _FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
 _PAGE = 5000
-_THEIR_SHARE, _THEIR_NEWEST = 0.8, 20  # for each candidate
+_THEIR_NEWEST = 20  # for each candidate
+_THEIR_BEST = 120  # even in a quick search: a fact in other words is seldom among the nearest
 
 _VECTORS = (
     select(Vector.entry_id, Vector.data, Vector.id)
@@ -89,7 +90,7 @@ def of_people(
     """The best of what these accounts said, or were told, lately."""
     theirs = {"accounts": accounts, "most": count * _THEIR_NEWEST}
     rows = _THEIRS.all(session, where, bytes=query.nbytes, **theirs)
-    return _best(_score(rows, query), int(count * _THEIR_SHARE))
+    return _best(_score(rows, query), _THEIR_BEST)
 
 
 def _score_newest(session: Session, query: Vectors, where: Filter, after: int, most: int) -> Scores:
