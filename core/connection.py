@@ -83,8 +83,9 @@ class Connection:
 
     async def _serve(self, adapter: Adapter) -> None:
         try:
-            identity = await adapter.connect()
             key, first = f"first-start:{self.name}", self._first_start.isoformat()
+            await self.bot.db.read(state.load, self.bot.name, key)  # no logins while it is down
+            identity = await adapter.connect()
             saved = await self.bot.db.write(state.setdefault, self.bot.name, key, first)
             self._first_start = datetime.fromisoformat(saved)
             self.surface.adapter, self.surface.problem = adapter, None
@@ -100,6 +101,7 @@ class Connection:
                         raise StoreError("its lock was lost, so another process may take over")
                 if not self._listening.cancelled():
                     self._listening.result()
+                if not self._stopping:
                     raise ConnectionError("the connection ended")
             await asyncio.Future()
         finally:

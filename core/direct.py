@@ -121,13 +121,11 @@ class Direct(Surface):
     def watcher(self) -> Watcher | None:  # type: ignore[override]
         return _watcher.get()
 
-    async def submit(
-        self, runtime: Runtime, bot: Bot, message: Message, callback: str | None = None
-    ) -> Outcome:
+    async def submit(self, bot: Bot, message: Message, callback: str | None = None) -> Outcome:
         """Returns once the message is on disk."""
         route = {"key": _key(message), "id": message.id, "room": message.room, "callback": callback}
         route |= self._back_by if self._answers.is_awaited(route) else {}
-        await runtime.receive(bot, self, message.model_copy(update={"route": route}))
+        await inbox.receive(bot, self.via, message.model_copy(update={"route": route}))
         return await bot.db.glance(_outcome, bot.name, message)
 
     async def ask(
@@ -145,7 +143,7 @@ class Direct(Surface):
         try:
             # One at a time for a speaker, or a batch would leave all callers but one unanswered.
             async with self._speaking.setdefault(seat, asyncio.Lock()):
-                outcome, pause = await self.submit(runtime, bot, message), 0.01
+                outcome, pause = await self.submit(bot, message), 0.01
                 while outcome.status == "waiting" and time.monotonic() < deadline:
                     if outcome.is_stuck or outcome.job in runtime.worker.stuck:
                         break

@@ -30,12 +30,11 @@ from denizen.core.errors import OperatorError, TryLater
 from denizen.core.events import handling, reminders, schedules, wiring
 from denizen.core.explain import retention
 from denizen.core.memory import rewriting, scrubbing
-from denizen.core.message import Message
 from denizen.core.search.chroma import ChromaFolder, ChromaServer
 from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
-from denizen.core.store.tables import Job, now
+from denizen.core.store.tables import now
 from denizen.core.transfer.whole_store import require_moved
 from denizen.core.work import inbox, queue, sending
 from denizen.core.work.attempts import Handler
@@ -108,8 +107,10 @@ class Runtime:
         if bot := self.bots.pop(name, None):
             await self._close_abilities(bot)
 
-    async def attach(self, bot: Bot, surface: Surface) -> None:
+    async def attach(self, bot: Bot, surface: Surface, slot: str | None = None) -> None:
         """From now on, this process does the bot's work that came in by this surface."""
+        if slot:  # a process that was paused may have lost it to another
+            surface.leads = lambda: self.db.locks.holds(slot)
         bot.surfaces[surface.via] = surface
         await self.db.write(queue.end_backoffs, bot.name, surface.via)
         self.worker.wake()
@@ -124,9 +125,6 @@ class Runtime:
             yield slot
         finally:
             self.db.locks.release(slot)
-
-    async def receive(self, bot: Bot, surface: Surface, message: Message) -> Job | None:
-        return await inbox.receive(bot, surface.via, message)
 
     def every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
         """Run a chore now and at each interval, skipping a tick while the last one still runs."""

@@ -64,6 +64,7 @@ class Service:
         self._saved_env = read_env(runtime.config.folder, {})
         self._read_at = now()
         self._ever_connected = False
+        self._vacant: set[str] = set()
 
     async def run(self, stop: asyncio.Event) -> None:
         """Until `stop` is set; then the turns in hand are finished and posted."""
@@ -119,16 +120,19 @@ class Service:
         surface = Direct("http", dry_run=self.dry_run)
         await self.runtime.attach(bot, surface)
         if bot.db.is_shared:
-            await self.runtime.attach(bot, surface.way_back(self._slot))
+            await self.runtime.attach(bot, surface.way_back(self._slot), self._slot)
         return surface
 
     async def _adopt_orphans(self) -> None:
         """An answer that waits for a process that has died can go out from any."""
         db = self.runtime.db
+        before, self._vacant = self._vacant, set()
         for slot in await db.read(outbox.awaited_slots) - {self._slot}:
             if await db.leads(slot):
                 try:
-                    await db.write(outbox.free_from, slot)
+                    self._vacant.add(slot)
+                    if slot in before:  # all are vacant for a moment after Postgres restarts
+                        await db.write(outbox.free_from, slot)
                 finally:
                     await asyncio.to_thread(db.locks.release, slot)
 

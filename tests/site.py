@@ -20,6 +20,7 @@ from denizen.core.message import Message
 from denizen.core.models.library import load_litellm
 from denizen.core.runtime import Runtime
 from denizen.core.store.database import Database
+from denizen.core.work import inbox
 from tests.launcher import FORKED, clean_env
 from tests.standins.model import EMBEDDER, KEY
 
@@ -139,7 +140,7 @@ class Talk:
         """Put a message in the inbox; by default a DM."""
         fields = {"id": f"m{next(_ids)}", "platform": "slack", "name": user.title()} | fields
         message = Message(user=user, text=text, route={"id": fields["id"]}, **fields)
-        await self.runtime.receive(self.bot, self.surface, message)
+        await inbox.receive(self.bot, self.surface.via, message)
         return message
 
     async def say(self, text, user="ada", **fields):

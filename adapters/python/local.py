@@ -78,7 +78,7 @@ async def working(name: str, config: Path) -> AsyncIterator[tuple[Runtime, Bot, 
     try:
         with runtime.slot("python") as slot:
             bot, surface = await runtime.open_bot(name), Direct(slot)
-            await runtime.attach(bot, surface)
+            await runtime.attach(bot, surface, slot)
             async with runtime.working():
                 yield runtime, bot, surface
     finally:

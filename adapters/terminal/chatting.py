@@ -25,7 +25,7 @@ from denizen.core.message import Message
 from denizen.core.platform import Post
 from denizen.core.runtime import Runtime
 from denizen.core.tools.settings import check_tools
-from denizen.core.work import queue
+from denizen.core.work import inbox, queue
 
 _PROMPT = "you: "
 
@@ -90,7 +90,7 @@ async def chat(runtime: Runtime, bot: Bot, person: str | None) -> None:
             while (text := await next_blocking(typed)) is not None:
                 key, screen.replied = uuid.uuid4().hex[:16], False
                 message = Message(id=key, platform=PLATFORM, user=person, name=person, text=text)
-                await runtime.receive(bot, surface, message)
+                await inbox.receive(bot, surface.via, message)
                 if await _await_replies(runtime, bot, screen) and not screen.replied:
                     note(f"({await _why_silent(bot, surface)})")
         heads = await runtime.worker.heads()

@@ -17,7 +17,7 @@ from denizen.core.errors import OperatorError
 from denizen.core.platform import Post
 from denizen.core.runtime import Runtime
 from denizen.core.tools.settings import check_tools
-from denizen.core.work import queue
+from denizen.core.work import inbox, queue
 
 
 async def simulate(runtime: Runtime, bot: Bot, file: Path | None, concurrency: int) -> None:
@@ -30,7 +30,7 @@ async def simulate(runtime: Runtime, bot: Bot, file: Path | None, concurrency: i
         messages = iter(lines)
         await _wait_for_replies(runtime, bot, concurrency - 1)  # what an earlier run left
         while (message := await next_blocking(messages)) is not None:
-            await runtime.receive(bot, surface, message)
+            await inbox.receive(bot, surface.via, message)
             await _wait_for_replies(runtime, bot, concurrency - 1)
         if await _wait_for_replies(runtime, bot, 0):
             await finish_background(runtime)

@@ -87,7 +87,7 @@ async def attended(
     """Two commands at once get two surfaces; a later one takes over what the first left undone."""
     with runtime.slot(mode) as slot:
         surface = Surface(slot, Terminal(), mode, Printer(show), watcher)
-        await runtime.attach(bot, surface)
+        await runtime.attach(bot, surface, slot)
         for other in await open_downstream(runtime, bot):
             await runtime.attach(other, replace(surface, watcher=None))
         async with runtime.working():

@@ -109,7 +109,7 @@ def router(service: Service) -> APIRouter:
         bot, message = running_bot(service, name), line.message()
         surface = await service.direct(bot)
         if line.callback:
-            outcome = await surface.submit(service.runtime, bot, message, str(line.callback))
+            outcome = await surface.submit(bot, message, str(line.callback))
         else:
             outcome = await surface.ask(service.runtime, bot, message, seconds=wait)
         response.status_code = 200 if outcome.status == "done" else 202

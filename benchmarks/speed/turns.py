@@ -22,7 +22,7 @@ from denizen.core.message import Message
 from denizen.core.runtime import HANDLERS, Runtime
 from denizen.core.service import warm
 from denizen.core.store.tables import Job
-from denizen.core.work import queue
+from denizen.core.work import inbox, queue
 
 _ROUNDS, _IN_A_ROUND, _WARM_UP = 10, 20, 20
 
@@ -39,7 +39,7 @@ class Timed:
     async def turn(self, message: Message) -> float:
         answered = self._answered[message.id] = asyncio.get_running_loop().create_future()
         started = time.perf_counter()
-        await self.runtime.receive(self.bot, self.surface, message)
+        await inbox.receive(self.bot, self.surface.via, message)
         return await answered - started
 
     async def rest(self) -> None:

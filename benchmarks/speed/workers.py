@@ -43,7 +43,7 @@ async def _rate(
         total = workers * _AT_ONCE * int(_ROUNDS / seconds**0.5)
         await runtime.db.write(brakes.set_paused, BOT, True)
         for message in messages(total, longest_thread=1):
-            await surface.submit(runtime, bot, message.model_copy(update={"thread": message.id}))
+            await surface.submit(bot, message.model_copy(update={"thread": message.id}))
         while (folder / "log").read_text().count("Ready to think") < workers:
             await asyncio.sleep(0.5)
         await runtime.db.write(brakes.set_paused, BOT, False)

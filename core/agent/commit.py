@@ -19,7 +19,15 @@ from denizen.core.store.tables import Conversation, Entry, Source, Turn
 from denizen.core.work import queue
 
 _BEHIND_A_SUMMARY = 10
+_LIGHT_CHARACTERS = 20_000
 _FOLDED = col(Entry.place) <= given("through")
+
+
+def is_light(scene: Scene, reply: str) -> bool:
+    """Whether its commit is sure to be short. Finding whose words it repeats may not be."""
+    does_more = scene.summaries or scene.draft.edits or scene.draft.passages or scene.on_commit
+    texts = [scene.message.text, reply, *(entry.text or "" for entry in scene.read.values())]
+    return not does_more and sum(map(len, texts)) < _LIGHT_CHARACTERS
 
 
 def may_commit(session: Session, scene: Scene) -> bool:

@@ -8,7 +8,14 @@ from sqlmodel import Session
 
 from denizen.core.agent import attachments, background, context, listening, output, plain_context
 from denizen.core.agent.ability import Offer
-from denizen.core.agent.commit import author_of, may_commit, record_reply, record_said, record_turn
+from denizen.core.agent.commit import (
+    author_of,
+    is_light,
+    may_commit,
+    record_reply,
+    record_said,
+    record_turn,
+)
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt, chat
@@ -50,7 +57,8 @@ async def reply(bot: Bot, job: Job) -> None:
 
 async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
     scene = await bot.db.glance(load, bot, batch, images)
-    await bot.db.jot(commit, scene, await compose(scene))
+    text = await compose(scene)
+    await (bot.db.jot if is_light(scene, text) else bot.db.write)(commit, scene, text)
 
 
 async def compose(scene: Scene) -> str:

@@ -31,7 +31,7 @@ _USUAL_LAG = 2000  # after a rush; it needs no progress bar
 _FILES, _NOT_FILES = Filter(col(Entry.kind) == "file"), Filter(col(Entry.kind) != "file")
 _FILE_BATCH = 1  # their passages are long, and a query may have to wait behind a batch
 _LULL_SECONDS, _GIVE_WAY_SECONDS, _RUSH_SECONDS = 0.25, 2, 10
-_EXPECTED_SECONDS = 5
+_EXPECTED_SECONDS, _MOST_EXPECTED = 5, 4
 _CHROMA_BATCH = 2000
 _ANSWER_SECONDS, _REST_SECONDS = 5, 10
 
@@ -120,7 +120,8 @@ class VectorIndex:
 
     def expect(self, query: str) -> None:
         """Start on a query's vector now, while the caller gets ready to search."""
-        if query.strip() and query not in self._expected and not self.is_rushed():
+        is_busy = self.is_rushed() or len(self._expected) >= _MOST_EXPECTED
+        if query.strip() and query not in self._expected and not is_busy:
             task = self._expected[query] = asyncio.create_task(self.embedder.query(query))
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
             asyncio.get_running_loop().call_later(

@@ -1,4 +1,4 @@
-"""Open the store, and run transactions off the event loop."""
+"""Open the store, and run its transactions."""
 
 import asyncio
 import shutil
@@ -27,7 +27,7 @@ T = TypeVar("T")
 RESERVE_BYTES = 20_000_000
 _READERS = 4
 _GLANCE_SECONDS, _LOOP_SECONDS = 0.1, 1
-_FAILURE_SECONDS = 60
+_SLOW_SECONDS, _FAILURE_SECONDS = 5, 60
 
 
 class Database:
@@ -48,6 +48,7 @@ class Database:
         self._readers = ThreadPoolExecutor(_READERS, "denizen-read")
         self._writer = ThreadPoolExecutor(1, "denizen-write")
         self._glancing = asyncio.Lock()
+        self._slow_until: dict[str, float] = {}
         self._failed_until = 0.0
         try:
             self._prepare()
@@ -91,11 +92,12 @@ class Database:
             with sqlite.limited(session.connection(), _GLANCE_SECONDS):
                 return work(session, *args, **kwargs)
 
-        if not self.is_shared:
+        if not self.is_shared and time.monotonic() > self._slow_until.get(work.__qualname__, 0):
             async with self._glancing:
                 await asyncio.sleep(0)  # one in each pass of the loop, so that sockets are served
                 with suppress(sqlite.TooSlow):
                     return self._transact(self._reads, briefly)
+            self._slow_until[work.__qualname__] = time.monotonic() + _SLOW_SECONDS
         return await self.read(work, *args, **kwargs)
 
     async def jot(

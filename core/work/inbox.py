@@ -20,7 +20,8 @@ def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
 async def receive(bot: Bot, via: str, message: Message) -> Job | None:
     bot.db.require_space()
     job = await bot.db.jot(accept, bot, via, message)
-    if job and job.kind == "reply" and bot.settings.recall and not bot.db.is_shared:
+    answerable = job and (job.kind, job.state) == ("reply", "waiting")
+    if answerable and bot.settings.recall and not bot.db.is_shared:
         bot.index.expect(message.text)  # its turn is most likely about to start, and here
     bot.wake()
     return job

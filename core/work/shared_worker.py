@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
+import procrastinate.worker
 from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnector, jobs
 from procrastinate.exceptions import ConnectorException, UniqueViolation
 from procrastinate.manager import JobManager, NotificationCallback
@@ -110,34 +111,33 @@ class SharedWorker(Worker):
 
     async def _keep_pool(self, pool: str) -> None:
         """A worker stops when Postgres goes away, and its queues are fixed when it starts."""
-        current, serving = None, None
         while True:
-            queues = sorted(self._queues(pool))
-            if current and serving != queues:
-                current.cancel()  # it finishes the jobs that it has
-            if queues and (current is None or current.done() or serving != queues):
-                current, serving = asyncio.create_task(self._run_pool(pool, queues)), queues
-                self._workers.add(current)
-                current.add_done_callback(self._workers.discard)
+            if queues := sorted(self._queues(pool)):
+                fetcher = self._fetcher(pool, queues)
+                self._workers.add(running := asyncio.create_task(fetcher.run_while_connected()))
+                running.add_done_callback(self._workers.discard)
+                while not fetcher.is_ending and queues == sorted(self._queues(pool)):
+                    await asyncio.sleep(POLL_SECONDS)
+                if not fetcher.is_ending:
+                    running.cancel()  # it finishes the jobs that it has, beside the next
+                    continue
             await asyncio.sleep(POLL_SECONDS)
 
-    async def _run_pool(self, pool: str, queues: list[str]) -> None:
+    def _fetcher(self, pool: str, queues: list[str]) -> "_Fetcher":
         limits = {"turns": self.limit, "background": BACKGROUND_AT_ONCE, "quick": _QUICK_AT_ONCE}
-        try:
-            await self._app.run_worker_async(
-                name=pool,
-                queues=queues,
-                concurrency=limits[pool],
-                delete_jobs="always",
-                install_signal_handlers=False,
-                listen_notify=pool != "background",  # each listener takes a connection
-                fetch_job_polling_interval=POLL_SECONDS / 2,
-                abort_job_polling_interval=3600,
-                update_heartbeat_interval=TAKEOVER_SECONDS / 5,
-                stalled_worker_timeout=TAKEOVER_SECONDS,
-            )
-        except ConnectorException as error:
-            log.debug("a worker starts again: %s", first_line(error.__cause__ or error))
+        return _Fetcher(
+            self._app,
+            name=pool,
+            queues=queues,
+            concurrency=limits[pool],
+            delete_jobs="always",
+            install_signal_handlers=False,
+            listen_notify=pool != "background",  # each listener takes a connection
+            fetch_job_polling_interval=POLL_SECONDS / 2,
+            abort_job_polling_interval=3600,
+            update_heartbeat_interval=TAKEOVER_SECONDS / 5,
+            stalled_worker_timeout=TAKEOVER_SECONDS,
+        )
 
     def _queues(self, pool: str) -> dict[str, tuple[str, str, str]]:
         return {
@@ -156,6 +156,23 @@ class SharedWorker(Worker):
             for name, (kind, bot, via) in self._queues(pool).items()
             if self._serves(bot, via, outgoing=kind == "posts")
         }
+
+
+class _Fetcher(procrastinate.worker.Worker):
+    is_ending = False
+    """It fetches no more, though the jobs that it has may go on for long."""
+
+    async def run_while_connected(self) -> None:
+        try:
+            await self.run()  # type: ignore[no-untyped-call]
+        except ConnectorException as error:
+            log.debug("a worker starts again: %s", first_line(error.__cause__ or error))
+        finally:
+            self.is_ending = True
+
+    async def _shutdown(self, side_tasks: list[asyncio.Task[Any]]) -> None:
+        self.is_ending = True
+        await super()._shutdown(side_tasks)
 
 
 class _Manager(JobManager):

@@ -8,6 +8,7 @@ import pytest
 from denizen.core.errors import OperatorError
 from denizen.core.store import state
 from denizen.core.store.sqlite import FileLocks
+from denizen.core.work import inbox
 from tests.operating import OWNER, answers, cli, live, queued
 from tests.standins.model import call
 from tests.support import eventually
@@ -20,7 +21,7 @@ def file(tmp_path):
 
 async def redeliver(moss, *messages):
     for message in messages:
-        await moss.runtime.receive(moss.bot, moss.surface, message)
+        await inbox.receive(moss.bot, moss.surface.via, message)
     await moss.settle()
 
 

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from denizen.core.work import brakes
+from denizen.core.work import brakes, inbox
 from tests.core.work.test_delivery import Wall, drained, running
 from tests.rooms import Slow, history, piling_up
 from tests.site import CHANNEL
@@ -29,7 +29,7 @@ async def send_together(moss):
 
 async def redeliver(moss, messages):
     for message in messages:
-        await moss.runtime.receive(moss.bot, moss.surface, message)
+        await inbox.receive(moss.bot, moss.surface.via, message)
 
 
 async def test_a_stop_during_the_turn_loses_none_and_a_newcomer_joins_them(site, model, wall):

@@ -3,7 +3,6 @@
 import asyncio
 import threading
 from contextlib import asynccontextmanager
-from types import SimpleNamespace
 
 import pytest
 from sqlmodel import select
@@ -15,7 +14,7 @@ from denizen.core.errors import Gone, Refused, TryLater
 from denizen.core.message import Message
 from denizen.core.platform import Adapter, Receipt
 from denizen.core.store.tables import Entry, Line, now
-from denizen.core.work import brakes, queue, retries
+from denizen.core.work import brakes, inbox, queue, retries
 from tests.site import CHANNEL
 from tests.standins.model import Failure, call
 from tests.support import eventually
@@ -325,7 +324,7 @@ async def test_with_one_turn_at_a_time_rooms_take_turns(site, model, wall):
 
 async def test_work_left_by_a_surface_that_is_gone_blocks_nothing(bot, wall):
     left = Message(id="left", platform="slack", user="ada", text="from a dry run")
-    await bot.runtime.receive(bot.bot, SimpleNamespace(via="absent"), left)
+    await inbox.receive(bot.bot, "absent", left)
     await bot.send("hello")
     await eventually(lambda: wall.posts)
     assert wall.texts == ["re hello"]

@@ -136,7 +136,7 @@ async def test_one_conversation_on_two_surfaces_is_answered_in_order(site, model
         await talks[0].send("first", "a")
         await eventually(lambda: model.requests)
         second = Message(id="2", platform="slack", user="a", text="second")
-        await other.submit(talks[1].runtime, talks[1].bot, second)
+        await other.submit(talks[1].bot, second)
         assert len(site.sql("SELECT DISTINCT lane FROM job WHERE kind = 'reply'")) == 1
         await eventually(lambda: not [lock for _, lock in site.sql(DRAINS) if "http" in lock])
         assert len(model.requests) == 1
@@ -174,7 +174,7 @@ async def test_an_answer_for_a_dead_process_is_given_by_a_live_one(site, model):
     with closing(site.runtime()) as runtime:
         bot, stop = await runtime.open_bot("moss"), asyncio.Event()
         service = Service(runtime, serves_http=False)
-        await runtime.receive(bot, surface, message.model_copy(update={"route": route}))
+        await inbox.receive(bot, surface.via, message.model_copy(update={"route": route}))
         running = asyncio.create_task(service.run(stop))
         await eventually(lambda: service.loaded)
         async with asyncio.timeout(120):
@@ -197,3 +197,31 @@ async def test_a_worker_that_starts_during_an_outage_works_after_it(site, server
             async with asyncio.timeout(120):
                 message = Message(id="1", platform="web", user="ada", text="hi")
                 assert await surface.reply(runtime, bot, message) == "Noted."
+
+
+async def test_a_long_turn_holds_up_no_other_after_postgres_restarts(site, servers, model):
+    may_end = asyncio.Event()
+
+    async def answer(request):
+        await eventually(lambda: request.said != "slow" or may_end.is_set())
+        return request.said
+
+    model.always["reply"] = answer
+    async with site.open() as moss:
+        await moss.send("slow", "a")
+        await eventually(lambda: model.requests)
+        servers.postgres.stop()
+        servers.postgres.start()
+        await asyncio.sleep(2)  # for each worker to meet a dead connection
+        await moss.send("quick", "b")
+        await eventually(lambda: "quick" in posted([moss]))
+        may_end.set()
+        await eventually(lambda: "slow" in posted([moss]))
+
+
+async def test_a_process_that_has_lost_its_slot_posts_nothing_there(site):
+    with closing(site.runtime()) as runtime, runtime.slot("python") as slot:
+        await runtime.attach(await runtime.open_bot("moss"), surface := Direct(slot), slot)
+        assert surface.can_post
+        runtime.db.locks.release(slot)
+        assert not surface.can_post
