@@ -36,9 +36,7 @@ _LISTED = one_of(Piece.id, given("ids"))
 _DATA = Prepared(select(Piece.id, Piece.data).where(_LISTED))
 _LAST = Prepared(select(func.max(Piece.id)))
 _ADD = Prepared(insert(Piece).inline())
-_COUNT = Prepared(
-    update(Piece).where(col(Piece.id) == given("key")).values(uses=col(Piece.uses) + given("by"))
-)
+_COUNT = Prepared(update(Piece).where(_LISTED).values(uses=col(Piece.uses) + given("by")))
 _DROP_UNUSED = Prepared(
     delete(Piece).where(_LISTED, col(Piece.uses) == 0).returning(col(Piece.data))
 )
@@ -75,9 +73,14 @@ def get(session: Session, piece_id: int) -> bytes:
 def release(session: Session, piece_ids: Iterable[int]) -> None:
     released = Counter(piece_ids)
     while released:
-        _COUNT.for_each(session, ({"key": key, "by": -times} for key, times in released.items()))
+        _add_uses(session, {key: -times for key, times in released.items()})
         unused = _DROP_UNUSED.column(session, ids=released)
         released = Counter(child for data in unused for child in _children(data))
+
+
+def _add_uses(session: Session, changes: dict[int, int]) -> None:
+    for by in set(changes.values()):
+        _COUNT.all(session, by=by, ids=[key for key, its in changes.items() if its == by])
 
 
 def _tree(data: bytes) -> _Node:
@@ -119,7 +122,7 @@ def _store(session: Session, roots: list[_Node]) -> list[int]:
         new.update((node.digest, node) for node in missing)
         level = [child for node in missing for child in node.children]
     uses = Counter(n.digest for n in chain(roots, *(node.children for node in new.values())))
-    _COUNT.for_each(session, ({"key": key, "by": uses[digest]} for digest, key in ids.items()))
+    _add_uses(session, {key: uses[digest] for digest, key in ids.items()})
     # There is one writer at a time, so ids can be given here, and all be added at once.
     ids.update(zip(new, count((_LAST.value(session) or 0) + 1)))
     _ADD.for_each(
