@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 import httpx
 from pydantic import JsonValue
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, or_, select
 
 from denizen.core.bot import INSIDE, Bot, Surface, Watcher
 from denizen.core.dry_run import DryRun
@@ -179,18 +179,11 @@ def _outcome(session: Session, bot: str, message: Message) -> Outcome:
     job = queue.find(session, bot, key)
     if job is None:
         return Outcome("done")
-    posts = select(Job).where(
-        col(Job.state).in_(["waiting", "held", "parked"]),
-        col(Job.kind).in_(["post", "notice"]),
-        Job.conversation_id == job.conversation_id,
-    )
-    ours = [post for post in session.exec(posts) if post.payload.get("route", {}).get("key") == key]
-    for one in (job, *ours):
-        if one.state != "done":
-            heads = queue.heads_of(session, one.lane) if one.state == "waiting" else []
-            paused = any(head.paused for head in heads if head.via == one.via)
-            reason, stuck = _PAUSED if paused else one.reason, paused or one.attempts >= PATIENCE
-            return Outcome(one.state, None, reason, one.id, stuck)  # type: ignore[arg-type]
+    if one := job if job.state != "done" else _unsent_answer(session, job):
+        heads = queue.heads_of(session, one.lane) if one.state == "waiting" else []
+        paused = any(head.paused for head in heads if head.via == one.via)
+        reason, stuck = _PAUSED if paused else one.reason, paused or one.attempts >= PATIENCE
+        return Outcome(one.state, None, reason, one.id, stuck)  # type: ignore[arg-type]
     said = history.find(session, bot, message.platform, message.id)
     if said is None or said.turn_id is None or said.account != message.account:
         return Outcome("done", reason=job.reason)
@@ -202,6 +195,16 @@ def _outcome(session: Session, bot: str, message: Message) -> Outcome:
     )
     text = session.exec(reply).first()
     return Outcome("done", text and redact(text), job.reason)
+
+
+def _unsent_answer(session: Session, job: Job) -> Job | None:
+    posts = select(Job).where(
+        col(Job.state).in_(["waiting", "held", "parked"]),
+        or_(*(col(Job.lane).startswith(f"{kind}:") for kind in ("post", "notice"))),
+        Job.conversation_id == job.conversation_id,
+    )
+    found = session.exec(posts.order_by(col(Job.id) + 0))
+    return next((one for one in found if one.payload.get("route", {}).get("key") == job.key), None)
 
 
 async def _call_back(url: httpx.URL, line: Mapping[str, JsonValue], key: str) -> None:

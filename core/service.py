@@ -1,9 +1,11 @@
 """`denizen run`: every bot on its platforms, following the bot files as they change."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
+import sys
 from contextlib import suppress
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -31,6 +33,7 @@ GRACE_SECONDS = 60
 _RELOAD_SECONDS = 2
 _LOGIN_SECONDS = 5
 _ORPHAN_SECONDS = 5
+_TRIM_SECONDS = 20
 _RUN = "run"
 
 
@@ -44,6 +47,12 @@ async def warm(runtime: Runtime) -> None:
     """Load what the first turn would otherwise wait for."""
     await asyncio.gather(runtime.index.embedder.load(), asyncio.to_thread(load_litellm))
     gc.freeze()  # or each full collection walks the libraries' million objects
+
+
+async def _give_memory_back() -> None:
+    """glibc keeps what its threads have freed: at full size, about 100 MB."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        await asyncio.to_thread(trim, 0)
 
 
 class Service:
@@ -86,6 +95,7 @@ class Service:
             self.loaded = True
             helpers.append(asyncio.create_task(self._warm_up()))
             self.runtime.every(_RELOAD_SECONDS, self._follow_files)
+            self.runtime.every(_TRIM_SECONDS, _give_memory_back)
             if self.runtime.db.is_shared:
                 self.runtime.every(_ORPHAN_SECONDS, self._adopt_orphans)
             async with self.runtime.working():

@@ -127,6 +127,7 @@ async def memory(folder: Path, api_base: str, turns: int) -> dict[str, float]:
             await asyncio.gather(*(one_after_another() for _ in range(_AT_ONCE)))
 
         await talk(turns // 20)
+        began = time.perf_counter()
         warm = megabytes("VmRSS")
         await talk(turns)
         return {
@@ -134,4 +135,5 @@ async def memory(folder: Path, api_base: str, turns: int) -> dict[str, float]:
             f"after {turns:,} turns": megabytes("VmRSS"),
             "growth, %": (megabytes("VmRSS") / warm - 1) * 100,
             "peak MB": megabytes("VmHWM"),
+            "turns a second": turns / (time.perf_counter() - began),
         }

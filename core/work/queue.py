@@ -44,6 +44,9 @@ _COLUMNS: list[Any] = [*(getattr(Job, name) for name in Head._fields[:-1]), _IS_
 _HEADS = select(*_COLUMNS).select_from(Job).outerjoin(Conversation).order_by(Job.id)
 _FIRST = select(func.min(Job.id)).where(Job.state == "waiting").correlate(None)
 _EVERY_HEAD = Prepared(_HEADS.where(col(Job.id).in_(_FIRST.group_by(Job.lane, Job.via))))
+# Told by the lane, which is in the index, so that thousands of waiting jobs cost next to nothing.
+_AWAITED = _FIRST.where(*(~col(Job.lane).startswith(f"{kind}:") for kind in BACKGROUND))
+_AWAITED_HEADS = Prepared(_HEADS.where(col(Job.id).in_(_AWAITED.group_by(Job.lane, Job.via))))
 _NEAR = or_(Job.due < given("soon"), col(Job.kind).not_in(BACKGROUND))
 _IN_LANE = _FIRST.where(Job.lane == given("lane")).group_by(Job.via)
 _LANES_HEADS = Prepared(_HEADS.where(col(Job.id).in_(_IN_LANE)))
@@ -82,6 +85,11 @@ def heads(session: Session, with_distant: bool = True) -> list[Head]:
     """
     near = None if with_distant else Filter(_NEAR, soon=now() + timedelta(seconds=2))
     return list(map(Head._make, _EVERY_HEAD.all(session, near)))
+
+
+def awaited_heads(session: Session) -> list[Head]:
+    """All but background work."""
+    return list(map(Head._make, _AWAITED_HEADS.all(session)))
 
 
 def heads_of(session: Session, lane: str) -> list[Head]:

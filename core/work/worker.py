@@ -20,6 +20,7 @@ POLL_SECONDS = 1  # for what other processes add
 BACKGROUND_AT_ONCE = 4
 _A_FEW = 4
 _REST = 3  # times as long as a look at the queue took, so that a long one is read less often
+_BACKGROUND_REST = 30  # likewise: each recent conversation has such a job waiting
 
 
 class Worker:
@@ -42,27 +43,37 @@ class Worker:
         return sum(_pool(head) == "reply" for head, _ in self._active.values()) > _A_FEW
 
     async def run(self) -> None:
+        background_at = 0.0
         while True:
             self._wake.clear()
             started = time.monotonic()
+            background = self._all_quiet or started >= background_at
             try:
-                heads = await self.heads()
+                heads = await self.heads(background=background)
                 await self._dispatch([head for head in heads if self._is_ready(head)])
             except Exception as error:  # the edge of the queue, without which nothing is answered
                 self._report(error)
                 heads = []
+            took = time.monotonic() - started
+            if background:
+                background_at = started + min(POLL_SECONDS, _BACKGROUND_REST * took)
             if len(heads) > self.limit:
-                await asyncio.sleep(min(0.1, _REST * (time.monotonic() - started)))
+                await asyncio.sleep(min(0.1, _REST * took))
             waits = [(head.due - now()).total_seconds() for head in heads if head.due > now()]
-            await _briefly(self._wake, min([POLL_SECONDS, *waits]))
+            waits.append(POLL_SECONDS if background else background_at - time.monotonic())
+            await _briefly(self._wake, min(waits))
 
-    async def heads(self) -> list[Head]:
+    async def heads(self, *, background: bool = True) -> list[Head]:
         """The next job of each lane that is this process's to do.
 
         One that came by another surface holds nothing up: a dry run or a chat may never come back.
         """
         first: dict[str, Head] = {}
-        for head in await self.db.glance(queue.heads, self._all_quiet):
+        if background:
+            found = await self.db.glance(queue.heads, self._all_quiet)
+        else:
+            found = await self.db.glance(queue.awaited_heads)
+        for head in found:
             if self._can_take(head):
                 first.setdefault(head.lane, head)
         return [head for head in first.values() if not head.paused]
