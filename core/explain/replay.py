@@ -135,7 +135,8 @@ class _Rehearsal:
     """The store, with every write undone but that of spend, whatever an ability may try."""
 
     def __init__(self, db: Database) -> None:
-        self._db, self.read, self.folder = db, db.read, db.folder
+        self._db, self.folder = db, db.folder
+        self.read, self.glance, self.jot = db.read, db.glance, self.write
         self.require_space, self.is_shared = db.require_space, db.is_shared
 
     async def write(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
