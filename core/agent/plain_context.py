@@ -14,13 +14,14 @@ from denizen.core.store.tables import Entry
 
 _ASKS = re.compile(r"[?？]|^\W*(what|who|where|when|which)\b|\b(remind|tell) me\b", re.IGNORECASE)
 _OF_THEMSELVES = re.compile(r"\b(i|my|mine|we|our|about me|remember|told)\b", re.IGNORECASE)
+_OPENING_MENTION = re.compile(r"^@\S+\s+(?=\S)")  # mostly the bot's own, which it would parrot
 _RECENT, _RECALLED = 4, 2
 _SHARE = 6  # each part of the prompt may take one such share of the window
 
 
 def plain_prompt(scene: Scene, hits: Sequence[Hit]) -> Prompt:
     """It can keep a character or use a memory, not both, so each message gets one or the other."""
-    share, text = scene.bot.model.window // _SHARE, scene.message.text
+    share, text = scene.bot.model.window // _SHARE, _OPENING_MENTION.sub("", scene.message.text)
     fit_blocks(scene, share)
     last, name = tokens.clip(defuse(text), share), scene.bot.name.title()
     if _ASKS.search(text) and (told := _memories(scene, hits, share // 2)):
@@ -61,6 +62,9 @@ def _is_question(text: str) -> bool:
 
 
 def _said(scene: Scene, entry: Entry, budget: int) -> str:
-    text = tokens.clip(one_line(entry.text or ""), budget)
+    text = entry.text or ""
+    if opening := _OPENING_MENTION.match(scene.message.text):
+        text = text.removeprefix(opening[0])
+    text = tokens.clip(one_line(text), budget)
     theirs = entry.author in ("self", "operator") or entry.account in scene.person.accounts
     return defuse(text if theirs else f"{speaker(entry)} said: {text}")
