@@ -85,26 +85,30 @@ class Runtime:
         self.index.is_rushed = self.worker.is_rushed
         self.keeps_time = True
         """Whether schedules and reminders go by the real clock, or wait to be told the time."""
+        self._changing_bots = asyncio.Lock()  # the API and a changed file may do so at once
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._chores: dict[object, asyncio.Task[None]] = {}
         self._problems: dict[object, str] = {}
 
     async def open_bot(self, name: str) -> Bot:
         """Load a bot's file, or load it again."""
-        file = self.config.bot(name)
-        if name in self.bots:
-            bot = self.bots[name]
-            bot.load(file)
-        else:
-            bot = Bot(file, self.config, self.index, self.bots)
-            bot.abilities = [ability(bot) for ability in ABILITIES]
-            bot.wake = self.worker.wake
-        await self.db.write(_sync_file, bot)
-        self.bots[name] = bot
-        return bot
+        async with self._changing_bots:
+            file = self.config.bot(name)
+            if name in self.bots:
+                bot = self.bots[name]
+                bot.load(file)
+            else:
+                bot = Bot(file, self.config, self.index, self.bots)
+                bot.abilities = [ability(bot) for ability in ABILITIES]
+                bot.wake = self.worker.wake
+            await self.db.write(_sync_file, bot)
+            self.bots[name] = bot
+            return bot
 
     async def close_bot(self, name: str) -> None:
-        if bot := self.bots.pop(name, None):
+        async with self._changing_bots:
+            bot = self.bots.pop(name, None)
+        if bot:
             await self._close_abilities(bot)
 
     async def attach(self, bot: Bot, surface: Surface, slot: str | None = None) -> None:
@@ -139,6 +143,7 @@ class Runtime:
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
         """Drain the queue and keep house, for as long as the block lasts."""
+        self.index.is_serving = True
         self.every(_TICK_SECONDS, self._embed)
         self.every(_TICK_SECONDS, self._copy_to_chroma)
         self.every(_TICK_SECONDS, lambda: scrubbing.scrub(self.index))
@@ -150,6 +155,7 @@ class Runtime:
         try:
             yield
         finally:
+            self.index.is_serving = False
             self._scheduler.pause()
             self._scheduler.shutdown(wait=False)
             await asyncio.sleep(0)  # the scheduler stops on the loop's next pass

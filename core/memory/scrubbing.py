@@ -4,16 +4,17 @@ import asyncio
 import time
 from datetime import datetime, timedelta
 
-from sqlmodel import Session
+from sqlmodel import Session, col, func, select
 
 from denizen.core.search import fulltext
 from denizen.core.search.index import VectorIndex, new_generation
 from denizen.core.store import state
-from denizen.core.store.tables import now
+from denizen.core.store.tables import Vector, now
 
 _WANTED, _NOT_BEFORE = "scrub-wanted", "scrub-not-before"
 _LOCK = "scrub"
 _REST = 20  # times as long as the last scrub took, so that nobody can keep the store busy
+_REFILL_SECONDS = 0.001  # for each vector; Chroma is filled again afterwards
 
 
 def request(session: Session, within: timedelta = timedelta(0)) -> None:
@@ -52,9 +53,11 @@ async def _scrub(index: VectorIndex, wanted: object) -> None:
     await db.write(_purge)
     await db.scrub()
     await index.discard()
-    rested = now() + timedelta(seconds=_REST * (time.monotonic() - started))
+    took = time.monotonic() - started
 
     def finish(session: Session) -> None:
+        refill = _REFILL_SECONDS * session.exec(select(func.count(col(Vector.id)))).one()
+        rested = now() + timedelta(seconds=_REST * (took + refill))
         state.save(session, state.EVERY_BOT, _NOT_BEFORE, rested.isoformat())
         if state.load(session, state.EVERY_BOT, _WANTED) == wanted:
             state.save(session, state.EVERY_BOT, _WANTED, None)

@@ -32,7 +32,7 @@ _FILES, _NOT_FILES = Filter(col(Entry.kind) == "file"), Filter(col(Entry.kind) !
 _FILE_BATCH = 1  # their passages are long, and a query may have to wait behind a batch
 _LULL_SECONDS, _GIVE_WAY_SECONDS, _RUSH_SECONDS = 0.25, 2, 10
 _EXPECTED_SECONDS, _MOST_EXPECTED = 5, 4
-_CHROMA_BATCH = 2000
+_CHROMA_BATCH, _PACED_BATCH = 2000, 100
 _ANSWER_SECONDS, _REST_SECONDS = 5, 10
 
 
@@ -46,6 +46,8 @@ class VectorIndex:
         self.db, self.embedder, self.chroma = db, embedder, chroma
         self.scrubbing = asyncio.Lock()
         self.is_chroma_down = False
+        self.is_serving = False
+        """Whether messages may come, so that filling Chroma must leave time for them."""
         self.is_rushed: Callable[[], bool] = lambda: False
         """Whether many turns are in hand."""
         self._embedding: dict[tuple[str, bool], asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -205,20 +207,41 @@ class VectorIndex:
         if (left := await self.db.read(_left_after, bot, space, mark)) is None:
             await asyncio.to_thread(self.chroma.discard, edition.store)
             return await self._copy(bot)
+        await self._fill(bot, edition, mark, left)
+
+    async def _fill(self, bot: str, edition: Edition, mark: Mark, left: int) -> None:
+        # An embedded Chroma holds the GIL while it adds, so all else stands still.
+        is_paced = self.is_serving and not isinstance(self.chroma, ChromaServer)
+        size = _PACED_BATCH if is_paced else _CHROMA_BATCH
         with progress(f"Copying {bot} to Chroma", left if left > _CHROMA_BATCH else 0) as advance:
             while left > 0 and self.chroma.mark(bot) == mark:  # it may be discarded meanwhile
-                rows = await self.db.read(vectors.after, bot, space, mark.vector_id, _CHROMA_BATCH)
-                if not rows:
+                if not (rows := await self.db.read(_next_vectors, bot, edition, mark, size)):
                     break
+                began = time.monotonic()
                 await asyncio.to_thread(self.chroma.add, bot, rows)
                 advance(len(rows))
                 left, mark = left - len(rows), Mark.of(rows[-1])
+                if is_paced and left > 0:
+                    await asyncio.sleep(time.monotonic() - began)
+                    await self._wait_for_a_lull()
+
+
+def _edition(session: Session, space: str) -> Edition:
+    generation = state.load(session, state.EVERY_BOT, _GENERATION) or ""
+    return Edition(state.store_id(session), generation, space)
 
 
 def _survey(session: Session, bot: str, space: str) -> tuple[Edition, Vector | None]:
-    generation = state.load(session, state.EVERY_BOT, _GENERATION) or ""
-    first = next(iter(vectors.after(session, bot, space, 0, 1)), None)
-    return Edition(state.store_id(session), generation, space), first
+    return _edition(session, space), next(iter(vectors.after(session, bot, space, 0, 1)), None)
+
+
+def _next_vectors(
+    session: Session, bot: str, edition: Edition, mark: Mark, most: int
+) -> list[Vector]:
+    """Nothing once another process has forgotten someone, since this copy must then go."""
+    if _edition(session, edition.space) != edition:
+        return []
+    return vectors.after(session, bot, edition.space, mark.vector_id, most)
 
 
 def _left_after(session: Session, bot: str, space: str, mark: Mark) -> int | None:
