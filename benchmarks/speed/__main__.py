@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed import commands, prompts, turns, workers
+from benchmarks.speed import commands, forgetting, prompts, turns, workers
 from benchmarks.speed.building import build
 from tests.standins.quick_model import quick_model
 
@@ -34,6 +34,8 @@ def measures(options: argparse.Namespace, model: Callable[..., str], empty: Path
         "import": (commands.importing, options.messages // 6),
         "start": (commands.start, full, model()),
         "memory": (commands.memory, full, model(), options.turns),
+        "forget-small": (forgetting.forget, small, model()),
+        "forget-full": (forgetting.forget, full, model()),
         "workers": (workers.scaling, model(1), 1),
         "workers-slow-model": (workers.scaling, model(4), 4),
     }

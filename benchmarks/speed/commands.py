@@ -16,6 +16,7 @@ import httpx
 
 from benchmarks.speed.building import BOT, configure, write_lines
 from benchmarks.speed.turns import messages
+from denizen.core.message import Message
 from tests.launcher import clean_env
 from tests.standins import slack
 
@@ -73,7 +74,7 @@ def importing(count: int) -> dict[str, float]:
 
 
 @asynccontextmanager
-async def _running(
+async def running(
     folder: Path, api_base: str
 ) -> AsyncIterator[tuple[int, httpx.AsyncClient, dict[str, float]]]:
     """`denizen run` on Slack. Yields its pid, a client, and the times of its first message."""
@@ -99,41 +100,46 @@ async def _running(
                 yield process.pid, web, times
 
 
+async def say(web: httpx.AsyncClient, message: Message) -> None:
+    line = message.model_dump(mode="json", exclude_defaults=True, exclude={"time"})
+    answer = await web.post(f"/bots/{BOT}/messages", json=line)
+    assert answer.raise_for_status().json()["text"], answer.text
+
+
+def megabytes(pid: int, field: str) -> float:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
 async def start(folder: Path, api_base: str) -> dict[str, float]:
     runs = []
     for _ in range(3):
-        async with _running(folder, api_base) as (_, _, times):
+        async with running(folder, api_base) as (_, _, times):
             runs.append(times)
     return {name: median(run[name] for run in runs) for name in runs[0]}
 
 
 async def memory(folder: Path, api_base: str, turns: int) -> dict[str, float]:
     """Growth is counted from a warm process, a twentieth as many turns in."""
-    async with _running(folder, api_base) as (pid, web, _):
-
-        def megabytes(field: str) -> float:
-            status = Path(f"/proc/{pid}/status").read_text()
-            return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
+    async with running(folder, api_base) as (pid, web, _):
 
         async def talk(count: int) -> None:
             coming = messages(count)
 
             async def one_after_another() -> None:
                 for message in coming:
-                    line = message.model_dump(mode="json", exclude_defaults=True, exclude={"time"})
-                    answer = await web.post(f"/bots/{BOT}/messages", json=line)
-                    assert answer.raise_for_status().json()["text"], answer.text
+                    await say(web, message)
 
             await asyncio.gather(*(one_after_another() for _ in range(_AT_ONCE)))
 
         await talk(turns // 20)
         began = time.perf_counter()
-        warm = megabytes("VmRSS")
+        warm = megabytes(pid, "VmRSS")
         await talk(turns)
         return {
             "resident MB, warm": warm,
-            f"after {turns:,} turns": megabytes("VmRSS"),
-            "growth, %": (megabytes("VmRSS") / warm - 1) * 100,
-            "peak MB": megabytes("VmHWM"),
+            f"after {turns:,} turns": megabytes(pid, "VmRSS"),
+            "growth, %": (megabytes(pid, "VmRSS") / warm - 1) * 100,
+            "peak MB": megabytes(pid, "VmHWM"),
             "turns a second": turns / (time.perf_counter() - began),
         }
