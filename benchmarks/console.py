@@ -3,9 +3,9 @@
     python -m benchmarks.console [--messages 600000] [--people 3000] [--screenshots FOLDER]
 
 The people and their words are made up, and the model is a scripted stand-in. The messages go in
-by bulk SQL and are not indexed: the embedder is a port of ours that refuses, and the indexer is
-switched off for the timing. It prints each page's median and worst seconds, and exits 1 if any
-took a second or more.
+by bulk SQL and are not indexed: the embedder is a port of ours that refuses, which the indexer
+keeps trying. It prints each page's median and worst seconds, and exits 1 if any took a second or
+more.
 """
 
 import argparse
@@ -179,7 +179,6 @@ async def run(site, port, options):
     async with serving(site) as (url, token, service):
         await service.runtime.db.write(add_passages)
         await converse(url, token, site.model)
-        service.runtime.index.catch_up = lambda _: asyncio.sleep(0)
         print(json.dumps({"messages": stored, "people": options.people}))
         async with chromium(url, token, viewport=size) as page:
             await page.add_init_script(WATCH)

@@ -17,7 +17,6 @@ from pathlib import Path
 
 from denizen.core.audience import EVERYTHING
 from denizen.core.documents import chunks
-from denizen.core.search import vectors
 from denizen.core.search.hybrid import Query, search
 from tests.media import pdf
 from tests.site import Site
@@ -54,7 +53,7 @@ async def measure(site: Site, pages: int) -> None:
             return any(hit.entry.text == NEEDLE for hit in hits)
 
         async def is_embedded() -> bool:
-            return await bot.db.read(vectors.count_pending, bot.name, bot.index.embedder.space) <= 2
+            return await bot.index.count_pending(bot.name) <= 2
 
         def report(title: str, times: list[float]) -> None:
             median, worst = statistics.median(times) * 1000, max(times) * 1000
