@@ -15,8 +15,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from denizen.core.abilities.files import chunks
 from denizen.core.audience import EVERYTHING
-from denizen.core.documents import chunks
 from denizen.core.search.hybrid import Query, search
 from tests.media import pdf
 from tests.site import Site

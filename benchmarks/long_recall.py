@@ -19,7 +19,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from denizen.core.agent.markup import escape
-from denizen.core.progress import progress
+from denizen.core.base.progress import progress
 from tests.site import CHANNEL, Site
 from tests.standins.model import ModelServer
 

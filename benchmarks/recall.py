@@ -21,7 +21,7 @@ from benchmarks.locomo import CATEGORIES, Conversation, Turn, load
 from denizen.adapters.terminal.importing import import_file
 from denizen.adapters.terminal.searching import search_all
 from denizen.config.loader import load_config
-from denizen.core.runtime import Runtime
+from denizen.core.app.runtime import Runtime
 from denizen.core.search.embedder import encode
 from denizen.core.search.hybrid import Query
 from denizen.core.search.words import query_terms

@@ -26,7 +26,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 from sqlmodel import Session, select
 
-from denizen.core.memory import pieces, traces
+from denizen.core.memory import trace_chunks, traces
 from denizen.core.store.tables import Turn
 from tests.site import CHANNEL, Site
 from tests.standins.model import ModelServer, Request, call
@@ -73,7 +73,7 @@ def time_writes(session: Session, bodies: list[bytes]) -> float:
     for number, body in enumerate(bodies):
         changed = body.replace(b"<now", b"<now %d" % number)
         started = time.thread_time()
-        pieces.put(session, changed)
+        trace_chunks.put(session, changed)
         taken.append(time.thread_time() - started)
     session.rollback()
     return statistics.median(taken)

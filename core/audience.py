@@ -17,7 +17,7 @@ from sqlalchemy import ColumnElement, and_
 from sqlmodel import col
 
 from denizen.config.rooms import StaffRoom
-from denizen.core.message import Audience, Message
+from denizen.core.base.message import Audience, Message
 from denizen.core.store.prepared import Filter, given
 from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Entry, Line

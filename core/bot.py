@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Literal, Protocol
 from denizen.config.bot import BotSettings
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings
-from denizen.core import secrets
 from denizen.core.audience import EVERYTHING, Reader
+from denizen.core.base import secrets
+from denizen.core.base.message import Message
 from denizen.core.memory.blocks import BlockSpec, block_specs
 from denizen.core.memory.people import Person
-from denizen.core.message import Message
 from denizen.core.models import catalog
 from denizen.core.models.client import Model
-from denizen.core.platform import Adapter, Platform
+from denizen.core.platform.interface import Adapter, Platform
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
 

@@ -15,7 +15,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # spends a minute on starting its own.
 _TOGETHER = [
     tuple(f"tests/end_to_end/test_{name}.py" for name in ("run", "faults", "personality")),
-    ("tests/adapters/bluesky/", "tests/core/conformance/"),
+    ("tests/adapters/bluesky/", "tests/core/platform/conformance/"),
 ]
 # Slow for their number of tests.
 _SLOW = [
@@ -24,7 +24,7 @@ _SLOW = [
     "tests/end_to_end/",
     "tests/test_packaging.py",
     "tests/adapters/web/",
-    "tests/core/documents/",
+    "tests/core/agent/readers/",
     "tests/core/store/",
 ]
 

@@ -18,8 +18,8 @@ from denizen import testing
 from denizen.adapters.terminal.cli import app
 from denizen.adapters.web.server import build_app
 from denizen.config.schema import schemas
-from denizen.core.controls.syntax import NAMES
-from denizen.core.platform import installed_platforms
+from denizen.core.platform.interface import installed_platforms
+from denizen.core.work.command_syntax import NAMES
 
 RECORD = Path(__file__).with_name("promises.txt")
 HEADING = (

@@ -3,7 +3,8 @@
 from contextlib import asynccontextmanager
 
 from denizen.adapters.terminal.surface import Printer
-from denizen.core.work import brakes, inbox
+from denizen.core.admin import brakes
+from denizen.core.work import inbox
 from tests.site import CHANNEL
 from tests.support import eventually
 

@@ -15,10 +15,10 @@ from psycopg.types.string import TextLoader
 
 from denizen.adapters.terminal.surface import Printer, Terminal
 from denizen.config.loader import load_config
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.message import Message
 from denizen.core.bot import Surface
-from denizen.core.message import Message
 from denizen.core.models.library import load_litellm
-from denizen.core.runtime import Runtime
 from denizen.core.store.database import Database
 from denizen.core.work import inbox
 from tests.launcher import FORKED, clean_env

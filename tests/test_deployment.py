@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from denizen.adapters.terminal.cli import app
 from denizen.config.loader import load_config
 from denizen.config.settings import WebSettings
-from denizen.core.service import GRACE_SECONDS
+from denizen.core.app.service import GRACE_SECONDS
 from tests.adapters.web.serving import serving
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from pydantic import Field, JsonValue, SecretStr, field_validator
 
 from denizen.adapters.bluesky.markup import fits_one_dm, fits_one_post
-from denizen.core.platform import Adapter, Host, Platform, PlatformTool
+from denizen.core.platform.interface import Adapter, Host, Platform, PlatformTool
 
 
 class Bluesky(Platform):

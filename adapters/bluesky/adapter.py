@@ -11,9 +11,9 @@ from denizen.adapters.bluesky.intake import Intake
 from denizen.adapters.bluesky.records import Records
 from denizen.adapters.bluesky.revisions import Revisions
 from denizen.config.places import Destination
-from denizen.core.errors import Refused
-from denizen.core.message import Attachment
-from denizen.core.platform import Action, Adapter, Host, Place, Post, Receipt
+from denizen.core.base.errors import Refused
+from denizen.core.base.message import Attachment
+from denizen.core.platform.interface import Action, Adapter, Host, Place, Post, Receipt
 
 
 class BlueskyAdapter(Adapter):

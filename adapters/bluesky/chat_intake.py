@@ -16,8 +16,8 @@ from denizen.adapters.bluesky.chats import message_id
 from denizen.adapters.bluesky.client import Client, NoChatAccess, Rejected, Unavailable, Unsupported
 from denizen.adapters.bluesky.decoding import dig, items, string
 from denizen.adapters.bluesky.posts import Author, PostView
-from denizen.core.message import Id, Message, in_utc
-from denizen.core.platform import Host
+from denizen.core.base.message import Id, Message, in_utc
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

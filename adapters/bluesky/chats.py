@@ -14,9 +14,9 @@ from pydantic import JsonValue
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
 from denizen.adapters.bluesky.decoding import dig, items, string, time_of
 from denizen.adapters.bluesky.markup import mentionable, rich_text
-from denizen.core.errors import Gone
-from denizen.core.message import in_utc
-from denizen.core.platform import Host, Place, Post, Receipt
+from denizen.core.base.errors import Gone
+from denizen.core.base.message import in_utc
+from denizen.core.platform.interface import Host, Place, Post, Receipt
 
 _CLOCK_SKEW = timedelta(minutes=10)
 _ATTEMPT_SECONDS = 30

@@ -24,8 +24,8 @@ from atproto_client.request import AsyncRequest
 
 from denizen.adapters.bluesky import Bluesky
 from denizen.adapters.bluesky.decoding import decode, string
-from denizen.core.errors import OperatorError, Refused, TryLater
-from denizen.core.platform import Host
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.platform.interface import Host
 
 _TIMEOUT_SECONDS = 30
 _DEAD_SESSION = ("ExpiredToken", "InvalidToken")

@@ -9,7 +9,7 @@ import re
 from datetime import datetime
 from typing import Any
 
-from denizen.core.message import in_utc
+from denizen.core.base.message import in_utc
 
 _MAX_DEPTH = 100
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')

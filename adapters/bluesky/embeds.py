@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from denizen.adapters.bluesky.decoding import dig, items, string
-from denizen.core.message import Attachment
+from denizen.core.base.message import Attachment
 
 _LONGEST_CARD = 300
 _LONGEST_ALT = 2000

@@ -10,9 +10,9 @@ from denizen.adapters.bluesky.decoding import dig
 from denizen.adapters.bluesky.embeds import full_size
 from denizen.adapters.bluesky.posts import author_of
 from denizen.adapters.bluesky.records import view_of
-from denizen.core import downloads
-from denizen.core.errors import Gone, Refused
-from denizen.core.message import Attachment
+from denizen.core.base.errors import Gone, Refused
+from denizen.core.base.message import Attachment
+from denizen.core.platform import downloads
 
 
 async def download(client: Client, attachment: Attachment, most_bytes: int) -> bytes:

@@ -13,7 +13,7 @@ from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsup
 from denizen.adapters.bluesky.decoding import dig, items, stamp, time_of
 from denizen.adapters.bluesky.posts import PostView
 from denizen.adapters.bluesky.revisions import Revisions
-from denizen.core.platform import Host
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

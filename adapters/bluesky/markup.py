@@ -9,8 +9,8 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 from pydantic import JsonValue
 
-from denizen.core.markdown import blocks, parser
-from denizen.core.message import storable
+from denizen.core.base.message import storable
+from denizen.core.platform.markdown import blocks, parser
 
 _MAX_GRAPHEMES, _MAX_BYTES = 300, 3000
 _MAX_DM_GRAPHEMES, _MAX_DM_BYTES = 1000, 10_000

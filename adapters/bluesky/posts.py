@@ -12,7 +12,7 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, Field, ValidationE
 from denizen.adapters.bluesky import embeds
 from denizen.adapters.bluesky.decoding import dig, items
 from denizen.adapters.bluesky.tid import tid_time
-from denizen.core.message import Attachment, Id, Message, in_utc
+from denizen.core.base.message import Attachment, Id, Message, in_utc
 
 POST = "app.bsky.feed.post"
 _CLOCK_SKEW = timedelta(minutes=1)

@@ -9,9 +9,9 @@ from denizen.adapters.bluesky.decoding import dig, items, stamp
 from denizen.adapters.bluesky.markup import mentionable, rich_text
 from denizen.adapters.bluesky.posts import POST
 from denizen.adapters.bluesky.tid import make_tid
-from denizen.core.errors import Gone, Refused
-from denizen.core.message import in_utc
-from denizen.core.platform import Action, Host, Post, Receipt
+from denizen.core.base.errors import Gone, Refused
+from denizen.core.base.message import in_utc
+from denizen.core.platform.interface import Action, Host, Post, Receipt
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
 from denizen.adapters.bluesky.decoding import items
 from denizen.adapters.bluesky.posts import PostView
-from denizen.core.platform import Host
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from denizen.adapters.bluesky.decoding import dig, items, string
 from denizen.adapters.bluesky.posts import Author, PostView
-from denizen.core.errors import Refused, ToolError, TryLater
-from denizen.core.platform import PlatformTool, PlatformTurn
+from denizen.core.base.errors import Refused, ToolError, TryLater
+from denizen.core.platform.interface import PlatformTool, PlatformTurn
 
 _Limit = Annotated[int, Field(ge=1, le=50)]
 _DISCOVER = "at://did:plc:z72i7hdynmk6r22z27h6tvur/app.bsky.feed.generator/whats-hot"

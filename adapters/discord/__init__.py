@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretSt
 
 from denizen.adapters.discord.markup import to_discord
 from denizen.adapters.discord.tools import discord_react
-from denizen.core.markdown import utf16_length
-from denizen.core.platform import Adapter, Host, Platform, PlatformTool
+from denizen.core.platform.interface import Adapter, Host, Platform, PlatformTool
+from denizen.core.platform.markdown import utf16_length
 
 _LONGEST_POST = 2000
 # Add Reactions, View Channels, Send Messages, Read Message History, Send Messages in Threads

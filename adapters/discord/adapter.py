@@ -22,10 +22,10 @@ from denizen.adapters.discord.intake import Intake
 from denizen.adapters.discord.past import past
 from denizen.adapters.discord.posting import Poster
 from denizen.config.places import Destination
-from denizen.core.errors import Gone, OperatorError, Refused
-from denizen.core.message import Attachment, Message
-from denizen.core.platform import Action, Adapter, Host, Place, Post, Receipt
-from denizen.core.signs import Signs
+from denizen.core.base.errors import Gone, OperatorError, Refused
+from denizen.core.base.message import Attachment, Message
+from denizen.core.platform.interface import Action, Adapter, Host, Place, Post, Receipt
+from denizen.core.platform.typing_indicator import Signs
 
 _TYPING_SECONDS = 8  # Discord shows it for ten
 

@@ -10,9 +10,9 @@ from discord.abc import GuildChannel
 
 from denizen.adapters.discord.client import Client
 from denizen.adapters.discord.failures import calling_discord
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.message import Audience
-from denizen.core.platform import Host
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.base.message import Audience
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

@@ -16,8 +16,8 @@ from yarl import URL
 
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.failures import calling_discord
-from denizen.core.downloads import proxy_for
-from denizen.core.errors import Refused
+from denizen.core.base.errors import Refused
+from denizen.core.platform.downloads import proxy_for
 
 Payload = dict[str, Any]
 """An object as Discord's API sends it."""

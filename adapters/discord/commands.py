@@ -12,9 +12,9 @@ from denizen.adapters.discord.client import Client, Payload, guild_id
 from denizen.adapters.discord.failures import calling_discord
 from denizen.adapters.discord.posting import body_of
 from denizen.adapters.discord.reading import name_of
-from denizen.core.errors import Gone, OperatorError, Refused, TryLater
-from denizen.core.message import Message
-from denizen.core.platform import Host, Post, Receipt
+from denizen.core.base.errors import Gone, OperatorError, Refused, TryLater
+from denizen.core.base.message import Message
+from denizen.core.platform.interface import Host, Post, Receipt
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from denizen.core.platform import Host
+from denizen.core.platform.interface import Host
 
 _SAVE_EVERY = 50
 _MOST_DMS = 1000

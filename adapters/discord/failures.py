@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 import discord
 
-from denizen.core.errors import Gone, OperatorError, Refused, TryLater
+from denizen.core.base.errors import Gone, OperatorError, Refused, TryLater
 
 BAD_TOKEN = (
     "Discord refused the token: press Reset Token on the Bot page of the developer portal, "

@@ -4,9 +4,9 @@ from yarl import URL
 
 from denizen.adapters.discord.client import Client
 from denizen.adapters.discord.failures import calling_discord
-from denizen.core import downloads
-from denizen.core.errors import Gone
-from denizen.core.message import Attachment
+from denizen.core.base.errors import Gone
+from denizen.core.base.message import Attachment
+from denizen.core.platform import downloads
 
 _HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
 

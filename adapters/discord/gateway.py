@@ -15,8 +15,8 @@ from yarl import URL
 
 from denizen.adapters.discord.client import Client
 from denizen.adapters.discord.failures import BAD_TOKEN, NETWORK, NO_INTENT
-from denizen.core.errors import OperatorError, TryLater
-from denizen.core.platform import Host
+from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

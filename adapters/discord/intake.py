@@ -20,8 +20,8 @@ from denizen.adapters.discord.cursors import Cursors
 from denizen.adapters.discord.failures import calling_discord
 from denizen.adapters.discord.reading import Heard, Reader
 from denizen.adapters.discord.staff import Staff
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.platform import Host
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import re
 
 from markdown_it.tree import SyntaxTreeNode
 
-from denizen.core.markdown import blocks, columns, parser
+from denizen.core.platform.markdown import blocks, columns, parser
 
 _PARSER = parser("table")
 _CODE_OR_IMAGE = re.compile(r"\\.|```.*?```|`[^`]+`|!\[(?P<label>[^\[\]]*)\]\(", re.DOTALL)

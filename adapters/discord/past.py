@@ -12,8 +12,8 @@ from denizen.adapters.discord.client import PAGE, Client
 from denizen.adapters.discord.failures import calling_discord
 from denizen.adapters.discord.reading import Reader
 from denizen.adapters.discord.staff import Staff
-from denizen.core.errors import Gone, Refused
-from denizen.core.message import Message
+from denizen.core.base.errors import Gone, Refused
+from denizen.core.base.message import Message
 
 
 async def past(

@@ -17,8 +17,8 @@ from denizen.adapters.discord.failures import (
 )
 from denizen.adapters.discord.markup import to_discord
 from denizen.adapters.discord.reading import replied_to
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.platform import Host, Post, Receipt
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.platform.interface import Host, Post, Receipt
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import discord
 
 from denizen.adapters.discord.audience import Place
 from denizen.adapters.discord.client import Payload
-from denizen.core.message import Attachment, Message
+from denizen.core.base.message import Attachment, Message
 
 HIDDEN = (
     "[Discord hid the text of this message. It shows the text only when the bot itself is "

@@ -7,7 +7,7 @@ import discord
 
 from denizen.adapters.discord.client import Client, Payload
 from denizen.adapters.discord.failures import calling_discord
-from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.base.errors import Gone, Refused, TryLater
 
 _ROLES_LAST = 600
 _MOST_KEPT = 10_000

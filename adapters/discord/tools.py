@@ -2,8 +2,8 @@
 
 import unicodedata
 
-from denizen.core.errors import ToolError
-from denizen.core.platform import PlatformTurn
+from denizen.core.base.errors import ToolError
+from denizen.core.platform.interface import PlatformTurn
 
 _LONGEST_EMOJI = 12
 

@@ -7,15 +7,16 @@ from sqlmodel import Session
 from denizen.core.agent import background, context
 from denizen.core.agent.commit import record_reply, record_said
 from denizen.core.agent.markup import block_element, element, entry_element, escape, one_line
-from denizen.core.agent.scene import Scene, load_scene
+from denizen.core.agent.state import Scene, load_scene
+from denizen.core.base.message import Message, storable
 from denizen.core.bot import Bot
 from denizen.core.memory import history, people
 from denizen.core.memory.conversations import conversation_for
-from denizen.core.message import Message, storable
 from denizen.core.models import tokens
 from denizen.core.search.hybrid import Query, search
+from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Job, Turn
-from denizen.core.work import guards, inbox, queue
+from denizen.core.work import guards, inbox
 
 _BLOCK_TOKENS, _ENTRY_TOKENS, _RECENT = 1500, 200, 6
 _CHARACTER = ("persona", "policies", "emotion")  # the other program has its own

@@ -11,11 +11,11 @@ from typing import TypedDict, Unpack
 from pydantic import ValidationError
 
 from denizen.config.loader import load_config
+from denizen.core.app.direct import Direct
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import Audience, Message
 from denizen.core.bot import Bot
-from denizen.core.direct import Direct
-from denizen.core.errors import OperatorError
-from denizen.core.message import Audience, Message
-from denizen.core.runtime import Runtime
 
 
 class Setting(TypedDict, total=False):

@@ -13,9 +13,9 @@ from typing import Any, Self, TypeVar, Unpack, cast
 from denizen.adapters.python import exchanges, local
 from denizen.adapters.python.local import Setting, message_from
 from denizen.adapters.python.streams import AsyncStream, Overlay, Stream, reply_in
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import erasure, people, scrubbing
 
 log = logging.getLogger(__name__)

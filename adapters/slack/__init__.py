@@ -10,8 +10,8 @@ from pydantic import AfterValidator, Field, JsonValue, SecretStr
 from denizen.adapters.slack import manifest
 from denizen.adapters.slack.markup import to_mrkdwn
 from denizen.adapters.slack.tools import slack_react
-from denizen.core.markdown import utf16_length
-from denizen.core.platform import Adapter, Host, Platform, PlatformTool
+from denizen.core.platform.interface import Adapter, Host, Platform, PlatformTool
+from denizen.core.platform.markdown import utf16_length
 
 _LONGEST_POST = 4000
 

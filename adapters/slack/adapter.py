@@ -18,10 +18,10 @@ from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reactions import react, show_working
 from denizen.adapters.slack.reading import Reader, is_speech, words
 from denizen.config.places import Destination
-from denizen.core.errors import Refused
-from denizen.core.message import Attachment, Message
-from denizen.core.platform import Action, Adapter, Host, Place, Post, Receipt
-from denizen.core.signs import Signs
+from denizen.core.base.errors import Refused
+from denizen.core.base.message import Attachment, Message
+from denizen.core.platform.interface import Action, Adapter, Host, Place, Post, Receipt
+from denizen.core.platform.typing_indicator import Signs
 
 
 class SlackAdapter(Adapter):

@@ -15,8 +15,8 @@ from yarl import URL
 
 from denizen.adapters.slack import Slack
 from denizen.adapters.slack.manifest import OPTIONAL_SCOPES, SCOPES
-from denizen.core.downloads import proxy_for
-from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.platform.downloads import proxy_for
 
 log = logging.getLogger(__name__)
 

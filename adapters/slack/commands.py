@@ -6,10 +6,10 @@ from yarl import URL
 from denizen.adapters.slack.api import Api, Denied, Json, message_id
 from denizen.adapters.slack.markup import to_mrkdwn, to_text
 from denizen.adapters.slack.reading import Reader
-from denizen.core.controls.syntax import parse_command
-from denizen.core.errors import Gone, TryLater
-from denizen.core.message import Message
-from denizen.core.platform import Post, Receipt
+from denizen.core.base.errors import Gone, TryLater
+from denizen.core.base.message import Message
+from denizen.core.platform.interface import Post, Receipt
+from denizen.core.work.command_syntax import parse_command
 
 _HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 EPHEMERAL = "ephemeral:"

@@ -11,7 +11,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
 from denizen.adapters.slack.api import Api, Json, sdk_logger
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 
 _OPEN_TIMEOUT = 20
 _PING_INTERVAL = 10

@@ -5,9 +5,9 @@ from contextlib import suppress
 from yarl import URL
 
 from denizen.adapters.slack.api import Api, Denied, Json
-from denizen.core import downloads
-from denizen.core.errors import Refused, TryLater
-from denizen.core.message import Attachment
+from denizen.core.base.errors import Refused, TryLater
+from denizen.core.base.message import Attachment
+from denizen.core.platform import downloads
 
 _HOSTS = ("files.slack.com", "files-origin.slack.com", "files.slack-gov.com")
 

@@ -14,8 +14,8 @@ from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reactions import clear_leftover
 from denizen.adapters.slack.reading import Heard, Reader, is_speech, words
 from denizen.adapters.slack.threads import Threads
-from denizen.core.errors import TryLater
-from denizen.core.platform import Host
+from denizen.core.base.errors import TryLater
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

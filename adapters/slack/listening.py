@@ -19,7 +19,7 @@ from denizen.adapters.slack.manifest import ROOM_EVENTS
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reading import Reader
-from denizen.core.platform import Host
+from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from markdown_it.tree import SyntaxTreeNode
 
-from denizen.core.markdown import blocks, columns, parser
+from denizen.core.platform.markdown import blocks, columns, parser
 
 _PARSER = parser("strikethrough", "table")
 _MARKS = {"strong": "*", "em": "_", "s": "~"}

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 
 _AGE = 600
 _WATCHED_AGE = 24 * 3600  # `user_change` events keep a bystander fresh meanwhile

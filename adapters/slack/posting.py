@@ -15,8 +15,8 @@ from typing import Any
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
 from denizen.adapters.slack.markup import to_mrkdwn
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.platform import Host, Post, Receipt
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.platform.interface import Host, Post, Receipt
 
 log = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json
 from denizen.adapters.slack.tools import WORKING
-from denizen.core.errors import Gone, Refused, TryLater
+from denizen.core.base.errors import Gone, Refused, TryLater
 
 
 async def react(api: Api, arguments: Mapping[str, Any]) -> None:

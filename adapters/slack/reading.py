@@ -10,9 +10,9 @@ from denizen.adapters.slack.files import attachments
 from denizen.adapters.slack.markup import references, to_text
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.rooms import Rooms
-from denizen.core.errors import TryLater
-from denizen.core.message import Audience, Message
-from denizen.core.platform import Host
+from denizen.core.base.errors import TryLater
+from denizen.core.base.message import Audience, Message
+from denizen.core.platform.interface import Host
 
 Heard = Literal["addressed", "overheard", "context"]
 

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 
 from denizen.adapters.slack.api import Api, Denied, Json
 from denizen.adapters.slack.people import People
-from denizen.core.errors import Refused, TryLater
-from denizen.core.platform import Host
+from denizen.core.base.errors import Refused, TryLater
+from denizen.core.platform.interface import Host
 
 _MAX_AGE = 60
 _TWIN_WAIT = 1

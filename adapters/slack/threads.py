@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from denizen.adapters.slack.api import Identity, Json
 from denizen.adapters.slack.markup import references
 from denizen.adapters.slack.reading import Heard
-from denizen.core.platform import Host
+from denizen.core.platform.interface import Host
 
 _TO_A_GROUP = re.compile(r"<!(here|channel|everyone|subteam)\b")
 

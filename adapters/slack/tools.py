@@ -2,8 +2,8 @@
 
 import re
 
-from denizen.core.errors import ToolError
-from denizen.core.platform import PlatformTurn
+from denizen.core.base.errors import ToolError
+from denizen.core.platform.interface import PlatformTurn
 
 WORKING = "hourglass_flowing_sand"
 """The reaction that shows that a reply is on its way."""

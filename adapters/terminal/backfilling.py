@@ -7,16 +7,16 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from denizen.adapters.terminal.importing import embed_stored
 from denizen.adapters.terminal.printing import note
-from denizen.core import secrets
+from denizen.core.admin.transfer import past_messages
+from denizen.core.app.connection import Connection
+from denizen.core.base import secrets
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.base.message import Message
+from denizen.core.base.progress import stderr
 from denizen.core.bot import Bot, Surface
-from denizen.core.connection import Connection
-from denizen.core.errors import OperatorError, Refused, TryLater
-from denizen.core.message import Message
-from denizen.core.platform import Platform, installed_platforms
-from denizen.core.progress import stderr
+from denizen.core.platform.interface import Platform, installed_platforms
 from denizen.core.search.dates import range_bound
 from denizen.core.store.tables import now
-from denizen.core.transfer import past_messages
 
 _BATCH = 200  # short transactions, so that a running bot gets its turn to write
 _NOTE_EVERY = 5 * _BATCH

@@ -19,13 +19,14 @@ from denizen.adapters.terminal.surface import (
     stuck_jobs,
     unanswered,
 )
+from denizen.core.abilities.tools.settings import check_tools
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import AlreadyReported
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot, Surface
-from denizen.core.errors import AlreadyReported
-from denizen.core.message import Message
-from denizen.core.platform import Post
-from denizen.core.runtime import Runtime
-from denizen.core.tools.settings import check_tools
-from denizen.core.work import inbox, queue
+from denizen.core.platform.interface import Post
+from denizen.core.store import queue
+from denizen.core.work import inbox
 
 _PROMPT = "you: "
 

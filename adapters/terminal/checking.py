@@ -7,12 +7,12 @@ from pathlib import Path
 from denizen.adapters.terminal import events_check
 from denizen.adapters.terminal.printing import complain, say
 from denizen.config.loader import BotFile, Config, load_config
-from denizen.core import logs, secrets
-from denizen.core.documents.checking import problems as library_problems
-from denizen.core.errors import AlreadyReported, OperatorError
+from denizen.core.abilities.files.checking import problems as library_problems
+from denizen.core.abilities.tools.settings import tool_problems
+from denizen.core.base import logs, secrets
+from denizen.core.base.errors import AlreadyReported, OperatorError
 from denizen.core.models.catalog import check_models
-from denizen.core.platform import Platform, installed_platforms
-from denizen.core.tools.settings import tool_problems
+from denizen.core.platform.interface import Platform, installed_platforms
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from denizen.adapters.terminal.printing import complain, say
 from denizen.config.models import ModelSettings, SingleModel
-from denizen.core import secrets
 from denizen.core.agent.memory_tools import memory_tools
+from denizen.core.app.connection import Connection
+from denizen.core.app.runtime import Runtime
+from denizen.core.base import secrets
+from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.bot import Bot, Surface
-from denizen.core.connection import Connection
-from denizen.core.errors import OperatorError, TryLater
 from denizen.core.models.client import Model, Request
-from denizen.core.platform import Platform, installed_platforms
-from denizen.core.runtime import Runtime
+from denizen.core.platform.interface import Platform, installed_platforms
 from denizen.core.store.tables import now
 from denizen.core.work.retries import reason_for
 

@@ -11,7 +11,7 @@ import typer
 
 from denizen.adapters.terminal import explain_cli, memory_cli, operations_cli, streams
 from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
-from denizen.core.errors import AlreadyReported, OperatorError, ToolError, TryLater
+from denizen.core.base.errors import AlreadyReported, OperatorError, ToolError, TryLater
 
 app = new_app("Chat bots that remember the people they meet.", no_args_is_help=True)
 app.add_typer(memory_cli.app, name="memory")

@@ -10,10 +10,10 @@ from denizen.adapters.terminal.printing import note
 from denizen.config import wiring
 from denizen.config.bot import BotSettings
 from denizen.config.events import Readers
+from denizen.core.abilities.events import dispatch, schemas
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
-from denizen.core.events import dispatch, schemas
-from denizen.core.runtime import Runtime
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from denizen.config.events import Accepted, Schedule
 from denizen.config.loader import BotFile, Config
 from denizen.config.places import Destination
 from denizen.config.section import nearest
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 
 log = logging.getLogger(__name__)
 

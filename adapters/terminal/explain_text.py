@@ -8,7 +8,7 @@ from itertools import groupby
 from rich.table import Table
 
 from denizen.adapters.terminal.printing import inert, print_table, say, stdout
-from denizen.core.explain.turns import Data, text_of, totals
+from denizen.core.admin.explain.turns import Data, text_of, totals
 
 _LONGEST = 200
 _LAST_MESSAGES = 4

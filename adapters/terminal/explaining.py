@@ -8,13 +8,13 @@ from pathlib import Path
 from denizen.adapters.terminal import explain_text as text
 from denizen.adapters.terminal.printing import note, print_json, say
 from denizen.config.section import nearest
-from denizen.core.errors import OperatorError
-from denizen.core.explain import replay as replaying
-from denizen.core.explain import turns
-from denizen.core.explain.diff import diff as diff_turns
-from denizen.core.explain.usage import report
-from denizen.core.explain.why import why as why_posted
-from denizen.core.runtime import Runtime
+from denizen.core.admin.explain import replay as replaying
+from denizen.core.admin.explain import turns
+from denizen.core.admin.explain.diff import diff as diff_turns
+from denizen.core.admin.explain.usage import report
+from denizen.core.admin.explain.why import why as why_posted
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import OperatorError
 from denizen.core.store.tables import now
 
 _USUAL_DAYS = 30

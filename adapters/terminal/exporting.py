@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from denizen.adapters.terminal.printing import note
+from denizen.core.admin.transfer import whole_bot
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
-from denizen.core.transfer import whole_bot
 
 
 async def export(bot: Bot, file: Path | None) -> None:

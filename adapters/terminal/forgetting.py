@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import erasure, people, scrubbing
 
 _WAIT_SECONDS = 30

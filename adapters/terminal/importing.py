@@ -7,11 +7,7 @@ from denizen.adapters.terminal import opening
 from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.adapters.terminal.printing import note, say
 from denizen.config.loader import read_env
-from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, TryLater
-from denizen.core.runtime import Runtime
-from denizen.core.store.database import batches
-from denizen.core.transfer import (
+from denizen.core.admin.transfer import (
     agent_file,
     bot_files,
     letta_import,
@@ -19,7 +15,11 @@ from denizen.core.transfer import (
     past_messages,
     whole_bot,
 )
-from denizen.core.transfer.caller import CALLER
+from denizen.core.admin.transfer.caller import CALLER
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.bot import Bot
+from denizen.core.store.database import batches
 
 _BATCH = 2000  # short transactions, so that a running bot gets its turn to write
 _NOTE_EVERY = 10 * _BATCH

@@ -12,12 +12,12 @@ from denizen.adapters.terminal.printing import note, print_json, print_table, sa
 from denizen.config.section import nearest
 from denizen.config.text_files import text_lines
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader, private_scope
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import storable
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import archive, editing, emotion, erasure, people, rewriting
 from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.memory.rewriting import Author
-from denizen.core.message import storable
 from denizen.core.search.hybrid import search
 from denizen.core.store.tables import Account, Entry, Line, now
 

@@ -15,8 +15,8 @@ from pydantic import ValidationError
 
 from denizen.adapters.terminal.printing import note
 from denizen.config.text_files import numbered_lines, open_binary
-from denizen.core.errors import OperatorError
-from denizen.core.message import NOBODY, Message, storable
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import NOBODY, Message, storable
 
 PLATFORM = "terminal"
 _KEYS = frozenset(Message.model_fields) - {"route", "addressed", "overheard", "trigger"}

@@ -13,14 +13,14 @@ from sqlmodel import Session
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note, say
 from denizen.config.loader import Config, load_config
-from denizen.core.errors import OperatorError
-from denizen.core.runtime import Runtime
-from denizen.core.service import claim
+from denizen.core.admin.transfer import whole_store
+from denizen.core.app.runtime import Runtime
+from denizen.core.app.service import claim
+from denizen.core.base.errors import OperatorError
 from denizen.core.store import backup, state
 from denizen.core.store.database import Database
 from denizen.core.store.sqlite import FILE_NAME, FileLocks
 from denizen.core.store.tables import now
-from denizen.core.transfer import whole_store
 
 
 def back_up(path: Path, file: Path | None) -> None:

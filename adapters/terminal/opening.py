@@ -10,10 +10,10 @@ from typing import TypeVar
 import typer
 
 from denizen.config.loader import load_config
-from denizen.core import logs
+from denizen.core.app.runtime import Runtime
+from denizen.core.base import logs
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
-from denizen.core.runtime import Runtime
 
 T = TypeVar("T")
 

@@ -7,10 +7,12 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from denizen.adapters.terminal.printing import note, print_json, print_table
-from denizen.core.errors import OperatorError
-from denizen.core.runtime import Runtime
+from denizen.core.admin import brakes
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import OperatorError
+from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Entry, Job
-from denizen.core.work import brakes, outbox, queue
+from denizen.core.work import outbox
 
 
 async def show_queue(

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from denizen.core.secrets import redact
+from denizen.core.base.secrets import redact
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -4,9 +4,9 @@ import asyncio
 import signal
 from contextlib import suppress
 
-from denizen.core.errors import OperatorError
-from denizen.core.runtime import Runtime
-from denizen.core.service import Service
+from denizen.core.app.runtime import Runtime
+from denizen.core.app.service import Service
+from denizen.core.base.errors import OperatorError
 
 
 async def run(runtime: Runtime, dry_run: bool) -> None:

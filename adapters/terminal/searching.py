@@ -9,8 +9,8 @@ from typing import Any
 from denizen.adapters.terminal.printing import note, print_json, print_table
 from denizen.config.text_files import open_binary, text_lines
 from denizen.core.audience import EVERYTHING
+from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, TryLater
 from denizen.core.memory.archive import clean_tags
 from denizen.core.search.dates import range_bound
 from denizen.core.search.hybrid import Hit, Query, search

@@ -13,8 +13,8 @@ from denizen.config.loader import FRONT_MATTER, BotFile, Config, load_config, re
 from denizen.config.schema import schemas
 from denizen.config.section import nearest
 from denizen.config.text_files import read_text
-from denizen.core.errors import OperatorError
-from denizen.core.platform import Platform, installed_platforms
+from denizen.core.base.errors import OperatorError
+from denizen.core.platform.interface import Platform, installed_platforms
 
 FIRST_BOT = "moss"
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

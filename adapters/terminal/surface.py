@@ -14,14 +14,14 @@ from sqlmodel import col, select
 
 from denizen.adapters.terminal.events import open_downstream
 from denizen.config.places import Destination
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import Gone, Refused
+from denizen.core.base.message import Attachment
 from denizen.core.bot import Bot, Surface, Watcher
-from denizen.core.errors import Gone, Refused
 from denizen.core.memory import scrubbing
-from denizen.core.message import Attachment
-from denizen.core.platform import Action, Adapter, Host, Place, Platform, Post, Receipt
-from denizen.core.runtime import Runtime
+from denizen.core.platform.interface import Action, Adapter, Host, Place, Platform, Post, Receipt
+from denizen.core.store import queue
 from denizen.core.store.tables import Job
-from denizen.core.work import queue
 
 T = TypeVar("T")
 

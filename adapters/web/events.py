@@ -9,10 +9,10 @@ from starlette.requests import ClientDisconnect
 
 from denizen.adapters.web.surface import require_loaded
 from denizen.config.events import Readers
-from denizen.core.errors import OperatorError
-from denizen.core.events import dispatch, schemas
-from denizen.core.message import storable
-from denizen.core.service import Service
+from denizen.core.abilities.events import dispatch, schemas
+from denizen.core.app.service import Service
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import storable
 
 MOST_BYTES = 100_000
 _STATUS: dict[type, int] = {dispatch.Unwanted: 404, dispatch.Reused: 409}

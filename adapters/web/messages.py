@@ -9,9 +9,9 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, field_validator
 
 from denizen.adapters.web.surface import running_bot
-from denizen.core.direct import Status
-from denizen.core.message import NOBODY, Attachment, Audience, Message, Reading, Text, in_utc
-from denizen.core.service import Service
+from denizen.core.app.direct import Status
+from denizen.core.app.service import Service
+from denizen.core.base.message import NOBODY, Attachment, Audience, Message, Reading, Text, in_utc
 
 Name = Annotated[Text, Field(max_length=500)]
 Key = Annotated[Text, Field(min_length=1, max_length=500)]

@@ -23,10 +23,10 @@ from starlette.exceptions import HTTPException
 
 from denizen.adapters.web import console, events, letta, messages, status
 from denizen.adapters.web.guard import Guard
-from denizen.core import secrets
-from denizen.core.errors import OperatorError, TryLater
-from denizen.core.message import storable
-from denizen.core.service import Service
+from denizen.core.app.service import Service
+from denizen.core.base import secrets
+from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.base.message import storable
 from denizen.core.store.database import StoreError
 
 log = logging.getLogger(__name__)

@@ -11,10 +11,11 @@ from prometheus_client.registry import Collector
 from sqlalchemy import case
 from sqlmodel import Session, col, func, select
 
-from denizen.core.service import Service
+from denizen.core.admin import brakes
+from denizen.core.app.service import Service
 from denizen.core.store.database import StoreError
 from denizen.core.store.tables import Job, now
-from denizen.core.work import brakes, budget
+from denizen.core.work import budget
 
 
 class _Pile(NamedTuple):

@@ -2,9 +2,9 @@
 
 from fastapi import HTTPException
 
+from denizen.core.app.service import Service
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot, Watcher
-from denizen.core.message import Message
-from denizen.core.service import Service
 
 
 def require_loaded(service: Service) -> None:

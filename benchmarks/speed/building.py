@@ -15,8 +15,8 @@ from benchmarks.speed.chatter import Chatter
 from denizen.adapters.terminal.importing import store_lines
 from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.config.loader import load_config
+from denizen.core.app.runtime import Runtime
 from denizen.core.memory import rewriting
-from denizen.core.runtime import Runtime
 from denizen.core.search import fulltext, vectors
 from denizen.core.search.vectors import Vectors
 from denizen.core.store.database import batches

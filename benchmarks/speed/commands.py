@@ -16,7 +16,7 @@ import httpx
 
 from benchmarks.speed.building import BOT, configure, write_lines
 from benchmarks.speed.turns import messages
-from denizen.core.message import Message
+from denizen.core.base.message import Message
 from tests.launcher import clean_env
 from tests.standins import slack
 

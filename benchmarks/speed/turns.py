@@ -17,12 +17,13 @@ from benchmarks.speed.building import BOT, configure
 from benchmarks.speed.chatter import Chatter
 from denizen.adapters.terminal.surface import Printer, Terminal
 from denizen.config.loader import load_config
+from denizen.core.app.runtime import HANDLERS, Runtime
+from denizen.core.app.service import warm
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot, Surface
-from denizen.core.message import Message
-from denizen.core.runtime import HANDLERS, Runtime
-from denizen.core.service import warm
+from denizen.core.store import queue
 from denizen.core.store.tables import Job
-from denizen.core.work import inbox, queue
+from denizen.core.work import inbox
 
 _ROUNDS, _IN_A_ROUND, _WARM_UP = 10, 20, 20
 

@@ -12,10 +12,10 @@ from benchmarks.speed.building import BOT, configure
 from benchmarks.speed.commands import started
 from benchmarks.speed.turns import messages
 from denizen.config.loader import load_config
-from denizen.core.direct import Direct
-from denizen.core.runtime import Runtime
+from denizen.core.admin import brakes
+from denizen.core.app.direct import Direct
+from denizen.core.app.runtime import Runtime
 from denizen.core.store.tables import Turn
-from denizen.core.work import brakes
 from tests.servers import Servers
 
 _AT_ONCE, _ROUNDS = 8, 24

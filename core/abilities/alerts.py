@@ -9,15 +9,15 @@ from functools import partial
 from sqlmodel import Session, col, select
 
 from denizen.config.rooms import AlertSettings
+from denizen.core.abilities.events.dispatch import via_after
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.commit import author_of
 from denizen.core.agent.markup import element, escape, inert, minute, one_line, unescape
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
 from denizen.core.agent.tools import tool
 from denizen.core.audience import EVERYTHING, Reader, may_leave_its_room, staff_reads
+from denizen.core.base.errors import ToolError
 from denizen.core.bot import INSIDE
-from denizen.core.errors import ToolError
-from denizen.core.events.dispatch import via_after
 from denizen.core.memory import archive
 from denizen.core.memory.archive import Passage
 from denizen.core.search.words import topic_terms

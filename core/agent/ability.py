@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
 from denizen.core.agent.tools import Tool
 from denizen.core.bot import Bot
 

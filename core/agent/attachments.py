@@ -9,11 +9,11 @@ from sqlmodel import Session
 
 from denizen.config.rooms import AttachmentSettings
 from denizen.core.agent.markup import inert
+from denizen.core.agent.readers import images, text
+from denizen.core.agent.readers.text import Unreadable
+from denizen.core.base.errors import TryLater
+from denizen.core.base.message import Attachment, Reading
 from denizen.core.bot import Bot
-from denizen.core.documents import images, text
-from denizen.core.documents.text import Unreadable
-from denizen.core.errors import TryLater
-from denizen.core.message import Attachment, Reading
 from denizen.core.models import catalog, tokens
 from denizen.core.store.tables import Job
 from denizen.core.work import retries, sending
@@ -99,7 +99,7 @@ async def _understand(data: bytes, file: Attachment, settings: AttachmentSetting
     if media_type.startswith("image/"):
         return Reading(image=await asyncio.to_thread(images.as_data_url, data))
     if media_type.startswith(("audio/", "video/")):
-        from denizen.core.documents import speech
+        from denizen.core.agent.readers import speech
 
         words = await speech.transcribe(data, settings.transcriber, file.name)
     else:

@@ -6,11 +6,11 @@ from datetime import UTC, timedelta, tzinfo
 from sqlmodel import Session
 
 from denizen.core.agent.markup import element, escape, speaker
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
 from denizen.core.bot import Bot
 from denizen.core.models import tokens
+from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Entry
-from denizen.core.work import queue
 
 
 def schedule(session: Session, scene: Scene, conversation: Conversation, fold: int | None) -> None:

@@ -4,19 +4,18 @@ from collections.abc import Callable, Sequence
 
 from sqlmodel import Session, col
 
-from denizen.core.agent.scene import Scene
+from denizen.core.agent import recording
+from denizen.core.agent.state import Scene
 from denizen.core.audience import EVERYTHING
-from denizen.core.explain import recording
 from denizen.core.memory import archive, history, people, rewriting
 from denizen.core.memory.conversations import write_scope
 from denizen.core.memory.provenance import Wording, stems
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import fulltext
 from denizen.core.search.fulltext import Words
-from denizen.core.store import prepared
+from denizen.core.store import prepared, queue
 from denizen.core.store.prepared import Filter, given
 from denizen.core.store.tables import Conversation, Entry, Source, Turn
-from denizen.core.work import queue
 
 _BEHIND_A_SUMMARY = 10
 _LIGHT_CHARACTERS = 20_000

@@ -16,7 +16,7 @@ from denizen.core.agent.markup import (
 )
 from denizen.core.agent.output import SILENCE
 from denizen.core.agent.prompt import ChatMessage, Prompt, chat, newest_that_fit
-from denizen.core.agent.scene import MOST_RECENT, Scene
+from denizen.core.agent.state import MOST_RECENT, Scene
 from denizen.core.agent.tools import Tool
 from denizen.core.audience import audience_of
 from denizen.core.memory import history, summaries

@@ -9,8 +9,8 @@ from sqlmodel import Session
 
 from denizen.config.bot import LABEL_PATTERN, Writer
 from denizen.config.section import nearest
+from denizen.core.base.errors import ToolError
 from denizen.core.bot import Bot
-from denizen.core.errors import ToolError
 from denizen.core.memory import archive, emotion, rewriting
 from denizen.core.memory.archive import Passage
 from denizen.core.memory.blocks import CREATED_LIMIT, Block, BlockSpec

@@ -8,10 +8,10 @@ from denizen.core.agent.loop import converse
 from denizen.core.agent.markup import escape, one_line, prompt_text, speaker, unescape
 from denizen.core.agent.output import find_object
 from denizen.core.agent.prompt import Prompt, chat
-from denizen.core.agent.scene import Scene
-from denizen.core.errors import ToolError
+from denizen.core.agent.state import Scene
+from denizen.core.base.errors import ToolError
+from denizen.core.base.message import storable
 from denizen.core.memory.archive import Passage
-from denizen.core.message import storable
 from denizen.core.models import tokens
 from denizen.core.models.client import Model
 from denizen.core.search.words import NEGATIONS, terms, topic_terms

@@ -12,15 +12,15 @@ from denizen.core.agent import output
 from denizen.core.agent.markup import element, entry_element, escape, one_line, prompt_text
 from denizen.core.agent.prompt import chat
 from denizen.core.audience import may_leave_its_room
+from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, TryLater
 from denizen.core.memory import history, people
-from denizen.core.message import Message
 from denizen.core.models import tokens
 from denizen.core.models.client import Request
-from denizen.core.store import state
+from denizen.core.store import queue, state
 from denizen.core.store.tables import Conversation, Entry, Job, now
-from denizen.core.work import budget, guards, queue, retries, waiting
+from denizen.core.work import budget, guards, retries, waiting
 from denizen.core.work.waiting import Waiting
 
 log = logging.getLogger(__name__)

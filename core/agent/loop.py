@@ -9,7 +9,7 @@ from typing import Any
 from denizen.core.agent import output
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import ChatMessage, Prompt, chat
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
 from denizen.core.agent.tools import Tool, run_call
 from denizen.core.bot import Watcher
 from denizen.core.models import tokens

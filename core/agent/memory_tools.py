@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from denizen.core.agent.markup import element, entry_element, escape, unescape
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
 from denizen.core.agent.tools import Tool, tool
-from denizen.core.errors import ToolError
+from denizen.core.base.errors import ToolError
 from denizen.core.memory.archive import Passage, clean_tags
 from denizen.core.models import tokens
 from denizen.core.search.dates import range_bound

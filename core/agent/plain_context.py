@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from denizen.core.agent.context import fit_blocks
 from denizen.core.agent.markup import defuse, one_line, prompt_text, speaker
 from denizen.core.agent.prompt import Prompt, chat, newest_that_fit
-from denizen.core.agent.scene import Scene
+from denizen.core.agent.state import Scene
 from denizen.core.models import tokens
 from denizen.core.search.hybrid import Hit
 from denizen.core.search.words import share_found

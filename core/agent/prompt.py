@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.models import tokens
 from denizen.core.models.client import Request
 from denizen.core.models.wire import ENDS_PREFIX

@@ -17,17 +17,17 @@ from denizen.core.agent.markup import element, prompt_text
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt
 from denizen.core.agent.relative_dates import with_real_dates
-from denizen.core.agent.scene import Scene, load_scene
+from denizen.core.agent.state import Scene, load_scene
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import archive, rewriting
 from denizen.core.memory.archive import Passage
 from denizen.core.memory.blocks import load_blocks
 from denizen.core.memory.rewriting import Author
-from denizen.core.message import Message
 from denizen.core.models import tokens
 from denizen.core.search.words import share_found
+from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Entry, Job, Turn
-from denizen.core.work import queue
 
 TRANSCRIPT, BLOCKS = 0.45, 0.3
 _FIXED_TOKENS = 1400

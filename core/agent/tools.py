@@ -13,8 +13,8 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from denizen.config.section import nearest
-from denizen.core.errors import OperatorError, ToolError, TryLater
-from denizen.core.message import storable
+from denizen.core.base.errors import OperatorError, ToolError, TryLater
+from denizen.core.base.message import storable
 
 log = logging.getLogger(__name__)
 

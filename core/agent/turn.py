@@ -19,16 +19,16 @@ from denizen.core.agent.commit import (
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt, chat
-from denizen.core.agent.scene import Scene, load_conversation, load_scene
+from denizen.core.agent.state import Scene, load_conversation, load_scene
 from denizen.core.agent.tools import Tool
+from denizen.core.base.errors import Refused, ToolError
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.errors import Refused, ToolError
-from denizen.core.message import Message
 from denizen.core.models import tokens
 from denizen.core.search.hybrid import Hit, Query, search
-from denizen.core.store import prepared
+from denizen.core.store import prepared, queue
 from denizen.core.store.tables import Conversation, Job
-from denizen.core.work import guards, outbox, queue, waiting
+from denizen.core.work import guards, outbox, waiting
 from denizen.core.work.guards import Objection
 from denizen.core.work.waiting import Waiting
 

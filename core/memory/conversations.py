@@ -9,8 +9,8 @@ from sqlalchemy import insert
 from sqlmodel import Session, col, select, update
 
 from denizen.core.audience import WIDEST_FIRST, audience_of, community_in, room_scope, scope_of
+from denizen.core.base.message import Message
 from denizen.core.memory import rewriting
-from denizen.core.message import Message
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of

@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlmodel import Session, col, select
 
 from denizen.core.audience import PUBLIC, Reader
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.memory import rewriting
 from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.memory.rewriting import Author

@@ -6,11 +6,11 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select, update
 
-from denizen.core.events.lineage import with_events
-from denizen.core.explain import log
 from denizen.core.memory import people, rewriting, scrubbing, traces
 from denizen.core.memory.blocks import BlockSpec
+from denizen.core.memory.lineage import with_events
 from denizen.core.search import fulltext
+from denizen.core.store import log, queue, tool_calls
 from denizen.core.store.database import batches
 from denizen.core.store.tables import (
     Conversation,
@@ -27,8 +27,6 @@ from denizen.core.store.tables import (
     Turn,
     Vector,
 )
-from denizen.core.tools import records
-from denizen.core.work import queue
 
 _SOON = timedelta(hours=1)
 
@@ -89,12 +87,12 @@ def erase(
         line_ids |= _empty_lines(session, lines)
         traces.erase(session, turns, entry_ids, line_ids)
         scrubbing.request(session, _SOON)
-    records.purge(session)
+    tool_calls.purge(session)
 
 
 def erase_job(session: Session, job: Job) -> None:
     queue.finish(session, job.id, "erased")
-    records.purge(session)
+    tool_calls.purge(session)
     scrubbing.request(session, _SOON)
 
 

@@ -9,8 +9,8 @@ from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, func, select
 
 from denizen.core.audience import EVERYTHING, Reader
+from denizen.core.base.message import Message
 from denizen.core.memory.conversations import write_scope
-from denizen.core.message import Message
 from denizen.core.search import fulltext
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Prepared, Rows, given

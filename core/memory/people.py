@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlmodel import Session, col, select
 
 from denizen.core.audience import audience_of, community_scope
-from denizen.core.message import Message
+from denizen.core.base.message import Message
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account

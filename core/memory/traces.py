@@ -8,9 +8,9 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select
 
-from denizen.core.memory import pieces
+from denizen.core.base.secrets import redact
+from denizen.core.memory import trace_chunks
 from denizen.core.models.client import Answer
-from denizen.core.secrets import redact
 from denizen.core.store import prepared
 from denizen.core.store.database import batches
 from denizen.core.store.log_tables import Holder, Moment
@@ -46,7 +46,7 @@ def record(
     requests = list(map(_to_store, answers))
     moment: dict[str, Any] = {"piece_id": _as_json(start) if start else None}
     slots = [(one, k) for one in (*requests, moment) for k in one if isinstance(one[k], bytes)]
-    stored = pieces.put(session, *(one[key] for one, key in slots))
+    stored = trace_chunks.put(session, *(one[key] for one, key in slots))
     for (one, key), piece_id in zip(slots, stored, strict=True):
         one[key] = piece_id
     ours = {"turn_id": turn.id}
@@ -133,7 +133,9 @@ def _said(answer: Answer) -> dict[str, Any]:
 
 
 def _rebuilt(session: Session, request: dict[str, Any]) -> dict[str, Any]:
-    read = {key: pieces.get(session, request[key]).decode() for key in _PIECES if key in request}
+    read = {
+        key: trace_chunks.get(session, request[key]).decode() for key in _PIECES if key in request
+    }
     return {
         "model": request["model"],
         **_our_form(read.get("sent") or read["body"]),
@@ -165,7 +167,7 @@ def _drop(session: Session, turns: Iterable[int]) -> None:
         ]
         held += session.exec(select(Moment.piece_id).where(col(Moment.turn_id).in_(batch)))
         session.exec(delete(Trace).where(col(Trace.turn_id).in_(batch)))
-        pieces.release(session, filter(None, held))
+        trace_chunks.release(session, filter(None, held))
 
 
 def _buckets(session: Session, entries: Collection[int], lines: Collection[int]) -> set[int]:

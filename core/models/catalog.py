@@ -11,7 +11,7 @@ from typing import Any
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings, SingleModel
 from denizen.config.section import nearest
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.models.hub import PROVIDER
 from denizen.core.models.library import load_litellm
 

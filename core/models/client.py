@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from denizen.config.models import ModelSettings, SingleModel
-from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.models import bodies, catalog, tokens, wire
 from denizen.core.models.failures import PromptTooLong, explain
 from denizen.core.models.library import first_line, ready_litellm

@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 from functools import partial
 
 from denizen.config.models import SingleModel
-from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.models.library import first_line
 
 # Providers agree on few statuses, so their words are read too.

@@ -14,8 +14,8 @@ from typing import Any
 
 from pydantic import SecretStr
 
+from denizen.core.base.secrets import redact
 from denizen.core.models import hub
-from denizen.core.secrets import redact
 
 _LOADING = threading.Lock()
 _LOADER = ThreadPoolExecutor(1, "denizen-litellm")  # or a crowd of turns fills the shared pool

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from denizen.config.models import SingleModel
-from denizen.core.message import storable
+from denizen.core.base.message import storable
 from denizen.core.models import catalog, tokens
 from denizen.core.models.library import connection, ready_litellm
 

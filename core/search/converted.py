@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 
-from denizen.core.tools.processes import output_of
+from denizen.core.base.processes import output_of
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import calendar
 import re
 from datetime import UTC, date, datetime, time, timedelta
 
-from denizen.core.message import in_utc
+from denizen.core.base.message import in_utc
 
 Span = tuple[datetime, datetime]
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from denizen.config.models import EmbedderSettings
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from denizen.core.models import hub
 from denizen.core.models.library import connection, first_line, ready_litellm
 from denizen.core.search import converted

@@ -8,7 +8,7 @@ from datetime import datetime
 from sqlmodel import Session, col, exists, func, or_, select
 
 from denizen.core.audience import Reader
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from denizen.core.memory.archive import tags_of
 from denizen.core.search import fulltext, meaning, ranking, speakers
 from denizen.core.search.index import VectorIndex

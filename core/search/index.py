@@ -11,9 +11,9 @@ from contextlib import suppress
 import numpy as np
 from sqlmodel import Session, col
 
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
+from denizen.core.base.progress import progress
 from denizen.core.models.library import first_line
-from denizen.core.progress import progress
 from denizen.core.search import vectors
 from denizen.core.search.chroma import Chroma, ChromaServer, Edition, Mark
 from denizen.core.search.embedder import Embedder

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlmodel import Session, col, delete, exists, func, select
 
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from denizen.core.store import prepared, state
 from denizen.core.store.prepared import Filter, Prepared, Rows, given
 from denizen.core.store.sql import one_of

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from sqlalchemy import Connection, Engine
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 
 ENGINE_OPTIONS: dict[str, Any] = {
     "json_serializer": json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode,

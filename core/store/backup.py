@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sqlmodel import Session, col, select, update
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.store import state
 from denizen.core.store.backend import StoreError
 from denizen.core.store.sqlite import FILE_NAME, explained, is_ours

@@ -16,7 +16,7 @@ from pydantic import SecretStr
 from sqlalchemy.orm import sessionmaker
 from sqlmodel import Session
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.store import sqlite
 from denizen.core.store.backend import Backend
 from denizen.core.store.backend import StoreError as StoreError

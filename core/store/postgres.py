@@ -16,7 +16,7 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import Connection, Engine, create_engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError
 
-from denizen.core.errors import Refused
+from denizen.core.base.errors import Refused
 from denizen.core.models.library import first_line
 from denizen.core.store.backend import ENGINE_OPTIONS, StoreError
 from denizen.core.store.migrations import upgrade

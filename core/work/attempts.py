@@ -7,14 +7,14 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.models.client import Request
 from denizen.core.store.database import StoreError
+from denizen.core.store.queue import ASK, BACKGROUND, EVENT, OUTGOING
 from denizen.core.store.tables import Job
 from denizen.core.work import budget, retries
 from denizen.core.work.budget import OverBudget
-from denizen.core.work.queue import ASK, BACKGROUND, EVENT, OUTGOING
 
 log = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from sqlalchemy import BigInteger, String, cast
 from sqlmodel import Session, col, func, select
 
 from denizen.config.models import SingleModel
+from denizen.core.base.errors import TryLater
 from denizen.core.bot import Bot
-from denizen.core.errors import TryLater
 from denizen.core.models import wire
 from denizen.core.models.client import Answer, Model, Request
 from denizen.core.store import prepared

@@ -8,13 +8,14 @@ from itertools import pairwise
 from sqlmodel import Session, col, func, select
 
 from denizen.core.audience import audience_of
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import history, people
-from denizen.core.message import Message
+from denizen.core.store import queue
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import ALL, one_of
 from denizen.core.store.tables import Conversation, Job, Turn, now
-from denizen.core.work import notices, queue
+from denizen.core.work import notices
 from denizen.core.work.notices import HOUR
 
 log = logging.getLogger(__name__)

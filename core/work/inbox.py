@@ -3,14 +3,14 @@
 from sqlmodel import Session, col, or_, select
 
 from denizen.core.audience import audience_of
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.controls.syntax import parse_command
-from denizen.core.explain import log
 from denizen.core.memory import archive, erasure, history, people
 from denizen.core.memory.conversations import conversation_for
-from denizen.core.message import Message
+from denizen.core.store import log, queue
 from denizen.core.store.tables import Conversation, Entry, Job
-from denizen.core.work import guards, notices, queue
+from denizen.core.work import guards, notices
+from denizen.core.work.command_syntax import parse_command
 
 
 def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:

@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 
 from sqlmodel import Session
 
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.message import Message
 from denizen.core.store import backup, state
 from denizen.core.store.tables import Job, now
 from denizen.core.work import outbox

@@ -10,16 +10,15 @@ from pydantic import JsonValue
 from sqlmodel import Session, col, select
 
 from denizen.config.places import Destination
+from denizen.core.base.errors import TryLater
+from denizen.core.base.message import Message
+from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
-from denizen.core.errors import TryLater
-from denizen.core.message import Message
-from denizen.core.platform import Receipt
-from denizen.core.secrets import redact
-from denizen.core.splitting import split_reply
-from denizen.core.store import prepared, state
+from denizen.core.platform.interface import Receipt
+from denizen.core.platform.splitting import split_reply
+from denizen.core.store import prepared, queue, state
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Job, Outgoing
-from denizen.core.work import queue
 
 RETRACTED = "retracted"
 ASIDE = ":aside"

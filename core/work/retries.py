@@ -5,14 +5,15 @@ from datetime import timedelta
 
 from sqlmodel import Session
 
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.base.message import Message
+from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, Refused, TryLater
-from denizen.core.message import Message
 from denizen.core.models.failures import PromptTooLong
 from denizen.core.models.library import first_line
-from denizen.core.secrets import redact
+from denizen.core.store import queue
 from denizen.core.store.tables import Job, now
-from denizen.core.work import notices, queue
+from denizen.core.work import notices
 from denizen.core.work.budget import OverBudget
 
 MOST_FAILURES = 8

@@ -7,11 +7,12 @@ from contextlib import contextmanager, suppress
 from sqlmodel import Session
 
 from denizen.config.places import Destination
+from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.bot import Bot
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.platform import Action, Adapter, Place, Post, Receipt
+from denizen.core.platform.interface import Action, Adapter, Place, Post, Receipt
+from denizen.core.store import queue
 from denizen.core.store.tables import Job, now
-from denizen.core.work import outbox, queue
+from denizen.core.work import outbox
 from denizen.core.work.outbox import RETRACTED, parts_of, stage_deletion
 
 log = logging.getLogger(__name__)

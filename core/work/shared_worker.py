@@ -23,12 +23,12 @@ from sqlmodel import Session
 
 from denizen.core.bot import Bot
 from denizen.core.models.library import first_line
+from denizen.core.store import queue
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.postgres import TAKEOVER_SECONDS, Postgres
+from denizen.core.store.queue import BACKGROUND, OUTGOING, Head
 from denizen.core.store.tables import Job, now
-from denizen.core.work import queue
 from denizen.core.work.attempts import Handler
-from denizen.core.work.queue import BACKGROUND, OUTGOING, Head
 from denizen.core.work.worker import BACKGROUND_AT_ONCE, POLL_SECONDS, Worker, end
 
 log = logging.getLogger(__name__)

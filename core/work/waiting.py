@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, col
 
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.message import Message
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Job
 

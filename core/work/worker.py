@@ -8,11 +8,12 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from denizen.core.bot import Bot
+from denizen.core.store import queue
 from denizen.core.store.database import Database, StoreError
+from denizen.core.store.queue import ASK, BACKGROUND, EVENT, OUTGOING, Head
 from denizen.core.store.tables import Job, now
-from denizen.core.work import queue, retries
+from denizen.core.work import retries
 from denizen.core.work.attempts import Attempts, Handler
-from denizen.core.work.queue import ASK, BACKGROUND, EVENT, OUTGOING, Head
 
 log = logging.getLogger(__name__)
 

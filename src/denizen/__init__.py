@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from denizen.adapters.python.local import LocalBot, open_bot
     from denizen.adapters.python.memory import Memory
     from denizen.config.places import Destination
-    from denizen.core.errors import Gone, OperatorError, Refused, ToolError, TryLater
-    from denizen.core.message import Attachment, Audience, Message
-    from denizen.core.platform import (
+    from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
+    from denizen.core.base.message import Attachment, Audience, Message
+    from denizen.core.platform.interface import (
         Action,
         Adapter,
         Host,
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         Post,
         Receipt,
     )
-    from denizen.core.tools.api import TurnContext, read_only
+    from denizen.core.abilities.tools.api import TurnContext, read_only
 
 __all__ = [
     "Action",

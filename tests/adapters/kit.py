@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
-from denizen.core.platform import Post
+from denizen.core.platform.interface import Post
 
 quick = settings(
     derandomize=True,

@@ -31,7 +31,7 @@ def test_tangled_markdown_keeps_its_words_and_about_its_size(convert, tangle):
 
 def test_the_settings_load_no_sdk():
     code = (
-        "import sys; from denizen.core.platform import installed_platforms; "
+        "import sys; from denizen.core.platform.interface import installed_platforms; "
         "assert {'bluesky', 'discord', 'slack'} <= set(installed_platforms()); "
         "assert not {'atproto_client', 'discord', 'slack_sdk'} & set(sys.modules)"
     )

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from denizen.config.schema import schemas
-from denizen.core.platform import installed_platforms
+from denizen.core.platform.interface import installed_platforms
 
 PAGE = Path(__file__).parents[2] / "docs/config.md"
 MARK = "<!-- The rest is generated. To update it: .venv/bin/python -m tests.config.reference -->\n"

@@ -9,7 +9,7 @@ from hypothesis import given
 from denizen.config.document import Document
 from denizen.config.errors import OperatorError
 from denizen.config.loader import bot_settings, load_config, read_env
-from denizen.core.platform import installed_platforms
+from denizen.core.platform.interface import installed_platforms
 from tests.config.examples import BOT, CONFIG, VARIABLES
 from tests.jumbles import jumble, seeded
 

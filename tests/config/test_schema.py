@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 
 from denizen.config.loader import FRONT_MATTER
 from denizen.config.schema import schemas
-from denizen.core.platform import installed_platforms
+from denizen.core.platform.interface import installed_platforms
 from tests.config import reference
 from tests.config.examples import BOT, CONFIG
 

@@ -21,9 +21,9 @@ from denizen.adapters.terminal.cli import execute
 from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.config.bot import BotSettings
 from denizen.config.loader import load_config
-from denizen.core.documents import skill_folders
+from denizen.core.abilities.files import skill_folders
 from denizen.core.models.catalog import check_models
-from denizen.core.platform import installed_platforms
+from denizen.core.platform.interface import installed_platforms
 from tests.adapters.web.serving import serving
 from tests.docs import shell
 from tests.docs.pages import ROOT, blocks, missing_paths

@@ -9,8 +9,8 @@ from unittest import mock
 from ruamel.yaml import YAML
 
 from denizen.config.loader import load_config
-from denizen.core.runtime import Runtime
-from denizen.core.service import Service
+from denizen.core.app.runtime import Runtime
+from denizen.core.app.service import Service
 from tests.end_to_end.processes import unfinished
 from tests.support import eventually
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 from ruamel.yaml import YAML
 
-from tests.core.events.kit import by_bot
+from tests.core.abilities.events.kit import by_bot
 from tests.end_to_end.processes import Run, unfinished
 from tests.media import voice_note
 from tests.standins.model import call

@@ -7,8 +7,8 @@ from importlib.resources import files
 import yaml
 
 from denizen.config.loader import load_config
-from denizen.core.runtime import Runtime
-from denizen.core.service import Service
+from denizen.core.app.runtime import Runtime
+from denizen.core.app.service import Service
 from tests.media import png
 from tests.standins.bluesky import Stage
 from tests.standins.model import call

@@ -11,8 +11,7 @@ import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 
-from denizen.core.store import migrations
-from denizen.core.work import queue
+from denizen.core.store import migrations, queue
 from tests.core.memory.probes import view
 from tests.site import CHANNEL, PUBLIC
 

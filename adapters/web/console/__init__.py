@@ -5,7 +5,7 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Response
 
 from denizen.adapters.web.console import bots, chat, memory, overview, people, traces, work
-from denizen.core.service import Service
+from denizen.core.app.service import Service
 
 _STATIC = Path(__file__).with_name("static")
 _TYPES = {

@@ -23,11 +23,11 @@ from denizen.adapters.web.console.shapes import Body, Long, Short
 from denizen.config.document import Document
 from denizen.config.loader import FRONT_MATTER, Config
 from denizen.config.text_files import read_text
-from denizen.core.errors import OperatorError
-from denizen.core.explain.replay import bot_file
+from denizen.core.abilities.tools.settings import check_tools
+from denizen.core.admin.explain.replay import bot_file
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.secrets import redact
 from denizen.core.models import catalog
-from denizen.core.secrets import redact
-from denizen.core.tools.settings import check_tools
 
 _NAME = re.compile(r"(?!readme$)[a-z0-9][a-z0-9_-]{0,49}")
 _EDITING = threading.Lock()

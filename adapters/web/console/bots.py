@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.bot_files import Form
-from denizen.core.service import Service
+from denizen.core.app.service import Service
 
 
 def router(service: Service) -> APIRouter:

@@ -14,13 +14,13 @@ from sqlmodel import Session, col, select
 from denizen.adapters.web.console.memory import blocks_for
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short, said
 from denizen.adapters.web.surface import converse, running_bot
+from denizen.core.app.service import Service
 from denizen.core.audience import community_in, scope_of
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.base.message import Audience, Message
+from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, Refused, TryLater
 from denizen.core.memory import people
-from denizen.core.message import Audience, Message
-from denizen.core.secrets import redact
-from denizen.core.service import Service
 from denizen.core.store.tables import Account, Conversation, Entry
 
 _OWN = "console"

@@ -21,15 +21,15 @@ from denizen.adapters.web.console.shapes import (
     said,
 )
 from denizen.adapters.web.surface import running_bot
+from denizen.core.app.service import Service
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader, community_in, community_scope
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import archive, editing, emotion, erasure, people, rewriting
 from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.rewriting import Author
 from denizen.core.search.hybrid import Query, search
-from denizen.core.secrets import redact
-from denizen.core.service import Service
 from denizen.core.store.tables import Conversation, Entry, Line, Supersession, Tag, now
 
 _MOST_ROOMS = 200

@@ -8,12 +8,13 @@ from sqlmodel import Session, col, func, select
 
 from denizen.adapters.web.console.shapes import Body, Data
 from denizen.adapters.web.surface import running_bot
+from denizen.core.admin import brakes
+from denizen.core.app.service import Service
+from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
 from denizen.core.memory import emotion
-from denizen.core.secrets import redact
-from denizen.core.service import Service
 from denizen.core.store.tables import Account, Job, Mood, Spend, now
-from denizen.core.work import brakes, budget
+from denizen.core.work import budget
 
 _DAYS, _MOODS = 14, 40
 

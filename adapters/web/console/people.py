@@ -9,10 +9,10 @@ from sqlmodel import Session, col, func, or_, select
 from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Short, page, said
 from denizen.adapters.web.surface import running_bot
+from denizen.core.app.service import Service
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import archive, erasure, people
-from denizen.core.service import Service
 from denizen.core.store.tables import Account, Entry, Line, Source
 
 

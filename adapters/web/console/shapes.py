@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from denizen.core.message import storable
+from denizen.core.base.message import storable
 from denizen.core.store.tables import Entry
 
 T = TypeVar("T")

@@ -16,13 +16,13 @@ from denizen.adapters.web.console.shapes import (
     page,
 )
 from denizen.adapters.web.surface import running_bot
+from denizen.core.admin.explain import diff, replay, turns
+from denizen.core.admin.explain.why import why
+from denizen.core.app.service import Service
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, Refused, TryLater
-from denizen.core.explain import diff, replay, turns
-from denizen.core.explain.why import why
 from denizen.core.models import tokens
-from denizen.core.secrets import redact
-from denizen.core.service import Service
 from denizen.core.store.tables import Entry, Trace, Turn
 
 _MANY_TURNS = 5000

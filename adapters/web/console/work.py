@@ -7,10 +7,11 @@ from sqlmodel import Session, col, select
 
 from denizen.adapters.web.console.shapes import PAGE, Cursor, Data, Number, page
 from denizen.adapters.web.surface import running_bot
-from denizen.core.service import Service
+from denizen.core.admin import brakes
+from denizen.core.app.service import Service
+from denizen.core.store import tool_calls
 from denizen.core.store.tables import Job
-from denizen.core.tools import records
-from denizen.core.work import brakes, outbox
+from denizen.core.work import outbox
 
 _ACTS = {
     "approve": brakes.approve,
@@ -42,7 +43,7 @@ def router(service: Service) -> APIRouter:
 def _list(session: Session, bot: str, state: str, after: int) -> Data:
     def show(job: Job) -> Data:
         fields = {"id", "kind", "via", "account", "attempts", "reason", "created"}
-        asked = [call for call in records.of_job(session, job.id) if call.state == "asked"]
+        asked = [call for call in tool_calls.of_job(session, job.id) if call.state == "asked"]
         return job.model_dump(include=fields) | {
             "message": job.payload.get("text", ""),
             "reply": "\n".join(part.text or "" for part in outbox.parts_of(session, job.id)),

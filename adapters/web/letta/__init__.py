@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from denizen.adapters.web.letta import agents, blocks, messages, passages
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Json, Routes, not_supported
-from denizen.core.service import Service
+from denizen.core.app.service import Service
 
 
 def router(service: Service) -> APIRouter:

@@ -13,13 +13,13 @@ from denizen.adapters.web.letta.definitions import NewBlock
 from denizen.adapters.web.letta.roster import Files, Roster, shown
 from denizen.adapters.web.letta.wire import Body, Json, Metadata, Page, Routes, Tags, has_tags
 from denizen.config.loader import Config
+from denizen.core.admin.transfer import bot_files, caller
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import Text
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import erasure
-from denizen.core.message import Text
 from denizen.core.store import state
 from denizen.core.store.tables import Account, Entry, Line, Source
-from denizen.core.transfer import bot_files, caller
 
 _REFUSED = (
     *("tool_ids", "tool_rules", "source_ids", "folder_ids", "identity_ids", "from_template"),

@@ -22,11 +22,11 @@ from denizen.adapters.web.letta.wire import (
     has_tags,
     not_supported,
 )
+from denizen.core.admin.transfer.bot_files import literal
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import Text
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory.blocks import Block
-from denizen.core.message import Text
-from denizen.core.transfer.bot_files import literal
 
 _CORE = "/agents/{agent_id}/core-memory/blocks"
 

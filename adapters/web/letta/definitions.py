@@ -14,16 +14,16 @@ from sqlmodel import Session, col, select
 
 from denizen.adapters.web.letta.wire import Body, Json, Metadata, Tags
 from denizen.config.bot import LABEL_PATTERN
+from denizen.core.admin.transfer.bot_files import literal
+from denizen.core.admin.transfer.caller import CALLER, is_personal
 from denizen.core.audience import PUBLIC, Reader, private_scope
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import Text
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
 from denizen.core.memory import editing, erasure, people, rewriting
 from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
-from denizen.core.message import Text
 from denizen.core.store import state
 from denizen.core.store.tables import Line, State
-from denizen.core.transfer.bot_files import literal
-from denizen.core.transfer.caller import CALLER, is_personal
 
 _KEY, _HOME = "letta-block:", "shared/"
 PRIVATE = private_scope(CALLER)

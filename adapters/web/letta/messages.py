@@ -14,14 +14,14 @@ from sqlmodel import Session, col, select
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Body, Json, Paged, Routes, not_supported
 from denizen.adapters.web.surface import converse
-from denizen.core import secrets
+from denizen.core.admin.transfer import caller
+from denizen.core.admin.transfer.agent_file import Content, Part
+from denizen.core.base import secrets
+from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.base.message import Message, Text
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError, TryLater
 from denizen.core.memory import history
-from denizen.core.message import Message, Text
 from denizen.core.store.tables import Entry, now
-from denizen.core.transfer import caller
-from denizen.core.transfer.agent_file import Content, Part
 
 _MESSAGES = "/agents/{agent_id}/messages"
 

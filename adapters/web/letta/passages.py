@@ -10,15 +10,15 @@ from sqlmodel import Session, col, select
 from denizen.adapters.web.letta.definitions import PRIVATE
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Body, Json, Page, Routes, Tags, number_in
+from denizen.core.admin.transfer import caller
+from denizen.core.admin.transfer.agent_file import Time
 from denizen.core.audience import Reader
+from denizen.core.base.message import Text
 from denizen.core.bot import Bot
 from denizen.core.memory import archive, erasure, people
 from denizen.core.memory.rewriting import Author
-from denizen.core.message import Text
 from denizen.core.search import hybrid
 from denizen.core.store.tables import Entry, now
-from denizen.core.transfer import caller
-from denizen.core.transfer.agent_file import Time
 
 _ARCHIVE = "/agents/{agent_id}/archival-memory"
 

@@ -12,11 +12,11 @@ from denizen.adapters.web.letta.wire import Json, not_supported
 from denizen.adapters.web.surface import require_loaded, running_bot
 from denizen.config.loader import Config, read_env
 from denizen.config.text_files import read_text
+from denizen.core.admin.transfer import bot_files, caller
+from denizen.core.app.service import Service
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.errors import OperatorError
-from denizen.core.service import Service
 from denizen.core.store import state
-from denizen.core.transfer import bot_files, caller
 
 T = TypeVar("T")
 _LETTAS_NAME = {ours: theirs for theirs, ours in caller.BUILT_IN_TOOLS.items()}

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
 from sqlmodel import col
 from sqlmodel.sql.expression import SelectOfScalar
 
-from denizen.core.message import Text, storable
+from denizen.core.admin.transfer.agent_file import Part
+from denizen.core.base.message import Text, storable
 from denizen.core.store.tables import Entry
-from denizen.core.transfer.agent_file import Part
 
 Json = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])

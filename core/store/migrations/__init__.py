@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection, inspect, text
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 
 _FOLDER = Path(__file__).parent
 

@@ -8,8 +8,8 @@ import pytest
 
 from denizen.adapters.bluesky import Bluesky
 from denizen.config.places import Destination
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.splitting import split_reply
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.platform.splitting import split_reply
 from tests.adapters.bluesky.kit import connected, hear
 from tests.adapters.kit import listen, reply
 from tests.standins.bluesky import Stage

@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from denizen.core.errors import OperatorError, TryLater
+from denizen.core.base.errors import OperatorError, TryLater
 from tests.adapters.bluesky.kit import connected, hear
 from tests.adapters.kit import listen
 from tests.standins.postgres import free_port

@@ -3,7 +3,7 @@ import io
 import pytest
 from PIL import Image
 
-from denizen.core.errors import Gone, TryLater
+from denizen.core.base.errors import Gone, TryLater
 from tests.adapters.bluesky.kit import hear
 from tests.media import png
 from tests.standins.bluesky.account import ref

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from denizen.adapters.bluesky.intake import MAX_PARENTS
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from tests.adapters.bluesky.kit import PROFILE, connected, hear, self_labels
 from tests.adapters.kit import listen, reply
 from tests.standins.bluesky.account import POST, facet, ref, stamp

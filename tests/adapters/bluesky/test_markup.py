@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 
 from denizen.adapters.bluesky.markup import fits_one_post, rich_text
-from denizen.core.splitting import split_reply
+from denizen.core.platform.splitting import split_reply
 from tests.adapters.kit import dense_markdown, quick
 
 

@@ -6,9 +6,9 @@ from functools import partial
 import pytest
 
 from denizen.adapters.bluesky import Bluesky
-from denizen.core.dry_run import DryRun
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.splitting import split_reply
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.platform.dry_run import DryRun
+from denizen.core.platform.splitting import split_reply
 from tests.adapters.bluesky.kit import PROFILE, connected, hear, self_labels
 from tests.adapters.kit import listen, reply
 from tests.media import png

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import pytest
 
 from denizen.adapters.bluesky import tools
-from denizen.core.errors import Gone, ToolError, TryLater
-from denizen.core.message import Message, Trigger
-from denizen.core.platform import Action, PlatformTurn
+from denizen.core.base.errors import Gone, ToolError, TryLater
+from denizen.core.base.message import Message, Trigger
+from denizen.core.platform.interface import Action, PlatformTurn
 from tests.adapters.bluesky.kit import PROFILE, hear, self_labels
 from tests.support import eventually
 

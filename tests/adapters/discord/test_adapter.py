@@ -6,8 +6,8 @@ import pytest
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.tools import discord_react
 from denizen.config.places import Destination
-from denizen.core.errors import Gone, OperatorError, Refused, ToolError, TryLater
-from denizen.core.platform import Action, PlatformTurn
+from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
+from denizen.core.platform.interface import Action, PlatformTurn
 from tests.adapters.discord.kit import connected, heard, listening
 from tests.adapters.kit import listen, post
 from tests.standins.discord.world import FORUM, REACT, VIEW

@@ -1,6 +1,6 @@
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.commands import COMMANDS
-from denizen.core.controls.dispatch import FOR_EVERYONE
+from denizen.core.admin.commands.dispatch import FOR_EVERYONE
 from tests.adapters.discord.kit import heard, listening
 from tests.adapters.kit import post
 from tests.standins.discord.interactions import EPHEMERAL

@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from tests.adapters.discord.kit import connected, heard, listening
 
 

@@ -2,7 +2,7 @@ from datetime import datetime
 
 import pytest
 
-from denizen.core.errors import Refused
+from denizen.core.base.errors import Refused
 from tests.adapters.discord.kit import connected
 from tests.standins.discord.world import FORUM, HISTORY, VIEW, time_of
 

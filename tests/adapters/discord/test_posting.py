@@ -5,8 +5,8 @@ import pytest
 from aiohttp import web
 
 from denizen.adapters.discord import Discord
-from denizen.core.errors import Gone, OperatorError, Refused, TryLater
-from denizen.core.splitting import split_reply
+from denizen.core.base.errors import Gone, OperatorError, Refused, TryLater
+from denizen.core.platform.splitting import split_reply
 from tests.adapters.discord.kit import connected
 from tests.adapters.kit import post, posted_ids
 from tests.standins.discord.rest import answer, too_many

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from denizen.adapters.slack import Slack
-from denizen.core.platform import Adapter
+from denizen.core.platform.interface import Adapter
 from tests.adapters.kit import connect
 from tests.standins.host import MemoryHost
 from tests.standins.slack.stage import Stage

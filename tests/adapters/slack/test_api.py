@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from denizen.adapters.slack import Slack
-from denizen.core.errors import OperatorError, TryLater
+from denizen.core.base.errors import OperatorError, TryLater
 from tests.standins.host import MemoryHost
 
 

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from denizen.adapters.slack import Slack
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from tests.adapters.kit import reply
 
 

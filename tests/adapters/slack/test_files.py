@@ -1,6 +1,6 @@
 import pytest
 
-from denizen.core.errors import Refused
+from denizen.core.base.errors import Refused
 from tests.standins.slack import Stage
 
 

@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from denizen.core.errors import Refused
+from denizen.core.base.errors import Refused
 from tests.adapters.slack.kit import running, texts
 
 

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from tests.adapters.slack.kit import running
 from tests.standins.host import MemoryHost
 from tests.support import eventually

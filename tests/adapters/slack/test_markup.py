@@ -5,7 +5,7 @@ from hypothesis import given
 
 from denizen.adapters.slack import Slack
 from denizen.adapters.slack.markup import to_mrkdwn, to_text
-from denizen.core.splitting import split_reply
+from denizen.core.platform.splitting import split_reply
 from tests.adapters.kit import dense_markdown, quick
 
 fits = Slack(bot_token="b", app_token="a").fits

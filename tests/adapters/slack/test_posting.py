@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 
-from denizen.core.errors import Gone, OperatorError, Refused, TryLater
+from denizen.core.base.errors import Gone, OperatorError, Refused, TryLater
 from tests.adapters.kit import posted_ids, reply
 from tests.adapters.slack.kit import connected, running
 from tests.standins.slack.server import POST

@@ -3,8 +3,8 @@ from datetime import UTC, datetime
 import pytest
 
 from denizen.adapters.slack.tools import WORKING, slack_react
-from denizen.core.errors import Gone, ToolError
-from denizen.core.platform import Action, PlatformTurn
+from denizen.core.base.errors import Gone, ToolError
+from denizen.core.platform.interface import Action, PlatformTurn
 from tests.adapters.kit import reply
 from tests.adapters.slack.kit import running
 from tests.support import eventually

@@ -1,7 +1,7 @@
 import pytest
 
 from denizen.config.places import Destination
-from denizen.core.errors import Refused
+from denizen.core.base.errors import Refused
 from tests.adapters.kit import post, reply
 from tests.adapters.slack.kit import connected, place, running, started
 from tests.standins.host import MemoryHost

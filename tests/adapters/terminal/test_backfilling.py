@@ -4,8 +4,8 @@ import pytest
 
 from denizen.adapters.terminal.backfilling import backfill, load_past
 from denizen.adapters.terminal.surface import Printer, Terminal
-from denizen.core.errors import OperatorError, TryLater
-from denizen.core.message import Message
+from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.base.message import Message
 from denizen.core.store.tables import now
 from tests.rooms import OVERHEARD, history, live
 from tests.site import CHANNEL

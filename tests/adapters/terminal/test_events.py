@@ -3,7 +3,7 @@ import re
 import shutil
 from pathlib import Path
 
-from tests.core.events.kit import NOTE, asked_of, by_bot, once
+from tests.core.abilities.events.kit import NOTE, asked_of, by_bot, once
 from tests.standins.model import call
 
 EXAMPLES = Path(__file__).parents[3] / "bots/examples"

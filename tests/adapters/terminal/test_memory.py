@@ -6,7 +6,7 @@ import re
 import pytest
 
 from denizen.adapters.terminal.cli import app
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from tests.core.memory.probes import archive, create, insert, prompt, replace, rethink, use, view
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 

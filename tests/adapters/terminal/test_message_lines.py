@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from denizen.adapters.terminal.message_lines import MessageLines
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 
 GOOD = '{"id": "m1", "user": "U1", "text": "café ☕"}'
 

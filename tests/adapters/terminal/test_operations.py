@@ -1,6 +1,6 @@
 import pytest
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from tests.operating import OWNER, answers, cli, live, queued
 from tests.standins.model import Failure
 from tests.support import eventually

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from denizen.adapters.web.server import operator_token
-from denizen.core.service import Service
+from denizen.core.app.service import Service
 from tests.support import eventually
 
 

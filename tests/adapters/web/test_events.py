@@ -2,7 +2,7 @@ import logging
 
 from denizen.adapters.web.events import MOST_BYTES
 from tests.adapters.web.test_server import client, running
-from tests.core.events.kit import NOTE, asked_of
+from tests.core.abilities.events.kit import NOTE, asked_of
 from tests.standins.slack import Stage
 from tests.support import eventually
 

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web as aioweb
 
 from denizen.adapters.web.surface import converse
-from denizen.core.message import Message
+from denizen.core.base.message import Message
 from tests.adapters.web.serving import serving
 from tests.operating import cli
 from tests.standins.model import call

@@ -9,8 +9,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from denizen.config.loader import load_config
-from denizen.core.runtime import Runtime
-from denizen.core.service import Service
+from denizen.core.app.runtime import Runtime
+from denizen.core.app.service import Service
 from denizen.core.store import database
 from tests.operating import cli
 from tests.standins.model import Failure

@@ -3,8 +3,8 @@ from datetime import timedelta
 
 import pytest
 
+from denizen.core.admin import brakes
 from denizen.core.store.tables import now
-from denizen.core.work import brakes
 from tests.rooms import OVERHEARD, Slow, delete, history, live
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 from tests.standins.model import Failure, call

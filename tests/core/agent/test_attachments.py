@@ -4,9 +4,9 @@ import pytest
 
 from denizen.adapters.terminal import simulating
 from denizen.config.loader import load_config
-from denizen.core.errors import Gone, TryLater
+from denizen.core.app.runtime import Runtime
+from denizen.core.base.errors import Gone, TryLater
 from denizen.core.memory import erasure, scrubbing
-from denizen.core.runtime import Runtime
 from tests import media
 from tests.rooms import edit, history, live, texts
 from tests.standins.model import Failure, call

@@ -1,4 +1,4 @@
-from denizen.core.explain import turns
+from denizen.core.admin.explain import turns
 from tests.rooms import Slow, delete, edit, history, live, piling_up, texts
 from tests.site import CHANNEL
 from tests.standins.model import Failure

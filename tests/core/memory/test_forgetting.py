@@ -4,8 +4,9 @@ import pytest
 from sqlmodel import select
 
 from denizen.core.memory import traces
+from denizen.core.store import queue
 from denizen.core.store.tables import Job, Summary
-from denizen.core.work import inbox, queue
+from denizen.core.work import inbox
 from tests.core.memory.probes import (
     Pause,
     archive,

@@ -5,7 +5,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from denizen.config.models import SingleModel
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.models import catalog
 
 

@@ -4,8 +4,8 @@ import socket
 import pytest
 
 from denizen.config.models import ModelSettings
-from denizen.core import secrets
-from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.base import secrets
+from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.models import tokens, wire
 from denizen.core.models.client import Model, Request
 from denizen.core.models.failures import PromptTooLong

@@ -14,7 +14,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from denizen.config.models import EmbedderSettings, ModelSettings
-from denizen.core.errors import OperatorError, Refused, TryLater
+from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.models.client import Model, Request
 from denizen.core.models.failures import PromptTooLong
 from denizen.core.search.embedder import Embedder

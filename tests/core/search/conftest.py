@@ -5,13 +5,13 @@ import pytest
 from aiohttp import web
 
 from denizen.config.loader import load_config
+from denizen.core.admin.transfer import past_messages
+from denizen.core.app.runtime import Runtime
 from denizen.core.audience import EVERYTHING
+from denizen.core.base.message import Message
 from denizen.core.memory import archive
 from denizen.core.memory.rewriting import Author
-from denizen.core.message import Message
-from denizen.core.runtime import Runtime
 from denizen.core.search.hybrid import Query, search
-from denizen.core.transfer import past_messages
 from tests.site import PUBLIC
 from tests.standins.model import ModelServer
 

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from denizen.core.errors import TryLater
+from denizen.core.base.errors import TryLater
 from tests.core.search.conftest import opened
 from tests.standins.model import KEY
 

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.store import state
 from denizen.core.store.sqlite import FileLocks
 from denizen.core.work import inbox

@@ -6,7 +6,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import create_engine, create_mock_engine
 
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 from denizen.core.store import state
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.sqlite import FILE_NAME

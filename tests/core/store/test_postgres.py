@@ -7,7 +7,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from pydantic import SecretStr
 
-from denizen.core.errors import OperatorError, Refused
+from denizen.core.base.errors import OperatorError, Refused
 from denizen.core.store import postgres, state
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.tables import Job, Table

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from denizen.core.work import brakes, inbox
+from denizen.core.admin import brakes
+from denizen.core.work import inbox
 from tests.core.work.test_delivery import Wall, drained, running
 from tests.rooms import Slow, history, piling_up
 from tests.site import CHANNEL

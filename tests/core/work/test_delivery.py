@@ -8,13 +8,15 @@ import pytest
 from sqlmodel import select
 
 from denizen.adapters.terminal.surface import Terminal
+from denizen.core.admin import brakes
+from denizen.core.app.connection import Connection
+from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.base.message import Message
 from denizen.core.bot import Surface
-from denizen.core.connection import Connection
-from denizen.core.errors import Gone, Refused, TryLater
-from denizen.core.message import Message
-from denizen.core.platform import Adapter, Receipt
+from denizen.core.platform.interface import Adapter, Receipt
+from denizen.core.store import queue
 from denizen.core.store.tables import Entry, Line, now
-from denizen.core.work import brakes, inbox, queue, retries
+from denizen.core.work import inbox, retries
 from tests.site import CHANNEL
 from tests.standins.model import Failure, call
 from tests.support import eventually

@@ -1,13 +1,14 @@
 import pytest
 
 from denizen.config.places import Destination
+from denizen.core.admin import brakes
 from denizen.core.agent.ability import Ability, Offer
-from denizen.core.dry_run import DryRun
-from denizen.core.errors import Refused, TryLater
-from denizen.core.message import Attachment
-from denizen.core.platform import Action, Platform
+from denizen.core.base.errors import Refused, TryLater
+from denizen.core.base.message import Attachment
+from denizen.core.platform.dry_run import DryRun
+from denizen.core.platform.interface import Action, Platform
 from denizen.core.store.tables import now
-from denizen.core.work import brakes, outbox
+from denizen.core.work import outbox
 from tests.rooms import Noting, live, texts
 
 pytestmark = pytest.mark.both_stores

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 import pytest
 
-from denizen.core.direct import Direct
-from denizen.core.events.dispatch import inside
-from denizen.core.message import Message
-from denizen.core.service import Service
+from denizen.core.abilities.events.dispatch import inside
+from denizen.core.app.direct import Direct
+from denizen.core.app.service import Service
+from denizen.core.base.message import Message
 from denizen.core.store.tables import now
 from denizen.core.work import inbox, outbox, shared_worker
 from tests.support import eventually

@@ -4,7 +4,7 @@ from fastapi import HTTPException
 from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.bot_files import BlockForm, Form
 from denizen.config.loader import load_config
-from denizen.core.errors import OperatorError
+from denizen.core.base.errors import OperatorError
 
 WRITTEN = """\
 # Moss, for the garden club.

@@ -1,0 +1,201 @@
+"""Put events in the inbox, each once, and keep chains of them short."""
+
+import hashlib
+import logging
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from sqlmodel import Session, col, func, select
+
+from denizen.config.events import Readers
+from denizen.config.loader import Config
+from denizen.core.abilities.events import pending, schemas, wiring
+from denizen.core.abilities.events.pending import Words
+from denizen.core.agent.state import Scene
+from denizen.core.bot import INSIDE, Bot, Surface
+from denizen.core.memory import people
+from denizen.core.platform.dry_run import DryRun
+from denizen.core.platform.interface import Adapter, Host, Platform
+from denizen.core.store import log as causes
+from denizen.core.store import queue
+from denizen.core.store.event_tables import Event
+from denizen.core.store.tables import Entry, Job
+from denizen.core.work import notices
+
+log = logging.getLogger(__name__)
+
+_DRY = f"{INSIDE} (dry run)"
+
+
+class Unwanted(schemas.Invalid):
+    """No bot accepts this type."""
+
+
+class Reused(schemas.Invalid):
+    """The key came before, with other data."""
+
+
+class _Inside(Platform):
+    def adapter(self, host: Host) -> Adapter:
+        raise TypeError("events need no connection")
+
+
+def inside(dry_run: bool = False) -> Surface:
+    """The surface by which `denizen run` takes a bot's events, whatever its platforms."""
+    return Surface(_DRY, DryRun(platform=_Inside())) if dry_run else Surface(INSIDE, _Inside())
+
+
+def via_after(bot: Bot, came_by: str) -> str:
+    """What a simulation, a chat or a dry run began stays there."""
+    surface = bot.surfaces.get(came_by)
+    if surface and surface.mode != "live":
+        return came_by
+    return _DRY if surface and isinstance(surface.platform, DryRun) else INSIDE
+
+
+@dataclass(frozen=True)
+class Chain:
+    """A turn's place among all that came of one message, tick or outside event."""
+
+    scene: Scene
+
+    @property
+    def depth(self) -> int:
+        return self.scene.message.trigger.depth if self.scene.message.trigger else 0
+
+    @property
+    def origin(self) -> int:
+        trigger = self.scene.message.trigger
+        return trigger.origin if trigger else self.scene.job.id
+
+    @property
+    def may_go_on(self) -> bool:
+        """Nothing is kept of someone who opted out, and so nothing can wait in an inbox."""
+        return self.depth < self.scene.bot.settings.chain_depth and self.scene.person.remember
+
+    def room(self, session: Session) -> int:
+        """How many more events it may have."""
+        count = select(func.count(col(Event.id))).where(Event.origin == self.origin)
+        return self.scene.bot.settings.chain_size - session.exec(count).one()
+
+    def next(self) -> dict[str, Any]:
+        """The fields of an event that this turn sends."""
+        bot = self.scene.bot
+        via = via_after(bot, self.scene.job.via)
+        return {"sender": bot.name, "via": via, "depth": self.depth + 1, "origin": self.origin}
+
+    def report_cut(self, session: Session) -> None:
+        bot = self.scene.bot
+        text = f"A chain of events reached {bot.name}'s chain_size, and was cut short."
+        log.warning("%s", text)
+        notices.alert(session, bot, "chain", text)
+
+
+def find(session: Session, key: str) -> Event | None:
+    return session.exec(select(Event).where(Event.key == key).limit(1)).first()
+
+
+def enqueue(
+    session: Session,
+    event: Event,
+    account: str | None,
+    *,
+    cause: int | None = None,
+    lane: str | None = None,
+) -> Event:
+    """Its job holds no text. It joins its conversation's lane once that is known."""
+    if not event.collector:
+        platform = (account or "").partition(":")[0]  # one that is down holds up no other
+        job = Job(
+            bot=event.bot,
+            kind=queue.ASK if event.awaited else queue.EVENT,
+            key=event.key,
+            lane=lane or f"{event.kind}:{event.bot}:{event.name}:{platform}",
+            via=event.via,
+            room=f"{event.kind}:{event.name}",
+            account=account,
+        )
+        event.job_id = queue.add(session, job).id
+    event.origin = event.origin or event.job_id
+    session.add(event)
+    session.flush()
+    kind = event.kind if event.kind in ("schedule", "reminder") else "event"
+    about: dict[str, Any] = {"job_id": event.job_id, "row_id": event.id, "cause": cause}
+    event.line_id = causes.append(session, event.bot, kind, name=event.name or event.kind, **about)
+    return event
+
+
+def supersede(session: Session, *which: Any) -> None:
+    """Drop the parked runs of something that recurs, or a retry would post them all."""
+    runs = select(Job.id).join(Event, col(Event.job_id) == Job.id)
+    for job_id in session.exec(runs.where(Job.state == "parked", *which)).all():
+        queue.finish(session, job_id, "a later run took its place")
+
+
+def hold_for(session: Session, bot: str, words: Words, **details: Any) -> Entry | None:
+    """None if its person has told that bot to keep nothing."""
+    person = words.seat.person
+    # By id alone, so that this bot can be told to forget them, and has learned nothing else.
+    if person and not people.meet(session, bot, pending.seat_of_person(person)).remember:
+        return None
+    return pending.hold(session, bot, words, **details)
+
+
+def send(
+    session: Session, takers: list[wiring.Taker], name: str, words: Words, key: str, **fields: Any
+) -> list[str]:
+    """Returns the bots that took it."""
+    took = []
+    for taker in takers:
+        if entry := hold_for(session, taker.bot, words):
+            took.append(taker.bot)
+            about = {"bot": taker.bot, "key": key, "name": name, "entry_id": entry.id, **fields}
+            for collector in taker.collectors or [""]:
+                enqueue(session, Event(kind="event", collector=collector, **about), entry.account)
+    return took
+
+
+def from_outside(
+    session: Session,
+    config: Config,
+    name: str,
+    data: Any,
+    readers: Readers,
+    *,
+    sender: str,
+    key: str | None = None,
+    via: str = INSIDE,
+) -> list[str] | None:
+    """The operator's own event. Returns the bots that took it; None if its key came before."""
+    digest = hashlib.sha256((key or uuid.uuid4().hex).encode()).hexdigest()
+    key = f"event:{via}:{name}:{digest}"
+    words = pending.from_operator(schemas.checked(data, []), readers.person, readers.community)
+    if earlier := find(session, key):
+        held = session.get_one(Entry, earlier.entry_id)
+        if held.text is not None and (schemas.parse(held.text), held.scope) != (
+            schemas.parse(words.text),
+            words.scope,
+        ):
+            raise Reused("this key came before with another event; give each event its own")
+        return None
+    takers = wiring.takers(session, config, name)
+    if not takers:
+        raise Unwanted(f"no bot accepts '{name[:60]}'; `denizen check` shows who takes what")
+    schemas.checked(data, [taker.json_schema for taker in takers])
+    return send(session, takers, name, words, key, sender=sender, via=via)
+
+
+def deliver_answer(session: Session, question: Event, answer: Entry) -> None:
+    """To an asker that is not waiting. No limit stops it: its question was counted."""
+    event = Event(
+        bot=question.sender,
+        key=f"answer:{question.id}",
+        kind="answer",
+        sender=question.bot,
+        via=question.via,
+        entry_id=answer.id,
+        depth=question.depth + 1,
+        origin=question.origin,
+    )
+    enqueue(session, event, answer.account)

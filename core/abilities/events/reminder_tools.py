@@ -1,0 +1,155 @@
+"""Set, list and cancel the speaker's reminders."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
+from itertools import accumulate, pairwise
+
+from sqlmodel import Session, col, delete
+
+from denizen.config import timing
+from denizen.core.abilities.events import pending, reminders
+from denizen.core.abilities.events.dispatch import Chain
+from denizen.core.agent.ability import Ability, Offer
+from denizen.core.agent.markup import element, escape, one_line, unescape
+from denizen.core.agent.state import Scene
+from denizen.core.agent.tools import tool
+from denizen.core.audience import EVERYTHING
+from denizen.core.base.errors import ToolError
+from denizen.core.store.event_tables import Reminder
+from denizen.core.store.tables import Turn
+
+_LONGEST = 500
+_FURTHEST = timedelta(days=3660)
+_LEAST_GAP = timedelta(hours=1)
+
+
+class Reminders(Ability):
+    async def offer(self, scene: Scene) -> Offer:
+        trigger = scene.message.trigger
+        theirs = trigger is None or trigger.kind == "reminder"
+        if not (self.bot.settings.reminders and theirs):
+            return Offer()
+        desk = _Desk()
+        setting = [tool(desk.set_reminder)] if Chain(scene).may_go_on else []
+        return Offer([*setting, tool(desk.list_reminders), tool(desk.cancel_reminder)])
+
+
+@dataclass(frozen=True)
+class _Wish:
+    text: str
+    due: datetime
+    cron: str | None
+    zone: str
+
+    def shown(self, number: int | None = None) -> str:
+        due = f"{self.due.astimezone(timing.time_zone(self.zone)):%A %Y-%m-%d %H:%M} {self.zone}"
+        return element("reminder", escape(self.text), id=number, next=due, cron=self.cron)
+
+
+class _Desk:
+    """One turn's use of the tools. Nothing changes until the turn commits."""
+
+    def __init__(self) -> None:
+        self.made: list[_Wish] = []
+        self.cancelled: set[int] = set()
+
+    async def set_reminder(
+        self,
+        turn: Scene,
+        text: str,
+        at: str | None = None,
+        in_minutes: float | None = None,
+        cron: str | None = None,
+        timezone: str | None = None,
+    ) -> str:
+        """Remind the speaker, here. Give one of: at (their local time, as 2026-03-01T09:00),
+        in_minutes, or cron (a crontab line, to repeat). timezone (IANA) is theirs by default."""
+        text = one_line(unescape(text))
+        if not 0 < len(text) <= _LONGEST:
+            raise ToolError(f"text must have between 1 and {_LONGEST} characters.")
+        if sum(map(bool, (at, in_minutes, cron))) != 1:
+            raise ToolError("give exactly one of at, in_minutes and cron.")
+        if turn.message.trigger and (cron or self.made):
+            raise ToolError("a reminder may set only one more, and none that repeats.")
+        try:
+            zone = timing.time_zone(timezone) if timezone else turn.zone
+            wish = _Wish(
+                text, _first(turn.time, zone, at, in_minutes, cron), cron or None, str(zone)
+            )
+        except (ValueError, OverflowError) as error:
+            raise ToolError(f"{escape(str(error))}.") from None
+        if wish not in self.made and wish not in (await self._known(turn)).values():
+            if not await turn.bot.db.read(partial(self._has_room, turn, 1)):
+                most = turn.bot.settings.reminders_each
+                raise ToolError(f"one person may have {most} reminders; cancel one first.")
+            self.made.append(wish)
+            turn.conditions.append(partial(self._has_room, turn, 0))
+            turn.on_commit.append(partial(_save, turn, wish))
+        guessed = turn.zone is UTC and not timezone and in_minutes is None
+        return (
+            f"Set: {wish.shown()}" + " Say that you assumed UTC, not knowing their zone." * guessed
+        )
+
+    async def list_reminders(self, turn: Scene) -> str:
+        """List the speaker's reminders, as far as this room may hear."""
+        listed = [wish.shown(number) for number, wish in (await self._known(turn)).items()]
+        return "\n".join([*listed, *(wish.shown() for wish in self.made)]) or "There are none."
+
+    async def cancel_reminder(self, turn: Scene, id: int) -> str:
+        """Cancel one of the speaker's reminders, by its id in list_reminders."""
+        if id not in await self._known(turn):
+            raise ToolError("the speaker has no such reminder here; see list_reminders.")
+        self.cancelled.add(id)
+        turn.on_commit.append(partial(_cancel, id))
+        return "Cancelled."
+
+    async def _known(self, turn: Scene) -> dict[int, _Wish]:
+        bot = turn.bot
+        found = await bot.db.read(reminders.of_person, bot.name, turn.person.accounts, turn.reader)
+        turn.mark_read([entry for _, entry in found])
+        return {
+            row.id: _Wish(entry.text or "", row.due, entry.details["cron"], entry.details["zone"])
+            for row, entry in found
+            if row.id not in self.cancelled
+        }
+
+    def _has_room(self, turn: Scene, more: int, session: Session) -> bool:
+        held = reminders.of_person(session, turn.bot.name, turn.person.accounts, EVERYTHING)
+        kept = {row.id for row, _ in held} - self.cancelled
+        return len(kept) + len(self.made) + more <= turn.bot.settings.reminders_each
+
+
+def _first(
+    time: datetime, zone: tzinfo, at: str | None, minutes: float | None, cron: str | None
+) -> datetime:
+    if cron:
+        # In UTC, where no day is short.
+        times = accumulate(range(3), lambda t, _: timing.next_cron(cron, UTC, t), initial=time)
+        if any(later - earlier < _LEAST_GAP for earlier, later in pairwise(list(times)[1:])):
+            raise ValueError("a reminder repeats at most once an hour")
+        return timing.next_cron(cron, zone, time)
+    if at:
+        given = datetime.fromisoformat(at.strip())
+        due = (given if given.tzinfo else given.replace(tzinfo=zone)).astimezone(UTC)
+    else:
+        due = time + timedelta(minutes=minutes or 0)
+    if not time < due < time + _FURTHEST:
+        local = f"{time.astimezone(zone):%Y-%m-%dT%H:%M}"
+        raise ValueError(f"give a time in the next ten years; in {zone} it is now {local}")
+    return due
+
+
+def _save(scene: Scene, wish: _Wish, session: Session, turn: Turn) -> None:
+    words = pending.from_turn(session, scene, wish.text)
+    entry = pending.hold(session, turn.bot, words, cron=wish.cron, zone=wish.zone)
+    via, depth = scene.job.via, Chain(scene).depth + 1
+    session.add(
+        Reminder(
+            bot=turn.bot, via=via, entry_id=entry.id, due=wish.due, depth=depth, turn_id=turn.id
+        )
+    )
+
+
+def _cancel(number: int, session: Session, _: Turn) -> None:
+    session.exec(delete(Reminder).where(col(Reminder.id) == number))

@@ -1,0 +1,17 @@
+"""What `denizen check` can tell about a bot's folders, without the store."""
+
+from denizen.config.loader import BotFile, Config
+from denizen.core.abilities.files import folders, skill_folders
+
+
+def problems(config: Config, file: BotFile) -> list[str]:
+    found = []
+    for key, listed in (("files", file.settings.files), ("skills", file.settings.skills)):
+        for index, folder in enumerate(listed):
+            root = folders.located(config.folder, folder.path)
+            if not root.is_dir():
+                problem = f"{root} is not a folder; create it or fix the path"
+                found.append(str(file.document.error([key, index], problem)))
+            elif key == "skills":
+                skill_folders.find(root, found.append)
+    return found

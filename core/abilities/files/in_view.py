@@ -1,0 +1,49 @@
+"""What a conversation keeps in its prompt. Only names are stored; the text is read each turn."""
+
+from typing import Any
+
+from sqlmodel import Session
+
+from denizen.core.abilities.files import paging
+from denizen.core.agent.markup import escape
+from denizen.core.agent.state import Scene
+from denizen.core.base.errors import ToolError
+from denizen.core.models import tokens
+from denizen.core.store import state
+from denizen.core.store.tables import Turn
+
+MOST = 4
+
+
+def load(session: Session, scene: Scene, kind: str) -> dict[str, Any]:
+    """The newest first."""
+    return dict(state.load(session, scene.bot.name, _key(scene, kind)) or [])
+
+
+def keep(scene: Scene, kind: str, name: str, value: object) -> None:
+    """From when the turn commits. None lets it go, as does being the oldest of too many."""
+
+    def effect(session: Session, _: Turn) -> None:
+        others = [item for item in load(session, scene, kind).items() if item[0] != name]
+        kept = others if value is None else [(name, value), *others]
+        state.save(session, scene.bot.name, _key(scene, kind), kept[:MOST] or None)
+
+    scene.on_commit.append(effect)
+
+
+def part_of(text: str, number: int, budget: int) -> tuple[str, str | None]:
+    """One part of a text that may be over a budget of tokens, and "2 of 3" if it is. It blocks."""
+    parts, room = [""], budget
+    for piece in paging.cut(text, max(20, budget // 6)):  # a character can take several tokens
+        size = tokens.count(escape(piece))
+        if size > room and parts[-1]:
+            parts, room = [*parts, ""], budget
+        parts[-1] += piece
+        room -= size
+    if not 1 <= number <= len(parts):
+        raise ToolError(f"part must be from 1 to {len(parts)}.")
+    return parts[number - 1], f"{number} of {len(parts)}" if len(parts) > 1 else None
+
+
+def _key(scene: Scene, kind: str) -> str:
+    return f"in-view:{kind}:{scene.conversation.id}"

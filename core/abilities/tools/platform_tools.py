@@ -1,0 +1,63 @@
+"""A platform's own tools. What they do waits in the outbox, so it happens once, on commit."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from pydantic import JsonValue
+from sqlmodel import Session
+
+from denizen.core.abilities.tools.api import TurnContext
+from denizen.core.abilities.tools.calls import is_replay
+from denizen.core.abilities.tools.outside import Arguments, OutsideTool, from_function
+from denizen.core.agent.state import Scene
+from denizen.core.audience import audience_of
+from denizen.core.platform.dry_run import DryRun, for_reading
+from denizen.core.platform.interface import PlatformTool, PlatformTurn
+from denizen.core.store.tables import Turn
+from denizen.core.work import outbox
+
+
+def platform_tool(scene: Scene, name: str) -> OutsideTool | None:
+    """None if no connected platform has it for this turn. The turn's own platform comes first."""
+    surfaces = sorted(scene.bot.surfaces.values(), key=lambda s: s is not scene.surface)
+    for surface in surfaces:
+        home, platform = surface.via.split()[0], surface.platform
+        for tool in (platform.platform if isinstance(platform, DryRun) else platform).tools():
+            if tool.function.__name__ == name and surface.adapter and _fits(scene, home, tool):
+                return _bound(scene, home, for_reading(surface.adapter), tool)
+    return None
+
+
+def _fits(scene: Scene, home: str, tool: PlatformTool) -> bool:
+    if (tool.here or tool.public) and scene.message.platform != home:
+        return False
+    return not tool.public or audience_of(scene.message) == "public"
+
+
+def _bound(scene: Scene, home: str, adapter: object, tool: PlatformTool) -> OutsideTool:
+    bot, job = scene.bot, scene.job
+    staged: list[Callable[[Session, Turn], None]] = []
+
+    def act(name: str, arguments: Mapping[str, JsonValue]) -> None:
+        def stage(session: Session, _: Turn) -> None:
+            outbox.stage_action(session, bot, job, home, name, arguments)
+
+        staged.append(stage)
+
+    def post(route: Mapping[str, JsonValue], text: str) -> None:
+        def stage(session: Session, turn: Turn) -> None:
+            outbox.stage_post(session, bot, job, home, route, text, turn.id)
+
+        staged.append(stage)
+
+    plain = from_function(tool.function, PlatformTurn(scene.message, adapter, act, post))
+
+    async def call(arguments: Arguments, context: TurnContext) -> str:
+        staged.clear()  # of what a call that failed halfway left
+        result = await plain.call(arguments, context)
+        if staged and is_replay(scene):
+            return "Not run: this is a rehearsal, and the tool has outside effects."
+        scene.on_commit.extend(staged)
+        return result
+
+    return replace(plain, call=call)

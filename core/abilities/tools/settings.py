@@ -1,0 +1,151 @@
+"""What a bot file's `tools` come to, and all that can be found wrong without the network."""
+
+import logging
+import re
+import shutil
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from denizen.config.loader import BotFile, Config
+from denizen.config.section import nearest
+from denizen.config.tools import ToolSettings
+from denizen.core.base import secrets
+from denizen.core.base.errors import OperatorError
+from denizen.core.platform.interface import installed_platforms
+
+log = logging.getLogger(__name__)
+
+BUILT_IN = ("web_search", "fetch_page", "run_code")
+_ALWAYS = (
+    *("memory_insert", "memory_replace", "memory_rethink", "memory_create"),
+    *("archival_memory_insert", "archival_memory_search", "conversation_search", "read_result"),
+)
+_SKILLS = ("load_skill", "read_skill_file", "close_skill")
+_BY_KEY = {
+    "files": ("search_files", "grep_files", "list_files", "open_file", "close_file"),
+    "skills": _SKILLS,
+    "write_skills": (*_SKILLS, "write_skill"),
+    "reminders": ("set_reminder", "list_reminders", "cancel_reminder"),
+    "alerts": ("alert_team",),
+    "team": ("message_bot",),
+}
+NO_PROVIDER = "web_search has no provider: set SEARXNG_URL or BRAVE_API_KEY in .env"
+# Not every variable: blotting out the value of LOG_LEVEL would garble replies.
+_SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|dsn|ur[li]", re.IGNORECASE)
+
+
+def entries_of(file: BotFile) -> list[ToolSettings]:
+    """With the environment's defaults filled in, and every secret registered."""
+    entries = []
+    for entry in file.settings.tool_entries:
+        if entry.use == "web_search" and not (entry.searxng or entry.brave_key):
+            url, key = map(file.document.env.get, ("SEARXNG_URL", "BRAVE_API_KEY"))
+            entry = entry.model_copy(update={"searxng": url, "brave_key": key and SecretStr(key)})
+        secrets.register([entry.brave_key, entry.mcp and entry.mcp.url])
+        for name, value in (entry.mcp.env | entry.mcp.headers).items() if entry.mcp else ():
+            if _SECRET_NAME.search(name):
+                token = re.sub(r"(?i)^(bearer|basic|token) ", "", value.get_secret_value())
+                secrets.register(SecretStr(token))
+        entries.append(entry)
+    return entries
+
+
+def reserved(file: BotFile) -> set[str]:
+    """The names of the tools that the bot's other keys give it."""
+    given = (
+        name for key, names in _BY_KEY.items() if getattr(file.settings, key) for name in names
+    )
+    return {*_ALWAYS, *given, *(f"emit_{one.event}" for one in file.settings.returns)}
+
+
+def path_of(entry: ToolSettings, config: Config) -> Path:
+    return (config.folder / (entry.use or "")).absolute()
+
+
+def shown_name(entry: ToolSettings, name: str) -> str:
+    """What every provider accepts."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", entry.prefix + name)[:64]
+
+
+def tool_problems(file: BotFile, config: Config) -> list[str]:
+    """Loads each Python file in a process of its own. What need not stop a start is only logged."""
+    problems, taken = [], reserved(file)
+    for index, entry in enumerate(entries_of(file)):
+        at: list[str | int] = ["tools", index]
+        try:
+            names = [shown_name(entry, name) for name in _names(entry, file, config, at)]
+        except OperatorError as error:
+            problems.append(secrets.redact(str(error)))
+            continue
+        for name in names:
+            if name in taken:
+                problem = f"there is already a tool '{name}'; leave one out, or add a prefix"
+                problems.append(str(file.document.error(at, problem)))
+            taken.add(name)
+        if warning := _warning(entry, file):
+            log.warning("%s", file.document.error(at, warning))
+    return problems
+
+
+def check_tools(file: BotFile, config: Config) -> None:
+    """For the start of a command that takes turns. It blocks, so give it a thread."""
+    if problems := tool_problems(file, config):
+        raise OperatorError(problems[0])
+
+
+def _names(entry: ToolSettings, file: BotFile, config: Config, at: list[str | int]) -> list[str]:
+    if entry.mcp:
+        if program := (entry.mcp.command or [""])[0]:
+            path = entry.mcp.env["PATH"].get_secret_value() if "PATH" in entry.mcp.env else None
+            wanted = (config.folder / program).absolute() if "/" in program else program
+            if not shutil.which(wanted, path=path):
+                raise file.document.error(at, f"cannot run {program}; install it, or fix the path")
+        return entry.only or []
+    if not entry.is_file:
+        if problem := _unknown_name(entry.use or "", file):
+            raise file.document.error(at, problem)
+        return [entry.use or ""]
+    if not path_of(entry, config).is_file():
+        problem = f"there is no file {path_of(entry, config)}; paths start beside denizen.yaml"
+        raise file.document.error(at, problem)
+    from denizen.core.abilities.tools.python_file import (
+        inspect_file,  # `denizen check` must be quick
+    )
+
+    names, skipped = inspect_file(path_of(entry, config), config)
+    for reason in skipped:
+        log.warning("%s", reason)
+    for name in entry.only or []:
+        if name not in names:
+            raise file.document.error(
+                at, f"{entry.use} has no tool '{name}'; {nearest(name, names)}"
+            )
+    return entry.only or names
+
+
+def _unknown_name(name: str, file: BotFile) -> str | None:
+    if name in BUILT_IN:
+        return None
+    homes: dict[str, list[str]] = {}
+    for key, platform in installed_platforms().items():
+        for tool in platform.tools():
+            homes.setdefault(tool.function.__name__, []).append(key)
+    if name not in homes:
+        return f"no tool is named '{name}'; {nearest(name, [*BUILT_IN, *homes])}"
+    if not set(homes[name]) & set(file.settings.platforms):
+        return f"{name} needs {' or '.join(homes[name])}; add that to platforms, or drop the tool"
+    return None
+
+
+def _warning(entry: ToolSettings, file: BotFile) -> str | None:
+    if entry.use == "web_search" and not (entry.searxng or entry.brave_key):
+        return NO_PROVIDER
+    if entry.use == "run_code":
+        from denizen.core.abilities.tools import sandbox
+
+        if problem := sandbox.missing():
+            return problem
+    if entry.approval and not file.settings.owners:
+        return "with no owners, nobody is told of a call that waits; watch `denizen queue`"
+    return None

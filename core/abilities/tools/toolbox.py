@@ -1,0 +1,124 @@
+"""The tools that a bot file names, as far as each turn is permitted them."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from denizen.config.loader import BotFile
+from denizen.config.section import nearest
+from denizen.config.tools import McpSettings, ToolSettings
+from denizen.core.abilities.tools.calls import Calls, Granted
+from denizen.core.abilities.tools.mcp_server import McpServer
+from denizen.core.abilities.tools.outside import OutsideTool, Source, from_function
+from denizen.core.abilities.tools.platform_tools import platform_tool
+from denizen.core.abilities.tools.python_file import PythonFile
+from denizen.core.abilities.tools.sandbox import Sandbox, run_code
+from denizen.core.abilities.tools.settings import entries_of, path_of, reserved, shown_name
+from denizen.core.agent.ability import Ability, Offer
+from denizen.core.agent.state import Scene
+from denizen.core.audience import audience_of
+from denizen.core.bot import Bot
+from denizen.core.store import tool_calls
+
+log = logging.getLogger(__name__)
+
+
+class Toolbox(Ability):
+    def __init__(self, bot: Bot) -> None:
+        super().__init__(bot)
+        self._file: BotFile | None = None
+        self._entries: list[ToolSettings] = []
+        self._sources: list[tuple[McpSettings | str | None, Source]] = []
+        self._reported: set[str] = set()
+
+    async def offer(self, scene: Scene) -> Offer:
+        if not (entries := self._current()):
+            return Offer()
+        if not self.bot.model.calls_tools:
+            self._report("these go unused, as the model cannot call tools; name one that can")
+        granted: dict[str, Granted] = {}
+        taken = reserved(self.bot.file)
+        for entry in entries:
+            for tool in await self._tools(entry, scene) if _permits(entry, scene) else ():
+                if (name := shown_name(entry, tool.name)) in granted or name in taken:
+                    self._report(f"two tools are named {name}; leave one out, or add a prefix")
+                else:
+                    granted[name] = Granted(tool, entry)
+        calls = Calls(scene, granted)
+        return Offer(calls.tools, changing=await calls.resume())
+
+    async def tend(self) -> None:
+        """Have files and servers ready before a turn needs them, and stop those no longer named."""
+        entries = [entry for entry in self._current() if entry.mcp or entry.is_file]
+        named = [entry.mcp or entry.use for entry in entries]
+        for pair in [pair for pair in self._sources if pair[0] not in named]:
+            self._sources.remove(pair)
+            await pair[1].close()
+        doomed = await self.bot.db.read(
+            tool_calls.doomed
+        )  # such as those of a job that was dropped
+        if doomed:
+            await self.bot.db.write(tool_calls.purge)
+        if self.bot.surfaces:
+            await asyncio.gather(*(self._source(entry).tools() for entry in entries))
+
+    async def close(self) -> None:
+        sources, self._sources = self._sources, []
+        await asyncio.gather(*(source.close() for _, source in sources))
+
+    def _current(self) -> list[ToolSettings]:
+        if self._file is not self.bot.file:
+            self._file, self._entries = self.bot.file, entries_of(self.bot.file)
+            self._reported.clear()
+        return self._entries
+
+    async def _tools(self, entry: ToolSettings, scene: Scene) -> Sequence[OutsideTool]:
+        if not (entry.mcp or entry.is_file):
+            found = self._built_in(entry) or platform_tool(scene, entry.use or "")
+            return [found] if found else []
+        tools = {tool.name: tool for tool in await self._source(entry).tools()}
+        for name in entry.only or []:
+            if tools and name not in tools:
+                home = entry.use or "the MCP server"
+                self._report(f"{home} has no tool '{name}'; {nearest(name, list(tools))}")
+        return [tools[name] for name in entry.only or tools if name in tools]
+
+    def _built_in(self, entry: ToolSettings) -> OutsideTool | None:
+        if entry.use == "run_code":
+            config = self.bot.config
+            hidden = (config.folder, config.data_dir, config.bots_dir)
+            return from_function(run_code, Sandbox(entry.memory_mb, entry.seconds, hidden))
+        if entry.use not in ("fetch_page", "web_search"):
+            return None
+        from denizen.core.abilities.tools.fetch_page import fetch_page  # aiohttp is slow to import
+        from denizen.core.abilities.tools.web_search import web_search
+
+        return from_function(fetch_page if entry.use == "fetch_page" else web_search, entry)
+
+    def _source(self, entry: ToolSettings) -> Source:
+        """Entries that name one file or server, on different terms, share its process."""
+        key, config = entry.mcp or entry.use, self.bot.config
+        source = next((source for known, source in self._sources if known == key), None)
+        if source is None:
+            if entry.mcp:
+                source = McpServer(entry.mcp, config.folder)
+            else:
+                source = PythonFile(path_of(entry, config), config)
+            self._sources.append((key, source))
+        return source
+
+    def _report(self, problem: str) -> None:
+        if problem not in self._reported:
+            self._reported.add(problem)
+            log.warning("%s", self.bot.file.document.error(["tools"], problem))
+
+
+def _permits(entry: ToolSettings, scene: Scene) -> bool:
+    message = scene.message
+    if entry.audiences and audience_of(message) not in entry.audiences:
+        return False
+    groups = {"owners": "owners" in scene.draft.roles, "staff": message.staff}
+    return entry.people is None or any(
+        groups[who] if who in groups else fnmatchcase(message.account, who) for who in entry.people
+    )

@@ -1,0 +1,83 @@
+"""Run a command and stage its answer, in one transaction. Neither joins the history."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from sqlmodel import Session
+
+from denizen.core.admin.commands import linking, own_memory, owners
+from denizen.core.admin.commands.request import Request
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import Message
+from denizen.core.bot import Bot
+from denizen.core.memory import people
+from denizen.core.store import queue, state
+from denizen.core.store.tables import Job, now
+from denizen.core.work import notices, outbox
+from denizen.core.work.command_syntax import parse_command
+
+_MOST_IN_AN_HOUR = 30
+
+
+def help(request: Request) -> str:
+    """`!help`: this list"""
+    shown = [*FOR_EVERYONE, *(FOR_OWNERS if _by_owner(request.bot, request.job) else [])]
+    return "\n".join(f"- {command.__doc__}" for command in shown[1:])
+
+
+def whoami(request: Request) -> str:
+    """`!whoami`: the id that I know you by"""
+    return f"You are `{request.message.account}`."
+
+
+FOR_EVERYONE: list[Callable[[Request], str]] = [
+    *(help, own_memory.memory, own_memory.forget, own_memory.confirm),
+    *(own_memory.optout, own_memory.optin, own_memory.share, linking.link, linking.unlink, whoami),
+]
+FOR_OWNERS: list[Callable[[Request], str]] = [
+    *(owners.teach, owners.pause, owners.resume, owners.retract, owners.approve, owners.reject)
+]
+
+
+async def control(bot: Bot, job: Job) -> None:
+    await bot.db.write(_run, bot, job)
+
+
+def _run(session: Session, bot: Bot, job: Job) -> None:
+    message = Message.model_validate(job.payload)
+    command = parse_command(message.text)
+    if not queue.is_unchanged(session, job):
+        return
+    queue.finish(session, job.id)
+    if command is None:  # it was queued by a release with other commands
+        return
+    by_owner, person = _by_owner(bot, job), people.find(session, bot.name, message.account)
+    request = Request(
+        session, bot, job, message, person, bot.reader(message, person), command.argument
+    )
+    allowed = {run.__name__: run for run in [*FOR_EVERYONE, *(FOR_OWNERS if by_owner else [])]}
+    if not by_owner and bot.surfaces[job.via].mode == "live" and _is_flood(request):
+        return notices.tell(
+            session, bot, job, message, "rate", "That is enough commands for an hour."
+        )
+    try:
+        with session.begin_nested():
+            run = allowed.get(command.name)
+            answer = run(request) if run else "Only my owners can do that."
+    except OperatorError as error:
+        answer = f"That did not work: {error}."
+    kind = "notice" if by_owner else "post"
+    outbox.stage(session, bot, outbox.Address.of(job, message), answer, kind)
+
+
+def _by_owner(bot: Bot, job: Job) -> bool:
+    return bot.is_owner(job.account or "") or bot.surfaces[job.via].mode == "chat"
+
+
+def _is_flood(request: Request) -> bool:
+    key = f"commands:{request.message.account}"
+    times = state.load(request.session, request.bot.name, key) or []
+    times = [time for time in times if now() - datetime.fromisoformat(time) < notices.HOUR]
+    if len(times) < _MOST_IN_AN_HOUR:
+        state.save(request.session, request.bot.name, key, [*times, now().isoformat()])
+    return len(times) >= _MOST_IN_AN_HOUR

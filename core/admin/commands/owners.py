@@ -1,0 +1,90 @@
+"""Commands for a bot's owners."""
+
+from denizen.core.admin import brakes
+from denizen.core.admin.commands.request import Request
+from denizen.core.base.errors import OperatorError
+from denizen.core.memory import editing, history
+from denizen.core.store.tables import Outgoing
+
+
+def teach(request: Request) -> str:
+    """`!teach TEXT`, `!teach LABEL: TEXT` or `!teach OLD => NEW`: correct me in every room"""
+    label, colon, rest = request.argument.partition(":")
+    blocks = editing.public_blocks(request.session, request.bot.specs)
+    blocks.pop("emotion", None)  # it shows only the reason for the present mood
+    named = bool(colon) and label.strip() in blocks
+    label, text = (label.strip(), rest.strip()) if named else ("persona", request.argument.strip())
+    old, arrow, new = (part.strip() for part in text.partition("=>"))
+    if not old:
+        return "Say `!teach` and what I should know, or `!teach OLD => NEW`."
+    if arrow and not named:
+        label = next((name for name, block in blocks.items() if old in block.text), label)
+    if arrow:
+        editing.replace_text(request.session, blocks[label], old, new)
+    else:
+        editing.append(request.session, blocks[label], text)
+    return f"Learned, in `{label}`. It holds in every room."
+
+
+def pause(request: Request) -> str:
+    """`!pause`, or `!pause here`: hold my replies, everywhere or in this conversation"""
+    if _set_paused(request, True):
+        return "Paused here. Messages wait until `!resume here`."
+    return "Paused everywhere. Messages wait until `!resume`."
+
+
+def resume(request: Request) -> str:
+    """`!resume`, or `!resume here`: answer again"""
+    session, bot = request.session, request.bot.name
+    if not _set_paused(request, False):
+        # The same words whether there are any or not: other rooms are not this room's business.
+        return "Resumed, except in conversations that were paused with `!pause here`."
+    if brakes.is_paused(session, bot):
+        return "Resumed here, but I am still paused everywhere until `!resume`."
+    return "Resumed here."
+
+
+def retract(request: Request) -> str:
+    """`!retract`, or `!retract LINK`: delete a reply, and drop what I learned in its turn"""
+    sure = brakes.retract(request.session, _meant(request))
+    done = "Retracted. I am deleting the post, and have dropped what I learned with it."
+    return done if sure else f"{done} A part was on its way, so check that it is gone."
+
+
+def approve(request: Request) -> str:
+    """`!approve NUMBER`: post a held reply"""
+    brakes.approve(request.session, _number(request), request.bot.name)
+    return "Approved."
+
+
+def reject(request: Request) -> str:
+    """`!reject NUMBER`: discard a held reply"""
+    brakes.reject(request.session, _number(request), request.bot.name)
+    return "Rejected."
+
+
+def _set_paused(request: Request, paused: bool) -> bool:
+    """True if it was only for this conversation."""
+    if request.argument.lower() not in ("", "here"):
+        raise OperatorError("add nothing for every room, or `here` for this conversation")
+    conversation = request.job.conversation_id if request.argument else None
+    brakes.set_paused(request.session, request.bot.name, paused, conversation)
+    return conversation is not None
+
+
+def _meant(request: Request) -> Outgoing:
+    """The post that is named, else the one replied to, else the last in this conversation."""
+    session, bot, message = request.session, request.bot.name, request.message
+    if request.argument:
+        return brakes.find_post(session, bot, request.argument)
+    posts = (history.own_post(session, bot, message.platform, ref) for ref in message.refers_to)
+    return next(filter(None, posts), None) or brakes.last_post(
+        session, bot, request.job.conversation_id
+    )
+
+
+def _number(request: Request) -> int:
+    number = request.argument.removeprefix("#")
+    if not number.isdecimal():
+        raise OperatorError("add the reply's number")
+    return int(number)

@@ -1,0 +1,47 @@
+"""What a command is given, and how it asks for confirmation."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from denizen.core.audience import Reader
+from denizen.core.base.message import Message
+from denizen.core.bot import Bot
+from denizen.core.memory.people import Person
+from denizen.core.store import state
+from denizen.core.store.tables import Job, State, now
+
+VALID_FOR = timedelta(minutes=10)
+_OFFER = "offer:"
+
+
+@dataclass(frozen=True)
+class Request:
+    session: Session
+    bot: Bot
+    job: Job
+    message: Message
+    person: Person
+    reader: Reader
+    argument: str
+
+    def offer(self, key: str, value: dict[str, Any] | None) -> None:
+        """Keep a value for a few minutes. It holds ids, never text."""
+        for row in self.session.exec(
+            select(State).where(State.bot == self.bot.name, col(State.key).startswith(_OFFER))
+        ):
+            if not _is_open(row.value):
+                self.session.delete(row)
+        self.session.flush()
+        expiring = value and value | {"until": (now() + VALID_FOR).isoformat()}
+        state.save(self.session, self.bot.name, _OFFER + key, expiring)
+
+    def offered(self, key: str) -> dict[str, Any] | None:
+        value: dict[str, Any] | None = state.load(self.session, self.bot.name, _OFFER + key)
+        return value if value and _is_open(value) else None
+
+
+def _is_open(offer: dict[str, Any]) -> bool:
+    return now() < datetime.fromisoformat(offer["until"])

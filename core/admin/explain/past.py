@@ -1,0 +1,157 @@
+"""The scene of a past turn: the memory as it was then, and the bot file as it is given now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import and_, or_
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, select
+
+from denizen.core.agent.draft import Draft
+from denizen.core.agent.recording import Start
+from denizen.core.agent.state import MOST_RECENT, Scene, load_scene
+from denizen.core.audience import EVERYTHING, PUBLIC, Reader
+from denizen.core.base.errors import OperatorError
+from denizen.core.bot import Bot
+from denizen.core.memory import history, people, trace_chunks
+from denizen.core.memory.blocks import Block, load_blocks
+from denizen.core.memory.people import Person
+from denizen.core.memory.rewriting import FILE_POSITION
+from denizen.core.search.hybrid import as_hits
+from denizen.core.store.log_tables import Moment
+from denizen.core.store.prepared import Filter
+from denizen.core.store.sql import one_of
+from denizen.core.store.tables import (
+    Conversation,
+    Entry,
+    Job,
+    Line,
+    Summary,
+    Supersession,
+    Trace,
+    Turn,
+)
+from denizen.core.work import waiting
+from denizen.core.work.waiting import Waiting
+
+
+@dataclass(frozen=True)
+class _Then(Reader):
+    """Every read of a turn goes through its reader, so this one holds all of them to the past."""
+
+    last_entry: int = 0
+    last_turn: int = 0
+    shown_entries: Sequence[int] = ()
+    shown_lines: Sequence[int] = ()
+
+    @property
+    def on_entries(self) -> Filter:
+        usual = super().on_entries
+        committed = or_(col(Entry.turn_id).is_(None), col(Entry.turn_id) <= self.last_turn)
+        existed = and_(col(Entry.id) <= self.last_entry, committed, *usual.clauses)
+        return Filter(or_(existed, one_of(Entry.id, self.shown_entries)), **usual.values)
+
+    def on_lines(self, line: type[Line] = Line) -> Filter:
+        return Filter(one_of(line.id, self.shown_lines))
+
+
+def start_of(session: Session, turn_id: int) -> Start:
+    moment = session.get(Moment, turn_id)
+    if moment is None or moment.piece_id is None:
+        why = "has no trace" if moment is None else "is background work"
+        raise OperatorError(f"turn:{turn_id} {why}, so it cannot be replayed; choose a reply")
+    return Start.model_validate_json(trace_chunks.get(session, moment.piece_id))
+
+
+def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
+    """The bot must have a surface by the name of the one that the turn had."""
+    start, turn = start_of(session, turn_id), session.get_one(Turn, turn_id)
+    job = session.get_one(Job, turn.job_id)
+    batch = [Waiting(job, message) for message in start.messages]
+    scene = load_scene(session, bot, job, waiting.as_one(batch), sleeping=False)
+    scene.conversation = Conversation(**scene.conversation.model_dump())
+    scene.conversation.length = start.length
+    scene.surface = bot.surfaces[start.via or job.via]
+    scene.batch, scene.images = batch, start.images
+    scene.time, scene.feeling = start.time, start.feeling
+    accounts = tuple(sorted([scene.message.account, *start.accounts]))
+    scene.person = Person(accounts, frozenset(start.communities), timezone=start.timezone)
+    scene.reader = _reader(session, scene, turn, start)
+    at_the_keyboard = start.mode == "chat" and not scene.message.trigger
+    roles = scene.draft.roles | {"owners"} if at_the_keyboard else scene.draft.roles
+    blocks = _blocks(session, scene, turn, scene.message.account, accounts)
+    if scene.message.person is None:  # an event about nobody has such blocks closed
+        blocks |= {key: one for key, one in scene.draft.blocks.items() if one.spec.per_person}
+    scene.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
+    _load_conversation(session, scene, turn, start)
+    if start.recall == bot.settings.recall:
+        still = {e.id: e for e in history.readable(session, scene.reader, start.recalled) if e.text}
+        scene.recalled = as_hits(session, [(still[k], 0.0) for k in start.recalled if k in still])
+    if trigger := scene.message.trigger:
+        scene.mark_read(history.readable(session, EVERYTHING, trigger.entries))
+    return scene
+
+
+def _reader(session: Session, scene: Scene, turn: Turn, start: Start) -> Reader:
+    trace = session.get_one(Trace, turn.id)
+    # What other turns committed while this one was waiting for the model, it never saw.
+    began = turn.time - timedelta(seconds=sum(request["seconds"] for request in trace.requests))
+    earlier = select(Turn.id).where(Turn.id < turn.id, Turn.time <= began)
+    last_turn = session.exec(earlier.order_by(col(Turn.id).desc()).limit(1)).first() or 0
+    usual = scene.bot.reader(scene.message, scene.person)
+    return _Then(
+        usual.scopes, usual.own_accounts, start.last_entry, last_turn, trace.entries, trace.lines
+    )
+
+
+def _blocks(
+    session: Session, scene: Scene, turn: Turn, account: str, linked: Sequence[str]
+) -> dict[str, Block]:
+    blocks = load_blocks(session, scene.bot.specs, scene.reader, account, linked)
+    # A line that has since been replaced for everyone is passed over by `load_blocks`.
+    buried = select(Line).where(scene.reader.lines(), col(Line.buried), ~col(Line.heading))
+    for line in session.exec(buried.where(col(Line.text).is_not(None))):
+        if (block := blocks.get(line.label)) and block.spec.home == line.home:
+            blocks[line.label] = replace(block, lines=[*block.lines, line])
+    return {label: _with_file_lines(session, block, turn) for label, block in blocks.items()}
+
+
+def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
+    """What loading the file would make of the block, without storing it."""
+    spec, newer = block.spec, aliased(Line)
+    its = [Line.home == spec.home, Line.subject == "", Line.label == spec.label]
+    overruled = select(Line.text).where(
+        *its,
+        Line.origin == "file",
+        Supersession.old_id == Line.id,
+        Supersession.new_id == newer.id,
+        newer.origin != "file",
+        newer.created < turn.time,
+    )
+    gone = set(session.exec(overruled)) - {line.text for line in block.lines}
+    fields: dict[str, Any] = {"home": spec.home, "label": spec.label, "scope": PUBLIC}
+    given = [
+        Line(id=-1 - at, text=text, position=FILE_POSITION + at, origin="file", **fields)
+        for at, text in enumerate(spec.value.strip().splitlines())
+        if text not in gone
+    ]
+    others = [line for line in [*block.lines, *block.overflow] if line.origin != "file"]
+    lines = sorted([*given, *others], key=lambda line: (line.position, line.id))
+    return replace(block, lines=lines, overflow=[]).within(spec.limit)
+
+
+def _load_conversation(session: Session, scene: Scene, turn: Turn, start: Start) -> None:
+    scene.summaries = [span for key in start.summaries if (span := session.get(Summary, key))]
+    folded = scene.summaries[0].last if scene.summaries else 0
+    recent = history.between(
+        session, scene.conversation.id, scene.reader, folded, start.length, newest=MOST_RECENT
+    )
+    scene.recent = [entry for entry in recent if entry.turn_id != turn.id]
+    scene.referred = history.readable(session, EVERYTHING, start.referred)
+    for entry in (session.get_one(Entry, key) for key in start.others):
+        if entry.account:
+            linked = people.find(session, scene.bot.name, entry.account).accounts
+            human = _blocks(session, scene, turn, entry.account, linked)["human"]
+            scene.others.append((entry, human))

@@ -1,0 +1,178 @@
+"""Play past turns again, on another model or bot file. Nothing is kept but what it costs."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast
+
+from sqlmodel import Session
+
+from denizen.config.loader import BotFile, Config
+from denizen.config.models import ModelSettings
+from denizen.core.admin.explain import diff, past, turns
+from denizen.core.admin.explain.turns import Data
+from denizen.core.agent import recording
+from denizen.core.agent import turn as replying
+from denizen.core.agent.state import Scene
+from denizen.core.app.runtime import ABILITIES
+from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.base.secrets import redact
+from denizen.core.bot import Bot, Surface
+from denizen.core.memory import traces
+from denizen.core.models import catalog
+from denizen.core.platform.interface import Adapter, Host, Platform, installed_platforms
+from denizen.core.search.index import VectorIndex
+from denizen.core.store.database import Database
+from denizen.core.store.prepared import Filter
+from denizen.core.store.tables import Job, Turn
+from denizen.core.work import budget
+
+
+def bot_file(
+    config: Config, name: str, path: Path | None = None, model: str | None = None
+) -> BotFile:
+    """The bot's own file or the one at `path`, with `model` in place of its model."""
+    if path is None:
+        file = config.bot(name)
+    else:
+        file = replace(_OneFile(config.settings, config.document, path).bot(path.stem), name=name)
+    if model is None:
+        return file
+    catalog.check_name(model)
+    return replace(file, model=ModelSettings(name=model).over(file.model))
+
+
+async def replay(
+    config: Config, index: VectorIndex, file: BotFile, turn_ids: Sequence[int]
+) -> AsyncGenerator[Data, None]:
+    """For each turn, the original beside the replay. One that fails has `error` in its replay."""
+    async with _stand_in(config, index, file) as bot:
+        await bot.model.ready()
+        for turn_id in turn_ids:
+            try:
+                scene, before, reply = await bot.db.read(_load, bot, turn_id)
+            except OperatorError:
+                if len(turn_ids) == 1:
+                    raise
+                continue  # its trace was erased, or expired, while the others were played
+            error, text = None, None
+            try:
+                text = await replying.compose(scene) or None
+            except (OperatorError, Refused, TryLater) as failure:
+                error = redact(str(failure))
+            version = {"bot_version": recording.version_of(file)}
+            after = [traces.as_request(answer) | version for answer in scene.answers]
+            yield {
+                "turn": turn_id,
+                "message": {
+                    "id": scene.message.id,
+                    "account": scene.message.account,
+                    "person": scene.message.name,
+                    "text": scene.message.text,
+                },
+                "original": _side(before, reply),
+                "replay": _side(after, text and redact(text)) | version | {"error": error},
+                "same": error is None and text == reply,
+                "changes": [
+                    part
+                    for part in (diff.compare(before, after) if after else [])
+                    if part["status"] != "same" and part["part"] not in diff.OUTPUT
+                ],
+            }
+
+
+def _side(requests: Sequence[Data], reply: str | None) -> Data:
+    return {
+        "reply": reply,
+        "tool_calls": turns.tool_calls(requests),
+        "bot_version": requests[0]["bot_version"] if requests else None,
+        **turns.totals(requests),
+    }
+
+
+def _load(session: Session, bot: Bot, turn_id: int) -> tuple[Scene, list[Data], str | None]:
+    turn = session.get(Turn, turn_id)
+    if turn is None or turn.bot != bot.name:
+        raise OperatorError(f"{bot.name} has no turn:{turn_id}")
+    requests, start = turns.requests(session, turn_id), past.start_of(session, turn_id)
+    via = start.via or session.get_one(Job, turn.job_id).via
+    # A live turn had the tools of all the bot's platforms; one in the terminal had none.
+    names = bot.settings.platforms if start.mode == "live" else ()
+    bot.surfaces = {name: _offline(bot, name, name) for name in names}
+    bot.surfaces[via] = _offline(bot, via, via.split()[0] if start.mode == "live" else "")
+    return past.scene_of(session, bot, turn_id), requests, turns.reply_of(session, turn_id)
+
+
+def _offline(bot: Bot, via: str, name: str) -> Surface:
+    platform: Platform = _Nowhere()
+    if name in bot.settings.platforms:
+        with suppress(OperatorError):  # its token may not be at hand; `changes` shows the effect
+            platform = bot.file.platform(name, installed_platforms())
+    return Surface(via, platform, "replay", cast(Adapter, _Unconnected()))
+
+
+@asynccontextmanager
+async def _stand_in(config: Config, index: VectorIndex, file: BotFile) -> AsyncIterator[Bot]:
+    unchanging = _Unchanging(cast(Database, _Rehearsal(index.db)), index.embedder, index.chroma)
+    bot = Bot(file, config, unchanging, {})
+    bot.abilities = [ability(bot) for ability in ABILITIES]
+    try:
+        yield bot
+    finally:
+        for ability in bot.abilities:
+            await ability.close()
+
+
+@dataclass(frozen=True)
+class _OneFile(Config):
+    path: Path
+
+    def bot_paths(self) -> list[Path]:
+        return [self.path]
+
+
+class _Rehearsal:
+    """The store, with every write undone but that of spend, whatever an ability may try."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self.folder = db, db.folder
+        self.read, self.glance, self.jot = db.read, db.glance, self.write
+        self.require_space, self.is_shared = db.require_space, db.is_shared
+
+    async def write(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        if work is budget.record:  # under no job, so that it is not put down to the person
+            bot, _, answer = args
+            return await self._db.write(budget.record, bot, None, answer)
+
+        def undone(session: Session) -> Any:
+            result = work(session, *args, **kwargs)
+            session.flush()
+            session.expunge_all()  # so that rows in the result keep their values
+            session.rollback()
+            session.info.clear()
+            return result
+
+        return await self._db.write(undone)
+
+
+class _Unchanging(VectorIndex):
+    """Searches what is embedded already."""
+
+    async def catch_up(self, bot: str) -> None:
+        return
+
+    async def embed_newest(self, bot: str, wanted: Filter) -> None:
+        return
+
+
+class _Nowhere(Platform):
+    def adapter(self, host: Host) -> Adapter:
+        return cast(Adapter, _Unconnected())
+
+
+class _Unconnected:
+    """Lets a platform's tools be offered as they were, and fails any that reaches for it."""
+
+    def __getattr__(self, name: str) -> Any:
+        raise Refused("not run: a replay does not connect to any platform.")

@@ -1,0 +1,103 @@
+"""Find a turn by what an operator has at hand, and read its trace."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from denizen.core.admin import brakes
+from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import storable
+from denizen.core.memory import traces
+from denizen.core.store.log_tables import Moment
+from denizen.core.store.tables import Entry, Outgoing, Turn
+
+Data = dict[str, Any]
+
+
+def find(session: Session, bot: str, reference: str) -> Turn:
+    """By a message's id, a post's id or link, or `turn:NUMBER`. Of two, the later one."""
+    reference = storable(reference)
+    said = select(Entry.turn_id).where(Entry.bot == bot, Entry.ref == reference)
+    found = [key for key in session.exec(said) if key]
+    if not found and (number := re.fullmatch(r"turn:(\d{1,18})", reference)):
+        found = [int(number[1])]
+    if not found and (post := find_post(session, bot, reference)) and post.turn_id:
+        found = [post.turn_id]
+    turn = session.get(Turn, max(found)) if found else None
+    if turn is None or turn.bot != bot:
+        raise OperatorError(
+            f"{bot} answered no message '{reference}'; give a message's id (`denizen search` "
+            "shows them), a post's id or link, or turn:NUMBER"
+        )
+    return turn
+
+
+def find_post(session: Session, bot: str, reference: str) -> Outgoing | None:
+    try:
+        return brakes.find_post(session, bot, reference)
+    except OperatorError:
+        return None
+
+
+def latest(session: Session, bot: str, count: int) -> list[int]:
+    """The last replies that can be played again, oldest first."""
+    query = select(Moment.turn_id).join(Turn, col(Turn.id) == Moment.turn_id)
+    query = query.where(col(Turn.bot) + "" == bot, col(Moment.piece_id).is_not(None))
+    return list(session.exec(query.order_by(col(Moment.turn_id).desc()).limit(count)))[::-1]
+
+
+def trace(session: Session, bot: str, reference: str) -> list[Data]:
+    return requests(session, find(session, bot, reference).id)
+
+
+def requests(session: Session, turn_id: int) -> list[Data]:
+    found = traces.requests_of(session, turn_id)
+    if found is None:
+        raise OperatorError(
+            f"turn:{turn_id} has no trace: it held text that was erased, its person opted out, "
+            "or it is older than trace_days"
+        )
+    return found
+
+
+def totals(requests: Sequence[Data]) -> Data:
+    """`usd` is None if the price of any request is unknown."""
+    prices = [request["usd"] for request in requests]
+    counted = ("prompt_tokens", "completion_tokens", "cached_tokens")
+    return {
+        "models": list(dict.fromkeys(request["model"] for request in requests)),
+        "requests": len(requests),
+        **{key: sum(request[key] for request in requests) for key in counted},
+        "usd": None if None in prices else sum(prices),
+        "seconds": round(sum(request["seconds"] for request in requests), 3),
+    }
+
+
+def text_of(message: Data) -> str:
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
+
+
+def tool_calls(requests: Sequence[Data]) -> list[Data]:
+    """Each call that the model made, with the result that it was shown, if it was."""
+    calls = []
+    for request, following in zip(requests, [*requests[1:], {"messages": []}], strict=False):
+        results = {m.get("tool_call_id"): text_of(m) for m in following["messages"]}
+        calls += [
+            {
+                "name": call.get("function", {}).get("name"),
+                "arguments": call.get("function", {}).get("arguments"),
+                "result": results.get(call["id"]),
+            }
+            for call in request["answer"].get("tool_calls", [])
+        ]
+    return calls
+
+
+def reply_of(session: Session, turn_id: int) -> str | None:
+    query = select(Entry.text).where(Entry.turn_id == turn_id, Entry.kind == "message")
+    return session.exec(query.where(Entry.author == "self")).first()

@@ -1,0 +1,38 @@
+"""Letta has no people. An agent has one caller, and all that they tell it is private."""
+
+import re
+
+from sqlmodel import Session
+
+from denizen.core.base.message import Message
+from denizen.core.memory import people
+
+CALLER = "letta:caller"
+ABOUT = "letta-agent"
+"""The state that marks a bot which came from Letta: its name there, its tags and so on."""
+
+MEMORY_TOOLS = frozenset(
+    {
+        *("memory", "memory_insert", "memory_replace", "memory_rethink", "memory_create"),
+        *("memory_apply_patch", "memory_finish_edits", "core_memory_append", "core_memory_replace"),
+        *("archival_memory_insert", "archival_memory_search", "conversation_search"),
+        "send_message",
+    }
+)
+"""Letta's tools whose work every bot does already."""
+BUILT_IN_TOOLS = {"web_search": "web_search", "fetch_webpage": "fetch_page", "run_code": "run_code"}
+_PERSONAL = re.compile(r"(?i)(?<![a-z])(human|user)s?(?![a-z])")
+
+
+def is_personal(label: str) -> bool:
+    """Whether a block is about the caller, as `human`, `user_notes` and `userProfile` are."""
+    return bool(_PERSONAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label)))
+
+
+def said(text: str, message_id: str, account: str = CALLER) -> Message:
+    platform, _, user = account.partition(":")
+    return Message(id=message_id, platform=platform, user=user, text=text)
+
+
+def meet(session: Session, bot: str, account: str = CALLER) -> None:
+    people.meet(session, bot, said("", "-", account))

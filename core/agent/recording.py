@@ -1,0 +1,96 @@
+"""What a turn leaves behind to explain itself: its lines in the log, its trace, and its moment."""
+
+import hashlib
+import json
+from datetime import datetime
+
+from pydantic import BaseModel, ConfigDict
+from sqlmodel import Session, func, select
+
+from denizen.config.loader import BotFile
+from denizen.core.agent.state import Scene
+from denizen.core.base.message import Message
+from denizen.core.memory import traces
+from denizen.core.memory.emotion import Feeling
+from denizen.core.store import log
+from denizen.core.store.prepared import Prepared
+from denizen.core.store.queue import BACKGROUND
+from denizen.core.store.tables import Entry, Turn
+
+_LAST_ENTRY = Prepared(select(func.max(Entry.id)))
+
+
+class Start(BaseModel):
+    """What a replay needs besides the trace's own lists of entries and lines."""
+
+    model_config = ConfigDict(frozen=True)
+
+    messages: list[Message]
+    time: datetime
+    length: int
+    last_entry: int
+    mood: tuple[str, float]
+    mode: str
+    via: str | None = None
+    """The surface, if it is not the job's: a schedule writes for its destination."""
+    accounts: list[str] = []
+    """The speaker's other accounts."""
+    communities: list[str] = []
+    timezone: str | None = None
+    summaries: list[int] = []
+    referred: list[int] = []
+    others: list[int] = []
+    images: list[str] = []
+    recall: int = 0
+    """The bot's setting, under which it found `recalled`."""
+    recalled: list[int] = []
+
+    @property
+    def feeling(self) -> Feeling:
+        return Feeling(*self.mood)
+
+
+def version_of(file: BotFile) -> str:
+    """Of the keys as written, so a comment changes nothing and no `${SECRET}` is read."""
+    written = json.dumps(file.document.data, default=str)
+    return hashlib.sha256(written.encode()).hexdigest()[:12]
+
+
+def record(session: Session, scene: Scene, turn: Turn) -> None:
+    """Before the turn stores anything else, since it becomes the cause of all that follows."""
+    log.begin_turn(session, turn)
+    for waiting in scene.batch[1:]:
+        log.append(session, turn.bot, "collected", cause=log.of_job(session, waiting.job.id))
+    for answer in scene.answers:
+        offered = {tool["function"]["name"] for tool in answer.sent.get("tools", [])}
+        for call in answer.message.get("tool_calls", []):
+            # A name that the model made up could be anyone's words.
+            name = call.get("function", {}).get("name")
+            log.append(session, turn.bot, "tool", name=name if name in offered else "")
+    if scene.bot.config.settings.trace_days and (scene.person.remember or turn.kind == "fold"):
+        lines = [line.id for line in scene.lines]
+        start = None if turn.kind in BACKGROUND else _start_of(session, scene)
+        version = version_of(scene.bot.file)
+        traces.record(session, turn, scene.answers, list(scene.read), lines, version, start)
+
+
+def _start_of(session: Session, scene: Scene) -> object:
+    start = Start(
+        messages=[waiting.message for waiting in scene.batch] or [scene.message],
+        time=scene.time,
+        length=scene.conversation.length,
+        last_entry=_LAST_ENTRY.value(session) or 0,
+        mood=(scene.feeling.mood, scene.feeling.intensity),
+        mode=scene.surface.mode if scene.surface else "live",
+        via=scene.surface.via if scene.surface and scene.surface.via != scene.job.via else None,
+        accounts=[key for key in scene.person.accounts if key != scene.message.account],
+        communities=sorted(scene.person.communities),
+        timezone=scene.person.timezone,
+        summaries=[summary.id for summary in scene.summaries],
+        referred=[entry.id for entry in scene.referred],
+        others=[entry.id for entry, _ in scene.others],
+        images=scene.images,
+        recall=scene.bot.settings.recall,
+        recalled=[hit.entry.id for hit in scene.recalled or ()],
+    )
+    return start.model_dump(mode="json", exclude_defaults=True)

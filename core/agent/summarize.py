@@ -1,0 +1,114 @@
+"""Compaction: fold old messages into summaries, one bounded span of raw messages at a time."""
+
+import logging
+
+from sqlmodel import Session, col, select
+
+from denizen.core.agent import background
+from denizen.core.agent.commit import may_commit, record_turn
+from denizen.core.agent.loop import converse
+from denizen.core.agent.markup import one_line, prompt_text, speaker, unescape
+from denizen.core.agent.prompt import Prompt
+from denizen.core.agent.state import Scene, load_scene
+from denizen.core.audience import EVERYTHING
+from denizen.core.base.errors import Refused, TryLater
+from denizen.core.base.message import Message
+from denizen.core.bot import Bot
+from denizen.core.memory import history, summaries
+from denizen.core.search.words import topic_terms
+from denizen.core.store import queue
+from denizen.core.store.tables import Entry, Job, Summary
+from denizen.core.work.budget import OverBudget
+
+log = logging.getLogger(__name__)
+
+SPAN = 0.55
+"""The share of the summarizing model's window that one span may take."""
+MOST_SPANS_AT_ONCE = 8  # more would not be shown; an imported past is left to search
+_MOST_MESSAGES = 2000
+_TRIES = 3
+_EXCERPTS = 20
+
+
+async def fold(bot: Bot, job: Job) -> None:
+    """Each run makes one summary, and the job stays in the queue until none is left to make."""
+    await bot.sleep_model.ready()
+    budget = int(bot.sleep_model.window * SPAN)
+    planned = await bot.db.write(_plan, bot, job, budget)
+    if planned is None:
+        return
+    scene, summary, entries = planned
+    texts = [await _summarize(scene, span, budget) for span in background.spans(entries, budget)]
+    await bot.db.write(_commit, scene, summary, "\n".join(texts))
+
+
+def _plan(
+    session: Session, bot: Bot, job: Job, budget: int
+) -> tuple[Scene, Summary, list[Entry]] | None:
+    conversation = job.conversation_id or 0
+    made = summaries.newest(session, conversation)
+    summary = next((summary for summary in made if summary.text is None), None)
+    if summary is None:
+        through = session.get_one(Job, job.id).payload.get("through", 0)
+        after = made[0].last if made else 0
+        entries = history.between(
+            session, conversation, EVERYTHING, after, through, newest=_MOST_MESSAGES
+        )
+        spans = background.spans(entries, budget)[-MOST_SPANS_AT_ONCE:]
+        if not spans:
+            queue.finish(session, job.id)
+            return None
+        entries = spans[0]
+        first, last = entries[0].place or 0, entries[-1].place or 0
+        summary = Summary(conversation_id=conversation, first=first, last=last)
+    else:
+        entries = history.between(
+            session, conversation, EVERYTHING, summary.first - 1, summary.last
+        )
+    nobody = Message(id=job.key, platform="none", user="none", text="")
+    scene = load_scene(session, bot, job, nobody, sleeping=True)
+    scene.draft.blocks.clear()
+    scene.mark_read(entries)
+    return scene, summary, entries
+
+
+async def _summarize(scene: Scene, span: list[Entry], budget: int) -> str:
+    """When the model will not summarize, excerpts stand in. The messages stay searchable."""
+    model = scene.bot.sleep_model
+    if model.is_small:  # it retells badly, and quoting cannot invent
+        return _excerpts(span)
+    transcript = "\n".join(background.transcript_line(entry, budget // 2) for entry in span)
+    prompt = Prompt(prompt_text("fold"), f"{transcript}\n\nSummarize these messages.")
+    try:
+        text = await converse(scene, model, prompt, [])
+    except (TryLater, Refused) as error:
+        last_try = isinstance(error, Refused) or scene.job.attempts + 1 >= _TRIES
+        if isinstance(error, OverBudget) or not last_try:
+            raise
+        log.warning("%s: %s. Excerpts stand in for a summary.", scene.bot.name, error)
+        text = None
+    return summaries.render(summaries.parse(unescape(text or ""))) or _excerpts(span)
+
+
+def _excerpts(span: list[Entry]) -> str:
+    """What people said that has the most in it, in their own words."""
+    said = [entry for entry in span if entry.author != "self"]
+    telling = sorted(said, key=lambda entry: -len(set(topic_terms(entry.text or ""))))[:_EXCERPTS]
+    sections = summaries.parse("")
+    sections["People"] = list(dict.fromkeys(map(speaker, said)))
+    sections["Facts"] = [
+        f'{speaker(entry)} said on {entry.time:%Y-%m-%d}: "{one_line(entry.text or "")[:200]}"'
+        for entry in said
+        if entry in telling
+    ]
+    return summaries.render(sections)
+
+
+def _commit(session: Session, scene: Scene, summary: Summary, text: str) -> None:
+    same_span = [Summary.conversation_id == summary.conversation_id, Summary.last >= summary.first]
+    stored = session.exec(select(Summary).where(*same_span).order_by(col(Summary.last))).first()
+    if may_commit(session, scene) and (stored is None or stored.id == summary.id):
+        record_turn(session, scene)
+        summary.text = text
+        session.merge(summary)
+        queue.release(session.get_one(Job, scene.job.id))

@@ -1,0 +1,1 @@
+"""A running process: its bots, its worker and its connections."""

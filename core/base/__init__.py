@@ -1,0 +1,1 @@
+"""What every layer uses: errors, the message type, secrets, logs and child processes."""

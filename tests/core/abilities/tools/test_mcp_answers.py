@@ -1,0 +1,99 @@
+"""What servers that are not built on the Python SDK may answer, written out by hand."""
+
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from denizen.config.tools import McpSettings
+from denizen.core.abilities.tools.mcp_server import McpServer
+from denizen.core.abilities.tools.outside import Interrupted
+from denizen.core.base.errors import ToolError
+from tests.support import eventually
+
+HELLO = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {"tools": {}},
+    "serverInfo": {"name": "plain", "version": "1"},
+}
+
+
+def page(name, cursor=None, **properties):
+    tool = {"name": name, "inputSchema": {"type": "object", "properties": properties}}
+    return {"tools": [tool]} | ({} if cursor is None else {"nextCursor": cursor})
+
+
+@asynccontextmanager
+async def connected(pages, called=None, status=None):
+    """`pages` is keyed by cursor. `called` is a result, or a whole HTTP response."""
+
+    async def answer(request):
+        asked = await request.json()
+        if status or "id" not in asked:
+            return web.Response(status=status or 202)
+        listed = pages[asked.get("params", {}).get("cursor")]
+        result = {"initialize": HELLO, "tools/list": listed, "tools/call": called}.get(
+            asked["method"]
+        )
+        if isinstance(result, web.Response):
+            return result
+        said = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        return web.json_response({"jsonrpc": "2.0", "id": asked["id"], **said})
+
+    app = web.Application()
+    app.router.add_post("/", answer)
+    async with TestServer(app, host="127.0.0.1") as http:
+        server = McpServer(McpSettings(url=f"http://127.0.0.1:{http.port}/"), Path())
+        try:
+            yield None if status else await eventually(server.tools) and await server.tools()
+        finally:
+            await server.close()
+
+
+async def test_every_page_is_read_once_whatever_its_cursor():
+    async with connected({None: page("a", ""), "": page("b", "2"), "2": page("c", "")}) as tools:
+        assert [tool.name for tool in tools] == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("word", [{"pattern": r"^\p{L}+$"}, {"$ref": "#/$defs/absent"}])
+async def test_a_schema_that_python_cannot_read_is_left_to_the_server(word):
+    async with connected({None: page("a", word=word)}) as (tool,):
+        assert await tool.check({"word": "é"}) == {"word": "é"}
+
+
+async def test_each_kind_of_content_is_shown_or_named():
+    content = [
+        {"type": "text", "text": "words"},
+        {"type": "image", "data": "AA==", "mimeType": "image/png"},
+        {"type": "resource_link", "name": "n", "uri": "notes://1"},
+        {"type": "resource", "resource": {"uri": "notes://2", "text": "a note"}},
+    ]
+    async with connected({None: page("a")}, {"content": content}) as (tool,):
+        shown = await tool.call({}, None)
+    assert shown == "words\n[image not shown]\n[resource_link notes://1]\na note"
+
+
+@pytest.mark.parametrize(
+    "response",
+    [{"status": 504}, {"text": "<html>"}, {"text": '{"cut', "content_type": "application/json"}],
+)
+async def test_a_call_whose_answer_is_lost_may_have_taken_effect(response):
+    async with connected({None: page("a")}, web.Response(**response)) as (tool,):
+        with pytest.raises(Interrupted):
+            await tool.call({}, None)
+
+
+async def test_a_call_that_the_server_refuses_has_not():
+    async with connected({None: page("a")}) as (tool,):
+        with pytest.raises(ToolError, match="unknown") as raised:
+            await tool.call({}, None)
+    assert not isinstance(raised.value, Interrupted)
+
+
+@pytest.mark.parametrize(("status", "fix"), [(401, "check its headers"), (405, "SSE transport")])
+async def test_a_server_that_refuses_us_is_logged_with_the_fix(caplog, status, fix):
+    async with connected({}, status=status):
+        await eventually(lambda: "is down" in caplog.text)
+    assert f"status {status}" in caplog.text and fix in caplog.text
