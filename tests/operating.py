@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from denizen.adapters.terminal import operations_cli
 from denizen.adapters.terminal.surface import Printer
-from denizen.core.store.log_tables import Happening
+from denizen.core.store.log_tables import LogEntry
 from denizen.core.store.tables import Table
 
 OWNER = "olga"
@@ -90,7 +90,7 @@ def let_pass(site, **span):
     back = timedelta(**span)
     earlier = "strftime('%Y-%m-%d %H:%M:%f000', {}, '-{} seconds')"
     earlier = "{} - interval '{} seconds'" if site.servers else earlier
-    for table in set(Table.metadata.sorted_tables) - {Happening.__table__}:  # append-only
+    for table in set(Table.metadata.sorted_tables) - {LogEntry.__table__}:  # append-only
         times = [c.name for c in table.c if isinstance(getattr(c.type, "impl", None), DateTime)]
         if moves := [f"{name} = {earlier.format(name, back.total_seconds())}" for name in times]:
             site.sql(f"UPDATE {table.name} SET {', '.join(moves)}")

@@ -25,7 +25,7 @@ from denizen.config.places import Destination
 from denizen.core.base.errors import Gone, OperatorError, Refused
 from denizen.core.base.message import Attachment, Message
 from denizen.core.platform.interface import Action, Adapter, Host, Place, Post, Receipt
-from denizen.core.platform.typing_indicator import Signs
+from denizen.core.platform.typing_indicator import TypingIndicators
 
 _TYPING_SECONDS = 8  # Discord shows it for ten
 
@@ -38,7 +38,7 @@ class DiscordAdapter(Adapter):
         self._poster = Poster(self._client, host)
         self._audiences = Audiences(self._client, host, settings.member_role)
         self._commands = Commands(self._client, host, self._audiences)
-        self._signs = Signs()
+        self._typing_indicators = TypingIndicators()
         self._gateway = DiscordWebSocket.DEFAULT_GATEWAY
 
     async def connect(self) -> str:
@@ -102,7 +102,7 @@ class DiscordAdapter(Adapter):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(done.wait(), _TYPING_SECONDS)
 
-        return self._signs.showing(keep_typing)
+        return self._typing_indicators.showing(keep_typing)
 
     async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
         return await files.download(self._client, self._settings.api_base, attachment, most_bytes)
@@ -136,6 +136,6 @@ class DiscordAdapter(Adapter):
 
     async def close(self) -> None:
         try:
-            await self._signs.close()
+            await self._typing_indicators.close()
         finally:
             await self._client.close()

@@ -18,7 +18,7 @@ from denizen.adapters.discord.audience import Audiences, Place, may_read
 from denizen.adapters.discord.client import PAGE, Client, Payload, guild_id
 from denizen.adapters.discord.cursors import Cursors
 from denizen.adapters.discord.failures import calling_discord
-from denizen.adapters.discord.reading import Heard, Reader
+from denizen.adapters.discord.reading import Heard, MessageParser
 from denizen.adapters.discord.staff import Staff
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.platform.interface import Host
@@ -247,8 +247,8 @@ class Intake:
             if at < int(data["id"]) and reader.is_speech(found[at])
         ]
 
-    async def _reader(self, guild: int | None) -> Reader:
-        return Reader(
+    async def _reader(self, guild: int | None) -> MessageParser:
+        return MessageParser(
             self._client.me,
             None if guild is None else await self._client.guild(guild),
             direct=guild is None,

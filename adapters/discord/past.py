@@ -10,7 +10,7 @@ from denizen.adapters.discord import Discord
 from denizen.adapters.discord.audience import Audiences
 from denizen.adapters.discord.client import PAGE, Client
 from denizen.adapters.discord.failures import calling_discord
-from denizen.adapters.discord.reading import Reader
+from denizen.adapters.discord.reading import MessageParser
 from denizen.adapters.discord.staff import Staff
 from denizen.core.base.errors import Gone, Refused
 from denizen.core.base.message import Message
@@ -24,7 +24,7 @@ async def past(
     for listed in settings.listen:
         try:
             async for room in _rooms(client, await client.room(int(listed)), since):
-                reader = Reader(client.me, room.guild, direct=False, sees_all=True)
+                reader = MessageParser(client.me, room.guild, direct=False, sees_all=True)
                 place, after = await audiences.place(room.id, room.guild), start
                 while page := await client.page_after(room.id, after):
                     for data in filter(reader.is_speech, page):

@@ -34,7 +34,7 @@ def replied_to(data: Payload) -> str | None:
     return str(reference["message_id"]) if reference.get("message_id") else None
 
 
-class Reader:
+class MessageParser:
     """Reads the messages of one server, or of DMs."""
 
     def __init__(self, me: int, guild: discord.Guild | None, *, direct: bool, sees_all: bool):

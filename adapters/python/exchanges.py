@@ -7,7 +7,7 @@ from sqlmodel import Session
 from denizen.core.agent import background, context
 from denizen.core.agent.commit import record_reply, record_said
 from denizen.core.agent.markup import block_element, element, entry_element, escape, one_line
-from denizen.core.agent.state import Scene, load_scene
+from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.base.message import Message, storable
 from denizen.core.bot import Bot
 from denizen.core.memory import history, people
@@ -25,37 +25,37 @@ _OPENING = (
 )
 
 
-async def recall(bot: Bot, via: str, message: Message) -> tuple[Scene | None, str]:
+async def recall(bot: Bot, via: str, message: Message) -> tuple[TurnState | None, str]:
     """What this room may know, as text for a prompt; nothing for someone who is blocked."""
     if not guards.is_heard(bot, message):
         return None, ""
     text = message.text[: bot.settings.limits.message_characters]
-    scene = await bot.db.write(_load, bot, via, message.model_copy(update={"text": text}))
+    turn = await bot.db.write(_load, bot, via, message.model_copy(update={"text": text}))
     if bot.settings.recall and text.strip():
-        asker, skip = scene.person.accounts, frozenset(scene.read)
-        query = Query(text, bot.settings.recall, asker=asker, asked=scene.time, skip=skip)
-        hits = await search(bot.index, bot.name, scene.reader, query)
-        scene.mark_read([hit.entry for hit in hits])
-    context.fit_blocks(scene, _BLOCK_TOKENS)
+        asker, skip = turn.person.accounts, frozenset(turn.read)
+        query = Query(text, bot.settings.recall, asker=asker, asked=turn.time, skip=skip)
+        hits = await search(bot.index, bot.name, turn.reader, query)
+        turn.mark_read([hit.entry for hit in hits])
+    context.fit_blocks(turn, _BLOCK_TOKENS)
     name = one_line(message.name)[:80]
     parts = [
         block_element(block, False, person=name if block.spec.per_person else None)
-        for label, block in scene.draft.blocks.items()
+        for label, block in turn.draft.blocks.items()
         if block.lines and label not in _CHARACTER
     ]
-    for entry in sorted(scene.read.values(), key=lambda entry: entry.id):
+    for entry in sorted(turn.read.values(), key=lambda entry: entry.id):
         parts.append(entry_element(entry, tokens.clip(escape(entry.text or ""), _ENTRY_TOKENS)))
-    return scene, f"{_OPENING}\n{element('memory', chr(10).join(parts))}" if parts else ""
+    return turn, f"{_OPENING}\n{element('memory', chr(10).join(parts))}" if parts else ""
 
 
-async def record(scene: Scene, reply: str) -> None:
+async def record(turn: TurnState, reply: str) -> None:
     """Store the exchange, with the job that will learn from it."""
-    scene.bot.db.require_space()
-    await scene.bot.db.write(_record, scene, storable(reply))
-    scene.bot.wake()
+    turn.bot.db.require_space()
+    await turn.bot.db.write(_record, turn, storable(reply))
+    turn.bot.wake()
 
 
-def _load(session: Session, bot: Bot, via: str, message: Message) -> Scene:
+def _load(session: Session, bot: Bot, via: str, message: Message) -> TurnState:
     people.meet(session, bot.name, message)
     single = bot.settings.thread == "single"
     conversation = conversation_for(session, bot.name, message, single=single)
@@ -69,27 +69,27 @@ def _load(session: Session, bot: Bot, via: str, message: Message) -> Scene:
         account=message.account,
         conversation_id=conversation.id,
     )
-    scene = load_scene(session, bot, job, message, sleeping=False)
-    scene.mark_read(history.between(session, conversation.id, scene.reader, 0, newest=_RECENT))
-    return scene
+    turn = load_turn(session, bot, job, message, sleeping=False)
+    turn.mark_read(history.between(session, conversation.id, turn.reader, 0, newest=_RECENT))
+    return turn
 
 
-def _record(session: Session, scene: Scene, reply: str) -> None:
+def _record(session: Session, turn: TurnState, reply: str) -> None:
     """A reply that may repeat what was erased meanwhile cannot be made again, so it is dropped."""
-    account = scene.message.account
-    if not people.find(session, scene.bot.name, account).remember or scene.is_stale(session):
+    account = turn.message.account
+    if not people.find(session, turn.bot.name, account).remember or turn.is_stale(session):
         return
-    scene = replace(scene, job=queue.add(session, Job(**scene.job.model_dump(exclude={"id"}))))
-    conversation = session.get_one(Conversation, scene.conversation.id)
-    turn = Turn(
-        bot=scene.bot.name,
+    turn = replace(turn, job=queue.add(session, Job(**turn.job.model_dump(exclude={"id"}))))
+    conversation = session.get_one(Conversation, turn.conversation.id)
+    row = Turn(
+        bot=turn.bot.name,
         kind="reply",
-        job_id=scene.job.id,
+        job_id=turn.job.id,
         conversation_id=conversation.id,
         account=account,
     )
-    session.add(turn)
+    session.add(row)
     session.flush()
-    record_said(session, scene, turn)
-    record_reply(session, scene, turn, reply)
-    background.schedule(session, scene, conversation, None)
+    record_said(session, turn, row)
+    record_reply(session, turn, row, reply)
+    background.schedule(session, turn, conversation, None)

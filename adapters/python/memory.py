@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar, Unpack, cast
 from denizen.adapters.python import exchanges, local
 from denizen.adapters.python.local import Setting, message_from
 from denizen.adapters.python.streams import AsyncStream, Overlay, Stream, reply_in
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
 from denizen.core.memory import erasure, people, scrubbing
@@ -89,11 +89,11 @@ class Memory:
 
     def _around(self, create: Any, user: str, setting: Setting) -> Callable[..., Any]:
         def remembering(*, messages: Any, **options: Any) -> Any:
-            scene, messages = self._start(self._recall(list(messages), user, setting)).result()
+            turn, messages = self._start(self._recall(list(messages), user, setting)).result()
             answer = create(messages=messages, **options)
 
             def keep(reply: str) -> None:
-                self._start(_record(scene, reply)).result()
+                self._start(_record(turn, reply)).result()
 
             if options.get("stream"):
                 return Stream(answer, keep)
@@ -105,11 +105,11 @@ class Memory:
     def _around_async(self, create: Any, user: str, setting: Setting) -> Callable[..., Any]:
         async def remembering(*, messages: Any, **options: Any) -> Any:
             recalling = self._start(self._recall(list(messages), user, setting))
-            scene, messages = await asyncio.wrap_future(recalling)
+            turn, messages = await asyncio.wrap_future(recalling)
             answer = await create(messages=messages, **options)
 
             async def keep(reply: str) -> None:
-                await asyncio.wrap_future(self._start(_record(scene, reply)))
+                await asyncio.wrap_future(self._start(_record(turn, reply)))
 
             if options.get("stream"):
                 return AsyncStream(answer, keep)
@@ -120,10 +120,10 @@ class Memory:
 
     async def _recall(
         self, messages: list[Any], user: str, setting: Setting
-    ) -> tuple[Scene | None, list[Any]]:
+    ) -> tuple[TurnState | None, list[Any]]:
         said = next((_text(m) for m in reversed(messages) if _role(m) == "user"), "")
         message = message_from(user, said, setting)
-        scene, known = await exchanges.recall(self._bot, self._surface.via, message)
+        turn, known = await exchanges.recall(self._bot, self._surface.via, message)
         if known and messages and _role(messages[0]) in ("system", "developer"):
             # Many chat templates take only one system message.
             first, content = messages[0], messages[0]["content"]
@@ -132,7 +132,7 @@ class Memory:
             messages = [{**first, "content": content}, *messages[1:]]
         elif known:
             messages = [{"role": "system", "content": known}, *messages]
-        return scene if said.strip() else None, messages
+        return turn if said.strip() else None, messages
 
 
 async def _forget(bot: Bot, account: str) -> bool:
@@ -143,10 +143,10 @@ async def _forget(bot: Bot, account: str) -> bool:
     return True
 
 
-async def _record(scene: Scene | None, reply: str) -> None:
+async def _record(turn: TurnState | None, reply: str) -> None:
     try:
-        if scene and reply:
-            await exchanges.record(scene, reply)
+        if turn and reply:
+            await exchanges.record(turn, reply)
     except OperatorError as error:  # the caller has paid for its answer, and still gets it
         log.error("an exchange was not remembered: %s", error)
 

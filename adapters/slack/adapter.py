@@ -16,32 +16,34 @@ from denizen.adapters.slack.listening import Listener
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reactions import react, show_working
-from denizen.adapters.slack.reading import Reader, is_speech, words
+from denizen.adapters.slack.reading import MessageParser, is_speech, words
 from denizen.config.places import Destination
 from denizen.core.base.errors import Refused
 from denizen.core.base.message import Attachment, Message
 from denizen.core.platform.interface import Action, Adapter, Host, Place, Post, Receipt
-from denizen.core.platform.typing_indicator import Signs
+from denizen.core.platform.typing_indicator import TypingIndicators
 
 
 class SlackAdapter(Adapter):
     _me: Identity
     _poster: Poster
-    _reader: Reader
+    _reader: MessageParser
 
     def __init__(self, settings: Slack, host: Host) -> None:
         self._settings = settings
         self._api = Api(settings)
         self._host = host
         self._answers = Answers(self._api)
-        self._signs = Signs()
+        self._typing_indicators = TypingIndicators()
         self._listener: Listener | None = None
 
     async def connect(self) -> str:
         api, host = self._api, self._host
         me = self._me = await api.log_in()
         await api.socket_url(insist=False)  # tries the other token, and opens nothing
-        self._reader = Reader(api, me, host, People(api, me, self._settings.staff, watched=False))
+        self._reader = MessageParser(
+            api, me, host, People(api, me, self._settings.staff, watched=False)
+        )
         self._poster = Poster(api, me, host)
         return me.name
 
@@ -62,7 +64,7 @@ class SlackAdapter(Adapter):
             await self._poster.delete(channel, ts)
 
     def working(self, route: Mapping[str, JsonValue]) -> AbstractAsyncContextManager[None]:
-        return self._signs.showing(partial(show_working, self._api, route))
+        return self._typing_indicators.showing(partial(show_working, self._api, route))
 
     async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
         return await files.download(self._api, attachment, most_bytes)
@@ -94,7 +96,7 @@ class SlackAdapter(Adapter):
         try:
             if self._listener:
                 await self._listener.stop()
-            await self._signs.close()
+            await self._typing_indicators.close()
         finally:
             await self._api.close()
 

@@ -5,7 +5,7 @@ from yarl import URL
 
 from denizen.adapters.slack.api import Api, Denied, Json, message_id
 from denizen.adapters.slack.markup import to_mrkdwn, to_text
-from denizen.adapters.slack.reading import Reader
+from denizen.adapters.slack.reading import MessageParser
 from denizen.core.base.errors import Gone, TryLater
 from denizen.core.base.message import Message
 from denizen.core.platform.interface import Post, Receipt
@@ -15,7 +15,7 @@ _HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
 EPHEMERAL = "ephemeral:"
 
 
-async def as_message(reader: Reader, command: Json) -> Message:
+async def as_message(reader: MessageParser, command: Json) -> Message:
     """`/moss forget me` is `!forget me`, and anything that is no control asks for the list."""
     channel, user = command["channel_id"], command["user_id"]
     text = "!" + to_text(command.get("text") or "", {}).strip().lstrip("!/")

@@ -12,7 +12,7 @@ from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
 from denizen.adapters.slack.history import said_since
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reactions import clear_leftover
-from denizen.adapters.slack.reading import Heard, Reader, is_speech, words
+from denizen.adapters.slack.reading import Heard, MessageParser, is_speech, words
 from denizen.adapters.slack.threads import Threads
 from denizen.core.base.errors import TryLater
 from denizen.core.platform.interface import Host
@@ -38,7 +38,7 @@ class Intake:
         self,
         api: Api,
         me: Identity,
-        reader: Reader,
+        reader: MessageParser,
         poster: Poster,
         host: Host,
         listened: Collection[str],

@@ -18,7 +18,7 @@ from denizen.adapters.slack.intake import Intake
 from denizen.adapters.slack.manifest import ROOM_EVENTS
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
-from denizen.adapters.slack.reading import Reader
+from denizen.adapters.slack.reading import MessageParser
 from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
@@ -35,7 +35,7 @@ class Listener:
         self._poster = poster
         self._host = host
         self._people = People(api, me, settings.staff, watched=True)
-        self._reader = Reader(api, me, host, self._people)
+        self._reader = MessageParser(api, me, host, self._people)
         self._rooms = self._reader.rooms
         self._intake = Intake(api, me, self._reader, poster, host, settings.listen)
         self._tasks: set[asyncio.Task[object]] = set()

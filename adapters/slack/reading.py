@@ -36,7 +36,7 @@ def words(raw: Json) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-class Reader:
+class MessageParser:
     def __init__(self, api: Api, me: Identity, host: Host, people: People) -> None:
         self._api = api
         self._me = me

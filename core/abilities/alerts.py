@@ -13,7 +13,7 @@ from denizen.core.abilities.events.dispatch import via_after
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.commit import author_of
 from denizen.core.agent.markup import element, escape, inert, minute, one_line, unescape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.audience import EVERYTHING, Reader, may_leave_its_room, staff_reads
 from denizen.core.base.errors import ToolError
@@ -36,19 +36,19 @@ _IN_A_STAFF_ROOM = (
 
 
 class Alerts(Ability):
-    async def offer(self, scene: Scene) -> Offer:
-        settings, message = self.bot.settings.alerts, scene.message
+    async def offer(self, turn: TurnState) -> Offer:
+        settings, message = self.bot.settings.alerts, turn.message
         in_staff_room = bool(staff_reads(message, self.bot.settings.staff_rooms))
         offer = Offer(steady=_IN_A_STAFF_ROOM if in_staff_room else "")
         if settings is None:
             return offer
         there = settings.to.room == f"{message.platform}:{message.room}"
-        may_alert = may_leave_its_room(message) and scene.person.remember
-        may_alert = may_alert and not (there or in_staff_room or scene.conversation.narrowed)
+        may_alert = may_leave_its_room(message) and turn.person.remember
+        may_alert = may_alert and not (there or in_staff_room or turn.conversation.narrowed)
         if not (may_alert or in_staff_room):
             return offer
-        known = await self.bot.db.read(_open, scene, settings, scene.reader)
-        scene.mark_read(known[:_MOST_SHOWN])
+        known = await self.bot.db.read(_open, turn, settings, turn.reader)
+        turn.mark_read(known[:_MOST_SHOWN])
         offer += Offer(changing=_listed(known[:_MOST_SHOWN]))
         if may_alert and self.bot.model.calls_tools:
             rule = f"Call alert_team when this happens, and only then: {settings.when}"
@@ -62,7 +62,7 @@ class _Report:
     def __init__(self, settings: AlertSettings, known: Sequence[Entry]) -> None:
         self.settings, self.known, self.made = settings, known, False
 
-    async def alert_team(self, turn: Scene, summary: str, incident: str | None = None) -> str:
+    async def alert_team(self, turn: TurnState, summary: str, incident: str | None = None) -> str:
         """Report a problem to the team, in one sentence. If it is one of <open_incidents>,
         however it is worded, give that id as incident: the team is not alerted twice."""
         summary = one_line(unescape(summary))[:_LONGEST]
@@ -83,68 +83,70 @@ class _Report:
         turn.on_commit.append(partial(self._alert, turn, summary))
         return "The team will be alerted, with a link to this message."
 
-    def _is_flood(self, session: Session, scene: Scene) -> bool:
-        return len(_last_hour(session, scene)) >= self.settings.per_hour
+    def _is_flood(self, session: Session, turn: TurnState) -> bool:
+        return len(_last_hour(session, turn)) >= self.settings.per_hour
 
-    def _is_new(self, scene: Scene, summary: str, session: Session) -> bool:
+    def _is_new(self, turn: TurnState, summary: str, session: Session) -> bool:
         """If another turn opened an incident meanwhile, this one runs again, and is shown it."""
         seen = {entry.id for entry in self.known}
-        unseen = [e for e in _open(session, scene, self.settings, scene.reader) if e.id not in seen]
-        return bool(_like(summary, unseen)) or not (unseen or self._is_flood(session, scene))
+        unseen = [e for e in _open(session, turn, self.settings, turn.reader) if e.id not in seen]
+        return bool(_like(summary, unseen)) or not (unseen or self._is_flood(session, turn))
 
-    def _alert(self, scene: Scene, summary: str, session: Session, turn: Turn) -> None:
-        if same := _like(summary, _open(session, scene, self.settings, EVERYTHING)):
-            return _note_report(same, scene)
-        message, time = scene.message, scene.time.timestamp()
-        said = session.exec(select(Entry).where(Entry.turn_id == turn.id, Entry.author != "self"))
-        state.save(session, turn.bot, _times_key(scene), [*_last_hour(session, scene), time])
-        details = {"reported": time, "link": message.link, "real": _is_real(scene)}
-        passage = Passage(summary, frozenset([TAG]), scene.time, details)
-        archive.insert(session, turn.bot, passage, author_of(session, scene, turn, said.all()))
+    def _alert(self, turn: TurnState, summary: str, session: Session, row: Turn) -> None:
+        if same := _like(summary, _open(session, turn, self.settings, EVERYTHING)):
+            return _note_report(same, turn)
+        message, time = turn.message, turn.time.timestamp()
+        said = session.exec(select(Entry).where(Entry.turn_id == row.id, Entry.author != "self"))
+        state.save(session, row.bot, _times_key(turn), [*_last_hour(session, turn), time])
+        details = {"reported": time, "link": message.link, "real": _is_real(turn)}
+        passage = Passage(summary, frozenset([TAG]), turn.time, details)
+        archive.insert(session, row.bot, passage, author_of(session, turn, row, said.all()))
         began = message.trigger and message.trigger.label
         who = inert(began or message.name or message.user, 60)
         text = f"Alert: {inert(summary, _LONGEST)}\nFrom {who} on {message.platform}"
         text += f": {message.link}" if message.link else "."
-        post = outbox.stage_to(session, scene.bot, scene.job, self.settings.to, text, turn.id)
+        post = outbox.stage_to(session, turn.bot, turn.job, self.settings.to, text, row.id)
         post.key += outbox.ASIDE
 
 
-def _open(session: Session, scene: Scene, settings: AlertSettings, reader: Reader) -> list[Entry]:
+def _open(
+    session: Session, turn: TurnState, settings: AlertSettings, reader: Reader
+) -> list[Entry]:
     """The incidents that were reported lately, the latest first."""
     when = col(Entry.details)["reported"].as_float()
     tagged = select(Tag.entry_id).where(Tag.tag == TAG)
     query = select(Entry).where(
         col(Entry.id).in_(tagged),
-        Entry.bot == scene.bot.name,
-        when > scene.time.timestamp() - settings.incident_hours * 3600,
+        Entry.bot == turn.bot.name,
+        when > turn.time.timestamp() - settings.incident_hours * 3600,
         reader.entries(),
     )
-    found, real = session.exec(query.order_by(when.desc())), _is_real(scene)
+    found, real = session.exec(query.order_by(when.desc())), _is_real(turn)
     return [entry for entry in found if entry.details.get("real") or not real]
 
 
-def _is_real(scene: Scene) -> bool:
+def _is_real(turn: TurnState) -> bool:
     """The team never hears of what a dry run or a simulation alerts."""
-    return via_after(scene.bot, scene.job.via) == INSIDE
+    return via_after(turn.bot, turn.job.via) == INSIDE
 
 
-def _last_hour(session: Session, scene: Scene) -> list[float]:
+def _last_hour(session: Session, turn: TurnState) -> list[float]:
     """Kept apart from the incidents, or deleting a message would make room for another alert."""
-    times = state.load(session, scene.bot.name, _times_key(scene)) or []
-    return [time for time in times if abs(scene.time.timestamp() - time) < 3600]
+    times = state.load(session, turn.bot.name, _times_key(turn)) or []
+    return [time for time in times if abs(turn.time.timestamp() - time) < 3600]
 
 
-def _times_key(scene: Scene) -> str:
-    return "alert-times" if _is_real(scene) else "rehearsed-alert-times"
+def _times_key(turn: TurnState) -> str:
+    return "alert-times" if _is_real(turn) else "rehearsed-alert-times"
 
 
-def _has_not_narrowed(scene: Scene, session: Session) -> bool:
-    return not session.get_one(Conversation, scene.conversation.id).narrowed
+def _has_not_narrowed(turn: TurnState, session: Session) -> bool:
+    return not session.get_one(Conversation, turn.conversation.id).narrowed
 
 
-def _note_report(incident: Entry, scene: Scene) -> None:
+def _note_report(incident: Entry, turn: TurnState) -> None:
     if incident.text is not None:
-        latest = max(incident.details["reported"], scene.time.timestamp())
+        latest = max(incident.details["reported"], turn.time.timestamp())
         reports = incident.details.get("reports", 1) + 1
         incident.details = {**incident.details, "reported": latest, "reports": reports}
 

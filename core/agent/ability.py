@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool
 from denizen.core.bot import Bot
 
@@ -35,7 +35,7 @@ class Ability:
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
 
-    async def offer(self, scene: Scene) -> Offer:
+    async def offer(self, turn: TurnState) -> Offer:
         return Offer()
 
     async def tend(self) -> None:

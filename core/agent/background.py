@@ -6,28 +6,30 @@ from datetime import UTC, timedelta, tzinfo
 from sqlmodel import Session
 
 from denizen.core.agent.markup import element, escape, speaker
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.bot import Bot
 from denizen.core.models import tokens
 from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Entry
 
 
-def schedule(session: Session, scene: Scene, conversation: Conversation, fold: int | None) -> None:
+def schedule(
+    session: Session, turn: TurnState, conversation: Conversation, summarize_through: int | None
+) -> None:
     """Runs in the reply's own transaction, so that a crash cannot lose the work."""
-    bot, sleep = scene.bot, scene.bot.settings.sleep
-    if fold is not None:
-        job = queue.recurring("fold", bot.name, conversation.id, scene.job.via)
-        job.payload = {"through": fold}
+    bot, sleep = turn.bot, turn.bot.settings.sleep
+    if summarize_through is not None:
+        job = queue.recurring("fold", bot.name, conversation.id, turn.job.via)
+        job.payload = {"through": summarize_through}
         queue.ensure(session, job)
     if not sleep.enabled:
         conversation.learned_through = conversation.length
         return
-    if scene.message.trigger:  # nobody spoke, so there is nobody to learn about
+    if turn.message.trigger:  # nobody spoke, so there is nobody to learn about
         return
     conversation.unlearned_turns += 1
-    job = queue.recurring("sleep", bot.name, conversation.id, scene.job.via)
-    job.payload = scene.message.model_dump(
+    job = queue.recurring("sleep", bot.name, conversation.id, turn.job.via)
+    job.payload = turn.message.model_dump(
         mode="json", include={"id", "platform", "community", "room", "thread", "audience"}
     )
     if conversation.unlearned_turns < sleep.every:

@@ -8,7 +8,7 @@ from denizen.core.agent.loop import converse
 from denizen.core.agent.markup import escape, one_line, prompt_text, speaker, unescape
 from denizen.core.agent.output import find_object
 from denizen.core.agent.prompt import Prompt, chat
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import ToolError
 from denizen.core.base.message import storable
 from denizen.core.memory.archive import Passage
@@ -32,15 +32,15 @@ _STEM = 4
 _SENTENCE = re.compile(r"(?:[^.!?。！？\n]|[.](?=\w))+[.!?。！？]*")
 
 
-async def extract_facts(scene: Scene, model: Model) -> None:
-    said = [entry for entry in scene.recent if entry.author != "self"]
+async def extract_facts(turn: TurnState, model: Model) -> None:
+    said = [entry for entry in turn.recent if entry.author != "self"]
     name = speaker(said[-1])
     alias = _PLAIN_NAME if model.is_small else name
     told = [text for entry in said if (text := _statements(entry.text or ""))]
     # A small model manages one message at a time, and cannot judge what is outdated.
     for text in told if model.is_small else filter(None, ["\n".join(told)]):
-        known = [] if model.is_small else scene.draft.lines("human")
-        found = await _ask(scene, model, alias, known, tokens.clip(text, model.window // 4))
+        known = [] if model.is_small else turn.draft.lines("human")
+        found = await _ask(turn, model, alias, known, tokens.clip(text, model.window // 4))
         facts = [
             fact.replace(alias, name, 1)
             for fact in _strings(found.get("facts"))
@@ -48,13 +48,13 @@ async def extract_facts(scene: Scene, model: Model) -> None:
         ]
         outdated = set(_strings(found.get("outdated"))) & set(known) if facts else set()
         for fact in facts:
-            lines = [line for line in scene.draft.lines("human") if line not in outdated]
+            lines = [line for line in turn.draft.lines("human") if line not in outdated]
             try:
-                scene.draft.set_lines("human", [*lines, fact])
+                turn.draft.set_lines("human", [*lines, fact])
             except ToolError:  # no room, or not this agent's to write
-                scene.draft.passages.append(Passage(fact, frozenset(["human"]), scene.time))
-            if scene.surface and scene.surface.watcher:
-                scene.surface.watcher.used_tool("remembered", {"human": fact}, False)
+                turn.draft.passages.append(Passage(fact, frozenset(["human"]), turn.time))
+            if turn.surface and turn.surface.watcher:
+                turn.surface.watcher.used_tool("remembered", {"human": fact}, False)
 
 
 def is_supported(fact: str, name: str, said: str) -> bool:
@@ -84,7 +84,7 @@ def _statements(text: str) -> str:
 
 
 async def _ask(
-    scene: Scene, model: Model, name: str, known: list[str], text: str
+    turn: TurnState, model: Model, name: str, known: list[str], text: str
 ) -> dict[str, object]:
     examples = []
     for who, before, words, facts, outdated in _EXAMPLES:
@@ -93,7 +93,7 @@ async def _ask(
         examples += [chat("user", _task(who, before, words)), chat("assistant", answer)]
     prompt = Prompt(prompt_text("extract"), _task(name, known, text), examples)
     for _ in range(2):
-        reply = await converse(scene, model, prompt, []) or ""
+        reply = await converse(turn, model, prompt, []) or ""
         if (found := find_object(reply, "facts")) is not None:
             return found
         again = 'Answer with JSON only, such as {"facts": [], "outdated": []}.'
@@ -101,7 +101,7 @@ async def _ask(
             [chat("assistant", tokens.clip(reply, 100) or "…"), chat("user", again)]
         )
     log.warning(
-        "%s: the sleep-time model gave no JSON; the messages stay searchable", scene.bot.name
+        "%s: the sleep-time model gave no JSON; the messages stay searchable", turn.bot.name
     )
     return {}
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, BeforeValidator, Field
 
 from denizen.core.agent.markup import element, entry_element, escape, unescape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool, tool
 from denizen.core.base.errors import ToolError
 from denizen.core.memory.archive import Passage, clean_tags
@@ -31,7 +31,9 @@ OldText = Annotated[str, Field(validation_alias=AliasChoices("old_string", "old_
 NewText = Annotated[str, Field(validation_alias=AliasChoices("new_string", "new_str"))]
 
 
-async def memory_insert(turn: Scene, label: str, new_string: NewText, insert_line: int = -1) -> str:
+async def memory_insert(
+    turn: TurnState, label: str, new_string: NewText, insert_line: int = -1
+) -> str:
     """Add lines to a block: after line number insert_line, or by default at the end."""
     lines = turn.draft.lines(label)
     new = [line for line in _lines(new_string, lines) if line not in lines]
@@ -39,7 +41,9 @@ async def memory_insert(turn: Scene, label: str, new_string: NewText, insert_lin
     return _write(turn, label, [*lines[:at], *new, *lines[at:]])
 
 
-async def memory_replace(turn: Scene, label: str, old_string: OldText, new_string: NewText) -> str:
+async def memory_replace(
+    turn: TurnState, label: str, old_string: OldText, new_string: NewText
+) -> str:
     """Replace exact text in a block. An empty new_string deletes it."""
     text = "\n".join(turn.draft.lines(label))
     old = old_string if old_string in text else unescape(old_string)
@@ -49,7 +53,7 @@ async def memory_replace(turn: Scene, label: str, old_string: OldText, new_strin
     return _write(turn, label, text.replace(old, unescape(new_string)).splitlines())
 
 
-async def memory_rethink(turn: Scene, label: str, new_memory: str) -> str:
+async def memory_rethink(turn: TurnState, label: str, new_memory: str) -> str:
     """Rewrite a whole block. Rewriting one that you created to nothing removes it."""
     lines = _lines(new_memory, turn.draft.lines(label))
     if turn.draft.blocks[label].spec.created and not new_memory.strip():
@@ -58,13 +62,13 @@ async def memory_rethink(turn: Scene, label: str, new_memory: str) -> str:
     return _write(turn, label, lines)
 
 
-async def memory_create(turn: Scene, label: str, description: str = "", value: str = "") -> str:
+async def memory_create(turn: TurnState, label: str, description: str = "", value: str = "") -> str:
     """Create a block for a topic that you must always have in view."""
     turn.draft.create(label, unescape(description), _lines(value, []))
     return f"Created '{label}'."
 
 
-async def archival_memory_insert(turn: Scene, content: str, tags: Tags = None) -> str:
+async def archival_memory_insert(turn: TurnState, content: str, tags: Tags = None) -> str:
     """Save a lasting, self-contained note in the archive."""
     if not content.strip() or len(content) > _LONGEST_PASSAGE:
         raise ToolError(f"content must have between 1 and {_LONGEST_PASSAGE} characters.")
@@ -76,7 +80,7 @@ async def archival_memory_insert(turn: Scene, content: str, tags: Tags = None) -
 
 
 async def archival_memory_search(
-    turn: Scene,
+    turn: TurnState,
     query: str,
     tags: Tags = None,
     tag_match_mode: Literal["any", "all"] = "any",
@@ -99,7 +103,7 @@ async def archival_memory_search(
 
 
 async def conversation_search(
-    turn: Scene,
+    turn: TurnState,
     query: str,
     limit: int = 8,
     start_date: str | None = None,
@@ -128,7 +132,7 @@ def _tags(tags: list[str] | None) -> frozenset[str]:
     return clean_tags(map(unescape, tags or []))
 
 
-def _write(turn: Scene, label: str, lines: list[str]) -> str:
+def _write(turn: TurnState, label: str, lines: list[str]) -> str:
     turn.draft.set_lines(label, lines)
     text, limit = "\n".join(turn.draft.lines(label)), turn.draft.blocks[label].spec.limit
     result = f"Saved. '{label}' has {len(text)} of {limit} characters."
@@ -145,7 +149,7 @@ def _time(value: str | None, end: bool = False) -> datetime | None:
         raise ToolError(f"{error}.") from None
 
 
-async def _search(turn: Scene, text: str, limit: int, **filters: Any) -> list[str]:
+async def _search(turn: TurnState, text: str, limit: int, **filters: Any) -> list[str]:
     limit = max(1, min(limit, _MOST_RESULTS))
     query = Query(text, limit, asker=turn.person.accounts, asked=turn.time, **filters)
     hits = await search(turn.bot.index, turn.bot.name, turn.reader, query)

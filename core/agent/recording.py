@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 from sqlmodel import Session, func, select
 
 from denizen.config.loader import BotFile
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.base.message import Message
 from denizen.core.memory import traces
 from denizen.core.memory.emotion import Feeling
@@ -56,41 +56,41 @@ def version_of(file: BotFile) -> str:
     return hashlib.sha256(written.encode()).hexdigest()[:12]
 
 
-def record(session: Session, scene: Scene, turn: Turn) -> None:
+def record(session: Session, turn: TurnState, row: Turn) -> None:
     """Before the turn stores anything else, since it becomes the cause of all that follows."""
-    log.begin_turn(session, turn)
-    for waiting in scene.batch[1:]:
-        log.append(session, turn.bot, "collected", cause=log.of_job(session, waiting.job.id))
-    for answer in scene.answers:
+    log.begin_turn(session, row)
+    for waiting in turn.batch[1:]:
+        log.append(session, row.bot, "collected", cause=log.of_job(session, waiting.job.id))
+    for answer in turn.answers:
         offered = {tool["function"]["name"] for tool in answer.sent.get("tools", [])}
         for call in answer.message.get("tool_calls", []):
             # A name that the model made up could be anyone's words.
             name = call.get("function", {}).get("name")
-            log.append(session, turn.bot, "tool", name=name if name in offered else "")
-    if scene.bot.config.settings.trace_days and (scene.person.remember or turn.kind == "fold"):
-        lines = [line.id for line in scene.lines]
-        start = None if turn.kind in BACKGROUND else _start_of(session, scene)
-        version = version_of(scene.bot.file)
-        traces.record(session, turn, scene.answers, list(scene.read), lines, version, start)
+            log.append(session, row.bot, "tool", name=name if name in offered else "")
+    if turn.bot.config.settings.trace_days and (turn.person.remember or row.kind == "fold"):
+        lines = [line.id for line in turn.lines]
+        start = None if row.kind in BACKGROUND else _start_of(session, turn)
+        version = version_of(turn.bot.file)
+        traces.record(session, row, turn.answers, list(turn.read), lines, version, start)
 
 
-def _start_of(session: Session, scene: Scene) -> object:
+def _start_of(session: Session, turn: TurnState) -> object:
     start = Start(
-        messages=[waiting.message for waiting in scene.batch] or [scene.message],
-        time=scene.time,
-        length=scene.conversation.length,
+        messages=[waiting.message for waiting in turn.batch] or [turn.message],
+        time=turn.time,
+        length=turn.conversation.length,
         last_entry=_LAST_ENTRY.value(session) or 0,
-        mood=(scene.feeling.mood, scene.feeling.intensity),
-        mode=scene.surface.mode if scene.surface else "live",
-        via=scene.surface.via if scene.surface and scene.surface.via != scene.job.via else None,
-        accounts=[key for key in scene.person.accounts if key != scene.message.account],
-        communities=sorted(scene.person.communities),
-        timezone=scene.person.timezone,
-        summaries=[summary.id for summary in scene.summaries],
-        referred=[entry.id for entry in scene.referred],
-        others=[entry.id for entry, _ in scene.others],
-        images=scene.images,
-        recall=scene.bot.settings.recall,
-        recalled=[hit.entry.id for hit in scene.recalled or ()],
+        mood=(turn.feeling.mood, turn.feeling.intensity),
+        mode=turn.surface.mode if turn.surface else "live",
+        via=turn.surface.via if turn.surface and turn.surface.via != turn.job.via else None,
+        accounts=[key for key in turn.person.accounts if key != turn.message.account],
+        communities=sorted(turn.person.communities),
+        timezone=turn.person.timezone,
+        summaries=[summary.id for summary in turn.summaries],
+        referred=[entry.id for entry in turn.referred],
+        others=[entry.id for entry, _ in turn.others],
+        images=turn.images,
+        recall=turn.bot.settings.recall,
+        recalled=[hit.entry.id for hit in turn.recalled or ()],
     )
     return start.model_dump(mode="json", exclude_defaults=True)

@@ -17,7 +17,7 @@ from denizen.core.agent.markup import element, prompt_text
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt
 from denizen.core.agent.relative_dates import with_real_dates
-from denizen.core.agent.state import Scene, load_scene
+from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import archive, rewriting
@@ -38,18 +38,16 @@ async def sleep(bot: Bot, job: Job) -> None:
     model = bot.sleep_model
     await model.ready()
     room = max(600, model.window - _FIXED_TOKENS)
-    scenes, span = await bot.db.read(_load, bot, job, int(room * TRANSCRIPT))
+    turns, span = await bot.db.read(_load, bot, job, int(room * TRANSCRIPT))
     mode = bot.settings.sleep.mode or ("tools" if model.calls_tools else "structured")
-    for scene in scenes:
-        context.fit_blocks(scene, int(room * BLOCKS))
+    for turn in turns:
+        context.fit_blocks(turn, int(room * BLOCKS))
         if mode == "tools":
-            await converse(
-                scene, model, _prompt(scene, int(room * TRANSCRIPT)), memory_tools("all")
-            )
+            await converse(turn, model, _prompt(turn, int(room * TRANSCRIPT)), memory_tools("all"))
         else:
-            await extract_facts(scene, model)
-        _fix_dates(scene)
-    await bot.db.write(_commit, job, scenes, span)
+            await extract_facts(turn, model)
+        _fix_dates(turn)
+    await bot.db.write(_commit, job, turns, span)
 
 
 def _unlearned(session: Session, conversation: Conversation) -> list[Entry]:
@@ -64,11 +62,11 @@ def _unlearned(session: Session, conversation: Conversation) -> list[Entry]:
     return list(session.exec(query.order_by(col(Entry.place)).limit(_MOST_MESSAGES)))
 
 
-def _load(session: Session, bot: Bot, job: Job, budget: int) -> tuple[list[Scene], list[Entry]]:
+def _load(session: Session, bot: Bot, job: Job, budget: int) -> tuple[list[TurnState], list[Entry]]:
     conversation = session.get_one(Conversation, job.conversation_id)
     span = next(iter(background.spans(_unlearned(session, conversation), budget)), [])
     speakers = {entry.account: entry for entry in span if entry.author != "self"}
-    scenes = []
+    turns = []
     for account, last in speakers.items() if bot.settings.sleep.enabled else ():
         platform, user = last.platform, (account or "").removeprefix(f"{last.platform}:")
         # One thread mixes every room, so its lessons get the narrowest audience.
@@ -80,52 +78,52 @@ def _load(session: Session, bot: Bot, job: Job, budget: int) -> tuple[list[Scene
             "time": last.time,
             "text": "",
         }
-        scene = load_scene(session, bot, job, Message.model_validate(room | said), sleeping=True)
-        scene.recent = [entry for entry in span if entry.account == account]
-        scene.mark_read(scene.recent)
-        if scene.person.remember:
-            scenes.append(scene)
-    return scenes, span
+        turn = load_turn(session, bot, job, Message.model_validate(room | said), sleeping=True)
+        turn.recent = [entry for entry in span if entry.account == account]
+        turn.mark_read(turn.recent)
+        if turn.person.remember:
+            turns.append(turn)
+    return turns, span
 
 
-def _prompt(scene: Scene, budget: int) -> Prompt:
-    moods = ", ".join(scene.bot.settings.emotion.moods)
-    steady, changing = context.render_blocks(scene, editable=True)
-    instructions = prompt_text("sleep").format(name=scene.bot.name, moods=moods)
-    lines = [background.transcript_line(entry, budget // 2, scene.zone) for entry in scene.recent]
-    new = element("new_messages", "\n".join(lines), time_zone=scene.zone)
-    character = tokens.clip("\n".join(steady), scene.bot.sleep_model.window // 6)
+def _prompt(turn: TurnState, budget: int) -> Prompt:
+    moods = ", ".join(turn.bot.settings.emotion.moods)
+    steady, changing = context.render_blocks(turn, editable=True)
+    instructions = prompt_text("sleep").format(name=turn.bot.name, moods=moods)
+    lines = [background.transcript_line(entry, budget // 2, turn.zone) for entry in turn.recent]
+    new = element("new_messages", "\n".join(lines), time_zone=turn.zone)
+    character = tokens.clip("\n".join(steady), turn.bot.sleep_model.window // 6)
     return Prompt(
         f"{instructions}\n\n{character}", f"{element('memory', chr(10).join(changing))}\n{new}"
     )
 
 
-def _fix_dates(scene: Scene) -> None:
+def _fix_dates(turn: TurnState) -> None:
     """Whatever the model did, "tomorrow" is not stored."""
-    said = [entry for entry in scene.recent if entry.author != "self"]
+    said = [entry for entry in turn.recent if entry.author != "self"]
 
     def dated(text: str) -> str:
         source = max(reversed(said), key=lambda entry: share_found(text, entry.text or ""))
-        return with_real_dates(text, source.time.astimezone(scene.zone).date())
+        return with_real_dates(text, source.time.astimezone(turn.zone).date())
 
-    draft = scene.draft
+    draft = turn.draft
     for label, lines in draft.edits.items():
         seen = draft.blocks[label].texts
         lines[:] = [line if line in seen else dated(line) for line in lines]
     draft.passages = [replace(passage, text=dated(passage.text)) for passage in draft.passages]
 
 
-def _commit(session: Session, job: Job, scenes: Sequence[Scene], span: Sequence[Entry]) -> None:
+def _commit(session: Session, job: Job, turns: Sequence[TurnState], span: Sequence[Entry]) -> None:
     conversation = session.get_one(Conversation, job.conversation_id)
     if span and conversation.learned_through >= (span[0].place or 0):
         return
-    if not all(may_commit(session, scene) for scene in scenes):
+    if not all(may_commit(session, turn) for turn in turns):
         return
-    for scene in scenes:
-        said = [entry for entry in scene.recent if entry.author != "self"]
-        author = author_of(session, scene, record_turn(session, scene), said)
-        scene.draft.save(session, author, scene.time)
-        _archive_overflow(session, scene, author)
+    for turn in turns:
+        said = [entry for entry in turn.recent if entry.author != "self"]
+        author = author_of(session, turn, record_turn(session, turn), said)
+        turn.draft.save(session, author, turn.time)
+        _archive_overflow(session, turn, author)
     if span:
         conversation.learned_through = span[-1].place or 0
     left = _unlearned(session, conversation)
@@ -133,18 +131,18 @@ def _commit(session: Session, job: Job, scenes: Sequence[Scene], span: Sequence[
     current = session.get_one(Job, job.id)
     if not left:
         queue.finish(session, job.id)
-    elif scenes and conversation.unlearned_turns < scenes[0].bot.settings.sleep.every:
+    elif turns and conversation.unlearned_turns < turns[0].bot.settings.sleep.every:
         queue.release(current)
-        current.due += background.quiet_time(scenes[0].bot)
+        current.due += background.quiet_time(turns[0].bot)
 
 
-def _archive_overflow(session: Session, scene: Scene, author: Author) -> None:
+def _archive_overflow(session: Session, turn: TurnState, author: Author) -> None:
     """A line keeps its own audience and sources when it moves."""
-    bot, account = scene.bot, scene.message.account
-    blocks = load_blocks(session, bot.specs, scene.reader, account, scene.person.accounts)
+    bot, account = turn.bot, turn.message.account
+    blocks = load_blocks(session, bot.specs, turn.reader, account, turn.person.accounts)
     for label, block in blocks.items():
         for line in block.overflow:
-            if line.scope != author.scope or label == "emotion" or not scene.draft.may_write(block):
+            if line.scope != author.scope or label == "emotion" or not turn.draft.may_write(block):
                 continue
             sources = rewriting.sources_of(session, [line.id])
             its = replace(
@@ -153,7 +151,7 @@ def _archive_overflow(session: Session, scene: Scene, author: Author) -> None:
                 conversation_id=line.conversation_id,
                 sources=lambda _, ids=sources: ids,  # type: ignore[misc]
             )
-            about = f"{scene.message.name}: " if line.subject and scene.message.name else ""
+            about = f"{turn.message.name}: " if line.subject and turn.message.name else ""
             passage = Passage(f"{about}{line.text}", frozenset([label]), line.created)
             archive.insert(session, bot.name, passage, its)
             rewriting.retire(session, block, [line], its)

@@ -36,7 +36,7 @@ _ZONE = re.compile(r"\b[A-Z][a-z]+/[A-Z][\w/+-]+")
 
 
 @dataclass
-class Scene:
+class TurnState:
     bot: Bot
     surface: Surface | None
     job: Job
@@ -60,7 +60,7 @@ class Scene:
     """A replay is given what its turn recalled, because the ranking moves as the memory grows."""
     read: dict[int, Entry] = field(default_factory=dict)
     """Every entry that went into a prompt."""
-    fold_through: int | None = None
+    summarize_through: int | None = None
     """The place up to which history should now be summarized, if it is near its limit."""
     answers: list[Answer] = field(default_factory=list)
     on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
@@ -101,7 +101,9 @@ class Scene:
         return False
 
 
-def load_scene(session: Session, bot: Bot, job: Job, message: Message, *, sleeping: bool) -> Scene:
+def load_turn(
+    session: Session, bot: Bot, job: Job, message: Message, *, sleeping: bool
+) -> TurnState:
     surface = bot.surfaces.get(job.via)
     person = people.find(session, bot.name, message.account)
     reader = bot.reader(message, person)
@@ -118,29 +120,29 @@ def load_scene(session: Session, bot: Bot, job: Job, message: Message, *, sleepi
             blocks[label] = Block(replace(block.spec, writable_by="operator"), [])
     conversation = prepared.get(session, Conversation, job.conversation_id)
     draft = Draft(bot, blocks, frozenset(roles))
-    return Scene(bot, surface, job, message, conversation, person, reader, time, feeling, draft)
+    return TurnState(bot, surface, job, message, conversation, person, reader, time, feeling, draft)
 
 
-def load_conversation(session: Session, scene: Scene) -> None:
+def load_conversation(session: Session, turn: TurnState) -> None:
     """Add the summary, the messages since, and what is known of the others who wrote them."""
-    bot, message = scene.bot, scene.message
-    scene.summaries = summaries.newest(session, scene.conversation.id)
-    folded = scene.summaries[0].last if scene.summaries else 0
+    bot, message = turn.bot, turn.message
+    turn.summaries = summaries.newest(session, turn.conversation.id)
+    summarized = turn.summaries[0].last if turn.summaries else 0
     recent = history.between(
-        session, scene.conversation.id, scene.reader, folded, newest=MOST_RECENT
+        session, turn.conversation.id, turn.reader, summarized, newest=MOST_RECENT
     )
-    new = {message.id, *(waiting.message.id for waiting in scene.batch)}
-    scene.recent = [e for e in recent if e.platform != message.platform or e.ref not in new]
+    new = {message.id, *(waiting.message.id for waiting in turn.batch)}
+    turn.recent = [e for e in recent if e.platform != message.platform or e.ref not in new]
     referred = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
-    scene.referred = history.readable(session, scene.reader, [e.id for e in referred if e])
+    turn.referred = history.readable(session, turn.reader, [e.id for e in referred if e])
     human = [spec for spec in bot.specs if spec.label == "human"]
-    seen = set(scene.person.accounts)
-    for entry in reversed(scene.recent):
+    seen = set(turn.person.accounts)
+    for entry in reversed(turn.recent):
         if entry.author in ("self", "event") or entry.account is None or entry.account in seen:
             continue
         accounts = people.find(session, bot.name, entry.account).accounts
-        block = load_blocks(session, human, scene.reader, entry.account, accounts)["human"]
-        scene.others.append((entry, block))
+        block = load_blocks(session, human, turn.reader, entry.account, accounts)["human"]
+        turn.others.append((entry, block))
         seen.update(accounts)
-        if len(scene.others) == OTHERS_SHOWN:
+        if len(turn.others) == OTHERS_SHOWN:
             break

@@ -1,4 +1,4 @@
-"""Compaction: fold old messages into summaries, one bounded span of raw messages at a time."""
+"""Summarize old messages, one bounded span of raw messages at a time."""
 
 import logging
 
@@ -9,7 +9,7 @@ from denizen.core.agent.commit import may_commit, record_turn
 from denizen.core.agent.loop import converse
 from denizen.core.agent.markup import one_line, prompt_text, speaker, unescape
 from denizen.core.agent.prompt import Prompt
-from denizen.core.agent.state import Scene, load_scene
+from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import Refused, TryLater
 from denizen.core.base.message import Message
@@ -30,21 +30,21 @@ _TRIES = 3
 _EXCERPTS = 20
 
 
-async def fold(bot: Bot, job: Job) -> None:
+async def summarize(bot: Bot, job: Job) -> None:
     """Each run makes one summary, and the job stays in the queue until none is left to make."""
     await bot.sleep_model.ready()
     budget = int(bot.sleep_model.window * SPAN)
     planned = await bot.db.write(_plan, bot, job, budget)
     if planned is None:
         return
-    scene, summary, entries = planned
-    texts = [await _summarize(scene, span, budget) for span in background.spans(entries, budget)]
-    await bot.db.write(_commit, scene, summary, "\n".join(texts))
+    turn, summary, entries = planned
+    texts = [await _summarize(turn, span, budget) for span in background.spans(entries, budget)]
+    await bot.db.write(_commit, turn, summary, "\n".join(texts))
 
 
 def _plan(
     session: Session, bot: Bot, job: Job, budget: int
-) -> tuple[Scene, Summary, list[Entry]] | None:
+) -> tuple[TurnState, Summary, list[Entry]] | None:
     conversation = job.conversation_id or 0
     made = summaries.newest(session, conversation)
     summary = next((summary for summary in made if summary.text is None), None)
@@ -66,26 +66,26 @@ def _plan(
             session, conversation, EVERYTHING, summary.first - 1, summary.last
         )
     nobody = Message(id=job.key, platform="none", user="none", text="")
-    scene = load_scene(session, bot, job, nobody, sleeping=True)
-    scene.draft.blocks.clear()
-    scene.mark_read(entries)
-    return scene, summary, entries
+    turn = load_turn(session, bot, job, nobody, sleeping=True)
+    turn.draft.blocks.clear()
+    turn.mark_read(entries)
+    return turn, summary, entries
 
 
-async def _summarize(scene: Scene, span: list[Entry], budget: int) -> str:
+async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
     """When the model will not summarize, excerpts stand in. The messages stay searchable."""
-    model = scene.bot.sleep_model
+    model = turn.bot.sleep_model
     if model.is_small:  # it retells badly, and quoting cannot invent
         return _excerpts(span)
     transcript = "\n".join(background.transcript_line(entry, budget // 2) for entry in span)
-    prompt = Prompt(prompt_text("fold"), f"{transcript}\n\nSummarize these messages.")
+    prompt = Prompt(prompt_text("summarize"), f"{transcript}\n\nSummarize these messages.")
     try:
-        text = await converse(scene, model, prompt, [])
+        text = await converse(turn, model, prompt, [])
     except (TryLater, Refused) as error:
-        last_try = isinstance(error, Refused) or scene.job.attempts + 1 >= _TRIES
+        last_try = isinstance(error, Refused) or turn.job.attempts + 1 >= _TRIES
         if isinstance(error, OverBudget) or not last_try:
             raise
-        log.warning("%s: %s. Excerpts stand in for a summary.", scene.bot.name, error)
+        log.warning("%s: %s. Excerpts stand in for a summary.", turn.bot.name, error)
         text = None
     return summaries.render(summaries.parse(unescape(text or ""))) or _excerpts(span)
 
@@ -104,11 +104,11 @@ def _excerpts(span: list[Entry]) -> str:
     return summaries.render(sections)
 
 
-def _commit(session: Session, scene: Scene, summary: Summary, text: str) -> None:
+def _commit(session: Session, turn: TurnState, summary: Summary, text: str) -> None:
     same_span = [Summary.conversation_id == summary.conversation_id, Summary.last >= summary.first]
     stored = session.exec(select(Summary).where(*same_span).order_by(col(Summary.last))).first()
-    if may_commit(session, scene) and (stored is None or stored.id == summary.id):
-        record_turn(session, scene)
+    if may_commit(session, turn) and (stored is None or stored.id == summary.id):
+        record_turn(session, turn)
         summary.text = text
         session.merge(summary)
-        queue.release(session.get_one(Job, scene.job.id))
+        queue.release(session.get_one(Job, turn.job.id))

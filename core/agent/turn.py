@@ -1,4 +1,4 @@
-"""A reply: take what is waiting, load the scene, recall, converse, and commit it all at once."""
+"""A reply: take what is waiting, load its state, recall, converse, and commit it all at once."""
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -19,7 +19,7 @@ from denizen.core.agent.commit import (
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt, chat
-from denizen.core.agent.state import Scene, load_conversation, load_scene
+from denizen.core.agent.state import TurnState, load_conversation, load_turn
 from denizen.core.agent.tools import Tool
 from denizen.core.base.errors import Refused, ToolError
 from denizen.core.base.message import Message
@@ -37,13 +37,13 @@ _MOST_CORRECTIONS = 2
 
 
 async def reply(bot: Bot, job: Job) -> None:
-    batch, objection = await bot.db.glance(_take, bot, job)
+    batch, objection = await bot.db.read_inline(_take, bot, job)
     if objection:
         return await bot.db.write(_decline, bot, batch, objection)
     message = waiting.as_one(batch)
     if bot.settings.recall:
         bot.index.expect(message.text[:_LONGEST_QUERY])
-    async with _working_sign(bot, job, message):
+    async with _typing_indicator(bot, job, message):
         await bot.model.ready()
         batch = await attachments.read_all(bot, job, batch)
         images = [] if job.failures else attachments.images_to_show(bot, batch)
@@ -56,25 +56,25 @@ async def reply(bot: Bot, job: Job) -> None:
 
 
 async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
-    scene = await bot.db.glance(load, bot, batch, images)
-    text = await compose(scene)
-    await (bot.db.jot if is_light(scene, text) else bot.db.write)(commit, scene, text)
+    turn = await bot.db.read_inline(load, bot, batch, images)
+    text = await compose(turn)
+    await (bot.db.write_inline if is_light(turn, text) else bot.db.write)(commit, turn, text)
 
 
-async def compose(scene: Scene) -> str:
+async def compose(turn: TurnState) -> str:
     """All that lies between loading and committing. Silence is an empty text."""
-    offer = await _offer(scene)
-    prompt = await _prompt(scene, offer)
+    offer = await _offer(turn)
+    prompt = await _prompt(turn, offer)
     for _ in range(1 + _MOST_CORRECTIONS):
-        text = await converse(scene, scene.bot.model, prompt, offer.tools) or ""
+        text = await converse(turn, turn.bot.model, prompt, offer.tools) or ""
         try:
             text = offer.review(text) if offer.review else text
         except ToolError as error:
-            said = output.without_reasoning(scene.answers[-1].message.get("content") or "")
-            said = tokens.clip(said, scene.bot.model.window // 10) or "…"
+            said = output.without_reasoning(turn.answers[-1].message.get("content") or "")
+            said = tokens.clip(said, turn.bot.model.window // 10) or "…"
             prompt.steps.append([chat("assistant", said), chat("user", f"Error: {error}")])
         else:
-            return "\n\n".join(filter(None, [text, attachments.apologies(scene.batch)]))
+            return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
 
 
@@ -93,7 +93,7 @@ def _decline(session: Session, bot: Bot, batch: Sequence[Waiting], why: Objectio
         guards.decline(session, bot, one.job, one.message, why)
 
 
-def _working_sign(bot: Bot, job: Job, message: Message) -> AbstractAsyncContextManager[object]:
+def _typing_indicator(bot: Bot, job: Job, message: Message) -> AbstractAsyncContextManager[object]:
     """Not when the turn may well end in silence, nor at every retry of an outage."""
     adapter = bot.surfaces[job.via].adapter
     promised = message.addressed and not job.attempts and not bot.settings.approval
@@ -101,60 +101,60 @@ def _working_sign(bot: Bot, job: Job, message: Message) -> AbstractAsyncContextM
     return sign(message.route) if sign and promised else nullcontext()
 
 
-def load(session: Session, bot: Bot, batch: list[Waiting], images: list[str]) -> Scene:
-    scene = load_scene(session, bot, batch[0].job, waiting.as_one(batch), sleeping=False)
-    scene.batch, scene.images = batch, images
-    load_conversation(session, scene)
-    return scene
+def load(session: Session, bot: Bot, batch: list[Waiting], images: list[str]) -> TurnState:
+    turn = load_turn(session, bot, batch[0].job, waiting.as_one(batch), sleeping=False)
+    turn.batch, turn.images = batch, images
+    load_conversation(session, turn)
+    return turn
 
 
-async def _offer(scene: Scene) -> Offer:
-    which = scene.bot.settings.memory_tools
-    offer = Offer(memory_tools("search" if which == "all" and not scene.person.remember else which))
-    for ability in scene.bot.abilities:
-        offer += await ability.offer(scene)
+async def _offer(turn: TurnState) -> Offer:
+    which = turn.bot.settings.memory_tools
+    offer = Offer(memory_tools("search" if which == "all" and not turn.person.remember else which))
+    for ability in turn.bot.abilities:
+        offer += await ability.offer(turn)
     by_name: dict[str, Tool] = {}  # providers refuse two tools of one name
-    for tool in offer.tools if scene.bot.model.calls_tools else ():
+    for tool in offer.tools if turn.bot.model.calls_tools else ():
         by_name.setdefault(tool.name, tool)
     return replace(offer, tools=list(by_name.values()))
 
 
-async def _prompt(scene: Scene, offer: Offer) -> Prompt:
+async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
     # A small model gets older messages back by recall, so it needs no summary.
-    if scene.bot.model.is_small and not (offer.review or scene.message.trigger):
-        return plain_context.plain_prompt(scene, await _recall(scene))
-    layout = context.lay_out(scene, offer)
-    scene.fold_through = layout.fold_through
-    return context.with_recalled(scene, layout, await _recall(scene))
+    if turn.bot.model.is_small and not (offer.review or turn.message.trigger):
+        return plain_context.plain_prompt(turn, await _recall(turn))
+    layout = context.lay_out(turn, offer)
+    turn.summarize_through = layout.summarize_through
+    return context.with_recalled(turn, layout, await _recall(turn))
 
 
-async def _recall(scene: Scene) -> list[Hit]:
-    limit, text = scene.bot.settings.recall, scene.message.text[:_LONGEST_QUERY]
+async def _recall(turn: TurnState) -> list[Hit]:
+    limit, text = turn.bot.settings.recall, turn.message.text[:_LONGEST_QUERY]
     if not limit or not text.strip():
         return []
-    asker, shown = scene.person.accounts, frozenset(scene.read)
-    if scene.recalled is None:
-        query = Query(text, limit, asker=asker, asked=scene.time, skip=shown, quick=True)
-        scene.recalled = await search(scene.bot.index, scene.bot.name, scene.reader, query)
-    return [hit for hit in scene.recalled if hit.entry.id not in shown]
+    asker, shown = turn.person.accounts, frozenset(turn.read)
+    if turn.recalled is None:
+        query = Query(text, limit, asker=asker, asked=turn.time, skip=shown, quick=True)
+        turn.recalled = await search(turn.bot.index, turn.bot.name, turn.reader, query)
+    return [hit for hit in turn.recalled if hit.entry.id not in shown]
 
 
-def commit(session: Session, scene: Scene, text: str) -> None:
-    if not may_commit(session, scene):
+def commit(session: Session, turn: TurnState, text: str) -> None:
+    if not may_commit(session, turn):
         return
-    if listening.stands_down(session, scene.bot, scene.job, scene.message):
-        return _decline(session, scene.bot, scene.batch, guards.SILENT)
-    for one in scene.batch:
+    if listening.stands_down(session, turn.bot, turn.job, turn.message):
+        return _decline(session, turn.bot, turn.batch, guards.SILENT)
+    for one in turn.batch:
         queue.finish(session, one.job.id)
-    turn = record_turn(session, scene)
-    if scene.person.remember:
-        conversation = prepared.get(session, Conversation, scene.conversation.id)
-        said = record_said(session, scene, turn)
-        scene.draft.save(session, author_of(session, scene, turn, said), scene.time)
+    row = record_turn(session, turn)
+    if turn.person.remember:
+        conversation = prepared.get(session, Conversation, turn.conversation.id)
+        said = record_said(session, turn, row)
+        turn.draft.save(session, author_of(session, turn, row, said), turn.time)
         if text:
-            record_reply(session, scene, turn, text)
-        background.schedule(session, scene, conversation, scene.fold_through)
-    for effect in scene.on_commit:
-        effect(session, turn)
-    if text and not scene.message.trigger:  # last, since a turn is known by its last post
-        outbox.stage_reply(session, scene.bot, scene.job, scene.message, text, turn.id)
+            record_reply(session, turn, row, text)
+        background.schedule(session, turn, conversation, turn.summarize_through)
+    for effect in turn.on_commit:
+        effect(session, row)
+    if text and not turn.message.trigger:  # last, since a turn is known by its last post
+        outbox.stage_reply(session, turn.bot, turn.job, turn.message, text, row.id)

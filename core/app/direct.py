@@ -127,7 +127,7 @@ class Direct(Surface):
         route = {"key": _key(message), "id": message.id, "room": message.room, "callback": callback}
         route |= self._back_by if self._answers.is_awaited(route) else {}
         await inbox.receive(bot, self.via, message.model_copy(update={"route": route}))
-        return await bot.db.glance(_outcome, bot.name, message)
+        return await bot.db.read_inline(_outcome, bot.name, message)
 
     async def ask(
         self,
@@ -149,7 +149,7 @@ class Direct(Surface):
                     if outcome.is_stuck or outcome.job in runtime.worker.stuck:
                         break
                     await asyncio.sleep(pause := min(pause * 1.3, _LONGEST_POLL))
-                    outcome = await bot.db.glance(_outcome, bot.name, message)
+                    outcome = await bot.db.read_inline(_outcome, bot.name, message)
         finally:
             self._answers.callers.remove(caller)
         # History keeps no notice, no command's answer, and nothing of a person who opted out.

@@ -25,7 +25,7 @@ from denizen.core.admin.transfer.whole_store import require_moved
 from denizen.core.agent.ability import Ability
 from denizen.core.agent.listening import listen
 from denizen.core.agent.sleep import sleep
-from denizen.core.agent.summarize import fold
+from denizen.core.agent.summarize import summarize
 from denizen.core.agent.turn import reply
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, TryLater
@@ -51,7 +51,7 @@ HANDLERS: dict[str, Handler] = {
     "context": inbox.keep_context,
     "control": control,
     "sleep": sleep,
-    "fold": fold,
+    "fold": summarize,
     "post": sending.deliver,
     "notice": sending.deliver,
     "action": sending.act,

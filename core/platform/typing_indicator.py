@@ -1,4 +1,4 @@
-"""Run an adapter's sign of work beside a turn, so that it can neither delay nor fail the turn."""
+"""Show a typing indicator beside a turn, so that it can neither delay nor fail the turn."""
 
 import asyncio
 import logging
@@ -9,16 +9,16 @@ log = logging.getLogger(__name__)
 
 _CLEARING_SECONDS = 3
 
-Sign = Callable[[asyncio.Event], Awaitable[None]]
+TypingIndicator = Callable[[asyncio.Event], Awaitable[None]]
 """Shows something until the event is set, and then clears it."""
 
 
-class Signs:
+class TypingIndicators:
     def __init__(self) -> None:
         self._shown: dict[asyncio.Task[None], asyncio.Event] = {}
 
     @asynccontextmanager
-    async def showing(self, sign: Sign) -> AsyncIterator[None]:
+    async def showing(self, sign: TypingIndicator) -> AsyncIterator[None]:
         done = asyncio.Event()
         task = asyncio.create_task(_quietly(sign, done))
         self._shown[task] = done
@@ -41,7 +41,7 @@ class Signs:
             await asyncio.wait(tasks)
 
 
-async def _quietly(sign: Sign, done: asyncio.Event) -> None:
+async def _quietly(sign: TypingIndicator, done: asyncio.Event) -> None:
     try:
         await sign(done)
     except Exception as error:  # the edge of a connection

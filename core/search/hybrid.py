@@ -61,7 +61,7 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
         return await index.db.read(_newest, bot, query, where)
     count = max(_QUICK_CANDIDATES if query.quick else CANDIDATES, query.limit)
     where &= Filter(bot=bot, space=index.embedder.space)
-    read = index.db.glance if query.quick else index.db.read
+    read = index.db.read_inline if query.quick else index.db.read
     about = await read(speakers.find, bot, query.text, query.asker)
     words = fulltext.Words(bot, about.direct, effort=_QUICK_WORDS if query.quick else None)
     vector = await _vector(index, bot, query, about, where)

@@ -188,7 +188,7 @@ class VectorIndex:
     async def _embed_batch(self, bot: str, only: Filter, *, files: bool = False) -> int:
         space, size = self.embedder.space, _FILE_BATCH if files else _BATCH
         async with self._embedding[bot, files]:
-            entries = await self.db.glance(vectors.pending, bot, space, size, only)
+            entries = await self.db.read_inline(vectors.pending, bot, space, size, only)
             if entries:
                 made = await self.embedder.passages([_embedded_text(entry) for entry in entries])
                 await self.db.write(vectors.store, bot, space, entries, made)

@@ -62,7 +62,7 @@ async def nearest(
     if query is None:
         return []
     where &= Filter(bytes=query.nbytes)
-    read = index.db.glance if most else index.db.read
+    read = index.db.read_inline if most else index.db.read
 
     def among(session: Session, proposed: Scores, after: int, least: int) -> list[int] | None:
         passing = {key: proposed[key] for key in _OFFERED.column(session, where, ids=proposed)}

@@ -54,12 +54,12 @@ def says_i(text: str) -> bool:
 def _named(session: Session, bot: str, query: str) -> list[tuple[int, str, str]]:
     """Where in the query, which account, and by what name; earliest first."""
     likely = _CALLED.all(session, bot=bot, terms=set(terms(query)))
-    folded, found = query.casefold(), []
+    summarized, found = query.casefold(), []
     for key, chosen in likely:
         full = _label(key, chosen)
         for name in [full, *_FIRST_WORD.findall(full)[:1]]:
             usable = len(name) > 1 and name.casefold() not in STOP_WORDS
-            if usable and name.casefold() in folded and (match := _as_word(name).search(query)):
+            if usable and name.casefold() in summarized and (match := _as_word(name).search(query)):
                 found.append((match.start(), match.end(), key, name))
                 break
     # "Ada Byron" means her, and not every Ada.

@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 RESERVE_BYTES = 20_000_000
 _READERS = 4
-_GLANCE_SECONDS, _LOOP_SECONDS = 0.1, 1
+_INLINE_READ_SECONDS, _LOOP_SECONDS = 0.1, 1
 _SLOW_SECONDS, _FAILURE_SECONDS = 5, 60
 
 
@@ -47,7 +47,7 @@ class Database:
         self._reads = sessionmaker(self.backend.reading, class_=Session, autoflush=False)
         self._readers = ThreadPoolExecutor(_READERS, "denizen-read")
         self._writer = ThreadPoolExecutor(1, "denizen-write")
-        self._glancing = asyncio.Lock()
+        self._reading_inline = asyncio.Lock()
         self._slow_until: dict[str, float] = {}
         self._failed_until = 0.0
         try:
@@ -79,7 +79,7 @@ class Database:
         self._failed_until = 0
         return result
 
-    async def glance(
+    async def read_inline(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """A read that every turn makes, that is nearly always short, and that may be run twice.
@@ -89,18 +89,18 @@ class Database:
         """
 
         def briefly(session: Session) -> T:
-            with sqlite.limited(session.connection(), _GLANCE_SECONDS):
+            with sqlite.limited(session.connection(), _INLINE_READ_SECONDS):
                 return work(session, *args, **kwargs)
 
         if not self.is_shared and time.monotonic() > self._slow_until.get(work.__qualname__, 0):
-            async with self._glancing:
+            async with self._reading_inline:
                 await asyncio.sleep(0)  # one in each pass of the loop, so that sockets are served
                 with suppress(sqlite.TooSlow):
                     return self._transact(self._reads, briefly)
             self._slow_until[work.__qualname__] = time.monotonic() + _SLOW_SECONDS
         return await self.read(work, *args, **kwargs)
 
-    async def jot(
+    async def write_inline(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
         """A short write that every turn makes. Its thread only waits, for the lock and the disk."""

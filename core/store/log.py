@@ -12,15 +12,15 @@ from sqlalchemy import event
 from sqlmodel import Session, col, delete, func, select
 
 from denizen.core.store import prepared
-from denizen.core.store.log_tables import Happening
+from denizen.core.store.log_tables import LogEntry
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.queue import BACKGROUND, OUTGOING
 from denizen.core.store.tables import Entry, Job, Line, Mood, Turn, now
 from denizen.core.store.tool_tables import ToolCall
 
 _TURN, _FINISHED, _NOTICED = "log-turn", "log-finished", "log-noticed"
-_OF_JOB = Prepared(select(func.min(Happening.id)).where(Happening.job_id == given("id")))
-_OF_TURN = Prepared(select(func.min(Happening.id)).where(Happening.turn_id == given("id")))
+_OF_JOB = Prepared(select(func.min(LogEntry.id)).where(LogEntry.job_id == given("id")))
+_OF_TURN = Prepared(select(func.min(LogEntry.id)).where(LogEntry.turn_id == given("id")))
 
 
 def append(
@@ -67,15 +67,15 @@ def of_turn(session: Session, turn_id: int | None) -> int | None:
 def forget(session: Session, bot: str, accounts: Collection[str]) -> None:
     jobs = select(Job.id).where(Job.bot == bot, col(Job.account).in_(accounts))
     turns = select(Turn.id).where(Turn.bot == bot, col(Turn.account).in_(accounts))
-    session.exec(delete(Happening).where(col(Happening.job_id).in_(jobs)))
-    session.exec(delete(Happening).where(col(Happening.turn_id).in_(turns)))
+    session.exec(delete(LogEntry).where(col(LogEntry.job_id).in_(jobs)))
+    session.exec(delete(LogEntry).where(col(LogEntry.turn_id).in_(turns)))
 
 
 def expire(session: Session, before: datetime, most: int = 5000) -> bool:
     """Remove the oldest lines. True if there may be more."""
-    oldest = select(Happening.id, Happening.time).order_by(col(Happening.id)).limit(most)
+    oldest = select(LogEntry.id, LogEntry.time).order_by(col(LogEntry.id)).limit(most)
     old = [key for key, time in session.exec(oldest) if time < before]
-    session.exec(delete(Happening).where(col(Happening.id).in_(old)))
+    session.exec(delete(LogEntry).where(col(LogEntry.id).in_(old)))
     return bool(old)
 
 
@@ -85,7 +85,7 @@ def _line(turn: dict[str, Any] | None, bot: str, kind: str, **fields: Any) -> di
 
 
 def _insert(session: Session, line: dict[str, Any]) -> int:
-    return prepared.add(session, Happening(**line)).id
+    return prepared.add(session, LogEntry(**line)).id
 
 
 def _describe(session: Session, row: object, turn: dict[str, Any] | None) -> dict[str, Any] | None:

@@ -7,9 +7,10 @@ from sqlmodel import Field
 from denizen.core.store.tables import Row, Table, now
 
 
-class Happening(Row, table=True):
+class LogEntry(Row, table=True):
     """One line of the log: ids and kinds, never people's text. A trigger refuses any UPDATE."""
 
+    __tablename__ = "happening"
     __table_args__ = ({"sqlite_autoincrement": True},)
     bot: str
     kind: str

@@ -90,7 +90,7 @@ async def spending(
     calls.append(call)
     try:
         await _wait_for_room(bot, call, ahead)
-        yield lambda answer: bot.db.jot(record, job.bot, job.id, answer)
+        yield lambda answer: bot.db.write_inline(record, job.bot, job.id, answer)
     finally:
         calls.remove(call)
         call.ended.set()
@@ -100,7 +100,9 @@ async def _wait_for_room(bot: Bot, call: _Call, ahead: Sequence[_Call]) -> None:
     """Only what is really spent refuses a call: those ahead may fail, or cost less."""
     while True:
         ahead = [other for other in ahead if not other.ended.is_set()]
-        tally = _tallies[bot] = await bot.db.glance(_counted, bot.name, _tallies.get(bot, _Tally()))
+        tally = _tallies[bot] = await bot.db.read_inline(
+            _counted, bot.name, _tallies.get(bot, _Tally())
+        )
         spent = _Call(tally.tokens, tally.usd)
         if reason := _excess(bot, [spent, call]):
             _tallies.pop(bot, None)  # the next try counts afresh

@@ -19,7 +19,7 @@ def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
 
 async def receive(bot: Bot, via: str, message: Message) -> Job | None:
     bot.db.require_space()
-    job = await bot.db.jot(accept, bot, via, message)
+    job = await bot.db.write_inline(accept, bot, via, message)
     answerable = job and (job.kind, job.state) == ("reply", "waiting")
     if answerable and bot.settings.recall and not bot.db.is_shared:
         bot.index.expect(message.text)  # its turn is most likely about to start, and here

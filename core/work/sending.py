@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 async def deliver(bot: Bot, job: Job) -> None:
     if "route" not in job.payload and not await _locate(bot, job):
         return
-    while found := await bot.db.jot(_next_post, job):
+    while found := await bot.db.write_inline(_next_post, job):
         part_id, post = found
         try:
             with connected(bot, job) as adapter:
@@ -29,7 +29,7 @@ async def deliver(bot: Bot, job: Job) -> None:
         except Gone as gone:
             log.info("%s: a reply was dropped: %s", bot.name, gone)
             return await bot.db.write(queue.finish, job.id, str(gone))
-        if await bot.db.jot(_record_receipt, job, part_id, receipt):
+        if await bot.db.write_inline(_record_receipt, job, part_id, receipt):
             return
 
 

@@ -71,9 +71,9 @@ class Worker:
         """
         first: dict[str, Head] = {}
         if background:
-            found = await self.db.glance(queue.heads, self._all_quiet)
+            found = await self.db.read_inline(queue.heads, self._all_quiet)
         else:
-            found = await self.db.glance(queue.awaited_heads)
+            found = await self.db.read_inline(queue.awaited_heads)
         for head in found:
             if self._can_take(head):
                 first.setdefault(head.lane, head)
@@ -145,7 +145,7 @@ class Worker:
     async def _work(self, head: Head) -> None:
         try:
             if bot := self.bots.get(head.bot):
-                job = await bot.db.glance(queue.get, head.id)
+                job = await bot.db.read_inline(queue.get, head.id)
                 current = job.state == "waiting" and job.lane == head.lane
                 if current and self._is_due(job):  # the list may have been stale
                     await self.attempts.make(bot, job)

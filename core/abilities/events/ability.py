@@ -15,7 +15,7 @@ from denizen.core.abilities.events.dispatch import Chain
 from denizen.core.agent import output
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.markup import element, escape, prompt_text, unescape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool
 from denizen.core.base.errors import ToolError
 from denizen.core.base.message import Trigger
@@ -39,30 +39,30 @@ _EMPTY_FENCE = re.compile(r"```(?:json)?[\s,\[\]]*```|\A[\s,\[\]]+\Z")
 
 
 class Events(Ability):
-    async def offer(self, scene: Scene) -> Offer:
-        trigger = scene.message.trigger
+    async def offer(self, turn: TurnState) -> Offer:
+        trigger = turn.message.trigger
         offer = Offer(changing=_note(trigger) if trigger else "")
         began = _beginning(trigger)
         returns = [one for one in self.bot.settings.returns if began in one.after or not one.after]
-        if not returns or not Chain(scene).may_go_on:
+        if not returns or not Chain(turn).may_go_on:
             return offer
-        return offer + (await self.bot.db.read(_Output, scene, returns)).offer()
+        return offer + (await self.bot.db.read(_Output, turn, returns)).offer()
 
 
 class _Output:
     """The events that one turn returns, by tool or in its text. They go out when it commits."""
 
-    def __init__(self, session: Session, scene: Scene, returns: list[Returned]) -> None:
-        self.scene, self.returns = scene, {one.event: one for one in returns}
-        self.takers = {x: wiring.takers(session, scene.bot.config, x) for x in self.returns}
+    def __init__(self, session: Session, turn: TurnState, returns: list[Returned]) -> None:
+        self.turn, self.returns = turn, {one.event: one for one in returns}
+        self.takers = {x: wiring.takers(session, turn.bot.config, x) for x in self.returns}
         self.called: list[tuple[str, str]] = []
         self.written: list[tuple[str, str]] = []
         self.refused: set[str] = set()
         """Types whose last call was invalid."""
-        scene.on_commit.append(self._send)
+        turn.on_commit.append(self._send)
 
     def offer(self) -> Offer:
-        if self.scene.bot.model.calls_tools:
+        if self.turn.bot.model.calls_tools:
             return Offer([self._tool(one) for one in self.returns.values()], review=self._review)
         listed = [
             f"- {one.event}: {_about(one)} Its data: {json.dumps(one.json_schema)}"
@@ -99,7 +99,7 @@ class _Output:
 
     def _review(self, text: str) -> str:
         """Events are read from the whole answer, since one may stand beside the silence marker."""
-        whole = output.without_reasoning(self.scene.answers[-1].message.get("content") or "")
+        whole = output.without_reasoning(self.turn.answers[-1].message.get("content") or "")
         self.written.clear()
         try:
             rest = self._read(whole)
@@ -111,14 +111,14 @@ class _Output:
         refused, self.refused = self.refused - {name for name, _ in self.written}, set()
         for name, one in self.returns.items():
             if name in refused or (one.required and name not in given):
-                calls = self.scene.bot.model.calls_tools
+                calls = self.turn.bot.model.calls_tools
                 how = f"Call emit_{name}" if calls else "Write it as JSON"
                 raise ToolError(f"no valid {name} event was returned. {how}, and answer again.")
         return text if rest == whole or not text else _EMPTY_FENCE.sub("", rest).strip()
 
     def _read(self, text: str) -> str:
         """Takes the events out of a text, and returns the rest."""
-        at, calls = 0, self.scene.bot.model.calls_tools
+        at, calls = 0, self.turn.bot.model.calls_tools
         while start := _WRITTEN.search(text, at):
             try:
                 found, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())
@@ -136,15 +136,15 @@ class _Output:
         return text
 
     def _send(self, session: Session, turn: Turn) -> None:
-        chain = Chain(self.scene)
+        chain = Chain(self.turn)
         for number, (name, text) in enumerate([*self.called, *self.written]):
-            takers = wiring.takers(session, self.scene.bot.config, name)
+            takers = wiring.takers(session, self.turn.bot.config, name)
             if not takers:
                 log.warning("%s returned a '%s' event, which no bot accepts", turn.bot, name)
             elif len(takers) > chain.room(session):
                 return chain.report_cut(session)
             else:
-                words = pending.from_turn(session, self.scene, text)
+                words = pending.from_turn(session, self.turn, text)
                 key = f"event:{turn.id}:{number}"
                 dispatch.send(session, takers, name, words, key, **chain.next())
 

@@ -15,7 +15,7 @@ _NO_SOURCE = "this event began in no room or DM; give `to` a room or a person"
 
 
 @dataclass(frozen=True)
-class Seating:
+class Placement:
     seat: Message
     surface: Surface | None = None
     """Where its answer is posted, if it is."""
@@ -23,30 +23,30 @@ class Seating:
 
 async def arrange(
     bot: Bot, via: str, source: Message, to: Destination | Literal["source", "back"] | None
-) -> Seating:
+) -> Placement:
     """`back` is `source` by a route of this bot's own. The caller checks who may read the event."""
     if to is None:
-        return Seating(source)
+        return Placement(source)
     if isinstance(to, Destination):
         return await _at(bot, via, source, to)
     if source.platform == INSIDE:
         raise Refused(_NO_SOURCE)
     surface, audience = _surface(bot, via, source.platform), audience_of(source)
     if surface.mode != "live" or (source.route and audience == "public"):
-        return Seating(source, surface)
+        return Placement(source, surface)
     if audience == "private":  # one bot cannot write in another's DM
         own = to == "back" and source.route
         dm = Destination(person=source.account)
-        return Seating(source, surface) if own else await _at(bot, via, source, dm)
+        return Placement(source, surface) if own else await _at(bot, via, source, dm)
     if not (source.route and source.room):
         raise Refused(_NO_SOURCE)
     # Time has passed, and the room may have other readers.
     place = await _locate(surface, Destination(room=f"{source.platform}:{source.room}"))
     now = {"audience": place.audience, "community": place.community}
-    return Seating(source.model_copy(update=now), surface)
+    return Placement(source.model_copy(update=now), surface)
 
 
-async def _at(bot: Bot, via: str, source: Message, to: Destination) -> Seating:
+async def _at(bot: Bot, via: str, source: Message, to: Destination) -> Placement:
     surface = _surface(bot, via, to.platform)
     place = await _locate(surface, to)
     if to.room and surface.mode != "live":
@@ -66,7 +66,7 @@ async def _at(bot: Bot, via: str, source: Message, to: Destination) -> Seating:
     )
     name = source.name if source.account == to.person else ""
     person = {"user": to.id, "name": name, "audience": "private"} if to.person else {}
-    return Seating(seat.model_copy(update=person), surface)
+    return Placement(seat.model_copy(update=person), surface)
 
 
 def _surface(bot: Bot, via: str, platform: str) -> Surface:

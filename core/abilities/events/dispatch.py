@@ -12,7 +12,7 @@ from denizen.config.events import Readers
 from denizen.config.loader import Config
 from denizen.core.abilities.events import pending, schemas, wiring
 from denizen.core.abilities.events.pending import Words
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.bot import INSIDE, Bot, Surface
 from denizen.core.memory import people
 from denizen.core.platform.dry_run import DryRun
@@ -58,35 +58,35 @@ def via_after(bot: Bot, came_by: str) -> str:
 class Chain:
     """A turn's place among all that came of one message, tick or outside event."""
 
-    scene: Scene
+    turn: TurnState
 
     @property
     def depth(self) -> int:
-        return self.scene.message.trigger.depth if self.scene.message.trigger else 0
+        return self.turn.message.trigger.depth if self.turn.message.trigger else 0
 
     @property
     def origin(self) -> int:
-        trigger = self.scene.message.trigger
-        return trigger.origin if trigger else self.scene.job.id
+        trigger = self.turn.message.trigger
+        return trigger.origin if trigger else self.turn.job.id
 
     @property
     def may_go_on(self) -> bool:
         """Nothing is kept of someone who opted out, and so nothing can wait in an inbox."""
-        return self.depth < self.scene.bot.settings.chain_depth and self.scene.person.remember
+        return self.depth < self.turn.bot.settings.chain_depth and self.turn.person.remember
 
     def room(self, session: Session) -> int:
         """How many more events it may have."""
         count = select(func.count(col(Event.id))).where(Event.origin == self.origin)
-        return self.scene.bot.settings.chain_size - session.exec(count).one()
+        return self.turn.bot.settings.chain_size - session.exec(count).one()
 
     def next(self) -> dict[str, Any]:
         """The fields of an event that this turn sends."""
-        bot = self.scene.bot
-        via = via_after(bot, self.scene.job.via)
+        bot = self.turn.bot
+        via = via_after(bot, self.turn.job.via)
         return {"sender": bot.name, "via": via, "depth": self.depth + 1, "origin": self.origin}
 
     def report_cut(self, session: Session) -> None:
-        bot = self.scene.bot
+        bot = self.turn.bot
         text = f"A chain of events reached {bot.name}'s chain_size, and was cut short."
         log.warning("%s", text)
         notices.alert(session, bot, "chain", text)

@@ -9,10 +9,10 @@ from sqlmodel import Session, col, select
 from denizen.config.events import Schedule
 from denizen.config.places import Destination
 from denizen.core.abilities.events import destinations, dispatch, pending, schedules, schemas
-from denizen.core.abilities.events.destinations import Seating
+from denizen.core.abilities.events.destinations import Placement
 from denizen.core.agent import turn as replying
 from denizen.core.agent.markup import escape, inert, minute
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import Refused
 from denizen.core.base.message import Message, Trigger
 from denizen.core.bot import Bot
@@ -54,14 +54,14 @@ async def handle(bot: Bot, job: Job) -> None:
     if not await bot.db.write(_take_seat, bot, job, errand, where):
         return
     await bot.model.ready()
-    scene = await bot.db.read(_load, bot, job, errand, where)
-    if scene is None:
+    turn = await bot.db.read(_load, bot, job, errand, where)
+    if turn is None:
         return await bot.db.write(queue.finish, job.id, "nothing was waiting")
-    text = await replying.compose(scene)
+    text = await replying.compose(turn)
     if errand.event.kind == "reminder" and not text:  # they asked for it, whatever the model thinks
         text = f"Reminder: {inert(errand.entries[0].text or '', 500)}"
-    scene.on_commit.append(partial(_conclude, scene, errand, where, text))
-    await bot.db.write(replying.commit, scene, text)
+    turn.on_commit.append(partial(_conclude, turn, errand, where, text))
+    await bot.db.write(replying.commit, turn, text)
 
 
 def _errand(session: Session, bot: Bot, job: Job) -> _Errand | str:
@@ -94,7 +94,7 @@ def _errand(session: Session, bot: Bot, job: Job) -> _Errand | str:
     return replace(errand, to="back" if posts else None)
 
 
-def _take_seat(session: Session, bot: Bot, job: Job, errand: _Errand, where: Seating) -> bool:
+def _take_seat(session: Session, bot: Bot, job: Job, errand: _Errand, where: Placement) -> bool:
     """False if the job has only now joined its conversation's lane, where it waits its turn."""
     seat, current = where.seat, session.get_one(Job, job.id)
     if seat.person:
@@ -113,7 +113,9 @@ def _take_seat(session: Session, bot: Bot, job: Job, errand: _Errand, where: Sea
     return current.lane == job.lane
 
 
-def _load(session: Session, bot: Bot, job: Job, errand: _Errand, where: Seating) -> Scene | None:
+def _load(
+    session: Session, bot: Bot, job: Job, errand: _Errand, where: Placement
+) -> TurnState | None:
     event, seat, schedule = errand.event, where.seat, errand.schedule
     if schedule and schedule.collects:
         _collect(session, bot, errand, schedule, seat)
@@ -134,11 +136,11 @@ def _load(session: Session, bot: Bot, job: Job, errand: _Errand, where: Seating)
     fields = {"id": f"event-{event.id}", "text": _text(errand), "trigger": trigger}
     time = errand.held.time if errand.held and event.kind != "reminder" else now()
     message = seat.model_copy(update={**fields, "time": time})
-    scene = replying.load(session, bot, [Waiting(job, message)], [])
-    scene.surface = where.surface or scene.surface
-    scene.mark_read(errand.entries)
-    scene.conditions.append(partial(_is_as_loaded, errand))
-    return scene
+    turn = replying.load(session, bot, [Waiting(job, message)], [])
+    turn.surface = where.surface or turn.surface
+    turn.mark_read(errand.entries)
+    turn.conditions.append(partial(_is_as_loaded, errand))
+    return turn
 
 
 def _collect(
@@ -183,27 +185,27 @@ def _is_as_loaded(errand: _Errand, session: Session) -> bool:
 
 
 def _conclude(
-    scene: Scene, errand: _Errand, where: Seating, text: str, session: Session, turn: Turn
+    turn: TurnState, errand: _Errand, where: Placement, text: str, session: Session, row: Turn
 ) -> None:
-    bot, message = scene.bot, scene.message
+    bot, message = turn.bot, turn.message
     if said := history.find(session, bot.name, message.platform, message.id):
         session.add_all(Source(message_id=e.id, passage_id=said.id) for e in errand.entries)
     for event, _ in errand.collected:
-        session.get_one(Event, event.id).collected_by = turn.id
+        session.get_one(Event, event.id).collected_by = row.id
         causes.append(session, bot.name, "collected", cause=event.line_id)
     if errand.more:
-        schedules.continue_run(session, errand.event, scene.job.account)
+        schedules.continue_run(session, errand.event, turn.job.account)
     if text and errand.event.kind == "question":
-        _answer(session, scene, errand, text, turn)
+        _answer(session, turn, errand, text, row)
     if text and where.surface:
-        outbox.stage_post(session, bot, scene.job, message.platform, message.route, text, turn.id)
+        outbox.stage_post(session, bot, turn.job, message.platform, message.route, text, row.id)
 
 
-def _answer(session: Session, scene: Scene, errand: _Errand, text: str, turn: Turn) -> None:
+def _answer(session: Session, turn: TurnState, errand: _Errand, text: str, row: Turn) -> None:
     """It goes to the turn that waits for it, or else starts one."""
     question = session.get_one(Event, errand.event.id)  # the asker may have given up meanwhile
-    words = pending.from_turn(session, scene, text)
-    replies = select(Entry.id).where(Entry.turn_id == turn.id, Entry.author == "self")
+    words = pending.from_turn(session, turn, text)
+    replies = select(Entry.id).where(Entry.turn_id == row.id, Entry.author == "self")
     repeated = session.exec(select(Source.message_id).where(col(Source.passage_id).in_(replies)))
     words = replace(words, sources={*words.sources, *repeated})
     posts = errand.entries[0].details["posts"]

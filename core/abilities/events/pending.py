@@ -13,7 +13,7 @@ from typing import Any
 from sqlmodel import Session
 
 from denizen.core.agent.commit import author_of
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.audience import audience_of, community_in, scope_of
 from denizen.core.base.message import NOBODY, Message
 from denizen.core.bot import INSIDE
@@ -55,22 +55,22 @@ def from_operator(text: str, person: str | None, community: str | None) -> Words
     return Words(text, where, scope_of(where))
 
 
-def from_turn(session: Session, scene: Scene, text: str) -> Words:
+def from_turn(session: Session, turn: TurnState, text: str) -> Words:
     """A turn that is still running has its messages stored now, so that forgetting finds them."""
-    conversation = session.get_one(Conversation, scene.conversation.id)
-    message, trigger = scene.message, scene.message.trigger
-    messages = [] if trigger else [waiting.message for waiting in scene.batch]
+    conversation = session.get_one(Conversation, turn.conversation.id)
+    message, trigger = turn.message, turn.message.trigger
+    messages = [] if trigger else [waiting.message for waiting in turn.batch]
     said = [history.record(session, conversation, one) for one in messages]
-    unsaved = Turn(bot=scene.bot.name, kind=scene.job.kind, job_id=scene.job.id)
+    unsaved = Turn(bot=turn.bot.name, kind=turn.job.kind, job_id=turn.job.id)
     sources = {
         *(entry.id for entry in said),
         *(trigger.entries if trigger else ()),
-        *author_of(session, scene, unsaved, said).sources(text),
+        *author_of(session, turn, unsaved, said).sources(text),
     }
-    if scene.zone is not UTC:
-        message = message.model_copy(update={"timezone": str(scene.zone)})
+    if turn.zone is not UTC:
+        message = message.model_copy(update={"timezone": str(turn.zone)})
     scope = write_scope(conversation, message)
-    return Words(text, message, scope, scene.time, conversation.id, sources)
+    return Words(text, message, scope, turn.time, conversation.id, sources)
 
 
 def hold(session: Session, bot: str, words: Words, **details: Any) -> Entry:

@@ -12,7 +12,7 @@ from denizen.core.abilities.events import pending, reminders
 from denizen.core.abilities.events.dispatch import Chain
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.markup import element, escape, one_line, unescape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import ToolError
@@ -25,13 +25,13 @@ _LEAST_GAP = timedelta(hours=1)
 
 
 class Reminders(Ability):
-    async def offer(self, scene: Scene) -> Offer:
-        trigger = scene.message.trigger
+    async def offer(self, turn: TurnState) -> Offer:
+        trigger = turn.message.trigger
         theirs = trigger is None or trigger.kind == "reminder"
         if not (self.bot.settings.reminders and theirs):
             return Offer()
         desk = _Desk()
-        setting = [tool(desk.set_reminder)] if Chain(scene).may_go_on else []
+        setting = [tool(desk.set_reminder)] if Chain(turn).may_go_on else []
         return Offer([*setting, tool(desk.list_reminders), tool(desk.cancel_reminder)])
 
 
@@ -56,7 +56,7 @@ class _Desk:
 
     async def set_reminder(
         self,
-        turn: Scene,
+        turn: TurnState,
         text: str,
         at: str | None = None,
         in_minutes: float | None = None,
@@ -91,12 +91,12 @@ class _Desk:
             f"Set: {wish.shown()}" + " Say that you assumed UTC, not knowing their zone." * guessed
         )
 
-    async def list_reminders(self, turn: Scene) -> str:
+    async def list_reminders(self, turn: TurnState) -> str:
         """List the speaker's reminders, as far as this room may hear."""
         listed = [wish.shown(number) for number, wish in (await self._known(turn)).items()]
         return "\n".join([*listed, *(wish.shown() for wish in self.made)]) or "There are none."
 
-    async def cancel_reminder(self, turn: Scene, id: int) -> str:
+    async def cancel_reminder(self, turn: TurnState, id: int) -> str:
         """Cancel one of the speaker's reminders, by its id in list_reminders."""
         if id not in await self._known(turn):
             raise ToolError("the speaker has no such reminder here; see list_reminders.")
@@ -104,7 +104,7 @@ class _Desk:
         turn.on_commit.append(partial(_cancel, id))
         return "Cancelled."
 
-    async def _known(self, turn: Scene) -> dict[int, _Wish]:
+    async def _known(self, turn: TurnState) -> dict[int, _Wish]:
         bot = turn.bot
         found = await bot.db.read(reminders.of_person, bot.name, turn.person.accounts, turn.reader)
         turn.mark_read([entry for _, entry in found])
@@ -114,7 +114,7 @@ class _Desk:
             if row.id not in self.cancelled
         }
 
-    def _has_room(self, turn: Scene, more: int, session: Session) -> bool:
+    def _has_room(self, turn: TurnState, more: int, session: Session) -> bool:
         held = reminders.of_person(session, turn.bot.name, turn.person.accounts, EVERYTHING)
         kept = {row.id for row, _ in held} - self.cancelled
         return len(kept) + len(self.made) + more <= turn.bot.settings.reminders_each
@@ -140,14 +140,12 @@ def _first(
     return due
 
 
-def _save(scene: Scene, wish: _Wish, session: Session, turn: Turn) -> None:
-    words = pending.from_turn(session, scene, wish.text)
-    entry = pending.hold(session, turn.bot, words, cron=wish.cron, zone=wish.zone)
-    via, depth = scene.job.via, Chain(scene).depth + 1
+def _save(turn: TurnState, wish: _Wish, session: Session, row: Turn) -> None:
+    words = pending.from_turn(session, turn, wish.text)
+    entry = pending.hold(session, row.bot, words, cron=wish.cron, zone=wish.zone)
+    via, depth = turn.job.via, Chain(turn).depth + 1
     session.add(
-        Reminder(
-            bot=turn.bot, via=via, entry_id=entry.id, due=wish.due, depth=depth, turn_id=turn.id
-        )
+        Reminder(bot=row.bot, via=via, entry_id=entry.id, due=wish.due, depth=depth, turn_id=row.id)
     )
 
 

@@ -18,7 +18,7 @@ from denizen.core.abilities.events.dispatch import Chain
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.commit import may_commit
 from denizen.core.agent.markup import element, escape, unescape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.base.errors import ToolError
 from denizen.core.store import log as causes
@@ -31,9 +31,9 @@ _LATER = "If it answers, that starts a new turn of yours. Do not ask again."
 
 
 class Team(Ability):
-    async def offer(self, scene: Scene) -> Offer:
+    async def offer(self, turn: TurnState) -> Offer:
         team = self.bot.settings.team
-        if not (team and self.bot.model.calls_tools and Chain(scene).may_go_on):
+        if not (team and self.bot.model.calls_tools and Chain(turn).may_go_on):
             return Offer()
         listed = [f"- {mate.bot}: {mate.description}".rstrip(": ") for mate in team]
         steady = "\n".join(["With message_bot you can reach these bots:", *listed])
@@ -47,7 +47,7 @@ class _Line:
         self.awaited: Counter[str] = Counter()
         self.sent: list[tuple[str, str]] = []
 
-    async def message_bot(self, turn: Scene, bot: str, message: str, wait: bool = True) -> str:
+    async def message_bot(self, turn: TurnState, bot: str, message: str, wait: bool = True) -> str:
         """Message a bot of your team. It sees nothing of this conversation, so tell it all that
         it needs. With wait false, its answer comes later, in a new turn."""
         team, text = {mate.bot: mate for mate in turn.bot.settings.team}, unescape(message).strip()
@@ -71,31 +71,31 @@ class _Line:
             turn.on_commit.append(partial(self._send, turn, bot, text))
         return f"It is sent when you end this turn. {_LATER}"
 
-    def _send(self, scene: Scene, bot: str, text: str, session: Session, turn: Turn) -> None:
+    def _send(self, turn: TurnState, bot: str, text: str, session: Session, row: Turn) -> None:
         number = self.sent.index((bot, text))
         # An earlier attempt may have waited for this very question.
-        earlier = dispatch.find(session, _key(scene, bot, self.awaited[bot] + 1))
+        earlier = dispatch.find(session, _key(turn, bot, self.awaited[bot] + 1))
         if earlier and session.get_one(Entry, earlier.entry_id).text == text:
             return _stop_waiting(session, earlier)
-        if Chain(scene).room(session) < 1:
-            return Chain(scene).report_cut(session)
-        _put(session, scene, bot, text, f"question:{turn.id}:{number}", awaited=False)
+        if Chain(turn).room(session) < 1:
+            return Chain(turn).report_cut(session)
+        _put(session, turn, bot, text, f"question:{row.id}:{number}", awaited=False)
 
 
-def _key(scene: Scene, bot: str, number: int) -> str:
-    return f"ask:{scene.job.id}:{bot}:{number}"
+def _key(turn: TurnState, bot: str, number: int) -> str:
+    return f"ask:{turn.job.id}:{bot}:{number}"
 
 
-async def _ask(scene: Scene, mate: Teammate, text: str, number: int) -> str:
-    db, deadline = scene.bot.db, time.monotonic() + mate.wait_seconds
-    question = await db.write(_begin, scene, mate.bot, text, _key(scene, mate.bot, number))
-    scene.bot.wake()
+async def _ask(turn: TurnState, mate: Teammate, text: str, number: int) -> str:
+    db, deadline = turn.bot.db, time.monotonic() + mate.wait_seconds
+    question = await db.write(_begin, turn, mate.bot, text, _key(turn, mate.bot, number))
+    turn.bot.wake()
     while time.monotonic() < deadline and await db.read(_state, question) == "waiting":
         await asyncio.sleep(_POLL_SECONDS)
     question, asked, answer = await db.write(_outcome, question.id)
     if not question.awaited:
         return f"{mate.bot} has not answered yet. {_LATER}"
-    scene.mark_read([entry for entry in (asked, answer) if entry])
+    turn.mark_read([entry for entry in (asked, answer) if entry])
     said = answer and answer.text and element("answer", escape(answer.text), from_=mate.bot)
     said = said or f"{mate.bot} gave no answer."
     if asked.text in (text, None):
@@ -104,29 +104,29 @@ async def _ask(scene: Scene, mate: Teammate, text: str, number: int) -> str:
     return f"Not sent: you began this turn before, and asked this.\n{earlier}\n{said}"
 
 
-def _begin(session: Session, scene: Scene, bot: str, text: str, key: str) -> Event:
+def _begin(session: Session, turn: TurnState, bot: str, text: str, key: str) -> Event:
     earlier = dispatch.find(session, key)
-    if earlier is None and not may_commit(session, scene):
+    if earlier is None and not may_commit(session, turn):
         raise ToolError("not sent: the message has changed, or is gone.")
-    if earlier is None and Chain(scene).room(session) < 1:
+    if earlier is None and Chain(turn).room(session) < 1:
         raise ToolError("not sent: too many messages have gone between bots over this.")
-    if question := earlier or _put(session, scene, bot, text, key, awaited=True):
+    if question := earlier or _put(session, turn, bot, text, key, awaited=True):
         return question
     raise ToolError(f"not sent: this person has asked {bot} to keep nothing of theirs.")
 
 
 def _put(
-    session: Session, scene: Scene, bot: str, text: str, key: str, *, awaited: bool
+    session: Session, turn: TurnState, bot: str, text: str, key: str, *, awaited: bool
 ) -> Event | None:
-    posts = scene.message.trigger is None or scene.message.trigger.posts
-    held = dispatch.hold_for(session, bot, pending.from_turn(session, scene, text), posts=posts)
+    posts = turn.message.trigger is None or turn.message.trigger.posts
+    held = dispatch.hold_for(session, bot, pending.from_turn(session, turn, text), posts=posts)
     if held is None:
         return None
-    chain = Chain(scene).next()
+    chain = Chain(turn).next()
     event = Event(bot=bot, key=key, kind="question", entry_id=held.id, awaited=awaited, **chain)
     if not awaited:
         return dispatch.enqueue(session, event, held.account)
-    cause = causes.of_job(session, scene.job.id)
+    cause = causes.of_job(session, turn.job.id)
     return dispatch.enqueue(session, event, held.account, cause=cause, lane=key)
 
 

@@ -10,7 +10,7 @@ from denizen.core.abilities.files import chunks, in_view
 from denizen.core.abilities.files.library import Library, scope_of
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.markup import element, entry_element, escape, one_line, unescape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.base.errors import ToolError, TryLater
 from denizen.core.bot import Bot
@@ -35,12 +35,12 @@ class Files(Ability):
     async def tend(self) -> None:
         await self.library.tend()
 
-    async def offer(self, scene: Scene) -> Offer:
+    async def offer(self, turn: TurnState) -> Offer:
         await self.library.adopt_settings()
-        names = [f.label for f in self.bot.settings.files if scene.reader.may_read(scope_of(f))]
+        names = [f.label for f in self.bot.settings.files if turn.reader.may_read(scope_of(f))]
         if not names:
             return Offer()
-        trying_out = scene.surface and scene.surface.mode in ("simulated", "chat")
+        trying_out = turn.surface and turn.surface.mode in ("simulated", "chat")
         if trying_out and not self.library.is_synced:
             await self._read_first()
         if not self.bot.model.calls_tools:  # recall still brings it passages
@@ -48,7 +48,7 @@ class Files(Ability):
         return Offer(
             [tool(f) for f in (search_files, grep_files, list_files, open_file, close_file)],
             _GUIDE.format(folders=escape(", ".join(names))),
-            await self.bot.db.read(_open_pages, scene),
+            await self.bot.db.read(_open_pages, turn),
         )
 
     async def _read_first(self) -> None:
@@ -60,7 +60,7 @@ class Files(Ability):
                 await bot.index.catch_up(bot.name)
 
 
-async def search_files(turn: Scene, query: str, limit: int = 6) -> str:
+async def search_files(turn: TurnState, query: str, limit: int = 6) -> str:
     """Search your files by meaning and by words."""
     wanted = Query(query, max(1, min(limit, _MOST_RESULTS)), kind=chunks.KIND)
     entries = [
@@ -71,7 +71,7 @@ async def search_files(turn: Scene, query: str, limit: int = 6) -> str:
     return "\n".join(_that_fit(turn, found)) or "Nothing found."
 
 
-async def grep_files(turn: Scene, text: str, path: str = "") -> str:
+async def grep_files(turn: TurnState, text: str, path: str = "") -> str:
     """Find exact text, in any case; a|b finds either. No other patterns. path: a file or folder."""
     options = [option.split() for option in unescape(text).split("|") if option.strip()]
     if not options or len(text) > _LONGEST_PATTERN:
@@ -97,7 +97,7 @@ async def grep_files(turn: Scene, text: str, path: str = "") -> str:
     return "\n".join([*shown, *more]) or "Nothing found."
 
 
-async def list_files(turn: Scene, folder: str = "", skip: int = 0) -> str:
+async def list_files(turn: TurnState, folder: str = "", skip: int = 0) -> str:
     """List your files, and how many pages each has."""
 
     def listing(session: Session) -> dict[str, int]:
@@ -111,7 +111,7 @@ async def list_files(turn: Scene, folder: str = "", skip: int = 0) -> str:
     return "\n".join(shown) or "No files."
 
 
-async def open_file(turn: Scene, path: str, page: int = 1, part: int = 1) -> str:
+async def open_file(turn: TurnState, path: str, page: int = 1, part: int = 1) -> str:
     """Read one page of a file. It stays in view until you open another page or close the file."""
     path = await turn.bot.db.read(_resolve, turn, path)
     shown = await turn.bot.db.read(_page, turn, path, page, part)
@@ -119,18 +119,18 @@ async def open_file(turn: Scene, path: str, page: int = 1, part: int = 1) -> str
     return shown
 
 
-async def close_file(turn: Scene, path: str) -> str:
+async def close_file(turn: TurnState, path: str) -> str:
     """Take an open file out of view, once you no longer need it."""
     in_view.keep(turn, chunks.KIND, await turn.bot.db.read(_resolve, turn, path), None)
     return "Closed."
 
 
-def _open_pages(session: Session, scene: Scene) -> str:
+def _open_pages(session: Session, turn: TurnState) -> str:
     shown: list[str] = []
-    room = _budget(scene)
-    for path, (page, part) in in_view.load(session, scene, chunks.KIND).items():
+    room = _budget(turn)
+    for path, (page, part) in in_view.load(session, turn, chunks.KIND).items():
         with suppress(ToolError):  # it has gone, shrunk or narrowed
-            whole = _page(session, scene, path, page, part)
+            whole = _page(session, turn, path, page, part)
             if tokens.count(whole) > room and shown:
                 whole = element("file", "No room; open it again to read it.", path=path, page=page)
             shown.append(whole)
@@ -138,20 +138,20 @@ def _open_pages(session: Session, scene: Scene) -> str:
     return element("open_files", "\n".join(shown)) if shown else ""
 
 
-def _page(session: Session, scene: Scene, path: str, number: int, part: int) -> str:
-    last = chunks.listing(session, scene.bot.name, scene.reader, f"{path}//").get(path, 0)
+def _page(session: Session, turn: TurnState, path: str, number: int, part: int) -> str:
+    last = chunks.listing(session, turn.bot.name, turn.reader, f"{path}//").get(path, 0)
     if not 1 <= number <= last:
         raise ToolError(f"page must be from 1 to {last}.")
-    entries = chunks.page(session, scene.bot.name, scene.reader, path, number)
+    entries = chunks.page(session, turn.bot.name, turn.reader, path, number)
     whole = "".join(entry.text or "" for entry in entries) or "(This page has no text.)"
-    text, which = in_view.part_of(whole, part, _budget(scene) - _FRAME)
-    scene.mark_read(entries)
+    text, which = in_view.part_of(whole, part, _budget(turn) - _FRAME)
+    turn.mark_read(entries)
     return element("file", escape(text.strip()), path=path, page=number, pages=last, part=which)
 
 
-def _resolve(session: Session, scene: Scene, path: str) -> str:
+def _resolve(session: Session, turn: TurnState, path: str) -> str:
     """A stored path, never one on disk. A file that may not be read is one that does not exist."""
-    bot, reader = scene.bot.name, scene.reader
+    bot, reader = turn.bot.name, turn.reader
     for spelling in (path, path := _tidy(path)):
         if spelling in chunks.listing(session, bot, reader, f"{spelling}//"):
             return spelling
@@ -164,26 +164,26 @@ def _resolve(session: Session, scene: Scene, path: str) -> str:
     raise ToolError(f"there is no such file. {hint}")
 
 
-def _prefix(session: Session, scene: Scene, path: str) -> str:
+def _prefix(session: Session, turn: TurnState, path: str) -> str:
     """What the stored paths under a folder, or of one file, begin with."""
     if not (tidy := _tidy(path)):
         return ""
-    if chunks.listing(session, scene.bot.name, scene.reader, f"{tidy}/"):
+    if chunks.listing(session, turn.bot.name, turn.reader, f"{tidy}/"):
         return f"{tidy}/"
-    return f"{_resolve(session, scene, path)}//"
+    return f"{_resolve(session, turn, path)}//"
 
 
 def _tidy(path: str) -> str:
     return "/".join(part for part in unescape(path).strip().split("/") if part not in ("", "."))
 
 
-def _budget(scene: Scene) -> int:
-    return scene.bot.model.window // _SHARE
+def _budget(turn: TurnState) -> int:
+    return turn.bot.model.window // _SHARE
 
 
-def _that_fit(scene: Scene, results: list[str]) -> list[str]:
+def _that_fit(turn: TurnState, results: list[str]) -> list[str]:
     """Whole results, so that none loses its citation to a cut."""
-    room = _budget(scene)
+    room = _budget(turn)
     for index, result in enumerate(results):
         if (room := room - tokens.count(result)) < 0:
             return results[: max(1, index)]

@@ -6,7 +6,7 @@ from sqlmodel import Session
 
 from denizen.core.abilities.files import paging
 from denizen.core.agent.markup import escape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import ToolError
 from denizen.core.models import tokens
 from denizen.core.store import state
@@ -15,20 +15,20 @@ from denizen.core.store.tables import Turn
 MOST = 4
 
 
-def load(session: Session, scene: Scene, kind: str) -> dict[str, Any]:
+def load(session: Session, turn: TurnState, kind: str) -> dict[str, Any]:
     """The newest first."""
-    return dict(state.load(session, scene.bot.name, _key(scene, kind)) or [])
+    return dict(state.load(session, turn.bot.name, _key(turn, kind)) or [])
 
 
-def keep(scene: Scene, kind: str, name: str, value: object) -> None:
+def keep(turn: TurnState, kind: str, name: str, value: object) -> None:
     """From when the turn commits. None lets it go, as does being the oldest of too many."""
 
     def effect(session: Session, _: Turn) -> None:
-        others = [item for item in load(session, scene, kind).items() if item[0] != name]
+        others = [item for item in load(session, turn, kind).items() if item[0] != name]
         kept = others if value is None else [(name, value), *others]
-        state.save(session, scene.bot.name, _key(scene, kind), kept[:MOST] or None)
+        state.save(session, turn.bot.name, _key(turn, kind), kept[:MOST] or None)
 
-    scene.on_commit.append(effect)
+    turn.on_commit.append(effect)
 
 
 def part_of(text: str, number: int, budget: int) -> tuple[str, str | None]:
@@ -45,5 +45,5 @@ def part_of(text: str, number: int, budget: int) -> tuple[str, str | None]:
     return parts[number - 1], f"{number} of {len(parts)}" if len(parts) > 1 else None
 
 
-def _key(scene: Scene, kind: str) -> str:
-    return f"in-view:{kind}:{scene.conversation.id}"
+def _key(turn: TurnState, kind: str) -> str:
+    return f"in-view:{kind}:{turn.conversation.id}"

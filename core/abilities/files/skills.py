@@ -22,7 +22,7 @@ from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.commit import author_of
 from denizen.core.agent.markup import element, escape, one_line, unescape
 from denizen.core.agent.readers.text import Unreadable, decode
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.audience import scope_of as scope_of_message
 from denizen.core.base.errors import ToolError
@@ -60,36 +60,36 @@ class Skills(Ability):
         self._using = [tool(self.load_skill), tool(self.read_skill_file), tool(self.close_skill)]
         self._writing = [tool(self.write_skill)]
 
-    async def offer(self, scene: Scene) -> Offer:
+    async def offer(self, turn: TurnState) -> Offer:
         if not self.bot.model.calls_tools:
             return Offer()
-        owner = "owners" in scene.draft.roles and scene.person.remember
+        owner = "owners" in turn.draft.roles and turn.person.remember
         offer = Offer(self._writing if owner and self.bot.settings.write_skills else ())
-        if known := await self._known(scene):
-            scene.mark_read([item.entry for item in known.values() if item.entry])
-            loaded = await self.bot.db.read(in_view.load, scene, KIND)
+        if known := await self._known(turn):
+            turn.mark_read([item.entry for item in known.values() if item.entry])
+            loaded = await self.bot.db.read(in_view.load, turn, KIND)
             shown = await asyncio.to_thread(self._shown, known, list(loaded))
             offer += Offer(self._using, shown)
         return offer
 
-    async def load_skill(self, turn: Scene, name: str) -> str:
+    async def load_skill(self, turn: TurnState, name: str) -> str:
         """Read a skill's instructions."""
         found = await self._named(turn, name)
         in_view.keep(turn, KIND, found.key, True)
         return await asyncio.to_thread(self._body, found.skill)
 
-    async def read_skill_file(self, turn: Scene, name: str, path: str, part: int = 1) -> str:
+    async def read_skill_file(self, turn: TurnState, name: str, path: str, part: int = 1) -> str:
         """Read a file that comes with a skill, or a further part of its SKILL.md."""
         skill = (await self._named(turn, name)).skill
         return await asyncio.to_thread(self._file, skill, unescape(path).removeprefix("./"), part)
 
-    async def close_skill(self, turn: Scene, name: str) -> str:
+    async def close_skill(self, turn: TurnState, name: str) -> str:
         """Put a loaded skill away, once its task is done."""
         in_view.keep(turn, KIND, (await self._named(turn, name)).key, None)
         return "Closed."
 
     async def write_skill(
-        self, turn: Scene, name: str, description: str = "", instructions: str = ""
+        self, turn: TurnState, name: str, description: str = "", instructions: str = ""
     ) -> str:
         """Save a procedure that your owner taught you. description says when to use it. The same
         name replaces it; empty instructions remove it."""
@@ -107,18 +107,16 @@ class Skills(Ability):
         turn.on_commit.append(save)
         return "Saved, for the readers of this conversation." if skill.body else "Removed."
 
-    async def _known(self, scene: Scene) -> dict[str, Known]:
+    async def _known(self, turn: TurnState) -> dict[str, Known]:
         """By name. The operator's come before any that the bot wrote."""
-        entries = await self.bot.db.glance(written_skills.readable, self.bot.name, scene.reader)
+        entries = await self.bot.db.read_inline(written_skills.readable, self.bot.name, turn.reader)
         known = {entry.name: Known(written_skills.as_skill(entry), entry) for entry in entries}
         on_disk = await asyncio.to_thread(self._on_disk) if self.bot.settings.skills else []
-        known |= {
-            s.name: Known(s) for s, scope in reversed(on_disk) if scene.reader.may_read(scope)
-        }
+        known |= {s.name: Known(s) for s, scope in reversed(on_disk) if turn.reader.may_read(scope)}
         return dict(sorted(known.items()))
 
-    async def _named(self, scene: Scene, name: str) -> Known:
-        known, name = await self._known(scene), unescape(name).strip()
+    async def _named(self, turn: TurnState, name: str) -> Known:
+        known, name = await self._known(turn), unescape(name).strip()
         if name not in known:
             raise ToolError(f"there is no such skill; {escape(nearest(name, list(known)))}")
         return known[name]

@@ -4,7 +4,7 @@ import json
 
 from sqlmodel import Session, col, func, select
 
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import ToolError
 from denizen.core.store.tables import Job
 from denizen.core.store.tool_tables import ToolCall
@@ -14,8 +14,8 @@ _MOST_HELD = 3  # a held turn counts toward no rate limit, so this keeps a flood
 _LONGEST_IN_A_NOTICE = 1500
 
 
-def hold(session: Session, scene: Scene, call: ToolCall) -> None:
-    bot, message, job = scene.bot, scene.message, session.get_one(Job, scene.job.id)
+def hold(session: Session, turn: TurnState, call: ToolCall) -> None:
+    bot, message, job = turn.bot, turn.message, session.get_one(Job, turn.job.id)
     theirs = [Job.bot == job.bot, Job.account == job.account, Job.kind == job.kind]
     held = select(func.count(col(Job.id))).where(Job.state == "held", *theirs)
     if session.exec(held).one() >= _MOST_HELD:
@@ -29,7 +29,7 @@ def hold(session: Session, scene: Scene, call: ToolCall) -> None:
     outbox.write_to_owners(session, bot, f"{ask}\n\n```\n{wanted}\n```", about=job.account)
     if job.kind == "reply" and message.addressed and message.author == "person":
         text = "That needs my operator's approval. I will answer once they have decided."
-        if scene.surface and scene.surface.mode == "chat":
+        if turn.surface and turn.surface.mode == "chat":
             text = f"Waiting for `denizen approve {job.id}`, to call {wanted}"
         outbox.stage(session, bot, outbox.Address.of(job, message), text)
 

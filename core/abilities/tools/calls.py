@@ -19,7 +19,7 @@ from denizen.core.abilities.tools.paging import Pages
 from denizen.core.abilities.tools.python_file import LOAD_SECONDS
 from denizen.core.agent.commit import may_commit
 from denizen.core.agent.markup import element, escape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool
 from denizen.core.audience import audience_of
 from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
@@ -60,15 +60,15 @@ class Granted:
         return self.tool.read_only if self.terms.read_only is None else self.terms.read_only
 
 
-def is_replay(scene: Scene) -> bool:
-    return scene.surface is not None and str(scene.surface.mode) == "replay"
+def is_replay(turn: TurnState) -> bool:
+    return turn.surface is not None and str(turn.surface.mode) == "replay"
 
 
 class Calls:
-    def __init__(self, scene: Scene, granted: Mapping[str, Granted]) -> None:
-        self._scene, self._db, self._granted = scene, scene.bot.db, granted
-        self._pages = Pages(scene)
-        self._dry = is_replay(scene) or isinstance(scene.surface and scene.surface.platform, DryRun)
+    def __init__(self, turn: TurnState, granted: Mapping[str, Granted]) -> None:
+        self._scene, self._db, self._granted = turn, turn.bot.db, granted
+        self._pages = Pages(turn)
+        self._dry = is_replay(turn) or isinstance(turn.surface and turn.surface.platform, DryRun)
         self._earlier: list[ToolCall] = []
         """What may not be run again: the calls of earlier attempts, and those that were cut off."""
         self._matched: set[int] = set()
@@ -234,14 +234,14 @@ def _clean(text: str) -> str:
     return redact(storable(capped(text)))
 
 
-def _context(scene: Scene) -> TurnContext:
-    message = scene.message
+def _context(turn: TurnState) -> TurnContext:
+    message = turn.message
     return TurnContext(
-        bot=scene.bot.name,
+        bot=turn.bot.name,
         platform=message.platform,
         person=message.account,
         name=message.name,
-        is_owner="owners" in scene.draft.roles,
+        is_owner="owners" in turn.draft.roles,
         audience=audience_of(message),
         community=message.community,
         room=message.room,

@@ -1,7 +1,7 @@
 """Show a tool's result as text that can forge nothing, a page at a time."""
 
 from denizen.core.agent.markup import element, escape
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool, tool
 from denizen.core.base.errors import ToolError
 from denizen.core.models import tokens
@@ -12,8 +12,8 @@ _FRAME_TOKENS = 80
 class Pages:
     """The long results of one turn."""
 
-    def __init__(self, scene: Scene) -> None:
-        self._scene = scene
+    def __init__(self, turn: TurnState) -> None:
+        self._scene = turn
         self._kept: list[tuple[str, int]] = []
 
     @property

@@ -9,7 +9,7 @@ from sqlmodel import Session
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.calls import is_replay
 from denizen.core.abilities.tools.outside import Arguments, OutsideTool, from_function
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.audience import audience_of
 from denizen.core.platform.dry_run import DryRun, for_reading
 from denizen.core.platform.interface import PlatformTool, PlatformTurn
@@ -17,25 +17,25 @@ from denizen.core.store.tables import Turn
 from denizen.core.work import outbox
 
 
-def platform_tool(scene: Scene, name: str) -> OutsideTool | None:
+def platform_tool(turn: TurnState, name: str) -> OutsideTool | None:
     """None if no connected platform has it for this turn. The turn's own platform comes first."""
-    surfaces = sorted(scene.bot.surfaces.values(), key=lambda s: s is not scene.surface)
+    surfaces = sorted(turn.bot.surfaces.values(), key=lambda s: s is not turn.surface)
     for surface in surfaces:
         home, platform = surface.via.split()[0], surface.platform
         for tool in (platform.platform if isinstance(platform, DryRun) else platform).tools():
-            if tool.function.__name__ == name and surface.adapter and _fits(scene, home, tool):
-                return _bound(scene, home, for_reading(surface.adapter), tool)
+            if tool.function.__name__ == name and surface.adapter and _fits(turn, home, tool):
+                return _bound(turn, home, for_reading(surface.adapter), tool)
     return None
 
 
-def _fits(scene: Scene, home: str, tool: PlatformTool) -> bool:
-    if (tool.here or tool.public) and scene.message.platform != home:
+def _fits(turn: TurnState, home: str, tool: PlatformTool) -> bool:
+    if (tool.here or tool.public) and turn.message.platform != home:
         return False
-    return not tool.public or audience_of(scene.message) == "public"
+    return not tool.public or audience_of(turn.message) == "public"
 
 
-def _bound(scene: Scene, home: str, adapter: object, tool: PlatformTool) -> OutsideTool:
-    bot, job = scene.bot, scene.job
+def _bound(turn: TurnState, home: str, adapter: object, tool: PlatformTool) -> OutsideTool:
+    bot, job = turn.bot, turn.job
     staged: list[Callable[[Session, Turn], None]] = []
 
     def act(name: str, arguments: Mapping[str, JsonValue]) -> None:
@@ -45,19 +45,19 @@ def _bound(scene: Scene, home: str, adapter: object, tool: PlatformTool) -> Outs
         staged.append(stage)
 
     def post(route: Mapping[str, JsonValue], text: str) -> None:
-        def stage(session: Session, turn: Turn) -> None:
-            outbox.stage_post(session, bot, job, home, route, text, turn.id)
+        def stage(session: Session, row: Turn) -> None:
+            outbox.stage_post(session, bot, job, home, route, text, row.id)
 
         staged.append(stage)
 
-    plain = from_function(tool.function, PlatformTurn(scene.message, adapter, act, post))
+    plain = from_function(tool.function, PlatformTurn(turn.message, adapter, act, post))
 
     async def call(arguments: Arguments, context: TurnContext) -> str:
         staged.clear()  # of what a call that failed halfway left
         result = await plain.call(arguments, context)
-        if staged and is_replay(scene):
+        if staged and is_replay(turn):
             return "Not run: this is a rehearsal, and the tool has outside effects."
-        scene.on_commit.extend(staged)
+        turn.on_commit.extend(staged)
         return result
 
     return replace(plain, call=call)

@@ -16,7 +16,7 @@ from denizen.core.abilities.tools.python_file import PythonFile
 from denizen.core.abilities.tools.sandbox import Sandbox, run_code
 from denizen.core.abilities.tools.settings import entries_of, path_of, reserved, shown_name
 from denizen.core.agent.ability import Ability, Offer
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.audience import audience_of
 from denizen.core.bot import Bot
 from denizen.core.store import tool_calls
@@ -32,7 +32,7 @@ class Toolbox(Ability):
         self._sources: list[tuple[McpSettings | str | None, Source]] = []
         self._reported: set[str] = set()
 
-    async def offer(self, scene: Scene) -> Offer:
+    async def offer(self, turn: TurnState) -> Offer:
         if not (entries := self._current()):
             return Offer()
         if not self.bot.model.calls_tools:
@@ -40,12 +40,12 @@ class Toolbox(Ability):
         granted: dict[str, Granted] = {}
         taken = reserved(self.bot.file)
         for entry in entries:
-            for tool in await self._tools(entry, scene) if _permits(entry, scene) else ():
+            for tool in await self._tools(entry, turn) if _permits(entry, turn) else ():
                 if (name := shown_name(entry, tool.name)) in granted or name in taken:
                     self._report(f"two tools are named {name}; leave one out, or add a prefix")
                 else:
                     granted[name] = Granted(tool, entry)
-        calls = Calls(scene, granted)
+        calls = Calls(turn, granted)
         return Offer(calls.tools, changing=await calls.resume())
 
     async def tend(self) -> None:
@@ -73,9 +73,9 @@ class Toolbox(Ability):
             self._reported.clear()
         return self._entries
 
-    async def _tools(self, entry: ToolSettings, scene: Scene) -> Sequence[OutsideTool]:
+    async def _tools(self, entry: ToolSettings, turn: TurnState) -> Sequence[OutsideTool]:
         if not (entry.mcp or entry.is_file):
-            found = self._built_in(entry) or platform_tool(scene, entry.use or "")
+            found = self._built_in(entry) or platform_tool(turn, entry.use or "")
             return [found] if found else []
         tools = {tool.name: tool for tool in await self._source(entry).tools()}
         for name in entry.only or []:
@@ -114,11 +114,11 @@ class Toolbox(Ability):
             log.warning("%s", self.bot.file.document.error(["tools"], problem))
 
 
-def _permits(entry: ToolSettings, scene: Scene) -> bool:
-    message = scene.message
+def _permits(entry: ToolSettings, turn: TurnState) -> bool:
+    message = turn.message
     if entry.audiences and audience_of(message) not in entry.audiences:
         return False
-    groups = {"owners": "owners" in scene.draft.roles, "staff": message.staff}
+    groups = {"owners": "owners" in turn.draft.roles, "staff": message.staff}
     return entry.people is None or any(
         groups[who] if who in groups else fnmatchcase(message.account, who) for who in entry.people
     )

@@ -1,4 +1,4 @@
-"""The scene of a past turn: the memory as it was then, and the bot file as it is given now."""
+"""Rebuild a past turn: the memory as it was then, with the bot file as it is given now."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from denizen.core.agent.draft import Draft
 from denizen.core.agent.recording import Start
-from denizen.core.agent.state import MOST_RECENT, Scene, load_scene
+from denizen.core.agent.state import MOST_RECENT, TurnState, load_turn
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
@@ -65,57 +65,57 @@ def start_of(session: Session, turn_id: int) -> Start:
     return Start.model_validate_json(trace_chunks.get(session, moment.piece_id))
 
 
-def scene_of(session: Session, bot: Bot, turn_id: int) -> Scene:
+def state_of(session: Session, bot: Bot, turn_id: int) -> TurnState:
     """The bot must have a surface by the name of the one that the turn had."""
-    start, turn = start_of(session, turn_id), session.get_one(Turn, turn_id)
-    job = session.get_one(Job, turn.job_id)
+    start, row = start_of(session, turn_id), session.get_one(Turn, turn_id)
+    job = session.get_one(Job, row.job_id)
     batch = [Waiting(job, message) for message in start.messages]
-    scene = load_scene(session, bot, job, waiting.as_one(batch), sleeping=False)
-    scene.conversation = Conversation(**scene.conversation.model_dump())
-    scene.conversation.length = start.length
-    scene.surface = bot.surfaces[start.via or job.via]
-    scene.batch, scene.images = batch, start.images
-    scene.time, scene.feeling = start.time, start.feeling
-    accounts = tuple(sorted([scene.message.account, *start.accounts]))
-    scene.person = Person(accounts, frozenset(start.communities), timezone=start.timezone)
-    scene.reader = _reader(session, scene, turn, start)
-    at_the_keyboard = start.mode == "chat" and not scene.message.trigger
-    roles = scene.draft.roles | {"owners"} if at_the_keyboard else scene.draft.roles
-    blocks = _blocks(session, scene, turn, scene.message.account, accounts)
-    if scene.message.person is None:  # an event about nobody has such blocks closed
-        blocks |= {key: one for key, one in scene.draft.blocks.items() if one.spec.per_person}
-    scene.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
-    _load_conversation(session, scene, turn, start)
+    turn = load_turn(session, bot, job, waiting.as_one(batch), sleeping=False)
+    turn.conversation = Conversation(**turn.conversation.model_dump())
+    turn.conversation.length = start.length
+    turn.surface = bot.surfaces[start.via or job.via]
+    turn.batch, turn.images = batch, start.images
+    turn.time, turn.feeling = start.time, start.feeling
+    accounts = tuple(sorted([turn.message.account, *start.accounts]))
+    turn.person = Person(accounts, frozenset(start.communities), timezone=start.timezone)
+    turn.reader = _reader(session, turn, row, start)
+    at_the_keyboard = start.mode == "chat" and not turn.message.trigger
+    roles = turn.draft.roles | {"owners"} if at_the_keyboard else turn.draft.roles
+    blocks = _blocks(session, turn, row, turn.message.account, accounts)
+    if turn.message.person is None:  # an event about nobody has such blocks closed
+        blocks |= {key: one for key, one in turn.draft.blocks.items() if one.spec.per_person}
+    turn.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
+    _load_conversation(session, turn, row, start)
     if start.recall == bot.settings.recall:
-        still = {e.id: e for e in history.readable(session, scene.reader, start.recalled) if e.text}
-        scene.recalled = as_hits(session, [(still[k], 0.0) for k in start.recalled if k in still])
-    if trigger := scene.message.trigger:
-        scene.mark_read(history.readable(session, EVERYTHING, trigger.entries))
-    return scene
+        still = {e.id: e for e in history.readable(session, turn.reader, start.recalled) if e.text}
+        turn.recalled = as_hits(session, [(still[k], 0.0) for k in start.recalled if k in still])
+    if trigger := turn.message.trigger:
+        turn.mark_read(history.readable(session, EVERYTHING, trigger.entries))
+    return turn
 
 
-def _reader(session: Session, scene: Scene, turn: Turn, start: Start) -> Reader:
-    trace = session.get_one(Trace, turn.id)
+def _reader(session: Session, turn: TurnState, row: Turn, start: Start) -> Reader:
+    trace = session.get_one(Trace, row.id)
     # What other turns committed while this one was waiting for the model, it never saw.
-    began = turn.time - timedelta(seconds=sum(request["seconds"] for request in trace.requests))
-    earlier = select(Turn.id).where(Turn.id < turn.id, Turn.time <= began)
+    began = row.time - timedelta(seconds=sum(request["seconds"] for request in trace.requests))
+    earlier = select(Turn.id).where(Turn.id < row.id, Turn.time <= began)
     last_turn = session.exec(earlier.order_by(col(Turn.id).desc()).limit(1)).first() or 0
-    usual = scene.bot.reader(scene.message, scene.person)
+    usual = turn.bot.reader(turn.message, turn.person)
     return _Then(
         usual.scopes, usual.own_accounts, start.last_entry, last_turn, trace.entries, trace.lines
     )
 
 
 def _blocks(
-    session: Session, scene: Scene, turn: Turn, account: str, linked: Sequence[str]
+    session: Session, turn: TurnState, row: Turn, account: str, linked: Sequence[str]
 ) -> dict[str, Block]:
-    blocks = load_blocks(session, scene.bot.specs, scene.reader, account, linked)
+    blocks = load_blocks(session, turn.bot.specs, turn.reader, account, linked)
     # A line that has since been replaced for everyone is passed over by `load_blocks`.
-    buried = select(Line).where(scene.reader.lines(), col(Line.buried), ~col(Line.heading))
+    buried = select(Line).where(turn.reader.lines(), col(Line.buried), ~col(Line.heading))
     for line in session.exec(buried.where(col(Line.text).is_not(None))):
         if (block := blocks.get(line.label)) and block.spec.home == line.home:
             blocks[line.label] = replace(block, lines=[*block.lines, line])
-    return {label: _with_file_lines(session, block, turn) for label, block in blocks.items()}
+    return {label: _with_file_lines(session, block, row) for label, block in blocks.items()}
 
 
 def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
@@ -142,16 +142,16 @@ def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
     return replace(block, lines=lines, overflow=[]).within(spec.limit)
 
 
-def _load_conversation(session: Session, scene: Scene, turn: Turn, start: Start) -> None:
-    scene.summaries = [span for key in start.summaries if (span := session.get(Summary, key))]
-    folded = scene.summaries[0].last if scene.summaries else 0
+def _load_conversation(session: Session, turn: TurnState, row: Turn, start: Start) -> None:
+    turn.summaries = [span for key in start.summaries if (span := session.get(Summary, key))]
+    summarized = turn.summaries[0].last if turn.summaries else 0
     recent = history.between(
-        session, scene.conversation.id, scene.reader, folded, start.length, newest=MOST_RECENT
+        session, turn.conversation.id, turn.reader, summarized, start.length, newest=MOST_RECENT
     )
-    scene.recent = [entry for entry in recent if entry.turn_id != turn.id]
-    scene.referred = history.readable(session, EVERYTHING, start.referred)
+    turn.recent = [entry for entry in recent if entry.turn_id != row.id]
+    turn.referred = history.readable(session, EVERYTHING, start.referred)
     for entry in (session.get_one(Entry, key) for key in start.others):
         if entry.account:
-            linked = people.find(session, scene.bot.name, entry.account).accounts
-            human = _blocks(session, scene, turn, entry.account, linked)["human"]
-            scene.others.append((entry, human))
+            linked = people.find(session, turn.bot.name, entry.account).accounts
+            human = _blocks(session, turn, row, entry.account, linked)["human"]
+            turn.others.append((entry, human))

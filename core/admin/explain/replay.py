@@ -14,7 +14,7 @@ from denizen.core.admin.explain import diff, past, turns
 from denizen.core.admin.explain.turns import Data
 from denizen.core.agent import recording
 from denizen.core.agent import turn as replying
-from denizen.core.agent.state import Scene
+from denizen.core.agent.state import TurnState
 from denizen.core.app.runtime import ABILITIES
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.secrets import redact
@@ -51,25 +51,25 @@ async def replay(
         await bot.model.ready()
         for turn_id in turn_ids:
             try:
-                scene, before, reply = await bot.db.read(_load, bot, turn_id)
+                turn, before, reply = await bot.db.read(_load, bot, turn_id)
             except OperatorError:
                 if len(turn_ids) == 1:
                     raise
                 continue  # its trace was erased, or expired, while the others were played
             error, text = None, None
             try:
-                text = await replying.compose(scene) or None
+                text = await replying.compose(turn) or None
             except (OperatorError, Refused, TryLater) as failure:
                 error = redact(str(failure))
             version = {"bot_version": recording.version_of(file)}
-            after = [traces.as_request(answer) | version for answer in scene.answers]
+            after = [traces.as_request(answer) | version for answer in turn.answers]
             yield {
                 "turn": turn_id,
                 "message": {
-                    "id": scene.message.id,
-                    "account": scene.message.account,
-                    "person": scene.message.name,
-                    "text": scene.message.text,
+                    "id": turn.message.id,
+                    "account": turn.message.account,
+                    "person": turn.message.name,
+                    "text": turn.message.text,
                 },
                 "original": _side(before, reply),
                 "replay": _side(after, text and redact(text)) | version | {"error": error},
@@ -91,7 +91,7 @@ def _side(requests: Sequence[Data], reply: str | None) -> Data:
     }
 
 
-def _load(session: Session, bot: Bot, turn_id: int) -> tuple[Scene, list[Data], str | None]:
+def _load(session: Session, bot: Bot, turn_id: int) -> tuple[TurnState, list[Data], str | None]:
     turn = session.get(Turn, turn_id)
     if turn is None or turn.bot != bot.name:
         raise OperatorError(f"{bot.name} has no turn:{turn_id}")
@@ -101,7 +101,7 @@ def _load(session: Session, bot: Bot, turn_id: int) -> tuple[Scene, list[Data], 
     names = bot.settings.platforms if start.mode == "live" else ()
     bot.surfaces = {name: _offline(bot, name, name) for name in names}
     bot.surfaces[via] = _offline(bot, via, via.split()[0] if start.mode == "live" else "")
-    return past.scene_of(session, bot, turn_id), requests, turns.reply_of(session, turn_id)
+    return past.state_of(session, bot, turn_id), requests, turns.reply_of(session, turn_id)
 
 
 def _offline(bot: Bot, via: str, name: str) -> Surface:
@@ -137,7 +137,7 @@ class _Rehearsal:
 
     def __init__(self, db: Database) -> None:
         self._db, self.folder = db, db.folder
-        self.read, self.glance, self.jot = db.read, db.glance, self.write
+        self.read, self.read_inline, self.write_inline = db.read, db.read_inline, self.write
         self.require_space, self.is_shared = db.require_space, db.is_shared
 
     async def write(self, work: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

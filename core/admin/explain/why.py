@@ -11,7 +11,7 @@ from denizen.core.admin.explain.turns import Data
 from denizen.core.memory import archive, history, rewriting, trace_chunks, traces
 from denizen.core.store import log
 from denizen.core.store.event_tables import Event
-from denizen.core.store.log_tables import Happening, Moment
+from denizen.core.store.log_tables import LogEntry, Moment
 from denizen.core.store.tables import Entry, Job, Line, Outgoing, Summary, Trace, Turn
 from denizen.core.work import outbox
 
@@ -32,10 +32,10 @@ def why(session: Session, bot: str, reference: str) -> Data:
         post = session.exec(its.order_by(col(Outgoing.job_id).desc(), col(Outgoing.id))).first()
     requests = traces.requests_of(session, turn.id)
     moment = session.get(Moment, turn.id)
-    after = select(Happening).where(
-        Happening.turn_id == turn.id, col(Happening.kind).not_in(["turn", "collected"])
+    after = select(LogEntry).where(
+        LogEntry.turn_id == turn.id, col(LogEntry.kind).not_in(["turn", "collected"])
     )
-    effects = [_told(session, line) for line in session.exec(after.order_by(col(Happening.id)))]
+    effects = [_told(session, line) for line in session.exec(after.order_by(col(LogEntry.id)))]
     if requests is not None:
         called = (effect for effect in effects if effect["kind"] == "tool")
         for effect, call in zip(called, turns.tool_calls(requests), strict=False):
@@ -73,20 +73,18 @@ def _causes(session: Session, last: int | None) -> list[Data]:
         key = wanted.pop(0)
         if key in found:
             continue
-        line = session.get(Happening, key)
+        line = session.get(LogEntry, key)
         found[key] = _told(session, line) if line else {"id": key, "kind": "gone", "causes": []}
         wanted += found[key]["causes"]
     return [found[key] for key in sorted(found)]
 
 
-def _told(session: Session, line: Happening) -> Data:
+def _told(session: Session, line: LogEntry) -> Data:
     """A line of the log, with whatever text the rows that it names still have."""
     causes = [line.cause]
     if line.kind == "turn":
-        collected = [Happening.turn_id == line.turn_id, Happening.kind == "collected"]
-        causes += session.exec(
-            select(Happening.cause).where(*collected).order_by(col(Happening.id))
-        )
+        collected = [LogEntry.turn_id == line.turn_id, LogEntry.kind == "collected"]
+        causes += session.exec(select(LogEntry.cause).where(*collected).order_by(col(LogEntry.id)))
     return {
         "id": line.id,
         "kind": line.kind,
@@ -99,7 +97,7 @@ def _told(session: Session, line: Happening) -> Data:
     }
 
 
-def _details(session: Session, line: Happening) -> Data:
+def _details(session: Session, line: LogEntry) -> Data:
     if line.kind == "line" and (written := session.get(Line, line.row_id)):
         return {"block": written.label, "text": written.text, "audience": written.scope}
     if line.kind == "passage" and (passage := session.get(Entry, line.row_id)):
@@ -127,11 +125,11 @@ def _memories(session: Session, turn: Turn, moment: Moment | None) -> list[Data]
     )
     lines = _rows(session, Line, trace.lines)
     spans = _rows(session, Summary, start.get("summaries", []))
-    folded = max((span.last for span in spans), default=0)
+    summarized = max((span.last for span in spans), default=0)
     return [
         *(_line(session, line) for line in sorted(lines, key=_block_order) if not line.heading),
         *(_summary(session, span) for span in spans),
-        *_entries(session, turn, _rows(session, Entry, trace.entries), folded),
+        *_entries(session, turn, _rows(session, Entry, trace.entries), summarized),
     ]
 
 
@@ -163,10 +161,12 @@ def _summary(session: Session, span: Summary) -> Data:
     return {"kind": "summary", "text": span.text, "origin": "learned", "from": tellers}
 
 
-def _entries(session: Session, turn: Turn, entries: Sequence[Entry], folded: int) -> Iterator[Data]:
+def _entries(
+    session: Session, turn: Turn, entries: Sequence[Entry], summarized: int
+) -> Iterator[Data]:
     for entry in entries:
         said = entry.kind == "message"
-        recent = entry.conversation_id == turn.conversation_id and (entry.place or 0) > folded
+        recent = entry.conversation_id == turn.conversation_id and (entry.place or 0) > summarized
         sources = [] if said else _rows(session, Entry, archive.sources_of(session, [entry.id]))
         origins = {"self": "self" if said else "learned", "operator": "operator"}
         yield {

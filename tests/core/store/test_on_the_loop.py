@@ -22,7 +22,7 @@ def on_the_loop():
     return threading.current_thread() is threading.main_thread()
 
 
-async def test_a_slow_glance_goes_to_a_thread_and_stays_there(db, monkeypatch):
+async def test_a_slow_inline_read_goes_to_a_thread_and_stays_there(db, monkeypatch):
     tries = []
 
     def count(session):
@@ -30,10 +30,10 @@ async def test_a_slow_glance_goes_to_a_thread_and_stays_there(db, monkeypatch):
         return session.connection().exec_driver_sql(COUNT).scalar()
 
     monkeypatch.setattr(database, "_SLOW_SECONDS", 3600)
-    monkeypatch.setattr(database, "_GLANCE_SECONDS", 3600)
-    assert await db.glance(count) == 100_000
-    monkeypatch.setattr(database, "_GLANCE_SECONDS", 0)
-    assert [await db.glance(count) for _ in range(2)] == [100_000] * 2
+    monkeypatch.setattr(database, "_INLINE_READ_SECONDS", 3600)
+    assert await db.read_inline(count) == 100_000
+    monkeypatch.setattr(database, "_INLINE_READ_SECONDS", 0)
+    assert [await db.read_inline(count) for _ in range(2)] == [100_000] * 2
     assert tries == [True, True, False, False]
 
 
@@ -42,15 +42,17 @@ async def test_a_jot_is_all_or_nothing(db):
         state.save(session, "moss", "key", value)
         return 1 / value
 
-    assert await db.jot(save, 2) == 0.5
+    assert await db.write_inline(save, 2) == 0.5
     with pytest.raises(ZeroDivisionError):
-        await db.jot(save, 0)
+        await db.write_inline(save, 0)
     assert await db.read(state.load, "moss", "key") == 2
 
 
 async def test_a_jot_is_done_once_even_if_the_loop_is_held_up(db):
     done, tries = threading.Event(), []
-    jotting = asyncio.create_task(db.jot(lambda _: (tries.append(on_the_loop()), done.set())))
+    jotting = asyncio.create_task(
+        db.write_inline(lambda _: (tries.append(on_the_loop()), done.set()))
+    )
     await asyncio.sleep(0)
     assert done.wait(60)
     await jotting

@@ -19,14 +19,14 @@ class Busy(Ability):
 
     platform = "slack"
 
-    async def offer(self, scene):
-        def stage(session, turn):
-            here, to = (session, self.bot, scene.job), Destination(room=f"{self.platform}:news")
+    async def offer(self, turn):
+        def stage(session, row):
+            here, to = (session, self.bot, turn.job), Destination(room=f"{self.platform}:news")
             outbox.stage_action(*here, self.platform, "like", {"post": 1})
-            outbox.stage_post(*here, self.platform, {"feed": True}, "A post.", turn.id)
-            outbox.stage_to(*here, to, "A word.", turn.id)
+            outbox.stage_post(*here, self.platform, {"feed": True}, "A post.", row.id)
+            outbox.stage_to(*here, to, "A word.", row.id)
 
-        scene.on_commit.append(stage)
+        turn.on_commit.append(stage)
         return Offer()
 
 

@@ -11,7 +11,7 @@ WRITTEN = """\
 persona: |
   # Not a comment
   I am Moss.
-policies: "Sign as ${SIGNATURE}."  # from .env
+policies: "TypingIndicator as ${SIGNATURE}."  # from .env
 model:
   name: openai/one
   api_key: ${MOSS_KEY}
