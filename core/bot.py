@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from denizen.config.bot import BotSettings
 from denizen.config.loader import BotFile, Config
@@ -10,6 +10,7 @@ from denizen.config.models import ModelSettings
 from denizen.core.audience import EVERYTHING, Reader
 from denizen.core.base import secrets
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.memory.blocks import BlockSpec, block_specs
 from denizen.core.memory.people import Person
 from denizen.core.models import catalog
@@ -18,11 +19,15 @@ from denizen.core.platform.interface import Adapter, Platform
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
 
-if TYPE_CHECKING:
-    from denizen.core.agent.ability import Ability
 
-INSIDE = "events"
-"""The surface of work that comes by no platform."""
+class Extension(Protocol):
+    """What a bot needs of an ability. `core.agent.ability` has the base class, and its types."""
+
+    async def offer(self, turn: Any) -> Any: ...
+
+    async def tend(self) -> None: ...
+
+    async def close(self) -> None: ...
 
 
 class Watcher(Protocol):
@@ -36,7 +41,7 @@ class Watcher(Protocol):
 
 @dataclass
 class Surface:
-    via: str
+    via: Via
     """Names the surface on its jobs, so that no other process takes them."""
     platform: Platform
     mode: Literal["live", "simulated", "chat", "replay"] = "live"
@@ -62,10 +67,10 @@ class Bot:
         self.config = config
         self.index = index
         self.db: Database = index.db
-        self.surfaces: dict[str, Surface] = {}
+        self.surfaces: dict[Via, Surface] = {}
         self.peers = peers
         """Every bot that this process has open, by name."""
-        self.abilities: list[Ability] = []
+        self.abilities: list[Extension] = []
         self.wake: Callable[[], None] = lambda: None
         """Has the worker look for new jobs at once."""
         self.load(file)
@@ -83,8 +88,8 @@ class Bot:
         )
 
     @property
-    def platforms(self) -> dict[str, Surface]:
-        return {via: one for via, one in self.surfaces.items() if via.split()[0] != INSIDE}
+    def platforms(self) -> dict[Via, Surface]:
+        return {via: one for via, one in self.surfaces.items() if not via.is_internal}
 
     @property
     def model(self) -> Model:
@@ -109,12 +114,11 @@ class Bot:
             return EVERYTHING
         return Reader.of(message, person.accounts, person.communities, self.settings.staff_rooms)
 
-    def via(self, platform: str, came_by: str) -> str:
+    def via(self, platform: str, came_by: Via) -> Via:
         """The surface for a platform's posts. What a `simulate` or `chat` began stays there."""
         if came_by in self.surfaces and self.surfaces[came_by].mode != "live":
             return came_by
-        # A dry run's surface is the platform's name, a space and a remark.
-        return next((via for via in self.surfaces if via.split()[0] == platform), platform)
+        return next((via for via in self.surfaces if via.source == platform), Via(platform))
 
     def is_owner(self, account: str) -> bool:
         return account in self.settings.owners

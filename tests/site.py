@@ -17,6 +17,7 @@ from denizen.adapters.terminal.surface import Printer, Terminal
 from denizen.config.loader import load_config
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.bot import Surface
 from denizen.core.models.library import load_litellm
 from denizen.core.store.database import Database
@@ -128,7 +129,7 @@ class Talk:
 
     def __init__(self, runtime, bot, mode):
         self.runtime, self.bot, self.posts = runtime, bot, []
-        self.surface = Surface("slack", Terminal(), mode, Printer(self.posts.append))
+        self.surface = Surface(Via("slack"), Terminal(), mode, Printer(self.posts.append))
 
     @classmethod
     async def to(cls, runtime, name, mode):

@@ -9,6 +9,7 @@ from denizen.core.agent.commit import record_reply, record_said
 from denizen.core.agent.markup import block_element, element, entry_element, escape, one_line
 from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.base.message import Message, storable
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot
 from denizen.core.memory import history, people
 from denizen.core.memory.conversations import conversation_for
@@ -25,14 +26,14 @@ _OPENING = (
 )
 
 
-async def recall(bot: Bot, via: str, message: Message) -> tuple[TurnState | None, str]:
+async def recall(bot: Bot, via: Via, message: Message) -> tuple[TurnState | None, str]:
     """What this room may know, as text for a prompt; nothing for someone who is blocked."""
     if not guards.is_heard(bot, message):
         return None, ""
     text = message.text[: bot.settings.limits.message_characters]
     turn = await bot.db.write(_load, bot, via, message.model_copy(update={"text": text}))
     if bot.settings.recall and text.strip():
-        asker, skip = turn.person.accounts, frozenset(turn.read)
+        asker, skip = turn.person.accounts, frozenset(turn.progress.read)
         query = Query(text, bot.settings.recall, asker=asker, asked=turn.time, skip=skip)
         hits = await search(bot.index, bot.name, turn.reader, query)
         turn.mark_read([hit.entry for hit in hits])
@@ -43,7 +44,7 @@ async def recall(bot: Bot, via: str, message: Message) -> tuple[TurnState | None
         for label, block in turn.draft.blocks.items()
         if block.lines and label not in _CHARACTER
     ]
-    for entry in sorted(turn.read.values(), key=lambda entry: entry.id):
+    for entry in sorted(turn.progress.read.values(), key=lambda entry: entry.id):
         parts.append(entry_element(entry, tokens.clip(escape(entry.text or ""), _ENTRY_TOKENS)))
     return turn, f"{_OPENING}\n{element('memory', chr(10).join(parts))}" if parts else ""
 
@@ -55,7 +56,7 @@ async def record(turn: TurnState, reply: str) -> None:
     turn.bot.wake()
 
 
-def _load(session: Session, bot: Bot, via: str, message: Message) -> TurnState:
+def _load(session: Session, bot: Bot, via: Via, message: Message) -> TurnState:
     people.meet(session, bot.name, message)
     single = bot.settings.thread == "single"
     conversation = conversation_for(session, bot.name, message, single=single)

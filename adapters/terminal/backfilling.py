@@ -13,6 +13,7 @@ from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.message import Message
 from denizen.core.base.progress import stderr
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.platform.interface import Platform, installed_platforms
 from denizen.core.search.dates import range_bound
@@ -40,7 +41,7 @@ async def backfill(bot: Bot, since: str | None) -> None:
 async def load_past(bot: Bot, name: str, platform: Platform, since: datetime | None) -> None:
     """It logs in but never listens, so it takes no event from a bot that is running."""
     secrets.register(platform)
-    adapter = platform.adapter(Connection(bot, name, Surface(name, platform), now()))
+    adapter = platform.adapter(Connection(bot, name, Surface(Via(name), platform), now()))
     try:
         await adapter.connect()
         read, new = await _store(bot, name, adapter.past(since))

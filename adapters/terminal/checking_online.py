@@ -11,6 +11,7 @@ from denizen.core.app.connection import Connection
 from denizen.core.app.runtime import Runtime
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.models.client import Model, Request
 from denizen.core.platform.interface import Platform, installed_platforms
@@ -62,7 +63,7 @@ async def _ask(settings: SingleModel) -> str:
 
 async def _log_in(bot: Bot, name: str, platform: Platform) -> str:
     secrets.register(platform)
-    host = Connection(bot, name, Surface(name, platform), now())
+    host = Connection(bot, name, Surface(Via(name), platform), now())
     adapter = platform.adapter(host)
     try:
         async with asyncio.timeout(_LOGIN_SECONDS):

@@ -17,6 +17,7 @@ from denizen.config.places import Destination
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import Gone, Refused
 from denizen.core.base.message import Attachment
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface, Watcher
 from denizen.core.memory import scrubbing
 from denizen.core.platform.interface import Action, Adapter, Host, Place, Platform, Post, Receipt
@@ -86,7 +87,7 @@ async def attended(
 ) -> AsyncIterator[Surface]:
     """Two commands at once get two surfaces; a later one takes over what the first left undone."""
     with runtime.slot(mode) as slot:
-        surface = Surface(slot, Terminal(), mode, Printer(show), watcher)
+        surface = Surface(Via(slot), Terminal(), mode, Printer(show), watcher)
         await runtime.attach(bot, surface, slot)
         for other in await open_downstream(runtime, bot):
             await runtime.attach(other, replace(surface, watcher=None))

@@ -20,6 +20,7 @@ from denizen.config.loader import load_config
 from denizen.core.app.runtime import HANDLERS, Runtime
 from denizen.core.app.service import warm
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.store import queue
 from denizen.core.store.tables import Job
@@ -33,7 +34,7 @@ class Timed:
 
     def __init__(self, runtime: Runtime, bot: Bot) -> None:
         self.runtime, self.bot, self.posts = runtime, bot, 0
-        self.surface = Surface("bluesky", Terminal(), "live", Printer(self._count))
+        self.surface = Surface(Via("bluesky"), Terminal(), "live", Printer(self._count))
         self._answered: dict[str, asyncio.Future[float]] = {}
         runtime.worker.attempts.handlers = {**HANDLERS, "reply": self._reply}
 

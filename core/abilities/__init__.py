@@ -1,1 +1,1 @@
-"""What a bot can do besides remember. Each is an `Ability`, listed in `core.runtime`."""
+"""What a bot can do besides remember. Each is an `Ability`, listed in `registry`."""

@@ -17,7 +17,7 @@ from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.audience import EVERYTHING, Reader, may_leave_its_room, staff_reads
 from denizen.core.base.errors import ToolError
-from denizen.core.bot import INSIDE
+from denizen.core.base.via import INTERNAL
 from denizen.core.memory import archive
 from denizen.core.memory.archive import Passage
 from denizen.core.search.words import topic_terms
@@ -77,10 +77,15 @@ class _Report:
             raise ToolError("the team was not alerted: it has had too many alerts this hour.")
         self.made = True
         if same:
-            turn.on_commit.append(lambda db, _: _note_report(db.get_one(Entry, same.id), turn))
+            turn.progress.on_commit.append(
+                lambda db, _: _note_report(db.get_one(Entry, same.id), turn)
+            )
             return "The team knows of this already."
-        turn.conditions += [partial(_has_not_narrowed, turn), partial(self._is_new, turn, summary)]
-        turn.on_commit.append(partial(self._alert, turn, summary))
+        turn.progress.conditions += [
+            partial(_has_not_narrowed, turn),
+            partial(self._is_new, turn, summary),
+        ]
+        turn.progress.on_commit.append(partial(self._alert, turn, summary))
         return "The team will be alerted, with a link to this message."
 
     def _is_flood(self, session: Session, turn: TurnState) -> bool:
@@ -127,7 +132,7 @@ def _open(
 
 def _is_real(turn: TurnState) -> bool:
     """The team never hears of what a dry run or a simulation alerts."""
-    return via_after(turn.bot, turn.job.via) == INSIDE
+    return via_after(turn.bot, turn.job.via) == INTERNAL
 
 
 def _last_hour(session: Session, turn: TurnState) -> list[float]:

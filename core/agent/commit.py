@@ -24,8 +24,8 @@ _SUMMARIZED = col(Entry.place) <= given("through")
 
 def is_light(turn: TurnState, reply: str) -> bool:
     """Whether its commit is sure to be short. Finding whose words it repeats may not be."""
-    does_more = turn.summaries or turn.draft.edits or turn.draft.passages or turn.on_commit
-    texts = [turn.message.text, reply, *(entry.text or "" for entry in turn.read.values())]
+    does_more = turn.summaries or turn.draft.edits or turn.draft.passages or turn.progress.on_commit
+    texts = [turn.message.text, reply, *(entry.text or "" for entry in turn.progress.read.values())]
     return not does_more and sum(map(len, texts)) < _LIGHT_CHARACTERS
 
 
@@ -40,7 +40,7 @@ def may_commit(session: Session, turn: TurnState) -> bool:
     return (
         same_person
         and all(queue.is_unchanged(session, job) for job in jobs)
-        and all(holds(session) for holds in turn.conditions)
+        and all(holds(session) for holds in turn.progress.conditions)
         and not turn.is_stale(session)
     )
 
@@ -107,7 +107,7 @@ def _lenders(
     session: Session, turn: TurnState, text: str, repeats: Callable[[str, str], bool]
 ) -> set[int]:
     """The messages behind whatever a text repeats from elsewhere in its prompt."""
-    read = list(turn.read.values())
+    read = list(turn.progress.read.values())
     if turn.summaries:  # a summary names no sources, so the messages under it are searched
         summarized = Filter(_SUMMARIZED, through=max(summary.last for summary in turn.summaries))
         words = Words(turn.bot.name, text, conversation_id=turn.conversation.id)

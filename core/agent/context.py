@@ -109,7 +109,7 @@ def fit_blocks(turn: TurnState, budget: int) -> None:
     while characters and learned() > budget:
         characters = int(characters * 0.8)
         blocks.update({label: trimmed(block, characters) for label, block in blocks.items()})
-        turn.others = [(entry, trimmed(block, characters // 2)) for entry, block in turn.others]
+        turn.others[:] = [(entry, trimmed(block, characters // 2)) for entry, block in turn.others]
 
 
 def render_blocks(turn: TurnState, editable: bool) -> tuple[list[str], list[str]]:

@@ -65,7 +65,7 @@ async def _ask(turn: TurnState, model: Model, request: Request, names: set[str])
     async with budget.spending(turn.bot, turn.job, model, request) as paid:
         answer = await model.ask(request, on_text)
         await paid(answer)
-    turn.answers.append(answer)
+    turn.progress.answers.append(answer)
     # The loop mends the calls, and the trace keeps them as they came.
     return deepcopy(answer.message)
 

@@ -10,6 +10,7 @@ from sqlmodel import Session, func, select
 from denizen.config.loader import BotFile
 from denizen.core.agent.state import TurnState
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.memory import traces
 from denizen.core.memory.emotion import Feeling
 from denizen.core.store import log
@@ -31,7 +32,7 @@ class Start(BaseModel):
     last_entry: int
     mood: tuple[str, float]
     mode: str
-    via: str | None = None
+    via: Via | None = None
     """The surface, if it is not the job's: a schedule writes for its destination."""
     accounts: list[str] = []
     """The speaker's other accounts."""
@@ -61,7 +62,7 @@ def record(session: Session, turn: TurnState, row: Turn) -> None:
     log.begin_turn(session, row)
     for waiting in turn.batch[1:]:
         log.append(session, row.bot, "collected", cause=log.of_job(session, waiting.job.id))
-    for answer in turn.answers:
+    for answer in turn.progress.answers:
         offered = {tool["function"]["name"] for tool in answer.sent.get("tools", [])}
         for call in answer.message.get("tool_calls", []):
             # A name that the model made up could be anyone's words.
@@ -71,7 +72,9 @@ def record(session: Session, turn: TurnState, row: Turn) -> None:
         lines = [line.id for line in turn.lines]
         start = None if row.kind in BACKGROUND else _start_of(session, turn)
         version = version_of(turn.bot.file)
-        traces.record(session, row, turn.answers, list(turn.read), lines, version, start)
+        traces.record(
+            session, row, turn.progress.answers, list(turn.progress.read), lines, version, start
+        )
 
 
 def _start_of(session: Session, turn: TurnState) -> object:
@@ -91,6 +94,6 @@ def _start_of(session: Session, turn: TurnState) -> object:
         others=[entry.id for entry, _ in turn.others],
         images=turn.images,
         recall=turn.bot.settings.recall,
-        recalled=[hit.entry.id for hit in turn.recalled or ()],
+        recalled=[hit.entry.id for hit in turn.progress.recalled or ()],
     )
     return start.model_dump(mode="json", exclude_defaults=True)

@@ -79,7 +79,7 @@ def _load(session: Session, bot: Bot, job: Job, budget: int) -> tuple[list[TurnS
             "text": "",
         }
         turn = load_turn(session, bot, job, Message.model_validate(room | said), sleeping=True)
-        turn.recent = [entry for entry in span if entry.account == account]
+        turn = replace(turn, recent=[entry for entry in span if entry.account == account])
         turn.mark_read(turn.recent)
         if turn.person.remember:
             turns.append(turn)

@@ -1,4 +1,4 @@
-"""All that one turn may know, read under the audience rule, and a record of what it used."""
+"""Load what a turn is given, under the audience rule, and keep track of what it does."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -36,7 +36,26 @@ _ZONE = re.compile(r"\b[A-Z][a-z]+/[A-Z][\w/+-]+")
 
 
 @dataclass
+class Progress:
+    """What a turn has done so far, besides its memory edits."""
+
+    read: dict[int, Entry] = field(default_factory=dict)
+    """Every entry that went into a prompt."""
+    recalled: list[Hit] | None = None
+    """A replay is given what its turn recalled, because the ranking moves as the memory grows."""
+    summarize_through: int | None = None
+    """The place up to which history should now be summarized, if it is near its limit."""
+    answers: list[Answer] = field(default_factory=list)
+    on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
+    """What tools have put off until the turn's own transaction, so that it happens once."""
+    conditions: list[Callable[[Session], bool]] = field(default_factory=list)
+    """What tools relied on. If one no longer holds at the commit, the turn runs again."""
+
+
+@dataclass(frozen=True)
 class TurnState:
+    """What a turn was given. All that it changes as it runs is in `draft` and `progress`."""
+
     bot: Bot
     surface: Surface | None
     job: Job
@@ -56,17 +75,7 @@ class TurnState:
     referred: list[Entry] = field(default_factory=list)
     others: list[tuple[Entry, Block]] = field(default_factory=list)
     """The human blocks of the last few other speakers, each with their last message."""
-    recalled: list[Hit] | None = None
-    """A replay is given what its turn recalled, because the ranking moves as the memory grows."""
-    read: dict[int, Entry] = field(default_factory=dict)
-    """Every entry that went into a prompt."""
-    summarize_through: int | None = None
-    """The place up to which history should now be summarized, if it is near its limit."""
-    answers: list[Answer] = field(default_factory=list)
-    on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
-    """What tools have put off until the turn's own transaction, so that it happens once."""
-    conditions: list[Callable[[Session], bool]] = field(default_factory=list)
-    """What tools relied on. If one no longer holds at the commit, the turn runs again."""
+    progress: Progress = field(default_factory=Progress)
 
     @property
     def lines(self) -> list[Line]:
@@ -85,12 +94,12 @@ class TurnState:
         return UTC
 
     def mark_read(self, entries: list[Entry]) -> None:
-        self.read.update((entry.id, entry) for entry in entries)
+        self.progress.read.update((entry.id, entry) for entry in entries)
 
     def is_stale(self, session: Session) -> bool:
         """Whether text that this turn read was erased or edited since: it must run again."""
         checks: list[tuple[Any, Iterable[Entry | Line | Summary]]] = [
-            (Entry, self.read.values()),
+            (Entry, self.progress.read.values()),
             (Line, self.lines),
             (Summary, self.summaries),
         ]
@@ -123,26 +132,34 @@ def load_turn(
     return TurnState(bot, surface, job, message, conversation, person, reader, time, feeling, draft)
 
 
-def load_conversation(session: Session, turn: TurnState) -> None:
+def with_conversation(session: Session, turn: TurnState) -> TurnState:
     """Add the summary, the messages since, and what is known of the others who wrote them."""
     bot, message = turn.bot, turn.message
-    turn.summaries = summaries.newest(session, turn.conversation.id)
-    summarized = turn.summaries[0].last if turn.summaries else 0
-    recent = history.between(
+    spans = summaries.newest(session, turn.conversation.id)
+    summarized = spans[0].last if spans else 0
+    since = history.between(
         session, turn.conversation.id, turn.reader, summarized, newest=MOST_RECENT
     )
     new = {message.id, *(waiting.message.id for waiting in turn.batch)}
-    turn.recent = [e for e in recent if e.platform != message.platform or e.ref not in new]
-    referred = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
-    turn.referred = history.readable(session, turn.reader, [e.id for e in referred if e])
-    human = [spec for spec in bot.specs if spec.label == "human"]
-    seen = set(turn.person.accounts)
-    for entry in reversed(turn.recent):
+    recent = [e for e in since if e.platform != message.platform or e.ref not in new]
+    quoted = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
+    referred = history.readable(session, turn.reader, [entry.id for entry in quoted if entry])
+    others = _other_speakers(session, turn, recent)
+    return replace(turn, summaries=spans, recent=recent, referred=referred, others=others)
+
+
+def _other_speakers(
+    session: Session, turn: TurnState, recent: list[Entry]
+) -> list[tuple[Entry, Block]]:
+    human = [spec for spec in turn.bot.specs if spec.label == "human"]
+    seen, others = set(turn.person.accounts), []
+    for entry in reversed(recent):
         if entry.author in ("self", "event") or entry.account is None or entry.account in seen:
             continue
-        accounts = people.find(session, bot.name, entry.account).accounts
+        accounts = people.find(session, turn.bot.name, entry.account).accounts
         block = load_blocks(session, human, turn.reader, entry.account, accounts)["human"]
-        turn.others.append((entry, block))
+        others.append((entry, block))
         seen.update(accounts)
-        if len(turn.others) == OTHERS_SHOWN:
+        if len(others) == OTHERS_SHOWN:
             break
+    return others

@@ -19,7 +19,7 @@ from denizen.core.agent.commit import (
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
 from denizen.core.agent.prompt import Prompt, chat
-from denizen.core.agent.state import TurnState, load_conversation, load_turn
+from denizen.core.agent.state import TurnState, load_turn, with_conversation
 from denizen.core.agent.tools import Tool
 from denizen.core.base.errors import Refused, ToolError
 from denizen.core.base.message import Message
@@ -70,7 +70,7 @@ async def compose(turn: TurnState) -> str:
         try:
             text = offer.review(text) if offer.review else text
         except ToolError as error:
-            said = output.without_reasoning(turn.answers[-1].message.get("content") or "")
+            said = output.without_reasoning(turn.progress.answers[-1].message.get("content") or "")
             said = tokens.clip(said, turn.bot.model.window // 10) or "…"
             prompt.steps.append([chat("assistant", said), chat("user", f"Error: {error}")])
         else:
@@ -103,9 +103,7 @@ def _typing_indicator(bot: Bot, job: Job, message: Message) -> AbstractAsyncCont
 
 def load(session: Session, bot: Bot, batch: list[Waiting], images: list[str]) -> TurnState:
     turn = load_turn(session, bot, batch[0].job, waiting.as_one(batch), sleeping=False)
-    turn.batch, turn.images = batch, images
-    load_conversation(session, turn)
-    return turn
+    return with_conversation(session, replace(turn, batch=batch, images=images))
 
 
 async def _offer(turn: TurnState) -> Offer:
@@ -124,7 +122,7 @@ async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
     if turn.bot.model.is_small and not (offer.review or turn.message.trigger):
         return plain_context.plain_prompt(turn, await _recall(turn))
     layout = context.lay_out(turn, offer)
-    turn.summarize_through = layout.summarize_through
+    turn.progress.summarize_through = layout.summarize_through
     return context.with_recalled(turn, layout, await _recall(turn))
 
 
@@ -132,11 +130,11 @@ async def _recall(turn: TurnState) -> list[Hit]:
     limit, text = turn.bot.settings.recall, turn.message.text[:_LONGEST_QUERY]
     if not limit or not text.strip():
         return []
-    asker, shown = turn.person.accounts, frozenset(turn.read)
-    if turn.recalled is None:
+    asker, shown = turn.person.accounts, frozenset(turn.progress.read)
+    if turn.progress.recalled is None:
         query = Query(text, limit, asker=asker, asked=turn.time, skip=shown, quick=True)
-        turn.recalled = await search(turn.bot.index, turn.bot.name, turn.reader, query)
-    return [hit for hit in turn.recalled if hit.entry.id not in shown]
+        turn.progress.recalled = await search(turn.bot.index, turn.bot.name, turn.reader, query)
+    return [hit for hit in turn.progress.recalled if hit.entry.id not in shown]
 
 
 def commit(session: Session, turn: TurnState, text: str) -> None:
@@ -153,8 +151,8 @@ def commit(session: Session, turn: TurnState, text: str) -> None:
         turn.draft.save(session, author_of(session, turn, row, said), turn.time)
         if text:
             record_reply(session, turn, row, text)
-        background.schedule(session, turn, conversation, turn.summarize_through)
-    for effect in turn.on_commit:
+        background.schedule(session, turn, conversation, turn.progress.summarize_through)
+    for effect in turn.progress.on_commit:
         effect(session, row)
     if text and not turn.message.trigger:  # last, since a turn is known by its last post
         outbox.stage_reply(session, turn.bot, turn.job, turn.message, text, row.id)

@@ -18,7 +18,8 @@ from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.base.message import Message
 from denizen.core.base.secrets import redact
-from denizen.core.bot import INSIDE, Bot, Surface, Watcher
+from denizen.core.base.via import INTERNAL, Via
+from denizen.core.bot import Bot, Surface, Watcher
 from denizen.core.memory import history
 from denizen.core.platform.dry_run import DryRun
 from denizen.core.platform.interface import Adapter, Host, Platform, Post, Receipt
@@ -108,14 +109,14 @@ class Direct(Surface):
     def __init__(self, name: str, *, dry_run: bool = False) -> None:
         self._answers = self.adapter = _Answers(dry_run)
         self._speaking: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
-        self.via = f"{INSIDE} by {name}{' (dry run)' if dry_run else ''}"
+        self.via = Via.of(INTERNAL, caller=name, dry_run=dry_run)
         self.platform = DryRun(platform=_Program()) if dry_run else _Program()
         self.leads = lambda: True
-        self._back_by: dict[str, str] = {}
+        self._back_by: dict[str, Via] = {}
 
     def way_back(self, slot: str) -> Surface:
         """Where several processes share this surface, the one by which only this one answers."""
-        self._back_by = {outbox.BACK_BY: self.via + outbox.AT + slot}
+        self._back_by = {outbox.BACK_BY: self.via.at(slot)}
         return Surface(self._back_by[outbox.BACK_BY], self.platform, adapter=self.adapter)
 
     @property

@@ -11,18 +11,11 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from sqlmodel import Session
 
 from denizen.config.loader import Config
-from denizen.core.abilities.alerts import Alerts
 from denizen.core.abilities.events import handling, reminders, schedules, wiring
-from denizen.core.abilities.events.ability import Events
-from denizen.core.abilities.events.reminder_tools import Reminders
-from denizen.core.abilities.events.team import Team
-from denizen.core.abilities.files.ability import Files
-from denizen.core.abilities.files.skills import Skills
-from denizen.core.abilities.tools.toolbox import Toolbox
+from denizen.core.abilities.registry import install_abilities
 from denizen.core.admin.commands.dispatch import control
 from denizen.core.admin.explain import retention
 from denizen.core.admin.transfer.whole_store import require_moved
-from denizen.core.agent.ability import Ability
 from denizen.core.agent.listening import listen
 from denizen.core.agent.sleep import sleep
 from denizen.core.agent.summarize import summarize
@@ -57,7 +50,6 @@ HANDLERS: dict[str, Handler] = {
     "action": sending.act,
     "delete": sending.delete,
 }
-ABILITIES: list[type[Ability]] = [Alerts, Events, Reminders, Team, Files, Skills, Toolbox]
 _TICK_SECONDS = 2
 _MOST_SLOTS = 1000
 
@@ -100,7 +92,7 @@ class Runtime:
                 bot.load(file)
             else:
                 bot = Bot(file, self.config, self.index, self.bots)
-                bot.abilities = [ability(bot) for ability in ABILITIES]
+                install_abilities(bot)
                 bot.wake = self.worker.wake
             await self.db.write(_sync_file, bot)
             self.bots[name] = bot

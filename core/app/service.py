@@ -18,6 +18,7 @@ from denizen.core.app.direct import Direct
 from denizen.core.app.runtime import Runtime
 from denizen.core.base import secrets
 from denizen.core.base.errors import AlreadyReported, OperatorError
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.models import catalog
 from denizen.core.models.library import load_litellm
@@ -236,9 +237,9 @@ class Service:
 
     async def _connect(self, bot: Bot, name: str, platform: Platform) -> None:
         secrets.register(platform)
-        surface = Surface(name, platform)
+        surface = Surface(Via(name), platform)
         if self.dry_run:  # under another name, so that real work that waits is left waiting
-            surface = Surface(f"{name} (dry run)", DryRun(platform=platform))
+            surface = Surface(Via.of(name, dry_run=True), DryRun(platform=platform))
         if current := self.connections.get((bot.name, name)):
             if current[0].surface.platform == surface.platform and not current[0].needs_operator:
                 return

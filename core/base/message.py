@@ -104,6 +104,8 @@ class Message(BaseModel):
     """The server or workspace. None for a room that outsiders can read."""
     room: Text | None = None
     """The place that has one set of readers: a channel, a private thread, a DM."""
+    room_name: Text | None = None
+    """What people call the room, such as `help`."""
     thread: Text | None = None
     """A conversation inside the room that has the room's readers."""
     audience: Audience = "private"
@@ -125,6 +127,8 @@ class Message(BaseModel):
     """Set by the core, with the author `event`. `user` is then the person that it is about."""
     refers_to: tuple[Text, ...] = ()
     """Ids of the messages that this one replies to or quotes."""
+    mentions: tuple[Text, ...] = ()
+    """The `user` ids of the people whom the text mentions."""
     member_of: tuple[Text, ...] | None = None
     """Every community that the author is in now, if known. It replaces the last list."""
     timezone: Text | None = None

@@ -2,7 +2,6 @@
 
 import re
 import uuid
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -24,9 +23,6 @@ _FILLER = re.compile(
 _SIGNS = re.compile(r"[+#%$€£¥<>=]|(?<=\w)-(?!\w)|(?<!\w)-(?=\d)")
 _NEARLY_ALL = 0.75
 _LONGEST_TAG = 200
-_TAGS = Prepared(
-    select(Tag.entry_id, Tag.tag).where(one_of(Tag.entry_id, given("ids"))).order_by(Tag.tag)
-)
 _SOURCES = Prepared(select(Source.message_id).where(one_of(Source.passage_id, given("ids"))))
 
 
@@ -77,13 +73,6 @@ def set_text(session: Session, entry: Entry, text: str) -> None:
     fulltext.remove(session, [entry.id])
     fulltext.add(session, [entry])
     vectors.invalidate(session, entry)
-
-
-def tags_of(session: Session, entry_ids: Sequence[int]) -> dict[int, list[str]]:
-    tags: dict[int, list[str]] = defaultdict(list)
-    for entry_id, tag in _TAGS.all(session, ids=entry_ids) if entry_ids else []:
-        tags[entry_id].append(tag)
-    return tags
 
 
 def sources_of(session: Session, passage_ids: Sequence[int]) -> list[int]:

@@ -9,11 +9,11 @@ from sqlmodel import Session, col, exists, func, or_, select
 
 from denizen.core.audience import Reader
 from denizen.core.base.errors import TryLater
-from denizen.core.memory.archive import tags_of
 from denizen.core.search import fulltext, meaning, ranking, speakers
 from denizen.core.search.index import VectorIndex
 from denizen.core.search.pool import Pool
 from denizen.core.search.speakers import Speakers
+from denizen.core.search.tags import tags_of
 from denizen.core.search.vectors import Vectors
 from denizen.core.store.prepared import Filter, Rows, given
 from denizen.core.store.sql import one_of

@@ -5,7 +5,8 @@ from datetime import datetime
 from sqlalchemy import Index, UniqueConstraint
 from sqlmodel import Field
 
-from denizen.core.store.tables import Row
+from denizen.core.base.via import Via
+from denizen.core.store.tables import Row, ViaColumn
 
 
 class Event(Row, table=True):
@@ -23,7 +24,7 @@ class Event(Row, table=True):
     name: str = ""
     """The event's type, or the schedule's name."""
     sender: str = ""
-    via: str
+    via: Via = Field(sa_type=ViaColumn)
     """As on a job, so that what a simulation began stays in it."""
     entry_id: int | None = Field(default=None, foreign_key="entry.id", index=True)
     job_id: int | None = Field(default=None, foreign_key="job.id", index=True)
@@ -46,7 +47,7 @@ class Reminder(Row, table=True):
 
     __table_args__ = (Index("ix_reminder_due", "bot", "due"), {"sqlite_autoincrement": True})
     bot: str
-    via: str
+    via: Via = Field(sa_type=ViaColumn)
     entry_id: int = Field(foreign_key="entry.id")
     due: datetime
     depth: int

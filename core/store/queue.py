@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, exists, func, or_, select, update
 
+from denizen.core.base.via import ANY_SURFACE, Via
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Filter, Prepared, Rows, given
 from denizen.core.store.tables import Conversation, Job, Outgoing, State, now
 
-ANY_SURFACE = "*"
 PAUSED = "paused"
 EVENT, ASK = "event", "ask"
 """Turns that nobody typed for. Another turn is waiting for an `ask`."""
@@ -24,7 +24,7 @@ class Head(NamedTuple):
     id: int
     bot: str
     kind: str
-    via: str
+    via: Via
     lane: str
     room: str
     due: datetime
@@ -62,7 +62,7 @@ def add(session: Session, job: Job) -> Job:
     return job
 
 
-def recurring(kind: str, bot: str, conversation_id: int, via: str = ANY_SURFACE) -> Job:
+def recurring(kind: str, bot: str, conversation_id: int, via: Via = ANY_SURFACE) -> Job:
     """Background work, of which a conversation has one job of each kind."""
     key = f"{kind}:{conversation_id}"
     return Job(bot=bot, kind=kind, key=key, lane=key, via=via, conversation_id=conversation_id)
@@ -118,7 +118,7 @@ def release(job: Job) -> None:
     job.state, job.due, job.attempts, job.failures, job.reason = "waiting", now(), 0, 0, None
 
 
-def end_backoffs(session: Session, bot: str, via: str) -> None:
+def end_backoffs(session: Session, bot: str, via: Via) -> None:
     """A new start may be the fix, so what was failing is tried at once."""
     for job in unfinished(session, bot):
         if job.state == "waiting" and job.attempts and job.via == via and job.kind not in OUTGOING:

@@ -8,9 +8,21 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
-from sqlalchemy import JSON, BigInteger, Column, Index, Integer, UniqueConstraint, text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Column,
+    Dialect,
+    Index,
+    Integer,
+    TypeDecorator,
+    UniqueConstraint,
+    text,
+)
 from sqlalchemy.orm import registry
-from sqlmodel import Field, SQLModel
+from sqlmodel import AutoString, Field, SQLModel
+
+from denizen.core.base.via import Via
 
 
 def now() -> datetime:
@@ -42,6 +54,14 @@ def _defaults(table: type[Table]) -> tuple[dict[str, Any], dict[str, Any]]:
     optional = {name: one for name, one in table.model_fields.items() if not one.is_required()}
     factories = {name: one.default_factory for name, one in optional.items() if one.default_factory}
     return {name: one.default for name, one in optional.items()}, factories
+
+
+class ViaColumn(TypeDecorator[Via]):
+    impl = AutoString
+    cache_ok = True
+
+    def process_result_value(self, value: str | None, dialect: Dialect) -> Via | None:
+        return None if value is None else Via(value)
 
 
 class Row(Table):
@@ -212,7 +232,7 @@ class Job(Row, table=True):
     kind: str
     key: str
     lane: str
-    via: str
+    via: Via = Field(sa_type=ViaColumn)
     """The surface that it came in by, so that only a process which has that surface takes it."""
     state: str = "waiting"
     """`waiting`, `held`, `parked` or `done`."""

@@ -4,6 +4,7 @@ from sqlmodel import Session, col, or_, select
 
 from denizen.core.audience import audience_of
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot
 from denizen.core.memory import archive, erasure, history, people
 from denizen.core.memory.conversations import conversation_for
@@ -17,7 +18,7 @@ def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
     return f"{'message' if addressed else 'context'}:{platform}:{message_id}"
 
 
-async def receive(bot: Bot, via: str, message: Message) -> Job | None:
+async def receive(bot: Bot, via: Via, message: Message) -> Job | None:
     bot.db.require_space()
     job = await bot.db.write_inline(accept, bot, via, message)
     answerable = job and (job.kind, job.state) == ("reply", "waiting")
@@ -27,7 +28,7 @@ async def receive(bot: Bot, via: str, message: Message) -> Job | None:
     return job
 
 
-def accept(session: Session, bot: Bot, via: str, message: Message) -> Job | None:
+def accept(session: Session, bot: Bot, via: Via, message: Message) -> Job | None:
     """None if the message was seen before, or comes from someone who is not heard."""
     addressed = message.addressed and message.author != "self"
     stored = history.find(session, bot.name, message.platform, message.id)

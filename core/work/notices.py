@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from sqlmodel import Session
 
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot
 from denizen.core.store import backup, state
 from denizen.core.store.tables import Job, now
@@ -26,7 +27,7 @@ def tell(session: Session, bot: Bot, job: Job, message: Message, topic: str, tex
         outbox.stage(session, bot, Address.of(job, message), text)
 
 
-def may_be_answered(session: Session, bot: Bot, via: str, message: Message) -> bool:
+def may_be_answered(session: Session, bot: Bot, via: Via, message: Message) -> bool:
     """Whether it was really sent, and before a restore."""
     live = via in bot.surfaces and bot.surfaces[via].mode == "live"
     return live and backup.may_be_answered(session, message.time)

@@ -13,6 +13,7 @@ from denizen.config.places import Destination
 from denizen.core.base.errors import TryLater
 from denizen.core.base.message import Message
 from denizen.core.base.secrets import redact
+from denizen.core.base.via import AT, Via
 from denizen.core.bot import Bot
 from denizen.core.platform.interface import Receipt
 from denizen.core.platform.splitting import split_reply
@@ -23,8 +24,8 @@ from denizen.core.store.tables import Job, Outgoing
 RETRACTED = "retracted"
 ASIDE = ":aside"
 """At the end of a post's key, which outlasts its payload: its turn stands if it is withdrawn."""
-BACK_BY, AT = "denizen:back-by", " at "
-"""A route may name its surface `AT` the one process in which a caller waits for the answer."""
+BACK_BY = "denizen:back-by"
+"""A route's key for the surface of the one process in which a caller waits for the answer."""
 _PARTS = Rows(Outgoing, Outgoing.job_id == given("job"), order=Outgoing.id)
 _LONGEST_REPLY = 100_000
 
@@ -33,7 +34,7 @@ _LONGEST_REPLY = 100_000
 class Address:
     """Where a post goes."""
 
-    via: str
+    via: Via
     platform: str
     route: dict[str, Any] | Destination
     """A destination is located when the post is delivered."""
@@ -45,7 +46,7 @@ class Address:
     @classmethod
     def of(cls, job: Job, message: Message) -> "Address":
         route = dict(message.route)
-        via = str(route.get(BACK_BY, job.via))
+        via = Via(route.get(BACK_BY, job.via))
         return cls(via, message.platform, route, job.conversation_id, job.room, message.account)
 
 
@@ -159,9 +160,9 @@ def owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
     for owner in bot.settings.owners:
         to = Destination(person=owner)
         known = state.load(session, bot.name, f"owner-room:{owner}")
-        surface = bot.surfaces.get(to.platform)
+        surface = bot.surfaces.get(Via(to.platform))
         if known and known["via"] in bot.surfaces:
-            rooms[owner] = Address(**known)
+            rooms[owner] = Address(**known | {"via": Via(known["via"])})
         elif surface and surface.mode == "live":
             rooms[owner] = Address(surface.via, to.platform, to, None, owner, None)
     return rooms
@@ -182,20 +183,21 @@ def parts_of(session: Session, job_id: int) -> list[Outgoing]:
 
 
 def awaited_slots(session: Session) -> set[str]:
-    return {job.via.partition(AT)[2] for job in _bound(session)}
+    return {job.via.slot for job in _bound(session)}
 
 
 def free_from(session: Session, slot: str) -> None:
     for job in _bound(session):
-        job.via = job.via.removesuffix(AT + slot)
+        if job.via.slot == slot:
+            job.via = job.via.anywhere
 
 
 def _bound(session: Session) -> Sequence[Job]:
     return session.exec(select(Job).where(Job.state == "waiting", col(Job.via).contains(AT))).all()
 
 
-def split(bot: Bot, via: str, route: Mapping[str, JsonValue], text: str) -> list[str]:
-    via = via if via in bot.surfaces else via.partition(AT)[0]
+def split(bot: Bot, via: Via, route: Mapping[str, JsonValue], text: str) -> list[str]:
+    via = via if via in bot.surfaces else via.anywhere
     if via not in bot.surfaces:
         raise TryLater(f"{via} is not running")
     fits, most = bot.surfaces[via].platform.for_route(route).fits, bot.settings.limits.reply_posts

@@ -21,6 +21,7 @@ from psycopg_pool import AsyncConnectionPool
 from sqlalchemy import event, text
 from sqlmodel import Session
 
+from denizen.core.base.via import ANY_SURFACE, Via
 from denizen.core.bot import Bot
 from denizen.core.models.library import first_line
 from denizen.core.store import queue
@@ -92,7 +93,7 @@ class SharedWorker(Worker):
         if ready and (missed := await self.db.read(_undeferred, ready)):
             await self.db.write(_defer_each, missed)
 
-    async def _drain(self, context: JobContext, lane: str, via: str) -> None:
+    async def _drain(self, context: JobContext, lane: str, via: Via) -> None:
         """Whatever it leaves is deferred again, as when the store is down."""
         self._draining[context.job.id] = context.job.worker_id
         with suppress(StoreError):
@@ -102,7 +103,7 @@ class SharedWorker(Worker):
             finally:
                 del self._draining[context.job.id]
 
-    async def _next(self, lane: str, via: str, drain: int | None) -> Head | None:
+    async def _next(self, lane: str, via: Via, drain: int | None) -> Head | None:
         """An older job that came by another surface goes first, in its own drain."""
         head = next(filter(self._can_take, await self.db.read(_heads, lane, drain)), None)
         if head is None or head.via != via or head.paused or self._manager.is_closing:
@@ -139,11 +140,11 @@ class SharedWorker(Worker):
             stalled_worker_timeout=TAKEOVER_SECONDS,
         )
 
-    def _queues(self, pool: str) -> dict[str, tuple[str, str, str]]:
+    def _queues(self, pool: str) -> dict[str, tuple[str, str, Via]]:
         return {
             _queue(kind, name, via): (kind, name, via)
             for name, bot in self.bots.items()
-            for via in [*bot.surfaces, queue.ANY_SURFACE]
+            for via in [*bot.surfaces, ANY_SURFACE]
             for kind in _POOLS[pool]
         }
 
@@ -292,6 +293,6 @@ def _lock(job: Job | Head) -> str:
     return f"{job.lane} by {job.via}"
 
 
-def _queue(kind: str, bot: str, via: str) -> str:
+def _queue(kind: str, bot: str, via: Via) -> str:
     """Short, because it is part of a channel's name."""
     return f"{kind}-{hashlib.sha256(f'{bot} {via}'.encode()).hexdigest()[:16]}"

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 
+from denizen.core.base.via import ANY_SURFACE, Via
 from denizen.core.bot import Bot
 from denizen.core.store import queue
 from denizen.core.store.database import Database, StoreError
@@ -175,10 +176,10 @@ class Worker:
             return False
         return self._serves(head.bot, head.via, outgoing=head.kind in OUTGOING)
 
-    def _serves(self, bot: str, via: str, *, outgoing: bool) -> bool:
+    def _serves(self, bot: str, via: Via, *, outgoing: bool) -> bool:
         surface = self.bots[bot].surfaces.get(via) if bot in self.bots else None
         if surface is None:
-            return bot in self.bots and via == queue.ANY_SURFACE
+            return bot in self.bots and via == ANY_SURFACE
         return surface.can_post or not outgoing
 
     def _report(self, error: Exception) -> None:

@@ -52,7 +52,8 @@ __all__ = [
     "read_only",
 ]
 _LIGHTEST_FIRST = (
-    *("core.errors", "core.message", "core.tools.api", "core.platform"),
+    *("core.base.errors", "core.base.message", "core.abilities.tools.api"),
+    "core.platform.interface",
     *("adapters.python.local", "adapters.python.memory"),
 )
 

@@ -30,6 +30,7 @@ from denizen.core.memory import archive, editing, emotion, erasure, people, rewr
 from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.rewriting import Author
 from denizen.core.search.hybrid import Query, search
+from denizen.core.search.tags import tags_of
 from denizen.core.store.tables import Conversation, Entry, Line, Supersession, Tag, now
 
 _MOST_ROOMS = 200
@@ -262,7 +263,7 @@ def _newest(session: Session, bot: Bot, reader: Reader, tags: frozenset[str], be
     for tag in tags:
         query = query.where(exists().where(col(Tag.entry_id) == Entry.id, col(Tag.tag) == tag))
     rows = session.exec(query.order_by(col(Entry.id).desc()).limit(PAGE + 1)).all()
-    tagged = archive.tags_of(session, [row.id for row in rows])
+    tagged = tags_of(session, [row.id for row in rows])
     return page(rows, lambda row: said(row) | {"tags": tagged[row.id]}, lambda row: row.id)
 
 

@@ -47,7 +47,7 @@ def router(service: Service) -> APIRouter:
 
 def _state(service: Service, name: str) -> Data:
     bot = service.runtime.bots.get(name)
-    connected = {via.split()[0] for via, s in bot.surfaces.items() if s.adapter} if bot else set()
+    connected = {via.source for via, s in bot.surfaces.items() if s.adapter} if bot else set()
     return {
         "name": name,
         "running": bot is not None,

@@ -12,7 +12,8 @@ from denizen.adapters.web.surface import running_bot
 from denizen.core.app.service import Service
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.memory import archive, erasure, people
+from denizen.core.memory import erasure, people
+from denizen.core.search.tags import tags_of
 from denizen.core.store.tables import Account, Entry, Line, Source
 
 
@@ -112,7 +113,7 @@ def _export(session: Session, bot: Bot, key: str) -> Data:
     )
     lines = lines.order_by(col(Line.id))
     passages = [entry for entry in entries if entry.kind == "passage"]
-    tags = archive.tags_of(session, [entry.id for entry in passages])
+    tags = tags_of(session, [entry.id for entry in passages])
     fields = {"label", "subject", "text", "scope", "origin", "created"}
     return {
         "bot": bot.name,

@@ -18,6 +18,7 @@ from denizen.core.bot import Bot
 from denizen.core.memory import archive, erasure, people
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import hybrid
+from denizen.core.search.tags import tags_of
 from denizen.core.store.tables import Entry, now
 
 _ARCHIVE = "/agents/{agent_id}/archival-memory"
@@ -113,7 +114,7 @@ def _delete(session: Session, bot: Bot, number: int) -> None:
 
 
 def _shown(session: Session, entries: list[Entry]) -> list[Json]:
-    tags = archive.tags_of(session, [entry.id for entry in entries])
+    tags = tags_of(session, [entry.id for entry in entries])
     return [
         {"id": f"passage-{e.id}", "text": e.text, "tags": tags[e.id], "created_at": e.time}
         for e in entries

@@ -59,7 +59,7 @@ class _Output:
         self.written: list[tuple[str, str]] = []
         self.refused: set[str] = set()
         """Types whose last call was invalid."""
-        turn.on_commit.append(self._send)
+        turn.progress.on_commit.append(self._send)
 
     def offer(self) -> Offer:
         if self.turn.bot.model.calls_tools:
@@ -99,7 +99,9 @@ class _Output:
 
     def _review(self, text: str) -> str:
         """Events are read from the whole answer, since one may stand beside the silence marker."""
-        whole = output.without_reasoning(self.turn.answers[-1].message.get("content") or "")
+        whole = output.without_reasoning(
+            self.turn.progress.answers[-1].message.get("content") or ""
+        )
         self.written.clear()
         try:
             rest = self._read(whole)

@@ -8,7 +8,8 @@ from denizen.core.abilities.events import pending
 from denizen.core.audience import audience_of
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.base.message import Message
-from denizen.core.bot import INSIDE, Bot, Surface
+from denizen.core.base.via import INTERNAL, Via
+from denizen.core.bot import Bot, Surface
 from denizen.core.platform.interface import Place
 
 _NO_SOURCE = "this event began in no room or DM; give `to` a room or a person"
@@ -22,14 +23,14 @@ class Placement:
 
 
 async def arrange(
-    bot: Bot, via: str, source: Message, to: Destination | Literal["source", "back"] | None
+    bot: Bot, via: Via, source: Message, to: Destination | Literal["source", "back"] | None
 ) -> Placement:
     """`back` is `source` by a route of this bot's own. The caller checks who may read the event."""
     if to is None:
         return Placement(source)
     if isinstance(to, Destination):
         return await _at(bot, via, source, to)
-    if source.platform == INSIDE:
+    if source.platform == INTERNAL:
         raise Refused(_NO_SOURCE)
     surface, audience = _surface(bot, via, source.platform), audience_of(source)
     if surface.mode != "live" or (source.route and audience == "public"):
@@ -46,7 +47,7 @@ async def arrange(
     return Placement(source.model_copy(update=now), surface)
 
 
-async def _at(bot: Bot, via: str, source: Message, to: Destination) -> Placement:
+async def _at(bot: Bot, via: Via, source: Message, to: Destination) -> Placement:
     surface = _surface(bot, via, to.platform)
     place = await _locate(surface, to)
     if to.room and surface.mode != "live":
@@ -69,7 +70,7 @@ async def _at(bot: Bot, via: str, source: Message, to: Destination) -> Placement
     return Placement(seat.model_copy(update=person), surface)
 
 
-def _surface(bot: Bot, via: str, platform: str) -> Surface:
+def _surface(bot: Bot, via: Via, platform: str) -> Surface:
     surface = bot.surfaces.get(bot.via(platform, via))
     if surface and surface.adapter:
         return surface

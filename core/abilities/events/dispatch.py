@@ -13,7 +13,8 @@ from denizen.config.loader import Config
 from denizen.core.abilities.events import pending, schemas, wiring
 from denizen.core.abilities.events.pending import Words
 from denizen.core.agent.state import TurnState
-from denizen.core.bot import INSIDE, Bot, Surface
+from denizen.core.base.via import INTERNAL, Via
+from denizen.core.bot import Bot, Surface
 from denizen.core.memory import people
 from denizen.core.platform.dry_run import DryRun
 from denizen.core.platform.interface import Adapter, Host, Platform
@@ -25,7 +26,7 @@ from denizen.core.work import notices
 
 log = logging.getLogger(__name__)
 
-_DRY = f"{INSIDE} (dry run)"
+_DRY = Via.of(INTERNAL, dry_run=True)
 
 
 class Unwanted(schemas.Invalid):
@@ -36,22 +37,24 @@ class Reused(schemas.Invalid):
     """The key came before, with other data."""
 
 
-class _Inside(Platform):
+class _Internal(Platform):
     def adapter(self, host: Host) -> Adapter:
         raise TypeError("events need no connection")
 
 
 def inside(dry_run: bool = False) -> Surface:
     """The surface by which `denizen run` takes a bot's events, whatever its platforms."""
-    return Surface(_DRY, DryRun(platform=_Inside())) if dry_run else Surface(INSIDE, _Inside())
+    return (
+        Surface(_DRY, DryRun(platform=_Internal())) if dry_run else Surface(INTERNAL, _Internal())
+    )
 
 
-def via_after(bot: Bot, came_by: str) -> str:
+def via_after(bot: Bot, came_by: Via) -> Via:
     """What a simulation, a chat or a dry run began stays there."""
     surface = bot.surfaces.get(came_by)
     if surface and surface.mode != "live":
         return came_by
-    return _DRY if surface and isinstance(surface.platform, DryRun) else INSIDE
+    return _DRY if surface and isinstance(surface.platform, DryRun) else INTERNAL
 
 
 @dataclass(frozen=True)
@@ -165,7 +168,7 @@ def from_outside(
     *,
     sender: str,
     key: str | None = None,
-    via: str = INSIDE,
+    via: Via = INTERNAL,
 ) -> list[str] | None:
     """The operator's own event. Returns the bots that took it; None if its key came before."""
     digest = hashlib.sha256((key or uuid.uuid4().hex).encode()).hexdigest()

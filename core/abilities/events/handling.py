@@ -60,7 +60,7 @@ async def handle(bot: Bot, job: Job) -> None:
     text = await replying.compose(turn)
     if errand.event.kind == "reminder" and not text:  # they asked for it, whatever the model thinks
         text = f"Reminder: {inert(errand.entries[0].text or '', 500)}"
-    turn.on_commit.append(partial(_conclude, turn, errand, where, text))
+    turn.progress.on_commit.append(partial(_conclude, turn, errand, where, text))
     await bot.db.write(replying.commit, turn, text)
 
 
@@ -137,9 +137,9 @@ def _load(
     time = errand.held.time if errand.held and event.kind != "reminder" else now()
     message = seat.model_copy(update={**fields, "time": time})
     turn = replying.load(session, bot, [Waiting(job, message)], [])
-    turn.surface = where.surface or turn.surface
+    turn = replace(turn, surface=where.surface or turn.surface)
     turn.mark_read(errand.entries)
-    turn.conditions.append(partial(_is_as_loaded, errand))
+    turn.progress.conditions.append(partial(_is_as_loaded, errand))
     return turn
 
 

@@ -16,7 +16,7 @@ from denizen.core.agent.commit import author_of
 from denizen.core.agent.state import TurnState
 from denizen.core.audience import audience_of, community_in, scope_of
 from denizen.core.base.message import NOBODY, Message
-from denizen.core.bot import INSIDE
+from denizen.core.base.via import INTERNAL
 from denizen.core.memory import history
 from denizen.core.memory.conversations import write_scope
 from denizen.core.store.tables import Conversation, Entry, Source, Turn, now
@@ -37,7 +37,7 @@ class Words:
     sources: Collection[int] = ()
 
 
-def seat(platform: str = INSIDE, user: str = NOBODY, **fields: Any) -> Message:
+def seat(platform: str = INTERNAL, user: str = NOBODY, **fields: Any) -> Message:
     return Message(id="-", text="", author="event", platform=platform, user=user, **fields)
 
 

@@ -84,8 +84,8 @@ class _Desk:
                 most = turn.bot.settings.reminders_each
                 raise ToolError(f"one person may have {most} reminders; cancel one first.")
             self.made.append(wish)
-            turn.conditions.append(partial(self._has_room, turn, 0))
-            turn.on_commit.append(partial(_save, turn, wish))
+            turn.progress.conditions.append(partial(self._has_room, turn, 0))
+            turn.progress.on_commit.append(partial(_save, turn, wish))
         guessed = turn.zone is UTC and not timezone and in_minutes is None
         return (
             f"Set: {wish.shown()}" + " Say that you assumed UTC, not knowing their zone." * guessed
@@ -101,7 +101,7 @@ class _Desk:
         if id not in await self._known(turn):
             raise ToolError("the speaker has no such reminder here; see list_reminders.")
         self.cancelled.add(id)
-        turn.on_commit.append(partial(_cancel, id))
+        turn.progress.on_commit.append(partial(_cancel, id))
         return "Cancelled."
 
     async def _known(self, turn: TurnState) -> dict[int, _Wish]:

@@ -7,6 +7,7 @@ from sqlmodel import Session, col, or_, select
 from denizen.config import timing
 from denizen.core.abilities.events import dispatch
 from denizen.core.audience import Reader
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot
 from denizen.core.store import log as causes
 from denizen.core.store.event_tables import Event, Reminder
@@ -30,7 +31,7 @@ async def tick(bot: Bot, time: datetime) -> None:
         bot.wake()
 
 
-def _due(session: Session, bot: Bot, time: datetime, vias: list[str]) -> list[Held]:
+def _due(session: Session, bot: Bot, time: datetime, vias: list[Via]) -> list[Held]:
     """With those that are erased, whose rows are of no more use."""
     query = select(Reminder, Entry).join(Entry).where(Reminder.bot == bot.name)
     query = query.where(col(Reminder.via).in_(vias))
@@ -38,7 +39,7 @@ def _due(session: Session, bot: Bot, time: datetime, vias: list[str]) -> list[He
     return [(row, entry) for row, entry in session.exec(query.order_by(col(Reminder.due)))]
 
 
-def _fire(session: Session, bot: Bot, time: datetime, vias: list[str]) -> None:
+def _fire(session: Session, bot: Bot, time: datetime, vias: list[Via]) -> None:
     for reminder, entry in _due(session, bot, time, vias):
         last = select(Job.id).join(Event, col(Event.job_id) == Job.id)
         last = last.where(Event.entry_id == entry.id, Job.state == "waiting")

@@ -10,7 +10,8 @@ from denizen.config import timing
 from denizen.config.events import Schedule
 from denizen.core.abilities.events import dispatch
 from denizen.core.audience import Reader
-from denizen.core.bot import INSIDE, Bot
+from denizen.core.base.via import INTERNAL
+from denizen.core.bot import Bot
 from denizen.core.memory import people
 from denizen.core.store import state
 from denizen.core.store.event_tables import Event
@@ -23,7 +24,7 @@ _WRONG_CLOCK = timedelta(days=2)
 
 async def tick(bot: Bot, time: datetime) -> None:
     """However often it is called, and whatever was missed, each schedule that is due runs once."""
-    if INSIDE in bot.surfaces and await bot.db.read(_has_news, bot, time):
+    if INTERNAL in bot.surfaces and await bot.db.read(_has_news, bot, time):
         await bot.db.write(_advance, bot, time)
         bot.wake()
 
@@ -100,7 +101,7 @@ def _fire(session: Session, bot: Bot, schedule: Schedule, due: datetime) -> bool
 
 
 def _run(bot: str, schedule: str, key: str) -> Event:
-    return Event(bot=bot, key=key, kind="schedule", name=schedule, via=INSIDE)
+    return Event(bot=bot, key=key, kind="schedule", name=schedule, via=INTERNAL)
 
 
 def _people(session: Session, bot: Bot, schedule: Schedule) -> list[str]:
@@ -126,7 +127,7 @@ def _uncollected(bot: Bot, schedule: Schedule, *columns: Any) -> Any:
         Event.bot == bot.name,
         col(Event.collected_by).is_(None),
         col(Event.name).in_(schedule.collects),
-        Event.via == INSIDE,
+        Event.via == INTERNAL,
         or_(Event.collector == schedule.name, orphan),
         col(Entry.text).is_not(None),
     )

@@ -68,7 +68,7 @@ class _Line:
             return await _ask(turn, team[bot], text, self.awaited[bot])
         if (bot, text) not in self.sent:
             self.sent.append((bot, text))
-            turn.on_commit.append(partial(self._send, turn, bot, text))
+            turn.progress.on_commit.append(partial(self._send, turn, bot, text))
         return f"It is sent when you end this turn. {_LATER}"
 
     def _send(self, turn: TurnState, bot: str, text: str, session: Session, row: Turn) -> None:

@@ -28,7 +28,7 @@ def keep(turn: TurnState, kind: str, name: str, value: object) -> None:
         kept = others if value is None else [(name, value), *others]
         state.save(session, turn.bot.name, _key(turn, kind), kept[:MOST] or None)
 
-    turn.on_commit.append(effect)
+    turn.progress.on_commit.append(effect)
 
 
 def part_of(text: str, number: int, budget: int) -> tuple[str, str | None]:

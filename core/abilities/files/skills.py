@@ -104,7 +104,7 @@ class Skills(Ability):
                 author = author_of(session, turn, committed, said)
                 written_skills.save(session, bot, skill, author, asked.id)
 
-        turn.on_commit.append(save)
+        turn.progress.on_commit.append(save)
         return "Saved, for the readers of this conversation." if skill.body else "Removed."
 
     async def _known(self, turn: TurnState) -> dict[str, Known]:

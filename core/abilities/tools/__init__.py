@@ -1,1 +1,1 @@
-"""The tools that an operator gives a bot. `core.abilities.toolbox` joins them to a turn."""
+"""The tools that an operator gives a bot. `toolbox` joins them to a turn."""

@@ -66,7 +66,7 @@ def is_replay(turn: TurnState) -> bool:
 
 class Calls:
     def __init__(self, turn: TurnState, granted: Mapping[str, Granted]) -> None:
-        self._scene, self._db, self._granted = turn, turn.bot.db, granted
+        self._turn, self._db, self._granted = turn, turn.bot.db, granted
         self._pages = Pages(turn)
         self._dry = is_replay(turn) or isinstance(turn.surface and turn.surface.platform, DryRun)
         self._earlier: list[ToolCall] = []
@@ -87,15 +87,15 @@ class Calls:
         self._earlier = await self._db.read(self._load)
         if not self._earlier or self._dry:
             return ""
-        self._scene.on_commit.append(tool_calls.hand_to_trace)
+        self._turn.progress.on_commit.append(tool_calls.hand_to_trace)
         for call in self._earlier:
             if call.state == "approved" and (given := self._granted.get(call.tool)):
                 await self._make_approved(given, call)
-        return self._account(self._earlier, self._scene.bot.model.window // 8)
+        return self._account(self._earlier, self._turn.bot.model.window // 8)
 
     def _load(self, session: Session) -> list[ToolCall]:
-        job, message = self._scene.job, self._scene.message
-        if is_replay(self._scene):
+        job, message = self._turn.job, self._turn.message
+        if is_replay(self._turn):
             job = queue.find(session, job.bot, inbox.job_key(message.platform, message.id)) or job
         return [call for call in tool_calls.of_job(session, job.id) if call.state != "asked"]
 
@@ -107,7 +107,7 @@ class Calls:
             raise ToolError(escape(_clean(str(error))[:_LONGEST_ERROR])) from None
         if isinstance(text, list):
             advice = "For a call that is really new, first repeat each of these word for word."
-            return f"Not run.\n{self._account(text, self._scene.bot.model.window // 8)}\n{advice}"
+            return f"Not run.\n{self._account(text, self._turn.bot.model.window // 8)}\n{advice}"
         return self._pages.first(text, given.terms.page_characters)
 
     async def _outcome(
@@ -132,13 +132,13 @@ class Calls:
         if unmatched := [call for call in earlier if call.id not in self._matched]:
             return unmatched
         call = ToolCall(
-            job_id=self._scene.job.id,
+            job_id=self._turn.job.id,
             tool=name,
             state="asked" if given.terms.approval else "started",
             arguments=arguments,
             digest=digest,
-            entries=list(self._scene.read),
-            lines=[line.id for line in self._scene.lines if line.text is not None],
+            entries=list(self._turn.progress.read),
+            lines=[line.id for line in self._turn.lines if line.text is not None],
         )
         ids = await self._db.write(self._record, call)
         if call.state == "asked":
@@ -147,14 +147,14 @@ class Calls:
         return _recorded(call)
 
     def _record(self, session: Session, call: ToolCall) -> list[int]:
-        if not may_commit(session, self._scene):
+        if not may_commit(session, self._turn):
             raise ToolError("not run: the message has changed, or is gone.")
         if call.state == "asked":
-            approval.hold(session, self._scene, call)
+            approval.hold(session, self._turn, call)
             return []
-        if tool_calls.hand_to_trace not in self._scene.on_commit:
-            self._scene.on_commit.append(tool_calls.hand_to_trace)
-        others = [one.job.id for one in self._scene.batch if one.job.id != call.job_id]
+        if tool_calls.hand_to_trace not in self._turn.progress.on_commit:
+            self._turn.progress.on_commit.append(tool_calls.hand_to_trace)
+        others = [one.job.id for one in self._turn.batch if one.job.id != call.job_id]
         return tool_calls.start(session, call, others)
 
     async def _make_approved(self, given: Granted, call: ToolCall) -> None:
@@ -184,7 +184,7 @@ class Calls:
         await self._db.write(tool_calls.finish, call, ids)
 
     async def _invoke(self, given: Granted, arguments: Arguments) -> str:
-        work = given.tool.call(arguments, _context(self._scene))
+        work = given.tool.call(arguments, _context(self._turn))
         return _clean(await _limited(given.tool.name, work, given.terms.seconds))
 
     def _account(self, calls: list[ToolCall], budget: int) -> str:

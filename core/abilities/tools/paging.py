@@ -13,7 +13,7 @@ class Pages:
     """The long results of one turn."""
 
     def __init__(self, turn: TurnState) -> None:
-        self._scene = turn
+        self._turn = turn
         self._kept: list[tuple[str, int]] = []
 
     @property
@@ -42,9 +42,9 @@ class Pages:
 
     def _fitting(self, text: str) -> str:
         """The loop would cut the middle out of a page that is over this call's share of a step."""
-        answers = self._scene.answers
+        answers = self._turn.progress.answers
         calls = len(answers[-1].message.get("tool_calls") or []) if answers else 1
-        budget = self._scene.bot.model.window // 5 // max(calls, 1) - _FRAME_TOKENS
+        budget = self._turn.bot.model.window // 5 // max(calls, 1) - _FRAME_TOKENS
         while len(text) > 20 and (size := tokens.count(escape(text))) > budget:
             text = text[: max(20, int(len(text) * min(0.9, budget / size)))]
         return text

@@ -21,7 +21,7 @@ def platform_tool(turn: TurnState, name: str) -> OutsideTool | None:
     """None if no connected platform has it for this turn. The turn's own platform comes first."""
     surfaces = sorted(turn.bot.surfaces.values(), key=lambda s: s is not turn.surface)
     for surface in surfaces:
-        home, platform = surface.via.split()[0], surface.platform
+        home, platform = surface.via.source, surface.platform
         for tool in (platform.platform if isinstance(platform, DryRun) else platform).tools():
             if tool.function.__name__ == name and surface.adapter and _fits(turn, home, tool):
                 return _bound(turn, home, for_reading(surface.adapter), tool)
@@ -57,7 +57,7 @@ def _bound(turn: TurnState, home: str, adapter: object, tool: PlatformTool) -> O
         result = await plain.call(arguments, context)
         if staged and is_replay(turn):
             return "Not run: this is a rehearsal, and the tool has outside effects."
-        turn.on_commit.extend(staged)
+        turn.progress.on_commit.extend(staged)
         return result
 
     return replace(plain, call=call)

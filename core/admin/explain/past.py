@@ -71,24 +71,32 @@ def state_of(session: Session, bot: Bot, turn_id: int) -> TurnState:
     job = session.get_one(Job, row.job_id)
     batch = [Waiting(job, message) for message in start.messages]
     turn = load_turn(session, bot, job, waiting.as_one(batch), sleeping=False)
-    turn.conversation = Conversation(**turn.conversation.model_dump())
-    turn.conversation.length = start.length
-    turn.surface = bot.surfaces[start.via or job.via]
-    turn.batch, turn.images = batch, start.images
-    turn.time, turn.feeling = start.time, start.feeling
+    conversation = Conversation(**turn.conversation.model_dump())
+    conversation.length = start.length
     accounts = tuple(sorted([turn.message.account, *start.accounts]))
-    turn.person = Person(accounts, frozenset(start.communities), timezone=start.timezone)
-    turn.reader = _reader(session, turn, row, start)
+    turn = replace(
+        turn,
+        conversation=conversation,
+        surface=bot.surfaces[start.via or job.via],
+        batch=batch,
+        images=start.images,
+        time=start.time,
+        feeling=start.feeling,
+        person=Person(accounts, frozenset(start.communities), timezone=start.timezone),
+    )
+    turn = replace(turn, reader=_reader(session, turn, row, start))
     at_the_keyboard = start.mode == "chat" and not turn.message.trigger
     roles = turn.draft.roles | {"owners"} if at_the_keyboard else turn.draft.roles
     blocks = _blocks(session, turn, row, turn.message.account, accounts)
     if turn.message.person is None:  # an event about nobody has such blocks closed
         blocks |= {key: one for key, one in turn.draft.blocks.items() if one.spec.per_person}
-    turn.draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
-    _load_conversation(session, turn, row, start)
+    draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
+    turn = _with_conversation(session, replace(turn, draft=draft), row, start)
     if start.recall == bot.settings.recall:
         still = {e.id: e for e in history.readable(session, turn.reader, start.recalled) if e.text}
-        turn.recalled = as_hits(session, [(still[k], 0.0) for k in start.recalled if k in still])
+        turn.progress.recalled = as_hits(
+            session, [(still[k], 0.0) for k in start.recalled if k in still]
+        )
     if trigger := turn.message.trigger:
         turn.mark_read(history.readable(session, EVERYTHING, trigger.entries))
     return turn
@@ -142,16 +150,21 @@ def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
     return replace(block, lines=lines, overflow=[]).within(spec.limit)
 
 
-def _load_conversation(session: Session, turn: TurnState, row: Turn, start: Start) -> None:
-    turn.summaries = [span for key in start.summaries if (span := session.get(Summary, key))]
-    summarized = turn.summaries[0].last if turn.summaries else 0
+def _with_conversation(session: Session, turn: TurnState, row: Turn, start: Start) -> TurnState:
+    spans = [span for key in start.summaries if (span := session.get(Summary, key))]
+    summarized = spans[0].last if spans else 0
     recent = history.between(
         session, turn.conversation.id, turn.reader, summarized, start.length, newest=MOST_RECENT
     )
-    turn.recent = [entry for entry in recent if entry.turn_id != row.id]
-    turn.referred = history.readable(session, EVERYTHING, start.referred)
+    others = []
     for entry in (session.get_one(Entry, key) for key in start.others):
         if entry.account:
             linked = people.find(session, turn.bot.name, entry.account).accounts
-            human = _blocks(session, turn, row, entry.account, linked)["human"]
-            turn.others.append((entry, human))
+            others.append((entry, _blocks(session, turn, row, entry.account, linked)["human"]))
+    return replace(
+        turn,
+        summaries=spans,
+        recent=[entry for entry in recent if entry.turn_id != row.id],
+        referred=history.readable(session, EVERYTHING, start.referred),
+        others=others,
+    )

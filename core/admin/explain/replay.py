@@ -10,14 +10,15 @@ from sqlmodel import Session
 
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings
+from denizen.core.abilities.registry import install_abilities
 from denizen.core.admin.explain import diff, past, turns
 from denizen.core.admin.explain.turns import Data
 from denizen.core.agent import recording
 from denizen.core.agent import turn as replying
 from denizen.core.agent.state import TurnState
-from denizen.core.app.runtime import ABILITIES
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.secrets import redact
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.memory import traces
 from denizen.core.models import catalog
@@ -62,7 +63,7 @@ async def replay(
             except (OperatorError, Refused, TryLater) as failure:
                 error = redact(str(failure))
             version = {"bot_version": recording.version_of(file)}
-            after = [traces.as_request(answer) | version for answer in turn.answers]
+            after = [traces.as_request(answer) | version for answer in turn.progress.answers]
             yield {
                 "turn": turn_id,
                 "message": {
@@ -99,12 +100,12 @@ def _load(session: Session, bot: Bot, turn_id: int) -> tuple[TurnState, list[Dat
     via = start.via or session.get_one(Job, turn.job_id).via
     # A live turn had the tools of all the bot's platforms; one in the terminal had none.
     names = bot.settings.platforms if start.mode == "live" else ()
-    bot.surfaces = {name: _offline(bot, name, name) for name in names}
-    bot.surfaces[via] = _offline(bot, via, via.split()[0] if start.mode == "live" else "")
+    bot.surfaces = {Via(name): _offline(bot, Via(name), name) for name in names}
+    bot.surfaces[via] = _offline(bot, via, via.source if start.mode == "live" else "")
     return past.state_of(session, bot, turn_id), requests, turns.reply_of(session, turn_id)
 
 
-def _offline(bot: Bot, via: str, name: str) -> Surface:
+def _offline(bot: Bot, via: Via, name: str) -> Surface:
     platform: Platform = _Nowhere()
     if name in bot.settings.platforms:
         with suppress(OperatorError):  # its token may not be at hand; `changes` shows the effect
@@ -116,7 +117,7 @@ def _offline(bot: Bot, via: str, name: str) -> Surface:
 async def _stand_in(config: Config, index: VectorIndex, file: BotFile) -> AsyncIterator[Bot]:
     unchanging = _Unchanging(cast(Database, _Rehearsal(index.db)), index.embedder, index.chroma)
     bot = Bot(file, config, unchanging, {})
-    bot.abilities = [ability(bot) for ability in ABILITIES]
+    install_abilities(bot)
     try:
         yield bot
     finally:

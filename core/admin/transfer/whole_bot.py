@@ -20,6 +20,7 @@ from denizen.config.text_files import open_binary, text_lines
 from denizen.core.admin.transfer import bot_files, caller, portable
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError
+from denizen.core.base.via import Via
 from denizen.core.bot import Bot
 from denizen.core.memory import rewriting
 from denizen.core.search import fulltext
@@ -157,7 +158,7 @@ class _Loader:
         self.session, self.bot, self.old_name = session, bot, old_name
         self.ids: dict[str, dict[int, int]] = defaultdict(dict)
         # Every turn needs a job, and the old jobs stayed behind.
-        job = Job(bot=bot, kind="import", key=uuid.uuid4().hex, lane="", via="", state="done")
+        job = Job(bot=bot, kind="import", key=uuid.uuid4().hex, lane="", via=Via(""), state="done")
         self.local = {"bot": bot, "home": bot, "job_id": queue.add(session, job).id}
         session.flush()
 

@@ -4,6 +4,7 @@ from sqlmodel import Session, select
 from denizen.core.memory import archive
 from denizen.core.memory.archive import Passage
 from denizen.core.memory.rewriting import Author
+from denizen.core.search.tags import tags_of
 from denizen.core.store.database import Database
 from denizen.core.store.tables import Entry
 from tests.core.memory import probes
@@ -78,5 +79,5 @@ async def test_a_fact_saved_on_ten_turns_is_one_record_for_each_person_and_audie
         ("slack:ada", "private:slack:ada"),
         ("slack:bob", "public"),
     ]
-    assert await moss.bot.db.read(archive.tags_of, [stored[0].id]) == {stored[0].id: ["t0", "t1"]}
+    assert await moss.bot.db.read(tags_of, [stored[0].id]) == {stored[0].id: ["t0", "t1"]}
     assert (await moss.say("!memory", **PUBLIC)).count("Bees.") == 1

@@ -12,6 +12,7 @@ from denizen.core.admin import brakes
 from denizen.core.app.connection import Connection
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.base.message import Message
+from denizen.core.base.via import Via
 from denizen.core.bot import Surface
 from denizen.core.platform.interface import Adapter, Receipt
 from denizen.core.store import queue
@@ -98,7 +99,7 @@ def wall():
 async def running(site, wall):
     """Leaving the block is a crash: whatever is in hand is cancelled where it stands."""
     async with site.open() as talk:
-        talk.surface = Surface("wall", Narrow(), "live", wall)
+        talk.surface = Surface(Via("wall"), Narrow(), "live", wall)
         await talk.runtime.attach(talk.bot, talk.surface)
         talk.host = Connection(talk.bot, "slack", talk.surface, now())
         yield talk

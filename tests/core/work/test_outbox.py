@@ -26,7 +26,7 @@ class Busy(Ability):
             outbox.stage_post(*here, self.platform, {"feed": True}, "A post.", row.id)
             outbox.stage_to(*here, to, "A word.", row.id)
 
-        turn.on_commit.append(stage)
+        turn.progress.on_commit.append(stage)
         return Offer()
 
 

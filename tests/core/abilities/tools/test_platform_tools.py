@@ -1,6 +1,7 @@
 import pytest
 
 from denizen import Adapter, Platform, PlatformTool, PlatformTurn, Receipt, ToolError, TryLater
+from denizen.core.base.via import Via
 from denizen.core.bot import Surface
 from tests.site import PUBLIC
 from tests.standins.model import Failure, call
@@ -57,7 +58,7 @@ async def pond(site):
     site.configure(model={"retries": 0})
     site.write_bot(tools=["like", "announce", "look_up"])
     async with site.open() as moss:
-        surface = Surface("pond", Pond(), "simulated", Jetty())
+        surface = Surface(Via("pond"), Pond(), "simulated", Jetty())
         await moss.runtime.attach(moss.bot, surface)
         yield moss, surface
 

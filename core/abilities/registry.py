@@ -1,0 +1,17 @@
+"""List the abilities that every bot has. A new one is added here."""
+
+from denizen.core.abilities.alerts import Alerts
+from denizen.core.abilities.events.ability import Events
+from denizen.core.abilities.events.reminder_tools import Reminders
+from denizen.core.abilities.events.team import Team
+from denizen.core.abilities.files.ability import Files
+from denizen.core.abilities.files.skills import Skills
+from denizen.core.abilities.tools.toolbox import Toolbox
+from denizen.core.agent.ability import Ability
+from denizen.core.bot import Bot
+
+ABILITIES: list[type[Ability]] = [Alerts, Events, Reminders, Team, Files, Skills, Toolbox]
+
+
+def install_abilities(bot: Bot) -> None:
+    bot.abilities = [ability(bot) for ability in ABILITIES]
