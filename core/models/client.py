@@ -4,8 +4,8 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -31,6 +31,11 @@ class Request:
     must_answer: bool = False
     """The tools are shown, because earlier steps used them, but may not be called."""
     background: bool = False
+    """Nobody is waiting for the answer, so replies go ahead of it."""
+    schema: dict[str, Any] | None = None
+    """A JSON Schema for the answer. It is left out for a model that does not take one."""
+    max_tokens: int | None = None
+    """The longest answer that is of use."""
 
     @cached_property
     def size(self) -> int:
@@ -51,6 +56,21 @@ class Answer:
     seconds: float
     body: str | None = None
     """The HTTP body, as the server received it. None for a model in this process."""
+
+
+@dataclass(frozen=True)
+class FailedRequest:
+    """One request that brought no answer, whether or not a later try did."""
+
+    model: str
+    sent: dict[str, Any]
+    body: str | None
+    error: str
+    seconds: float
+
+
+OnText = Callable[[str], None]
+OnFailure = Callable[[FailedRequest], None]
 
 
 class Model:
@@ -90,18 +110,32 @@ class Model:
             except CustomLLMError as error:
                 raise OperatorError(f"model {self.chain[0].name}: {first_line(error)}") from None
 
-    async def ask(self, request: Request, on_text: Callable[[str], None] | None = None) -> Answer:
-        """With `on_text` the answer is streamed, and it is given all of the text so far."""
+    async def ask(
+        self,
+        request: Request,
+        on_text: OnText | None = None,
+        *,
+        skip: Collection[str] = (),
+        on_failure: OnFailure | None = None,
+    ) -> Answer:
+        """Get an answer from the first model of the chain that gives one.
+
+        With `on_text` the answer is streamed, and it is given all of the text so far. Models
+        named in `skip` are not asked. `on_failure` is told of each request that fails.
+        """
         await self.ready()
         self._fixed = max(self._fixed, Request(request.messages[:1], request.tools).size)
         # One that has just failed goes last, so that each turn does not wait for it again.
         order = sorted(
-            range(len(self.chain)), key=lambda at: self._skip_until.get(at, 0) > time.monotonic()
+            (at for at, model in enumerate(self.chain) if model.name not in skip),
+            key=lambda at: self._skip_until.get(at, 0) > time.monotonic(),
         )
+        if not order:
+            raise Refused(f"no model is left to ask after {', '.join(skip)}; add model.fallbacks")
         failures: list[Exception] = []
         for at in order:
             try:
-                return await self._ask_with_retries(self.chain[at], request, on_text)
+                return await self._ask_with_retries(self.chain[at], request, on_text, on_failure)
             except PromptTooLong:
                 # Never below what every prompt needs, or one refusal would stop the bot.
                 smaller = max(int(request.size * 0.7), self._fixed + _LEAST_ROOM)
@@ -118,14 +152,21 @@ class Model:
         raise next((error for error in failures if not isinstance(error, Refused)), failures[0])
 
     async def _ask_with_retries(
-        self, model: SingleModel, request: Request, on_text: Callable[[str], None] | None
+        self,
+        model: SingleModel,
+        request: Request,
+        on_text: OnText | None,
+        on_failure: OnFailure | None,
     ) -> Answer:
         attempt = 0
         while True:
             try:
-                return await self._ask_once(model, request, on_text)
-            except Exception as error:  # the edge of a connection; litellm's errors share no base
-                failure = explain(error, model)
+                return await self._ask_once(model, request, on_text, on_failure)
+            except (TryLater, OperatorError, Refused, PromptTooLong) as error:
+                failure = error
+            if request.schema and isinstance(failure, Refused):
+                request = replace(request, schema=None)
+                continue
             passing = isinstance(failure, TryLater) and failure.after <= _LONGEST_WAIT
             if attempt == model.retries or not passing:
                 raise failure
@@ -134,16 +175,33 @@ class Model:
             attempt += 1
 
     async def _ask_once(
-        self, model: SingleModel, request: Request, on_text: Callable[[str], None] | None
+        self,
+        model: SingleModel,
+        request: Request,
+        on_text: OnText | None,
+        on_failure: OnFailure | None,
     ) -> Answer:
         messages = request.messages
         if model is not self.chain[0] and not catalog.sees(model):
             messages = wire.without_images(messages, "[An image that you cannot see.]")
         sent = wire.payload(model, messages, request.tools, request.must_answer)
+        if request.schema:
+            named = {"name": "answer", "schema": request.schema}
+            sent["response_format"] = {"type": "json_schema", "json_schema": named}
+        if request.max_tokens:
+            sent["max_tokens"] = request.max_tokens
         started = time.monotonic()
         with bodies.watching() as posted:
-            response = await wire.call(model, sent, request.background, on_text)
-        message, usage = wire.assistant_message(model, response), getattr(response, "usage", None)
+            try:
+                response = await wire.call(model, sent, request.background, on_text)
+                message = wire.assistant_message(model, response)
+            except Exception as error:  # the edge of a connection; litellm's errors share no base
+                failure = explain(error, model)
+                if on_failure:
+                    body, seconds = posted[-1] if posted else None, time.monotonic() - started
+                    on_failure(FailedRequest(model.name, sent, body, str(failure), seconds))
+                raise failure from None
+        usage = getattr(response, "usage", None)
         prompt_tokens = getattr(usage, "prompt_tokens", 0) or request.size
         completion_tokens = getattr(usage, "completion_tokens", 0) or tokens.count_json(message)
         if any(given.get(tokens.IMAGES) for given in messages):

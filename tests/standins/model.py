@@ -25,8 +25,20 @@ _OPENINGS = {
     "You are the memory of": "sleep",
     "You keep the minutes": "fold",
     "List the": "extract",
+    "You keep notes": "learn",
+    "You write the digest": "digest",
+    "You look back": "reflect",
 }
-_USUAL = {"reply": "Noted.", "sleep": "Done", "fold": "Facts:\n- They talked.", "gate": "NO"}
+_USUAL = {
+    "reply": "Noted.",
+    "sleep": "Done",
+    "fold": "Facts:\n- They talked.",
+    "gate": "NO",
+    "extract": '{"facts": []}',
+    "learn": '{"notes": []}',
+    "digest": "- They talked.",
+    "reflect": '{"lines": []}',
+}
 _call_ids = count()
 
 
@@ -55,7 +67,7 @@ class Request:
 
     @property
     def kind(self):
-        """`reply`, `sleep`, `fold`, `extract` or `gate`."""
+        """What the request is for: one of the keys of `ModelServer.always`."""
         system = _text(self.messages[0])
         return next((k for start, k in _OPENINGS.items() if system.startswith(start)), "reply")
 
@@ -99,7 +111,7 @@ class ModelServer:
 
     def __init__(self):
         self.requests = []
-        self.always = {**_USUAL, "extract": '{"facts": []}'}
+        self.always = dict(_USUAL)
         self.window = None
         self.too_long = 0
         self._scripts = {kind: deque() for kind in self.always}
