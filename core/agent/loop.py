@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from copy import deepcopy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -27,7 +28,13 @@ _MACHINERY = (
 
 
 async def converse(
-    turn: TurnState, model: Model, prompt: Prompt, tools: Sequence[Tool]
+    turn: TurnState,
+    model: Model,
+    prompt: Prompt,
+    tools: Sequence[Tool],
+    *,
+    schema: dict[str, Any] | None = None,
+    max_tokens: int | None = None,
 ) -> str | None:
     """The model's final text, fit to post; None if it stays silent or never gives one."""
     by_name = {tool.name: tool for tool in tools}
@@ -40,6 +47,7 @@ async def converse(
         last = step == steps or stuck
         schemas = [tool.schema for tool in tools]
         request = prompt.request(model.window, schemas, must_answer=last, background=background)
+        request = replace(request, schema=schema, max_tokens=max_tokens)
         message = await _ask(turn, model, request, names)
         if message.get("tool_calls"):
             results = await _run_tools(turn, message, by_name, model.window // 5)
