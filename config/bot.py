@@ -6,10 +6,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from denizen.config.events import EventKeys
 from denizen.config.library import LibraryKeys
+from denizen.config.limits import Limits
 from denizen.config.models import ModelOrName
 from denizen.config.places import AccountKey
 from denizen.config.rooms import RoomKeys
-from denizen.config.section import Section, repeated
+from denizen.config.section import Section, repeated, short_for
 from denizen.config.tools import ToolKeys
 
 LABEL_PATTERN = r"^\w[\w-]{0,49}$"
@@ -66,7 +67,16 @@ class SleepSettings(Section):
     """`structured` asks for facts as JSON. By default `tools`, if the model can call them."""
 
 
+class Instructions(Section):
+    reply: str = ""
+    """How to answer: length, tone, format, what to do when unsure. Bare text means this key."""
+    learning: str = ""
+    """What is worth a note, and what must never be noted."""
+
+
 class EmotionSettings(Section):
+    enabled: bool = True
+    """`emotion: false` is short for turning this off."""
     moods: list[Annotated[str, Field(pattern=r"\S")]] = Field(
         default=[
             *("calm", "curious", "cheerful", "playful", "excited", "tender"),
@@ -87,29 +97,6 @@ class EmotionSettings(Section):
         return self
 
 
-class Limits(Section):
-    allow: list[AccountKey] = Field(default_factory=list)
-    """If set, only these accounts and the owners are heard. `slack:*` matches a whole platform."""
-    block: list[AccountKey] = Field(default_factory=list)
-    """Accounts that are never heard."""
-    turns_per_hour: int = Field(default=60, ge=1)
-    """The most replies that one person gets in an hour."""
-    daily_usd: float = Field(default=10, ge=0)
-    """The most that the bot may spend in a UTC day, on models whose price is known."""
-    daily_tokens: int | None = Field(default=None, ge=0)
-    """The most tokens in a UTC day. By default 20 million, and no cap in `chat` and `simulate`."""
-    bot_exchanges: int = Field(default=4, ge=0)
-    """The most replies to flagged bots in a conversation, until a person speaks there."""
-    exchanges: int = Field(default=30, ge=1)
-    """The most replies to one account in a conversation without an hour's break; 5x in a DM."""
-    message_characters: int = Field(default=40_000, ge=1)
-    """A longer message is refused without a model call."""
-    reply_posts: int = Field(default=10, ge=1)
-    """The most posts that one reply may take; the rest is cut."""
-    outage_notice_seconds: float = Field(default=60, ge=0)
-    """How long a message waits on the model before its author is told."""
-
-
 def _switch(value: Any) -> Any:
     return {"enabled": value} if isinstance(value, bool | str) else value
 
@@ -119,6 +106,8 @@ class BasicKeys(Section):
     """Who the bot is, in the first person. In a `.md` file, the body."""
     policies: str = ""
     """Rules that the bot reads and cannot edit."""
+    instructions: Annotated[Instructions, short_for("reply", Instructions)] = Instructions()
+    """Your own additions to the prompts for replies and for learning."""
     model: ModelOrName | None = None
     """This bot's model. By default the one in `denizen.yaml`."""
     owners: list[AccountKey] = Field(default_factory=list)
@@ -143,8 +132,10 @@ class BasicKeys(Section):
         SleepSettings, BeforeValidator(_switch, json_schema_input_type=bool | SleepSettings)
     ] = SleepSettings()
     """The sleep-time agent, which tidies memory between replies; or `false`."""
-    emotion: EmotionSettings = EmotionSettings()
-    """The bot's moods."""
+    emotion: Annotated[
+        EmotionSettings, BeforeValidator(_switch, json_schema_input_type=bool | EmotionSettings)
+    ] = EmotionSettings()
+    """The bot's moods; or `false`, for a bot that has none."""
     max_steps: int = Field(default=12, ge=1, le=100)
     """The most model calls in one turn."""
     limits: Limits = Limits()

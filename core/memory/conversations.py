@@ -35,6 +35,8 @@ def conversation_for(
     key = _key(message, single and not aside, aside)
     found = _BY_KEY.first(session, bot=bot, keys=[key])
     found = found or prepared.add(session, Conversation(**_new(bot, key, message)))
+    if message.room_name and found.room and found.room_name != message.room_name:
+        found.room_name = message.room_name
     if not aside:
         _narrow_room(session, bot, message)
     return found
@@ -73,6 +75,7 @@ def _new(bot: str, key: str, message: Message) -> dict[str, Any]:
         "key": key,
         "platform": message.platform,
         "room": None if key == _SINGLE else message.room,
+        "room_name": None if key == _SINGLE else message.room_name,
         "thread": None if key == _SINGLE else message.thread,
         "audience": audience_of(message),
         "scope": scope_of(message),

@@ -85,6 +85,9 @@ def _columns(conversation: Conversation, message: Message) -> dict[str, Any]:
         "time": message.time,
         "conversation_id": conversation.id,
         "turn_id": None,
+        "subject": None,
+        "replaces": None,
+        "unlearned": False,
     }
 
 

@@ -15,6 +15,7 @@ from sqlalchemy import (
     Dialect,
     Index,
     Integer,
+    TextClause,
     TypeDecorator,
     UniqueConstraint,
     text,
@@ -71,6 +72,17 @@ class Row(Table):
 # Ids are used as watermarks and in other processes, so SQLite must never hand one out twice.
 _NO_REUSE = {"sqlite_autoincrement": True}
 LIVE = text("text IS NOT NULL AND NOT buried")
+UNLEARNED = text("unlearned")
+
+
+def _added(default: str | bool) -> Any:
+    """Declare a column that a migration added, and so gave a default for the rows before it."""
+    stored = sqlalchemy.literal(default) if isinstance(default, bool) else text(f"'{default}'")
+    return Field(default=default, sa_column_kwargs={"server_default": stored})
+
+
+def _partial_index(name: str, *columns: str, where: TextClause) -> Index:
+    return Index(name, *columns, sqlite_where=where, postgresql_where=where)
 
 
 class Account(Table, table=True):
@@ -99,6 +111,8 @@ class Conversation(Row, table=True):
     key: str
     platform: str
     room: str | None
+    room_name: str | None = None
+    """What people call the room, as last heard."""
     thread: str | None
     audience: str
     scope: str
@@ -120,6 +134,11 @@ class Entry(Row, table=True):
         Index("ix_entry_account", "bot", "account", "id"),
         Index("ix_entry_scope", "bot", "scope"),
         Index("ix_entry_time", "bot", "time"),
+        _partial_index("ix_entry_unlearned", "bot", "conversation_id", where=UNLEARNED),
+        _partial_index(
+            "ix_entry_subject", "bot", "subject", "id", where=text("subject IS NOT NULL")
+        ),
+        _partial_index("ix_entry_replaces", "replaces", where=text("replaces IS NOT NULL")),
         _NO_REUSE,
     )
     bot: str
@@ -131,7 +150,7 @@ class Entry(Row, table=True):
     author: str
     """`person`, `bot`, `self` or `operator`."""
     account: str | None = None
-    """Who said it; for the bot's own words, whom they were for."""
+    """Who said a message, or told a note; for a reply, whom it was for."""
     name: str = ""
     text: str | None
     scope: str
@@ -141,6 +160,12 @@ class Entry(Row, table=True):
     place: int | None = None
     """A message's number in its conversation."""
     turn_id: int | None = Field(default=None, index=True)
+    subject: str | None = None
+    """The account that a note is about."""
+    replaces: int | None = None
+    """The earlier note that this one brings up to date."""
+    unlearned: bool = _added(False)
+    """Whether a message waits for the learning pass."""
 
 
 class Tag(Table, table=True):
@@ -166,7 +191,7 @@ class Line(Row, table=True):
 
     __table_args__ = (
         Index("ix_line_block", "home", "subject", "label"),
-        Index("ix_line_live", "home", "subject", "scope", sqlite_where=LIVE, postgresql_where=LIVE),
+        _partial_index("ix_line_live", "home", "subject", "scope", where=LIVE),
         _NO_REUSE,
     )
     home: str
@@ -181,11 +206,23 @@ class Line(Row, table=True):
     scope: str
     origin: str
     """`file`, `operator` or `learned`."""
+    role: str = _added("person")
+    """On whose word a learned line was written: `operator`, `staff`, `person`, or the `bot`'s."""
+    account: str | None = None
+    name: str = _added("")
+    """With `account`, who told a learned line."""
+    said: datetime | None = None
+    """When it was told, which may be long before it was learned."""
     buried: bool = False
     """Superseded for all who can read it, so no turn need look at it. False is always safe."""
     created: datetime = Field(default_factory=now)
     conversation_id: int | None = Field(default=None, foreign_key="conversation.id", index=True)
     turn_id: int | None = Field(default=None, index=True)
+
+    @property
+    def is_operators(self) -> bool:
+        """Whether the operator wrote it: in a file, by a command, or in an owner's turn."""
+        return self.origin != "learned" or self.role == "operator"
 
 
 class Supersession(Table, table=True):
@@ -199,6 +236,26 @@ class Source(Row, table=True):
     message_id: int = Field(foreign_key="entry.id", index=True)
     line_id: int | None = Field(default=None, foreign_key="line.id", index=True)
     passage_id: int | None = Field(default=None, foreign_key="entry.id", index=True)
+    cited: bool = _added(True)
+    """False for a message that the writer was only shown, and may have drawn on."""
+
+
+class Digest(Row, table=True):
+    """One day of one room. Its text is a passage, which is made when the day has ended."""
+
+    __table_args__ = (
+        UniqueConstraint("bot", "room", "starts", name="uq_digest_day"),
+        Index("ix_digest_due", "bot", "done", "ends"),
+    )
+    bot: str
+    room: str
+    """The key that the room's conversations share."""
+    conversation_id: int = Field(foreign_key="conversation.id")
+    """Any one of those conversations."""
+    starts: datetime
+    ends: datetime
+    done: bool = False
+    entry_id: int | None = Field(default=None, foreign_key="entry.id", index=True)
 
 
 class Mood(Row, table=True):
@@ -276,9 +333,16 @@ class Trace(Table, table=True):
 class Spend(Row, table=True):
     """One model call. Written at once, so that a turn that fails is still paid for."""
 
-    __table_args__ = (Index("ix_spend_day", "bot", "time"),)
+    __table_args__ = (
+        Index("ix_spend_day", "bot", "time"),
+        Index("ix_spend_account", "bot", "account", "time"),
+    )
     bot: str
     job_id: int | None = None
+    account: str | None = None
+    """Who caused it."""
+    kind: str = _added("")
+    """What it was for, such as its job's kind."""
     model: str
     prompt_tokens: int
     completion_tokens: int

@@ -1,0 +1,78 @@
+"""Record who wrote each line, whom a note is about, what waits to be learned, and who spent."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
+TIME = sa.DateTime(timezone=True)
+UNLEARNED, HAS_SUBJECT = sa.text("unlearned"), sa.text("subject IS NOT NULL")
+
+BACKFILL = [
+    """UPDATE entry SET unlearned = TRUE WHERE kind = 'message' AND text IS NOT NULL
+       AND turn_id IN (SELECT id FROM turn WHERE kind = 'reply')
+       AND place > (SELECT learned_through FROM conversation WHERE id = entry.conversation_id)""",
+    """UPDATE line SET account = (SELECT account FROM turn WHERE id = line.turn_id)
+       WHERE origin = 'learned' AND text IS NOT NULL""",
+    """UPDATE line SET name = COALESCE((
+           SELECT account.name FROM account JOIN turn ON turn.bot = account.bot
+           WHERE turn.id = line.turn_id AND account.key = line.account), '')
+       WHERE account IS NOT NULL""",
+    # The first release linked a note to other people's messages by their words alone.
+    """UPDATE source SET cited = FALSE
+       WHERE (SELECT account FROM entry WHERE id = source.message_id) <> COALESCE(
+           (SELECT account FROM line WHERE id = source.line_id),
+           (SELECT account FROM entry WHERE id = source.passage_id))""",
+    """UPDATE spend SET account = (SELECT account FROM job WHERE id = spend.job_id),
+       kind = COALESCE((SELECT kind FROM job WHERE id = spend.job_id), '')""",
+]
+
+
+def upgrade() -> None:
+    columns: dict[str, list[sa.Column]] = {  # type: ignore[type-arg]
+        "conversation": [sa.Column("room_name", TEXT)],
+        "entry": [
+            sa.Column("subject", TEXT),
+            sa.Column("replaces", INTEGER),
+            sa.Column("unlearned", sa.Boolean, nullable=False, server_default=sa.false()),
+        ],
+        "line": [
+            sa.Column("role", TEXT, nullable=False, server_default="person"),
+            sa.Column("account", TEXT),
+            sa.Column("name", TEXT, nullable=False, server_default=""),
+            sa.Column("said", TIME),
+        ],
+        "source": [sa.Column("cited", sa.Boolean, nullable=False, server_default=sa.true())],
+        "spend": [
+            sa.Column("account", TEXT),
+            sa.Column("kind", TEXT, nullable=False, server_default=""),
+        ],
+    }
+    for table, added in columns.items():
+        for column in added:
+            op.add_column(table, column)
+    for statement in BACKFILL:
+        op.execute(statement)
+    for name, indexed, where in (
+        ("ix_entry_unlearned", ["bot", "conversation_id"], UNLEARNED),
+        ("ix_entry_subject", ["bot", "subject", "id"], HAS_SUBJECT),
+        ("ix_entry_replaces", ["replaces"], sa.text("replaces IS NOT NULL")),
+    ):
+        op.create_index(name, "entry", indexed, sqlite_where=where, postgresql_where=where)
+    op.create_index("ix_spend_account", "spend", ["bot", "account", "time"])
+    op.create_table(
+        "digest",
+        sa.Column("id", INTEGER, primary_key=True),
+        sa.Column("bot", TEXT, nullable=False),
+        sa.Column("room", TEXT, nullable=False),
+        sa.Column("conversation_id", INTEGER, sa.ForeignKey("conversation.id"), nullable=False),
+        sa.Column("starts", TIME, nullable=False),
+        sa.Column("ends", TIME, nullable=False),
+        sa.Column("done", sa.Boolean, nullable=False),
+        sa.Column("entry_id", INTEGER, sa.ForeignKey("entry.id"), index=True),
+        sa.UniqueConstraint("bot", "room", "starts", name="uq_digest_day"),
+        sa.Index("ix_digest_due", "bot", "done", "ends"),
+    )
