@@ -54,15 +54,19 @@ def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
                 yield name, inspect.cleandoc(words)
 
 
-def schemas(platforms: Mapping[str, type[Section]]) -> dict[str, dict[str, Any]]:
-    """By file name. A bot's schema has the keys of each installed platform."""
+def schemas(
+    platforms: Mapping[str, type[Section]], **others: type[Section]
+) -> dict[str, dict[str, Any]]:
+    """Return each schema by its file name. A bot's has the keys of each installed platform."""
     bot = _schema(BotSettings)
     keys = {name: _schema(platform) for name, platform in platforms.items()}
     for schema in keys.values():
         bot["$defs"] |= schema.pop("$defs", {})
     bot["properties"]["platforms"]["anyOf"][0].update(properties=keys, additionalProperties=False)
     dialect = {"$schema": _AsWritten.schema_dialect}
-    return {"denizen.schema.json": dialect | _schema(Settings), "bot.schema.json": dialect | bot}
+    found = {"denizen": _schema(Settings), "bot": bot}
+    found |= {name: _schema(section) for name, section in others.items()}
+    return {f"{name}.schema.json": dialect | schema for name, schema in found.items()}
 
 
 def _schema(section: type[Section]) -> dict[str, Any]:

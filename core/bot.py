@@ -73,6 +73,8 @@ class Bot:
         self.abilities: list[Extension] = []
         self.wake: Callable[[], None] = lambda: None
         """Has the worker look for new jobs at once."""
+        self.make_model: Callable[[ModelSettings], Model] = Model
+        """A story puts its own here, to record requests and to give scripted answers."""
         self.load(file)
 
     def load(self, file: BotFile) -> None:
@@ -106,7 +108,7 @@ class Bot:
     def _model_for(self, wanted: ModelSettings) -> Model:
         """Made on first use, so that a command which calls no model does not look for one."""
         if not any(settings == wanted for settings, _ in self._models):
-            self._models.append((wanted, Model(wanted)))
+            self._models.append((wanted, self.make_model(wanted)))
         return next(model for settings, model in self._models if settings == wanted)
 
     def reader(self, message: Message, person: Person) -> Reader:

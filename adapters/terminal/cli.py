@@ -5,18 +5,63 @@ import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperGroup
 
 from denizen.adapters.terminal import explain_cli, memory_cli, operations_cli, streams
 from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
 from denizen.core.base.errors import AlreadyReported, OperatorError, ToolError, TryLater
 
-app = new_app("Chat bots that remember the people they meet.", no_args_is_help=True)
+_SECTIONS = {
+    "Make a bot": ("init", "start", "chat", "check", "test", "simulate"),
+    "Run it": ("run", "worker", "emit"),
+    "Its memory": ("memory", "search", "import", "export", "backfill", "forget"),
+    "See what it did": ("review", "why", "trace", "diff", "replay", "usage"),
+    "Step in": ("queue", "pause", "resume", "approve", "reject", "retract"),
+    "Keep its data": ("backup", "restore", "migrate"),
+}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """List the commands by what they are for. One that no section names comes last."""
+        left = dict(self.commands)
+        for title, names in [*_SECTIONS.items(), ("More", tuple(left))]:
+            listed = [(name, left.pop(name)) for name in names if name in left]
+            rows = [(name.ljust(8), command.get_short_help_str(200)) for name, command in listed]
+            if rows:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
+
+app = new_app(
+    "Chat bots that remember the people they meet.", no_args_is_help=True, cls=_InSections
+)
 app.add_typer(memory_cli.app, name="memory")
 app.add_typer(operations_cli.app)
 app.add_typer(explain_cli.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"denizen {version('denizen')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", callback=_print_version, is_eager=True
+        ),
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -29,7 +74,7 @@ def init(
         str | None, typer.Option(help="The bot to put there. A new name makes a new file.")
     ] = None,
 ) -> None:
-    """Write a starting config, and say how to set up each platform."""
+    """Write a starting config, bot and story, or put a bot on a platform."""
     from denizen.adapters.terminal import starting
 
     starting.init(config, bot, platform or [])
@@ -92,6 +137,31 @@ def check(
     from denizen.adapters.terminal import checking
 
     checking.check(config, online)
+
+
+@app.command()
+def test(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Stories or folders; by default stories/."),
+    ] = None,
+    config: ConfigPath = CONFIG,
+    no_model: Annotated[
+        bool, typer.Option("--no-model", help="Call no model, and check only what needs none.")
+    ] = False,
+    model: Annotated[str | None, typer.Option(metavar="NAME", help="Another model.")] = None,
+    runs: Annotated[int, typer.Option(min=1, help="Play each story this many times.")] = 1,
+    copy_memory: Annotated[
+        bool, typer.Option("--copy-memory", help="Start from a copy of today's memory.")
+    ] = False,
+    as_json: AsJson = False,
+    junit: Annotated[Path | None, typer.Option(help="Also write JUnit XML here.")] = None,
+) -> None:
+    """Play stories against the bots, and check what they say and remember."""
+    from denizen.adapters.terminal import testing
+
+    options = testing.Options(model, no_model, copy_memory)
+    raise typer.Exit(testing.run(config, paths or [], options, runs, as_json, junit))
 
 
 @app.command()

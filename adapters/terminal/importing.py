@@ -1,5 +1,6 @@
 """`denizen import`."""
 
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from denizen.core.bot import Bot
 from denizen.core.store.database import batches
 
 _BATCH = 2000  # short transactions, so that a running bot gets its turn to write
+_SLACK_EXPORT = ("channels.json", "users.json")
 _NOTE_EVERY = 10 * _BATCH
 
 
@@ -35,6 +37,7 @@ class Move:
 
 
 def import_any(config: Path, name: str, file: Path, move: Move) -> None:
+    _refuse_slack_export(name, file)
     is_export = whole_bot.is_export(file)
     if not is_export and agent_file.is_agent_file(file):
         opening.with_runtime(config, lambda runtime: _from_letta(runtime, name, file, move))
@@ -44,6 +47,18 @@ def import_any(config: Path, name: str, file: Path, move: Move) -> None:
         opening.with_runtime(config, lambda runtime: _from_export(runtime, name, file))
     else:
         opening.with_bot(config, name, lambda _, opened: import_file(opened, file))
+
+
+def _refuse_slack_export(name: str, file: Path) -> None:
+    """Stop at a Slack export: the archive, its unpacked folder, or a JSON file inside that."""
+    folders = [file] if file.is_dir() else file.absolute().parents[:2] * (file.suffix == ".json")
+    unpacked = any(all((one / part).is_file() for part in _SLACK_EXPORT) for one in folders)
+    if unpacked or (file.is_file() and zipfile.is_zipfile(file)):
+        what = "part of a Slack export" if unpacked else "a zip archive"
+        raise OperatorError(
+            f"{file}: this is {what}, and `import` reads message lines. To load Slack's past, "
+            f"list its channels under `listen` and run `denizen backfill {name}`"
+        )
 
 
 async def _from_letta(runtime: Runtime, name: str, file: Path, move: Move) -> None:

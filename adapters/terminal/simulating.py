@@ -19,6 +19,7 @@ from denizen.core.bot import Bot, Surface
 from denizen.core.platform.interface import Post
 from denizen.core.store import queue
 from denizen.core.work import inbox
+from denizen.core.work.message_lines import as_heard_by
 
 
 async def simulate(runtime: Runtime, bot: Bot, file: Path | None, concurrency: int) -> None:
@@ -31,7 +32,7 @@ async def simulate(runtime: Runtime, bot: Bot, file: Path | None, concurrency: i
         messages = iter(lines)
         await _wait_for_replies(runtime, bot, concurrency - 1)  # what an earlier run left
         while (message := await next_blocking(messages)) is not None:
-            await inbox.receive(bot, surface.via, message)
+            await inbox.receive(bot, surface.via, as_heard_by(bot, message))
             await _wait_for_replies(runtime, bot, concurrency - 1)
         if await _wait_for_replies(runtime, bot, 0):
             await finish_background(runtime)

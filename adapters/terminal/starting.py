@@ -13,6 +13,7 @@ from denizen.config.loader import FRONT_MATTER, BotFile, Config, load_config, re
 from denizen.config.schema import schemas
 from denizen.config.section import nearest
 from denizen.config.text_files import read_text
+from denizen.core.admin.stories.format import FOLDER, StoryFile
 from denizen.core.base.errors import OperatorError
 from denizen.core.platform.interface import Platform, installed_platforms
 
@@ -32,8 +33,9 @@ def init(path: Path, bot: str | None, wanted: list[str]) -> None:
     if bot not in config.bot_names():
         persona = f"persona: I am {bot.title()}.\n"
         _create(config.bots_dir / f"{bot}.yaml", persona)
-    for name in dict.fromkeys(wanted or sorted(platforms)):
-        renamed = _add_platform(config, bot, name, platforms[name]) if wanted else {}
+    _write_first_story(config, bot)
+    for name in dict.fromkeys(wanted):
+        renamed = _add_platform(config, bot, name, platforms[name])
         env = read_env(config.folder)
         env |= {usual: env.get(own, "") for usual, own in renamed.items()}
         steps = platforms[name].setup(bot, config.folder, env)
@@ -43,7 +45,8 @@ def init(path: Path, bot: str | None, wanted: list[str]) -> None:
     if wanted:
         say("\nThen fill in .env, and run `denizen check --online` and `denizen run`.")
     else:
-        say(f"\nTry `denizen chat {bot}`. To go live, run `denizen init --platform NAME`.")
+        say(f"Try `denizen chat {bot}`, and check it with `denizen test`.")
+        say(f"To go live, run `denizen init --platform NAME`: {', '.join(sorted(platforms))}.")
 
 
 def bot_to_chat_with(path: Path) -> str | None:
@@ -68,9 +71,18 @@ def write_starting_files(path: Path) -> Config:
             if example.name.endswith((".yaml", ".md")):
                 _create(config.bots_dir / example.name, example.read_text("utf-8"))
     _create(config.folder / ".env", "# Keys and tokens. Keep this out of git.\n", 0o600)
-    for name, schema in schemas(installed_platforms()).items():  # ours, so they are kept current
+    ours = schemas(installed_platforms(), story=StoryFile)
+    for name, schema in ours.items():  # these are ours, so they are kept current
         (config.folder / name).write_text(json.dumps(schema, indent=2) + "\n", "utf-8")
     return config
+
+
+def _write_first_story(config: Config, bot: str) -> None:
+    """Write an example story, unless the operator has a folder of stories already."""
+    if not (config.folder / FOLDER).exists():
+        example = (files("denizen.core.admin.stories") / "example.yaml").read_text("utf-8")
+        named = example.replace(f"bot: {FIRST_BOT}", f"bot: {bot}")
+        _create(config.folder / FOLDER / "remembers.yaml", named)
 
 
 def _usual_bot(config: Config) -> str:

@@ -12,6 +12,7 @@ from denizen.adapters.web.surface import running_bot
 from denizen.core.app.direct import Status
 from denizen.core.app.service import Service
 from denizen.core.base.message import NOBODY, Attachment, Audience, Message, Reading, Text, in_utc
+from denizen.core.work.message_lines import as_heard_by
 
 Name = Annotated[Text, Field(max_length=500)]
 Key = Annotated[Text, Field(min_length=1, max_length=500)]
@@ -39,10 +40,13 @@ class MessageLine(BaseModel):
     name: Name | None = None
     community: Name | None = None
     room: Name | None = None
+    room_name: Name | None = None
     thread: Name | None = None
     audience: Audience = "private"
     time: Annotated[datetime, AfterValidator(in_utc)] | None = None
     author: Literal["person", "bot"] = "person"
+    addressed: bool = Field(True, description="False for talk that the bot only overhears.")
+    mentions: list[Key] = Field([], max_length=500)
     staff: bool = False
     link: Text | None = None
     refers_to: list[Key] = Field([], max_length=20)
@@ -106,7 +110,8 @@ def router(service: Service) -> APIRouter:
         wait: Annotated[float, Query(ge=0, le=600, description="Seconds to wait.")] = 120,
     ) -> ReplyLine:
         """Have a bot answer a message. The same id again gets the same reply, and no new turn."""
-        bot, message = running_bot(service, name), line.message()
+        bot = running_bot(service, name)
+        message = as_heard_by(bot, line.message())
         surface = await service.direct(bot)
         if line.callback:
             outcome = await surface.submit(bot, message, str(line.callback))

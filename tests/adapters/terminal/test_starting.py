@@ -18,11 +18,9 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def test_init_writes_a_config_that_checks_and_says_how_to_set_up_each_platform(denizen, config):
-    said = denizen("init", config=config).out
-    assert "https://discord.com/oauth2/authorize?client_id=" in said and "Intents:" in said
-    manifest = YAML().load(config.parent / "slack-manifest.yaml")
-    assert manifest["settings"]["socket_mode_enabled"]
+def test_a_bare_init_writes_a_config_that_checks_and_prints_no_platforms_steps(denizen, config):
+    assert len(denizen("init", config=config).out.splitlines()) == 2
+    assert not (config.parent / "slack-manifest.yaml").exists()
     assert (config.parent / ".env").stat().st_mode & 0o077 == 0
     schema = json.loads((config.parent / "denizen.schema.json").read_text())
     jsonschema.validate(YAML(typ="safe").load(config), schema)
@@ -30,8 +28,15 @@ def test_init_writes_a_config_that_checks_and_says_how_to_set_up_each_platform(d
     assert [line.split()[1] for line in checked.out.splitlines()] == ["moss", "quill"]
 
 
+def test_init_says_how_to_set_up_each_platform_that_it_is_given(denizen, config):
+    said = denizen("init", "--platform", "discord", "--platform", "slack", config=config).out
+    assert "https://discord.com/oauth2/authorize?client_id=" in said and "Intents:" in said
+    manifest = YAML().load(config.parent / "slack-manifest.yaml")
+    assert manifest["settings"]["socket_mode_enabled"]
+
+
 def test_init_again_keeps_all_that_the_operator_wrote(denizen, config):
-    denizen("init", config=config)
+    denizen("init", "--platform", "slack", config=config)
     (config.parent / "bots/quill.md").unlink()
     for name in ["denizen.yaml", ".env", "slack-manifest.yaml", "bots/moss.yaml"]:
         with (config.parent / name).open("a") as file:

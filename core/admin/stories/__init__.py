@@ -1,0 +1,1 @@
+"""Stories: YAML files that play people against a bot, and check what happens."""
