@@ -1,8 +1,9 @@
 """One YAML file, with the line numbers that its errors need."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,10 +19,10 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from denizen.config.bot import LABEL_PATTERN
 from denizen.config.errors import OperatorError
-from denizen.config.section import Section
+from denizen.config.lost_text import KeyPath, find_losses
+from denizen.config.section import NUMBER_ADVICE, Section
 
 S = TypeVar("S", bound=Section)
-KeyPath = Sequence[str | int]
 
 MOST_VALUES = 20_000
 MOST_CHARACTERS = 2_000_000
@@ -33,6 +34,9 @@ _PLAIN_WORDS = {
     "dict_type": "should be a mapping of keys to values",
     "list_type": "should be a list, such as [a, b]",
     "string_type": "should be text; put it in quotes",
+    "int_parsing": f"should be a valid integer; {NUMBER_ADVICE}",
+    "int_from_float": f"should be a whole number; {NUMBER_ADVICE}",
+    "float_parsing": f"should be a valid number; {NUMBER_ADVICE}",
     "path_type": "should be a path; put it in quotes",
 }
 _PATTERNS = {
@@ -43,7 +47,7 @@ _PATTERNS = {
 
 
 class _PastLimit(Exception):
-    """Its arguments are the line, from 0, and the problem."""
+    """Signals that a file is too large. Its arguments are the line, from 0, and the problem."""
 
 
 class _Composer(Composer):
@@ -84,7 +88,16 @@ class _Composer(Composer):
 
 
 class _Decimal(float):
-    """A key that wants text gets 1.50 or 12e34 as it was written."""
+    """Keeps a decimal's spelling, so that a key that wants text gets 1.50 as it was written."""
+
+    written = ""
+
+    def __str__(self) -> str:
+        return self.written
+
+
+class _Integer(int):
+    """Keeps an integer's spelling, so that a key that wants text gets +4930123 with its plus."""
 
     written = ""
 
@@ -94,14 +107,21 @@ class _Decimal(float):
 
 class _Constructor(SafeConstructor):
     def text(self, node: ScalarNode) -> str:
-        """JSON spells an emoji as two escapes, which YAML leaves unjoined."""
+        """Build a string, joining the two escapes with which JSON spells an emoji."""
         written: str = self.construct_scalar(node)
         joined = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         return joined.replace("\0", "")
 
     def whole_number(self, node: ScalarNode) -> Any:
-        """A password such as 007 keeps its zeros; a key that wants a number still gets one."""
-        return node.value if re.match("0.", node.value) else self.construct_yaml_int(node)
+        """Build an integer. One such as 007 stays text, which a numeric key still accepts."""
+        if re.match("0.", node.value):
+            return node.value
+        value = self.construct_yaml_int(node)
+        if str(value) == node.value:
+            return value
+        number = _Integer(value)
+        number.written = node.value
+        return number
 
     def decimal(self, node: ScalarNode) -> float:
         number = _Decimal(self.construct_yaml_float(node))
@@ -122,10 +142,13 @@ for _tag in ("binary", "omap", "pairs", "set"):  # what JSON lacks, no key takes
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed YAML file, which validates its data and reports mistakes by line."""
+
     path: Path
     data: dict[str, Any]
     root: Node | None
     env: Mapping[str, str]
+    source: str = field(repr=False)
 
     @classmethod
     def parse(cls, text: str, path: Path, env: Mapping[str, str]) -> "Document":
@@ -145,13 +168,21 @@ class Document:
             ) from None
         if not isinstance(data, dict | None):
             raise OperatorError(f"{path}:1: expected lines of the form 'key: value'")
-        return cls(path, data or {}, root, env)
+        return cls(path, data or {}, root, env, text)
 
     def validate(self, section: type[S], data: Any, at: KeyPath = ()) -> S:
+        """Return `data`, which stands at `at`, as a section. Text that YAML cut is refused."""
+        for where, problem in self._losses:
+            if list(where[: len(at)]) == list(at):
+                raise self.error(where, problem)
         try:
             return section.model_validate(data)
         except ValidationError as error:
             raise self._explain(error.errors()[0], at) from None
+
+    @cached_property
+    def _losses(self) -> list[tuple[KeyPath, str]]:
+        return list(find_losses(self.source, self.root))
 
     def expand(self, value: Any, at: KeyPath = ()) -> Any:
         """Replace each `${NAME}`. It happens after parsing, so a value cannot become YAML."""
@@ -171,19 +202,21 @@ class Document:
         return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
 
     def error(self, at: KeyPath, problem: str) -> OperatorError:
+        """Return an error that names the file, the line and the key."""
         key = ".".join(str(part) for part in at)
-        return OperatorError(f"{self.path}:{self._line(at)}: {key + ': ' if key else ''}{problem}")
+        return OperatorError(f"{self.path}:{self.line(at)}: {key + ': ' if key else ''}{problem}")
 
     def _explain(self, detail: ErrorDetails, at: KeyPath) -> OperatorError:
         where, context = [*at, *detail["loc"]], detail.get("ctx", {})
         if detail["type"] == "unknown_key":
             return OperatorError(
-                f"{self.path}:{self._line([*where, context['key']])}: {detail['msg']}"
+                f"{self.path}:{self.line([*where, context['key']])}: {detail['msg']}"
             )
         words = _PLAIN_WORDS.get(detail["type"]) or _PATTERNS.get(context.get("pattern", ""))
         return self.error(where, words or re.sub("^(Value error, |Input )", "", detail["msg"]))
 
-    def _line(self, at: KeyPath) -> int:
+    def line(self, at: KeyPath) -> int:
+        """Return the line, from 1, of the key or item at this path, or of its nearest parent."""
         node, line = self.root, 0
         for part in at:
             if isinstance(node, SequenceNode) and isinstance(part, int):
@@ -198,7 +231,7 @@ class Document:
 
 
 def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
-    """Never quotes the file, whose lines may hold secrets."""
+    """Describe a syntax error and its fix without quoting the file, which may hold secrets."""
     number = error.problem_mark.line if error.problem_mark else 0
     line = "".join(text.split("\n")[number : number + 1])
     problem = str(error.problem)
@@ -214,6 +247,8 @@ def _syntax_error(error: MarkedYAMLError, text: str, path: Path) -> str:
         advice = "a second YAML document starts here; remove this --- line"
     elif re.match(r"[^{\[,]*[{\[,](.*[^\"'])?\$\{", line):
         advice = 'inside braces, a variable needs quotes: "${NAME}"'
+    elif re.search(r"(:|-) +[!*&@`%]", line):
+        advice = "not valid YAML; put text that begins with ! * & @ ` or % in quotes"
     else:
         problem = re.sub(r"(alias|tag|handle) .*", r"\1", problem)
         advice = f"not valid YAML ({problem}); check the indentation, and quote text with ': '"

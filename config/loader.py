@@ -9,15 +9,18 @@ from pathlib import Path
 
 from dotenv.parser import parse_stream
 
+from denizen.config.accounts import find_bad_accounts
 from denizen.config.bot import BotSettings
 from denizen.config.document import Document, S
 from denizen.config.errors import OperatorError
+from denizen.config.markdown import refuse_keys
 from denizen.config.models import ModelSettings
 from denizen.config.section import nearest
 from denizen.config.settings import Settings
 from denizen.config.text_files import read_text
 
 _BOT_SUFFIXES = (".yaml", ".yml", ".md")
+_MOST_SPACES = 200
 FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
@@ -30,7 +33,7 @@ class BotFile:
     document: Document
 
     def platform(self, name: str, installed: Mapping[str, type[S]]) -> S:
-        """Checked apart from the rest, so that one broken platform stops nothing else."""
+        """Validate one platform's keys, apart from the rest, so that a mistake stops only it."""
         at = ["platforms", name]
         if name not in installed:
             raise self.document.error(at, f"unknown platform; {nearest(name, sorted(installed))}")
@@ -59,6 +62,15 @@ class Config:
         return sorted({path.stem for path in self.bot_paths()})
 
     def bot_paths(self) -> list[Path]:
+        return [path for path in self._listing() if _is_bot_file(path)]
+
+    def unread_paths(self) -> list[Path]:
+        """Return what lies in the folder of bot files, but is not read as a bot."""
+        own = (self.data_dir, *self.folder.glob("*.schema.json"))
+        return [path for path in self._listing() if not _is_bot_file(path) and path not in own]
+
+    def _listing(self) -> list[Path]:
+        """List the folder of bot files, without hidden files, a README or the config itself."""
         try:
             paths = sorted(self.bots_dir.iterdir())
         except OSError as error:
@@ -67,8 +79,7 @@ class Config:
         return [
             path
             for path in paths
-            if path.suffix.lower() in _BOT_SUFFIXES
-            and path.name[0] not in "._#~"
+            if not path.name.startswith(".")
             and path.stem.lower() != "readme"
             and os.path.realpath(path) != os.path.realpath(self.document.path)
         ]
@@ -106,42 +117,58 @@ def load_config(path: Path) -> Config:
 
 
 def read_env(folder: Path, exported: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """What is exported, over the `.env` in a folder. An empty value counts as unset."""
+    """Return the variables of a folder's `.env`, with exported ones over them, and none empty."""
     path = folder / ".env"
+    text = read_text(path) if path.is_file() else ""
+    # python-dotenv's time grows with the square of a run of spaces.
+    if spaces := re.search(rf"[^\S\n]{{{_MOST_SPACES + 1}}}", text):
+        line = text.count("\n", 0, spaces.start()) + 1
+        raise OperatorError(f"{path}:{line}: over {_MOST_SPACES} spaces in a row; remove them")
     saved = {}
-    for entry in parse_stream(io.StringIO(read_text(path) if path.is_file() else "")):
+    for entry in parse_stream(io.StringIO(text)):
+        written = entry.original.string  # it begins with the blank lines above it
+        line = entry.original.line + written.removesuffix(written.lstrip()).count("\n")
         if entry.error or (entry.key and (entry.value is None or "=" in entry.key)):
-            written = entry.original.string  # it begins with the blank lines above it
-            line = entry.original.line + written.removesuffix(written.lstrip()).count("\n")
             raise OperatorError(f"{path}:{line}: expected NAME=value; close any quote, or add a #")
+        if re.match(r"[^=#]*=\s*[\u2018-\u201e]", written):
+            raise OperatorError(f"{path}:{line}: curly quotes would join the value; remove them")
         if entry.key:
             saved[entry.key] = entry.value
     return {key: value for key, value in [*saved.items(), *exported.items()] if value}
 
 
 def bot_settings(document: Document) -> BotSettings:
-    """Its platforms' variables are left for `BotFile.platform`."""
+    """Validate a bot file. Its platforms' keys and variables are left for `BotFile.platform`."""
     data = {
         key: value if key == "platforms" else document.expand(value, [key])
         for key, value in document.data.items()
     }
-    return document.validate(BotSettings, data)
+    settings = document.validate(BotSettings, data)
+    for at, problem in find_bad_accounts(settings):
+        raise document.error(at, problem)
+    return settings
+
+
+def _is_bot_file(path: Path) -> bool:
+    return path.suffix.lower() in _BOT_SUFFIXES and path.name[0] not in "_#~"
 
 
 def _bot_document(path: Path, env: Mapping[str, str]) -> Document:
-    text = read_text(path)
-    if path.suffix.lower() != ".md":
-        return Document.parse(text, path, env)
+    parse = _parse_markdown if path.suffix.lower() == ".md" else Document.parse
+    return parse(read_text(path), path, env)
+
+
+def _parse_markdown(text: str, path: Path, env: Mapping[str, str]) -> Document:
+    """Return the file's keys, with its body as `persona`. Keys in the body are refused."""
     match = FRONT_MATTER.match(text)
-    # Read as a persona, misplaced keys would put tokens in the prompt.
     if match is None and re.match(r"\s*---[ \t]*\n", text):
         raise OperatorError(f"{path}:1: the front matter is not closed; end it with a --- line")
-    if match is None and (stray := re.search(r"^platforms:\s*(\{|$)", text, re.MULTILINE)):
-        line = text.count("\n", 0, stray.start()) + 1
-        raise OperatorError(f"{path}:{line}: keys belong between two --- lines at the very top")
+    # The blank lines keep the line numbers of errors true.
     front = "\n" * (match[1].count("\n") + 1) + match[2] if match else ""
     document = Document.parse(front, path, env)
-    if body := text[match.end() if match else 0 :].strip():
+    body_start = match.end() if match else 0
+    refuse_keys(text[body_start:], path, first_line=text.count("\n", 0, body_start) + 1)
+    if body := text[body_start:].strip():
         if "persona" in document.data:
             raise document.error(["persona"], "the body of the file is the persona; drop this key")
         document.data["persona"] = body

@@ -1,16 +1,28 @@
 """The base of every part of the operator's YAML."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
+
+# 1.500 is fifteen hundred in much of the world. A price such as 1.875 has no zero at its end.
+GROUPED_NUMBER = r"[+-]?[1-9]\d{0,2}\.\d\d0"
+NUMBER_ADVICE = "write a plain number, such as 200000 or 2.5, with no thousands separator or unit"
 
 
 def nearest(word: str, known: list[str]) -> str:
-    """The end of an error message: the likeliest spelling, or else all that there are."""
+    """Return the end of an error message: the likeliest spelling, or else all known words."""
     matches = get_close_matches(word.lower(), known, n=1)
     if matches:
         return f"did you mean '{matches[0]}'?"
@@ -18,6 +30,7 @@ def nearest(word: str, known: list[str]) -> str:
 
 
 def repeated(names: Iterable[str]) -> str | None:
+    """Return the first name that occurs more than once."""
     return next((name for name, count in Counter(names).items() if count > 1), None)
 
 
@@ -46,6 +59,18 @@ class Section(BaseModel):
                 )
         # A key with nothing after it, or whose entries are all commented out, is left unset.
         return {key: value for key, value in data.items() if value is not None}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _check_number(cls, value: Any, info: ValidationInfo) -> Any:
+        """Refuse what pydantic would turn into a number that the operator may not have meant."""
+        annotation = cls.model_fields[info.field_name or ""].annotation
+        if all(kind in (int, float, type(None)) for kind in get_args(annotation) or [annotation]):
+            if isinstance(value, bool):
+                raise ValueError("should be a number, and not true or false")
+            if re.fullmatch(GROUPED_NUMBER, str(value).strip()):
+                raise ValueError(f"the dot could mark thousands or decimals; {NUMBER_ADVICE}")
+        return value
 
 
 def short_for(key: str, section: type[Section]) -> BeforeValidator:

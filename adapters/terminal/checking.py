@@ -16,11 +16,15 @@ from denizen.core.platform.interface import Platform, installed_platforms
 
 log = logging.getLogger(__name__)
 
+_BOT_FILE_RULE = "a bot is a .yaml, .yml or .md file whose name does not begin with _, # or ~"
+
 
 def check(path: Path, online: bool) -> None:
     config = load_config(path)
     logs.configure(config.settings.log)
     secrets.register_env(config.document.env)
+    for unread in config.unread_paths():
+        log.warning("%s: left out; %s", unread, _BOT_FILE_RULE)
     names = config.bot_names()
     if not names:
         raise OperatorError(f"{config.bots_dir}: no bot files; add NAME.yaml with a `persona`")

@@ -260,9 +260,10 @@ class Service:
         self.problems.setdefault(bot, []).append(problem)
 
 
-def _version(path: Path) -> tuple[int, int] | None:
+def _version(path: Path) -> tuple[int, ...] | None:
+    """Return what changes when a file is edited or replaced, even by one with the same date."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_mtime_ns, status.st_size
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino

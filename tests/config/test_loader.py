@@ -1,32 +1,16 @@
 import json
 import os
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given
 
 from denizen.config.document import Document
 from denizen.config.errors import OperatorError
-from denizen.config.loader import bot_settings, load_config, read_env
+from denizen.config.loader import bot_settings, read_env
 from denizen.core.platform.interface import installed_platforms
 from tests.config.examples import BOT, CONFIG, VARIABLES
 from tests.jumbles import jumble, seeded
-
-
-@pytest.fixture
-def load(tmp_path):
-    """Write a config, a bot named moss and a `.env`, and load them with an empty environment."""
-
-    def write_and_load(config="", bot="persona: I am Moss.", env="", name="moss.yaml"):
-        (tmp_path / "bots").mkdir(exist_ok=True)
-        for path, text in [("denizen.yaml", config), (f"bots/{name}", bot), (".env", env)]:
-            (tmp_path / path).write_bytes(text if isinstance(text, bytes) else text.encode())
-        loaded = load_config(tmp_path / "denizen.yaml")
-        return loaded, loaded.bot("moss")
-
-    with patch.dict(os.environ, clear=True):
-        yield write_and_load
 
 
 def refusal(load, **files):
@@ -36,7 +20,7 @@ def refusal(load, **files):
     return str(raised.value)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_the_documented_files_load_from_any_editor(load, tmp_path, encoding, newline):
     saved = (text.replace("\n", newline).encode(encoding) for text in (CONFIG, BOT, VARIABLES))
@@ -79,7 +63,7 @@ def test_the_documented_files_load_from_any_editor(load, tmp_path, encoding, new
         ("bots: !!python/object/apply:os.getcwd []", ":1: not valid YAML"),
         ("web:\n  token: ${TOKEN}", ":2: web.token: ${TOKEN} is not set"),
         (b"bots: bots\n# caf\xe9", ":2: this is not UTF-8"),
-        ("bots: bots".encode("utf-16-le"), ":1: this is not UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", ":1: this is not UTF-8"),
     ],
 )
 def test_a_mistake_in_the_config_is_named_with_its_line(load, config, said):

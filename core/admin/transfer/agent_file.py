@@ -4,7 +4,7 @@ import json
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -16,6 +16,9 @@ MOST_BYTES = 50_000_000
 MOST_BLOCKS = 500
 DEEPEST = 64
 Time = Annotated[datetime, AfterValidator(in_utc)]
+T = TypeVar("T")
+# Validation stops at the first wrong item, since an error for each of a million takes a gigabyte.
+Items = Annotated[list[T], Field(fail_fast=True)]
 _ADVICE = "export the agent from Letta again"
 
 
@@ -61,8 +64,8 @@ class Call(Part):
 
 class Said(Part):
     role: Annotated[Text, AfterValidator(lambda role: role.strip().lower())]
-    content: Text | list[Content] = ""
-    tool_calls: list[Call] = Field(default_factory=list)
+    content: Text | Items[Content] = ""
+    tool_calls: Items[Call] = Field(default_factory=list)
     created_at: Time | None = None
 
     @property
@@ -91,12 +94,12 @@ class Agent(Part):
     agent_type: str = ""
     description: Text = ""
     system: Text = ""
-    tags: list[Text] = Field(default_factory=list)
-    block_ids: list[Text] = Field(default_factory=list)
-    memory_blocks: list[Block] = Field(default_factory=list)
-    tool_ids: list[Text] = Field(default_factory=list)
+    tags: Items[Text] = Field(default_factory=list)
+    block_ids: Items[Text] = Field(default_factory=list)
+    memory_blocks: Items[Block] = Field(default_factory=list)
+    tool_ids: Items[Text] = Field(default_factory=list)
     tool_rules: list[Any] = Field(default_factory=list)
-    messages: list[Said] = Field(default_factory=list, fail_fast=True)
+    messages: Items[Said] = Field(default_factory=list)
     llm_config: Model = Model()
     enable_sleeptime: bool = False
     secrets: Any = None
@@ -116,10 +119,10 @@ class Group(Part):
 
 
 class AgentFile(Part):
-    agents: list[Agent] = Field(min_length=1)
-    blocks: list[Block] = Field(default_factory=list, max_length=MOST_BLOCKS)
-    tools: list[Tool] = Field(default_factory=list)
-    groups: list[Group] = Field(default_factory=list)
+    agents: Items[Agent] = Field(min_length=1)
+    blocks: Items[Block] = Field(default_factory=list, max_length=MOST_BLOCKS)
+    tools: Items[Tool] = Field(default_factory=list)
+    groups: Items[Group] = Field(default_factory=list)
     files: list[Any] = Field(default_factory=list)
     sources: list[Any] = Field(default_factory=list)
     mcp_servers: list[Any] = Field(default_factory=list)

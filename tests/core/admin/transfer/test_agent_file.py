@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from pydantic import ValidationError
 
 from denizen.config.loader import load_config
 from denizen.core.admin.transfer import agent_file, letta_server
@@ -104,3 +105,21 @@ async def test_passages_are_pulled_from_a_server(site, denizen, fern, monkeypatc
         assert [(p.text, p.tags) for p in moved] == [(f"Hive {n}", ["bees"]) for n in range(5)]
         human = await client.agents.blocks.retrieve("human", agent_id="agent-moved")
         assert human.value == "Lives in Oslo"
+
+
+WRONG = [[]] * 50
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *({"agents": [{key: WRONG}]} for key in ("tags", "block_ids", "tool_ids", "memory_blocks")),
+        *({"agents": [{}], key: WRONG} for key in ("blocks", "tools", "groups")),
+        {"agents": [{"messages": [{"role": "user", "content": WRONG, "tool_calls": WRONG}]}]},
+        {"agents": WRONG},
+    ],
+)
+def test_validation_stops_at_the_first_wrong_item_of_a_list(data):
+    with pytest.raises(ValidationError) as raised:
+        agent_file.AgentFile.model_validate(data)
+    assert raised.value.error_count() <= 3
