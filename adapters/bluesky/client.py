@@ -82,7 +82,8 @@ class Client:
     @property
     def server(self) -> str:
         """Where the account is hosted, which may be behind the server that took the login."""
-        return str(self._sdk._base_url).removesuffix("/xrpc")  # the SDK has no public getter
+        endpoint = Session.decode(self._tokens).pds_endpoint or self._settings.service
+        return str(endpoint).rstrip("/").removesuffix("/xrpc")
 
     async def close(self) -> None:
         await self._sdk.request.close()

@@ -29,4 +29,4 @@ async def download(client: Client, attachment: Attachment, most_bytes: int) -> b
 
 
 async def _fetch(url: URL, most_bytes: int) -> bytes:
-    return (await downloads.download(str(url), most_bytes, partial(downloads.same_server, url)))[0]
+    return (await downloads.download(url, most_bytes, partial(downloads.same_server, url))).data

@@ -13,6 +13,7 @@ from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsup
 from denizen.adapters.bluesky.decoding import dig, items, stamp, time_of
 from denizen.adapters.bluesky.posts import PostView
 from denizen.adapters.bluesky.revisions import Revisions
+from denizen.core.base.backoff import backoff
 from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,9 @@ class Intake:
                 if failures > _FAILURES_TO_RIDE_OUT:
                     raise
                 log.warning("%s; polling again", error)
-                await asyncio.sleep(max(error.after, pause * 2**failures))
+                await asyncio.sleep(
+                    max(error.after, backoff(failures, first=2 * pause, longest=300))
+                )
                 continue
             failures, polled = 0, started
             if sweep:

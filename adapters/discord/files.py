@@ -18,11 +18,11 @@ async def download(client: Client, api_base: str | None, file: Attachment, most:
 
     source = file.source
     try:
-        return (await downloads.download(str(source["url"]), most, trusted))[0]
+        return (await downloads.download(str(source["url"]), most, trusted)).data
     except Gone:
         async with calling_discord():
             data = await client.http.get_message(str(source["channel"]), str(source["message"]))
         for fresh in data["attachments"]:
             if str(fresh["id"]) == source["id"]:
-                return (await downloads.download(fresh["url"], most, trusted))[0]
+                return (await downloads.download(fresh["url"], most, trusted)).data
         raise

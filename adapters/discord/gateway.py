@@ -5,7 +5,6 @@
 
 import asyncio
 import logging
-import random
 import time
 from contextlib import suppress
 
@@ -15,6 +14,7 @@ from yarl import URL
 
 from denizen.adapters.discord.client import Client
 from denizen.adapters.discord.failures import BAD_TOKEN, NETWORK, NO_INTENT
+from denizen.core.base.backoff import backoff
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.platform.interface import Host
 
@@ -38,16 +38,16 @@ _SESSION_INTERVAL = 120
 async def stay_connected(client: Client, url: URL, host: Host) -> None:
     """Runs until cancelled. A connection that cannot be made at all is left to the core."""
     previous: DiscordWebSocket | None = None
-    pause = 0.25
+    failures = 0
     while True:
         if previous is None:
             await _budget_session(host)
         started = time.monotonic()
         socket = await _open(client, url, previous)
         previous = socket if await _read(socket) and socket.session_id else None
-        pause = 0.25 if time.monotonic() - started > _STEADY else min(pause * 2, 60)
+        failures = 1 if time.monotonic() - started > _STEADY else failures + 1
         log.info("Discord closed the connection; %s", "resuming" if previous else "starting anew")
-        await asyncio.sleep(pause * random.uniform(0.5, 1) + (0 if previous else 1))
+        await asyncio.sleep(backoff(failures, first=0.25, longest=50) + (0 if previous else 1))
 
 
 async def _budget_session(host: Host) -> None:

@@ -20,6 +20,7 @@ from denizen.adapters.discord.cursors import Cursors
 from denizen.adapters.discord.failures import calling_discord
 from denizen.adapters.discord.reading import Heard, MessageParser
 from denizen.adapters.discord.staff import Staff
+from denizen.core.base.backoff import backoff
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.platform.interface import Host
 
@@ -165,8 +166,8 @@ class Intake:
             page = await self._client.page_after(gap.channel, gap.after)
         except TryLater as error:
             log.warning("Will catch up on Discord channel %s later: %s", gap.channel, error)
-            gap.due = time.monotonic() + max(error.after, 2 ** min(gap.failures, 8))
             gap.failures += 1
+            gap.due = time.monotonic() + max(error.after, backoff(gap.failures, longest=256))
             return
         except (Refused, Gone) as error:
             log.info("Cannot catch up on Discord channel %s: %s", gap.channel, error)

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import aiohttp
-from slack_bolt.adapter.socket_mode.async_internals import run_async_bolt_app
-from slack_bolt.async_app import AsyncApp
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
@@ -62,7 +61,8 @@ class Connection(SocketModeClient):
         elif (request := SocketModeRequest.from_dict(message)) and (task := asyncio.current_task()):
             self._in_hand.add(task)
             task.add_done_callback(self._in_hand.discard)
-            response = await run_async_bolt_app(self._app, request)
+            event = AsyncBoltRequest(mode="socket_mode", body=request.payload)
+            response = await self._app.async_dispatch(event)
             if response.status < 500:  # 404 is an event that we have no use for
                 with suppress(OSError, aiohttp.ClientError):  # then Slack sends it again
                     await self.send_socket_mode_response({"envelope_id": request.envelope_id})

@@ -45,7 +45,7 @@ async def download(api: Api, file: Attachment, most: int) -> bytes:
         raise Refused("Slack gave no address for the file; does the app have files:read?")
     headers = {"Authorization": f"Bearer {api.client.token}"}
     address = str(file.source["url"])
-    data, served_as = await downloads.download(address, most, trusted, headers)
+    data, served_as, _ = await downloads.download(address, most, trusted, headers)
     # To a token that may not read files, Slack serves its sign-in page, with status 200.
     unsized_page = file.media_type == "text/html" and file.size is None
     if served_as == "text/html" and not unsized_page and len(data) != file.size:

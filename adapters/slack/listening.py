@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import random
 import re
 import time
 from collections.abc import Coroutine
@@ -19,13 +18,12 @@ from denizen.adapters.slack.manifest import ROOM_EVENTS
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reading import MessageParser
+from denizen.core.base.backoff import backoff
 from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 
 _STEADY_AFTER = 5
-_FIRST_PAUSE = 0.25
-_LONGEST_PAUSE = 30
 
 
 class Listener:
@@ -70,15 +68,15 @@ class Listener:
         return task
 
     async def _stay_connected(self) -> None:
-        app, pause = self._bolt_app(), 0.0
+        app, failures = self._bolt_app(), 0
         while True:
             url, opened = await self._api.socket_url(insist=True), time.monotonic()
             await Connection(self._api, app, self._on_hello, self._tasks).serve(url)
             self._poster.watching_since = float("inf")
             steady = time.monotonic() - opened > _STEADY_AFTER
-            pause = 0 if steady else min(max(pause * 2, _FIRST_PAUSE), _LONGEST_PAUSE)
+            failures = 0 if steady else failures + 1
             log.info("Slack's socket closed; opening another")
-            await asyncio.sleep(pause * random.uniform(0.5, 1))
+            await asyncio.sleep(backoff(failures, first=0.2) if failures else 0)
 
     def _bolt_app(self) -> AsyncApp:
         async def authorize() -> AuthorizeResult:

@@ -92,7 +92,7 @@ class _Report:
         return len(_last_hour(session, turn)) >= self.settings.per_hour
 
     def _is_new(self, turn: TurnState, summary: str, session: Session) -> bool:
-        """If another turn opened an incident meanwhile, this one runs again, and is shown it."""
+        """Tell whether no other turn opened an incident meanwhile. If one did, this runs again."""
         seen = {entry.id for entry in self.known}
         unseen = [e for e in _open(session, turn, self.settings, turn.reader) if e.id not in seen]
         return bool(_like(summary, unseen)) or not (unseen or self._is_flood(session, turn))
@@ -117,7 +117,7 @@ class _Report:
 def _open(
     session: Session, turn: TurnState, settings: AlertSettings, reader: Reader
 ) -> list[Entry]:
-    """The incidents that were reported lately, the latest first."""
+    """Return the incidents that were reported lately, the latest first."""
     when = col(Entry.details)["reported"].as_float()
     tagged = select(Tag.entry_id).where(Tag.tag == TAG)
     query = select(Entry).where(
@@ -131,12 +131,12 @@ def _open(
 
 
 def _is_real(turn: TurnState) -> bool:
-    """The team never hears of what a dry run or a simulation alerts."""
+    """Tell whether an alert may reach the team, which a dry run's or a simulation's may not."""
     return via_after(turn.bot, turn.job.via) == INTERNAL
 
 
 def _last_hour(session: Session, turn: TurnState) -> list[float]:
-    """Kept apart from the incidents, or deleting a message would make room for another alert."""
+    """Read the last hour's alerts, kept apart so that deleting a message makes no room."""
     times = state.load(session, turn.bot.name, _times_key(turn)) or []
     return [time for time in times if abs(turn.time.timestamp() - time) < 3600]
 
@@ -157,7 +157,7 @@ def _note_report(incident: Entry, turn: TurnState) -> None:
 
 
 def _like(summary: str, incidents: Sequence[Entry]) -> Entry | None:
-    """Only the same words count: a missed alert costs more than a second one."""
+    """Find an incident in the same words: a missed alert costs more than a second one."""
     words = set(topic_terms(summary))
     return next((e for e in incidents if words and words == set(topic_terms(e.text or ""))), None)
 

@@ -30,7 +30,7 @@ class Offer:
 
 
 class Ability:
-    """One for each bot. `bot.settings` change when its file is reloaded, so read them each time."""
+    """A feature of one bot. `bot.settings` change when its file is reloaded, so read them anew."""
 
     def __init__(self, bot: Bot) -> None:
         self.bot = bot
@@ -39,7 +39,7 @@ class Ability:
         return Offer()
 
     async def tend(self) -> None:
-        """Housekeeping, every few seconds while a worker runs. Never two at once."""
+        """Do periodic work, every few seconds while a worker runs, and never twice at once."""
 
     async def close(self) -> None:
         """Release every process and socket."""

@@ -5,7 +5,7 @@ import inspect
 import json
 import logging
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
@@ -18,6 +18,7 @@ from denizen.core.base.message import storable
 
 log = logging.getLogger(__name__)
 
+Arguments = dict[str, Any]
 CONTEXT = "turn"
 """A parameter of this name is given the turn, and is hidden from the model."""
 
@@ -32,12 +33,22 @@ class Result:
 
 @dataclass(frozen=True)
 class Tool:
+    """Something that a model can call: built in, or from a platform, a file or an MCP server."""
+
     name: str
     description: str
     parameters: dict[str, Any]
     """A JSON Schema."""
-    run: Callable[[dict[str, Any], object], Awaitable[str]]
+    run: Callable[[Arguments, Any], Awaitable[str]]
     """Takes the model's arguments, not yet validated, and the turn."""
+    check: Callable[[Arguments], Awaitable[object]] | None = None
+    """Raises `ToolError` if a call cannot begin. Equal calls give equal values."""
+    read_only: bool = True
+    """It changes nothing outside Denizen before the turn commits, so it is safe to run again."""
+
+    def bound_to(self, context: object) -> "Tool":
+        """Return this tool with a fixed value in place of the turn."""
+        return replace(self, run=lambda arguments, _: self.run(arguments, context))
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -78,7 +89,11 @@ class Signature:
 
 @lru_cache(maxsize=256)
 def tool(function: Callable[..., Any]) -> Tool:
+    """Make a tool of a typed function that runs in this process."""
     signature = Signature(function)
+
+    async def check(arguments: Arguments) -> object:
+        return signature.check(arguments)
 
     async def run(arguments: dict[str, Any], turn: object) -> str:
         bound = signature.bind(arguments, turn)
@@ -86,11 +101,11 @@ def tool(function: Callable[..., Any]) -> Tool:
             return str(await function(**bound))
         return str(await asyncio.to_thread(function, **bound))
 
-    return Tool(function.__name__, signature.description, signature.parameters, run)
+    return Tool(function.__name__, signature.description, signature.parameters, run, check)
 
 
 def _default(parameter: inspect.Parameter, hint: Any) -> Any:
-    """A model leaves out what it has no value for, so what may be None is never required."""
+    """Return a parameter's default. One that may be None is optional, as models leave it out."""
     if parameter.default is not parameter.empty:
         return parameter.default
     hint = get_args(hint)[0] if get_origin(hint) is Annotated else hint
@@ -113,7 +128,7 @@ def _compact(schema: dict[str, Any], defaults: bool) -> dict[str, Any]:
 
 
 async def run_call(call: dict[str, Any], tools: Mapping[str, Tool], turn: object) -> Result:
-    """Whatever is wrong with a call goes back to the model as an error that it can correct."""
+    """Run a model's tool call. Any fault goes back to it as an error that it can correct."""
     name, arguments = call["name"], None
     try:
         arguments = _parse(call.get("arguments"))
@@ -144,7 +159,7 @@ def _parse(raw: object) -> dict[str, Any]:
 
 
 def _without_idle_nulls(arguments: dict[str, Any], schema: dict[str, Any]) -> dict[str, Any]:
-    """Models send null for what they mean to leave out. It stays where the schema offers it."""
+    """Drop the nulls that models send for omitted arguments, unless the schema takes null."""
 
     def takes_null(about: Any) -> bool:
         if not isinstance(about, dict):

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 
 from pydantic import JsonValue
 
+from denizen.core.base.backoff import backoff
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Message, storable
 from denizen.core.bot import Bot, Surface
@@ -133,5 +134,5 @@ class Connection:
             with suppress(StoreError):
                 await self.bot.db.write(notices.alert, self.bot, f"down:{self.name}", text)
         attempts = 1 if isinstance(error, StoreError) and self.bot.db.is_shared else attempts
-        backoff = _BAD_LOGIN_SECONDS if self.needs_operator else retries.backoff(attempts)
-        await asyncio.sleep(max(backoff, getattr(error, "after", 0)))
+        pause = _BAD_LOGIN_SECONDS if self.needs_operator else backoff(attempts)
+        await asyncio.sleep(max(pause, getattr(error, "after", 0)))

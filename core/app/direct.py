@@ -22,7 +22,8 @@ from denizen.core.base.via import INTERNAL, Via
 from denizen.core.bot import Bot, Surface, Watcher
 from denizen.core.memory import history
 from denizen.core.platform.dry_run import DryRun
-from denizen.core.platform.interface import Adapter, Host, Platform, Post, Receipt
+from denizen.core.platform.interface import Post, Receipt
+from denizen.core.platform.local import LocalAdapter, LocalPlatform
 from denizen.core.store import queue
 from denizen.core.store.tables import Entry, Job, Outgoing
 from denizen.core.work import inbox, outbox
@@ -52,23 +53,12 @@ class _Caller:
     heard: list[str] = field(default_factory=list)
 
 
-class _Program(Platform):
-    def adapter(self, host: Host) -> Adapter:
-        return _Answers(dry_run=False)
-
-
-class _Answers(Adapter):
-    """Messages come from the callers, so there is nothing to connect or listen to."""
+class _Answers(LocalAdapter):
+    """Gives each post to the callers that wait for it, and to its callback."""
 
     def __init__(self, dry_run: bool) -> None:
         self.dry_run = dry_run
         self.callers: list[_Caller] = []
-
-    async def connect(self) -> str:
-        return "direct"
-
-    async def listen(self) -> None:
-        await asyncio.Future()
 
     async def send(self, post: Post) -> Receipt:
         if url := post.route.get("callback"):
@@ -83,18 +73,12 @@ class _Answers(Adapter):
 
     @asynccontextmanager
     async def working(self, route: Mapping[str, JsonValue]) -> AsyncIterator[None]:
-        """This runs in the turn's own task, which is how a watcher sees that turn and no other."""
+        """Give the caller's watcher to this turn and no other; it runs in the turn's own task."""
         token = _watcher.set(next((c.watcher for c in self._waiting_for(route)), None))
         try:
             yield
         finally:
             _watcher.reset(token)
-
-    async def delete(self, receipt: Receipt) -> None:
-        """What a program was told cannot be taken back."""
-
-    async def close(self) -> None:
-        """Nothing is held."""
 
     def is_awaited(self, route: Mapping[str, JsonValue]) -> bool:
         return bool(self._waiting_for(route))
@@ -104,18 +88,18 @@ class _Answers(Adapter):
 
 
 class Direct(Surface):
-    """It is live, so the guards apply. Its name marks it as work that comes by no platform."""
+    """A live surface, with the usual guards, for messages that come by no platform."""
 
     def __init__(self, name: str, *, dry_run: bool = False) -> None:
         self._answers = self.adapter = _Answers(dry_run)
         self._speaking: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
         self.via = Via.of(INTERNAL, caller=name, dry_run=dry_run)
-        self.platform = DryRun(platform=_Program()) if dry_run else _Program()
+        self.platform = DryRun(platform=LocalPlatform()) if dry_run else LocalPlatform()
         self.leads = lambda: True
         self._back_by: dict[str, Via] = {}
 
     def way_back(self, slot: str) -> Surface:
-        """Where several processes share this surface, the one by which only this one answers."""
+        """Return the surface by which only this process answers, where several share one."""
         self._back_by = {outbox.BACK_BY: self.via.at(slot)}
         return Surface(self._back_by[outbox.BACK_BY], self.platform, adapter=self.adapter)
 
@@ -124,7 +108,7 @@ class Direct(Surface):
         return _watcher.get()
 
     async def submit(self, bot: Bot, message: Message, callback: str | None = None) -> Outcome:
-        """Returns once the message is on disk."""
+        """Store a message in the inbox, and return once it is on disk."""
         route = {"key": _key(message), "id": message.id, "room": message.room, "callback": callback}
         route |= self._back_by if self._answers.is_awaited(route) else {}
         await inbox.receive(bot, self.via, message.model_copy(update={"route": route}))
@@ -140,11 +124,11 @@ class Direct(Surface):
     ) -> Outcome:
         """Wait until it is answered, cannot be for now, or the time is up. The work goes on."""
         caller, deadline = _Caller(_key(message), watcher), time.monotonic() + seconds
-        seat = (message.account, message.room, message.thread)
+        speaker = (message.account, message.room, message.thread)
         self._answers.callers.append(caller)
         try:
             # One at a time for a speaker, or a batch would leave all callers but one unanswered.
-            async with self._speaking.setdefault(seat, asyncio.Lock()):
+            async with self._speaking.setdefault(speaker, asyncio.Lock()):
                 outcome, pause = await self.submit(bot, message), 0.01
                 while outcome.status == "waiting" and time.monotonic() < deadline:
                     if outcome.is_stuck or outcome.job in runtime.worker.stuck:
@@ -159,7 +143,7 @@ class Direct(Surface):
     async def reply(
         self, runtime: Runtime, bot: Bot, message: Message, watcher: Watcher | None = None
     ) -> str | None:
-        """None for silence, and for a reply that waits for approval."""
+        """Ask, and return the answer: None for silence, or if it waits for approval."""
         outcome = await self.ask(runtime, bot, message, watcher)
         if outcome.status in ("waiting", "parked"):
             why = outcome.reason or runtime.worker.stuck.get(outcome.job or 0)
@@ -168,7 +152,7 @@ class Direct(Surface):
 
 
 def _key(message: Message) -> str:
-    return inbox.job_key(message.platform, message.id)
+    return inbox.job_key(message.platform, message.id, addressed=message.addressed)
 
 
 def _receipt_id(key: str) -> str:
@@ -176,7 +160,7 @@ def _receipt_id(key: str) -> str:
 
 
 def _outcome(session: Session, bot: str, message: Message) -> Outcome:
-    """The text is read from history, so there is no second copy for forgetting to miss."""
+    """Read how a message stands. The text comes from history, so forgetting covers it."""
     key = _key(message)
     job = queue.find(session, bot, key)
     if job is None:
@@ -210,7 +194,7 @@ def _unsent_answer(session: Session, job: Job) -> Job | None:
 
 
 async def _call_back(url: httpx.URL, line: Mapping[str, JsonValue], key: str) -> None:
-    """Errors name only the host, since the rest of the address may be a secret."""
+    """Post an answer to a callback. Errors name only the host, as the rest may be secret."""
     who = f"the callback at {url.host}"
     try:
         async with (

@@ -80,7 +80,7 @@ class Runtime:
         """Whether schedules and reminders go by the real clock, or wait to be told the time."""
         self._changing_bots = asyncio.Lock()  # the API and a changed file may do so at once
         self._scheduler = AsyncIOScheduler(timezone=UTC)
-        self._chores: dict[object, asyncio.Task[None]] = {}
+        self._periodic: dict[object, asyncio.Task[None]] = {}
         self._problems: dict[object, str] = {}
 
     async def open_bot(self, name: str) -> Bot:
@@ -114,7 +114,7 @@ class Runtime:
 
     @contextmanager
     def slot(self, kind: str) -> Iterator[str]:
-        """A surface name that no other process holds. Its next holder takes over what is undone."""
+        """Hold a surface name that no other process has. Its next holder takes over its work."""
         free = (name for n in range(1, _MOST_SLOTS) if self.db.locks.take(name := f"{kind}-{n}"))
         if (slot := next(free, None)) is None:
             raise OperatorError(f"{self.db.backend.name}: no lock can be taken; check the server")
@@ -123,11 +123,11 @@ class Runtime:
         finally:
             self.db.locks.release(slot)
 
-    def every(self, seconds: float, chore: Callable[[], Awaitable[None]]) -> None:
-        """Run a chore now and at each interval, skipping a tick while the last one still runs."""
+    def every(self, seconds: float, task: Callable[[], Awaitable[None]]) -> None:
+        """Run a task now and at each interval, skipping a tick while the last one still runs."""
 
         async def tick() -> None:
-            self._start(chore)
+            self._start(task)
 
         self._scheduler.add_job(
             tick, "interval", seconds=seconds, next_run_time=now(), misfire_grace_time=None
@@ -135,7 +135,7 @@ class Runtime:
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
-        """Drain the queue and keep house, for as long as the block lasts."""
+        """Drain the queue and run periodic tasks, for as long as the block lasts."""
         self.index.is_serving = True
         self.every(_TICK_SECONDS, self._embed)
         self.every(_TICK_SECONDS, self._copy_to_chroma)
@@ -144,6 +144,7 @@ class Runtime:
         self.every(_TICK_SECONDS, self._read_clock)
         self.every(3600, self._expire_traces)
         self._scheduler.start()
+        following = asyncio.create_task(self._follow_clock())
         draining = asyncio.create_task(self.worker.run())
         try:
             yield
@@ -152,7 +153,7 @@ class Runtime:
             self._scheduler.pause()
             self._scheduler.shutdown(wait=False)
             await asyncio.sleep(0)  # the scheduler stops on the loop's next pass
-            await end([draining, *self._chores.values()])
+            await end([draining, following, *self._periodic.values()])
             await self.worker.cancel()
             for name in list(self.bots):
                 await self._close_abilities(self.bots[name])
@@ -172,9 +173,17 @@ class Runtime:
         self.index.chroma.close()
         self.db.close()
 
-    def _start(self, chore: Callable[[], Awaitable[None]]) -> None:
-        if chore not in self._chores or self._chores[chore].done():
-            self._chores[chore] = asyncio.create_task(self._attempt(chore))
+    async def _follow_clock(self) -> None:
+        """Bring periodic tasks forward when the clock is set back, or they would wait for it."""
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)  # monotonic, unlike the scheduler
+            for job in self._scheduler.get_jobs():
+                if job.next_run_time > now() + job.trigger.interval:
+                    job.modify(next_run_time=now())
+
+    def _start(self, task: Callable[[], Awaitable[None]]) -> None:
+        if task not in self._periodic or self._periodic[task].done():
+            self._periodic[task] = asyncio.create_task(self._attempt(task))
 
     async def _embed(self) -> None:
         for name in list(self.bots):
@@ -197,7 +206,7 @@ class Runtime:
 
     async def _close_abilities(self, bot: Bot) -> None:
         for ability in bot.abilities:
-            if tending := self._chores.pop(ability.tend, None):
+            if tending := self._periodic.pop(ability.tend, None):
                 tending.cancel()
                 await asyncio.gather(tending, return_exceptions=True)
             await ability.close()
@@ -205,15 +214,15 @@ class Runtime:
     async def _expire_traces(self) -> None:
         await retention.expire(self.db, self.config.settings.trace_days)
 
-    async def _attempt(self, chore: Callable[[], Awaitable[None]]) -> None:
+    async def _attempt(self, task: Callable[[], Awaitable[None]]) -> None:
         try:
-            await chore()
-        except Exception as error:  # the edge of a chore; the next tick tries again
-            if self._problems.get(chore) != str(error):
+            await task()
+        except Exception as error:  # the edge of a task; the next tick tries again
+            if self._problems.get(task) != str(error):
                 log.error("%s", error, exc_info=not isinstance(error, OperatorError))
-            self._problems[chore] = str(error)
+            self._problems[task] = str(error)
         else:
-            self._problems.pop(chore, None)
+            self._problems.pop(task, None)
 
 
 def _worker_for(db: Database) -> type[Worker]:

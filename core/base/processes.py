@@ -14,12 +14,12 @@ log = logging.getLogger(__name__)
 
 
 def python_module(name: str, *arguments: object) -> list[str]:
-    """With -P, a file in the operator's folder shadows nothing."""
+    """Return the command that runs a module, with -P so that no local file shadows one."""
     return [sys.executable, "-P", "-m", name, *map(str, arguments)]
 
 
 def kill(process: asyncio.subprocess.Process) -> None:
-    """With all that it started. It must have been given a session of its own."""
+    """Kill a process that has a session of its own, and all that it started."""
     if process.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
             if sys.platform == "win32":
@@ -31,7 +31,7 @@ def kill(process: asyncio.subprocess.Process) -> None:
 async def output_of(
     command: Sequence[str], stdin: bytes, most_bytes: int, **options: Any
 ) -> tuple[bytes, int | None]:
-    """The output and exit status. The status is None if it was stopped for writing too much."""
+    """Run a command, and return its output and status. The status is None if it wrote too much."""
     pipe = asyncio.subprocess.PIPE
     process = await asyncio.create_subprocess_exec(
         *command, stdin=pipe, stdout=pipe, start_new_session=True, **options
@@ -49,7 +49,7 @@ async def output_of(
         await process.wait()
 
 
-class Chatter:
+class OutputLog:
     """A pipe for what a child prints. It goes to the debug log, never to our stdout."""
 
     def __init__(self, name: str) -> None:

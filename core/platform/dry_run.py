@@ -32,7 +32,7 @@ class DryRun(Platform):
 
 
 class _Muted(Adapter):
-    """It reads as the real adapter does, and leaves no mark: not even a sign of typing."""
+    """An adapter that reads as the real one does, and leaves no mark, not even typing."""
 
     def __init__(self, real: Adapter) -> None:
         self.real = real
@@ -67,5 +67,5 @@ class _Muted(Adapter):
 
 
 def for_reading(adapter: Adapter | None) -> Adapter | None:
-    """The adapter that a platform's tools read through: in a dry run, the real one."""
+    """Return the adapter that a platform's tools read through: in a dry run, the real one."""
     return adapter.real if isinstance(adapter, _Muted) else adapter

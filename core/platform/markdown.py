@@ -12,13 +12,13 @@ _WIDEST_COLUMN = 40
 
 
 def parser(*extensions: str) -> MarkdownIt:
-    """A reference's definition may land in another part of the reply, so both stay as written."""
+    """Make a parser that leaves link references as written, since a reply may be split."""
     options = {"html": False, "maxNesting": _DEEPEST + 1}
     return MarkdownIt("commonmark", options).enable(extensions).disable("reference")
 
 
 def blocks(parser: MarkdownIt, markdown: str) -> list[SyntaxTreeNode]:
-    """None at all for text that would be slow to convert, or lose words: post that as it is."""
+    """Parse text into blocks, or into none if it would be slow or lose words: post it as is."""
     lines = [line.count("|") for line in markdown.splitlines()]
     if len(lines) * max(lines, default=0) > max(_MOST_CELLS, len(markdown)):
         return []  # the parser fills each short row of a table with empty cells
@@ -29,13 +29,13 @@ def blocks(parser: MarkdownIt, markdown: str) -> list[SyntaxTreeNode]:
 
 
 def columns(rows: Sequence[Sequence[str]], gap: str) -> list[str]:
-    """A table's lines, aligned. A very long cell sticks out, and does not widen every row."""
+    """Return a table's lines, aligned. A very long cell sticks out, and widens no other row."""
     widths = [min(max(map(len, column)), _WIDEST_COLUMN) for column in zip(*rows, strict=True)]
     return [gap.join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
 def utf16_length(text: str) -> int:
-    """The largest of the counts that a platform might mean by "characters"."""
+    """Count UTF-16 units, the largest count that a platform might mean by "characters"."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 

@@ -19,7 +19,7 @@ _LONGEST_SPAN = 2000
 
 
 def split_reply(text: str, fits: Callable[[str], bool], most: int | None = None) -> list[str]:
-    """Parts that each fit, or the first `most`. A code fence that is cut is closed and reopened."""
+    """Split a reply into at most `most` parts that fit. A cut code fence is reopened."""
     parts: list[str] = []
     rest, reopen = text.strip(), ""
     while rest and len(parts) != most:
@@ -58,7 +58,7 @@ def _closed(text: str) -> str:
 
 
 def _carry_fence(head: str, rest: str) -> tuple[str, str]:
-    """What the next part must begin with, and the text that follows it."""
+    """Return what the next part must begin with, and the text that follows it."""
     fence = _open_fence(head)
     if fence is None or not _reopening(fence):
         return "", rest.lstrip()
@@ -70,7 +70,7 @@ def _carry_fence(head: str, rest: str) -> tuple[str, str]:
 
 
 def _reopening(fence: regex.Match[str]) -> str:
-    """Kept short, so that it leaves room for the code."""
+    """Return the line that reopens a fence, kept short to leave room for the code."""
     language = fence[2].strip() if regex.fullmatch(r"\s*\S{1,20}\s*", fence[2]) else ""
     return f"{fence[1]}{language}\n" if len(fence[1]) <= 10 else ""
 

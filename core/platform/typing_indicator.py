@@ -29,7 +29,7 @@ class TypingIndicators:
             done.set()
 
     async def close(self) -> None:
-        """Give each a moment to clear itself."""
+        """Stop every indicator, giving each a moment to clear itself."""
         if tasks := list(self._shown):
             for done in self._shown.values():
                 done.set()

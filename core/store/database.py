@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 from pydantic import SecretStr
+from sqlalchemy import event
 from sqlalchemy.orm import sessionmaker
 from sqlmodel import Session
 
 from denizen.core.base.errors import OperatorError
+from denizen.core.store import log as causes
 from denizen.core.store import sqlite
 from denizen.core.store.backend import Backend
 from denizen.core.store.backend import StoreError as StoreError
@@ -44,6 +46,7 @@ class Database:
             self.backend = Postgres(url.get_secret_value())
         self.locks = self.backend.locks
         self.writes = sessionmaker(self.backend.writing, class_=Session, expire_on_commit=False)
+        event.listen(self.writes, "after_flush", causes.notice_new_rows)
         self._reads = sessionmaker(self.backend.reading, class_=Session, autoflush=False)
         self._readers = ThreadPoolExecutor(_READERS, "denizen-read")
         self._writer = ThreadPoolExecutor(1, "denizen-write")
@@ -152,6 +155,7 @@ class Database:
         with self.backend.explained(), self._begun(sessions) as session:
             result = work(session)
             if sessions is self.writes:
+                causes.append_noticed(session)
                 session.commit()
             return result
 

@@ -1,14 +1,14 @@
 """The append-only log, in which everything that happens points to its cause.
 
 What comes in is appended by whoever takes it in. What comes of it (posts, actions, memory edits,
-calls with outside effects) is noticed as it is stored, so that no path can leave it out.
+calls with outside effects) is noticed as it is stored, so that no path can leave it out:
+`Database` calls `notice_new_rows` at each flush of a write, and `append_noticed` before its commit.
 """
 
 from collections.abc import Collection
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import event
 from sqlmodel import Session, col, delete, func, select
 
 from denizen.core.store import prepared
@@ -105,8 +105,8 @@ def _describe(session: Session, row: object, turn: dict[str, Any] | None) -> dic
     return None
 
 
-@event.listens_for(Session, "after_flush")
-def _notice(session: Session, _: object) -> None:
+def notice_new_rows(session: Session, _: object) -> None:
+    """Remember the rows that a flush stored, each with the turn that caused it."""
     new = [row for row in session.new if isinstance(row, Job | Line | Entry | Mood | ToolCall)]
     if new:
         turn = session.info.get(_TURN)
@@ -119,8 +119,8 @@ def _notice(session: Session, _: object) -> None:
             session.info[_FINISHED] = job.id
 
 
-@event.listens_for(Session, "before_commit")
-def _append_noticed(session: Session) -> None:
+def append_noticed(session: Session) -> None:
+    """Append a line for each row that the transaction stored, once its cause is known."""
     session.flush()
     for row, turn in session.info.pop(_NOTICED, []):
         if line := _describe(session, row, turn):

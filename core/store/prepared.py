@@ -16,7 +16,8 @@ from sqlalchemy.sql.util import find_tables
 from sqlalchemy.sql.visitors import replacement_traverse
 from sqlmodel import Session
 
-from denizen.core.store.tables import Table
+from denizen.core.store.tables import Entry, Job, Line, Mood, Table
+from denizen.core.store.tool_tables import ToolCall
 
 T = TypeVar("T", bound=Table)
 Clauses = tuple[ColumnElement[bool], ...]
@@ -109,7 +110,11 @@ def get(session: Session, table: type[T], key: int | None) -> T:
 
 
 def add(session: Session, row: T) -> T:
-    """Insert at once. What listens for flushes is not told, so this is not for a job or a line."""
+    """Insert a row at once, without a flush. Rows that the log must notice are refused."""
+    if isinstance(row, Job | Line | Mood | ToolCall) or (
+        isinstance(row, Entry) and row.kind == "passage"
+    ):
+        raise TypeError(f"add a {type(row).__name__} with session.add, so that it is logged")
     if session.new:  # it may refer to those
         session.flush()
     if made := _inserting(type(row)).all(session, **vars(row)):

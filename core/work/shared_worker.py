@@ -10,9 +10,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from contextvars import ContextVar
 from typing import Any
 
-import procrastinate.worker
 from procrastinate import App, JobContext, PsycopgConnector, SyncPsycopgConnector, jobs
 from procrastinate.exceptions import ConnectorException, UniqueViolation
 from procrastinate.manager import JobManager, NotificationCallback
@@ -39,6 +39,8 @@ _POOLS = {"turns": ["turns"], "background": ["background"], "quick": ["quick", "
 _QUICK_AT_ONCE = 1000  # another bot's turn may be waiting for one of these
 _CONNECT_SECONDS = 5
 _DEFERRING = JobManager(SyncPsycopgConnector())  # it is always handed a transaction's connection
+_stopped_fetching: ContextVar[asyncio.Event] = ContextVar("stopped_fetching")
+"""Set once this task's worker takes no more jobs, though those that it has may go on for long."""
 _AHEAD = text("""
     SELECT EXISTS (SELECT FROM procrastinate_jobs WHERE lock = :lock AND status = 'todo'),
         (SELECT count(*) FROM job WHERE state = 'waiting' AND room = :room)""")
@@ -60,7 +62,7 @@ class SharedWorker(Worker):
         logging.getLogger("psycopg.pool").setLevel(logging.CRITICAL)
 
     def wake(self) -> None:
-        """Postgres wakes the workers."""
+        """Do nothing, since Postgres wakes the workers."""
 
     async def run(self) -> None:
         connector, self._connections = PsycopgConnector(), _connections(self._conninfo)
@@ -94,7 +96,7 @@ class SharedWorker(Worker):
             await self.db.write(_defer_each, missed)
 
     async def _drain(self, context: JobContext, lane: str, via: Via) -> None:
-        """Whatever it leaves is deferred again, as when the store is down."""
+        """Run a lane's due jobs. Any that are left, as in an outage, are deferred again."""
         self._draining[context.job.id] = context.job.worker_id
         with suppress(StoreError):
             try:
@@ -104,41 +106,44 @@ class SharedWorker(Worker):
                 del self._draining[context.job.id]
 
     async def _next(self, lane: str, via: Via, drain: int | None) -> Head | None:
-        """An older job that came by another surface goes first, in its own drain."""
+        """Return the lane's first job, unless it is not due or came by another surface."""
         head = next(filter(self._can_take, await self.db.read(_heads, lane, drain)), None)
         if head is None or head.via != via or head.paused or self._manager.is_closing:
             return None
         return head if self._is_ready(head) else None
 
     async def _keep_pool(self, pool: str) -> None:
-        """A worker stops when Postgres goes away, and its queues are fixed when it starts."""
+        """Keep a worker on the pool, replacing it when its queues change or it loses Postgres."""
         while True:
             if queues := sorted(self._queues(pool)):
-                fetcher = self._fetcher(pool, queues)
-                self._workers.add(running := asyncio.create_task(fetcher.run_while_connected()))
+                _stopped_fetching.set(stopped := asyncio.Event())
+                self._workers.add(running := asyncio.create_task(self._run_pool(pool, queues)))
                 running.add_done_callback(self._workers.discard)
-                while not fetcher.is_ending and queues == sorted(self._queues(pool)):
+                while not stopped.is_set() and queues == sorted(self._queues(pool)):
                     await asyncio.sleep(POLL_SECONDS)
-                if not fetcher.is_ending:
+                if not stopped.is_set():
                     running.cancel()  # it finishes the jobs that it has, beside the next
                     continue
             await asyncio.sleep(POLL_SECONDS)
 
-    def _fetcher(self, pool: str, queues: list[str]) -> "_Fetcher":
+    async def _run_pool(self, pool: str, queues: list[str]) -> None:
         limits = {"turns": self.limit, "background": BACKGROUND_AT_ONCE, "quick": _QUICK_AT_ONCE}
-        return _Fetcher(
-            self._app,
-            name=pool,
-            queues=queues,
-            concurrency=limits[pool],
-            delete_jobs="always",
-            install_signal_handlers=False,
-            listen_notify=pool != "background",  # each listener takes a connection
-            fetch_job_polling_interval=POLL_SECONDS / 2,
-            abort_job_polling_interval=3600,
-            update_heartbeat_interval=TAKEOVER_SECONDS / 5,
-            stalled_worker_timeout=TAKEOVER_SECONDS,
-        )
+        try:
+            await self._app.run_worker_async(
+                name=pool,
+                queues=queues,
+                concurrency=limits[pool],
+                delete_jobs="always",
+                install_signal_handlers=False,
+                fetch_job_polling_interval=POLL_SECONDS / 2,
+                abort_job_polling_interval=3600,
+                update_heartbeat_interval=TAKEOVER_SECONDS / 5,
+                stalled_worker_timeout=TAKEOVER_SECONDS,
+            )
+        except ConnectorException as error:
+            log.debug("a worker starts again: %s", first_line(error.__cause__ or error))
+        finally:
+            _stopped_fetching.get().set()
 
     def _queues(self, pool: str) -> dict[str, tuple[str, str, Via]]:
         return {
@@ -149,7 +154,7 @@ class SharedWorker(Worker):
         }
 
     def _takes(self) -> set[str]:
-        """The queues whose jobs this process can do just now."""
+        """Return the queues whose jobs this process can do just now."""
         pools = ["quick"] if self._stopping else _POOLS
         return {
             name
@@ -157,23 +162,6 @@ class SharedWorker(Worker):
             for name, (kind, bot, via) in self._queues(pool).items()
             if self._serves(bot, via, outgoing=kind == "posts")
         }
-
-
-class _Fetcher(procrastinate.worker.Worker):
-    is_ending = False
-    """It fetches no more, though the jobs that it has may go on for long."""
-
-    async def run_while_connected(self) -> None:
-        try:
-            await self.run()  # type: ignore[no-untyped-call]
-        except ConnectorException as error:
-            log.debug("a worker starts again: %s", first_line(error.__cause__ or error))
-        finally:
-            self.is_ending = True
-
-    async def _shutdown(self, side_tasks: list[asyncio.Task[Any]]) -> None:
-        self.is_ending = True
-        await super()._shutdown(side_tasks)
 
 
 class _Manager(JobManager):
@@ -190,14 +178,18 @@ class _Manager(JobManager):
             self._news[channel.partition("#")[2]] += 1
             await on_notification(channel=channel, notification=notification)
 
-        self._listeners[count] = set(queues or ())
+        # A worker cancels its listener as soon as it stops fetching, which tells us so.
         try:
+            if all(name.startswith("background-") for name in queues or ()):
+                await asyncio.Future()  # these can wait for a poll, which saves a connection
+            self._listeners[count] = set(queues or ())
             await super().listen_for_jobs(on_notification=count, queues=queues)
         finally:
-            del self._listeners[count]
+            self._listeners.pop(count, None)
+            _stopped_fetching.get().set()
 
     async def fetch_job(self, queues: Iterable[str] | None, worker_id: int) -> jobs.Job | None:
-        """A worker ignores news that comes during a fetch, so this looks again."""
+        """Fetch a job, and look again if news came meanwhile, which a worker would ignore."""
         heard = None
         while (wanted := self._takes().intersection(queues or ())) and not self.is_closing:
             before, heard = heard, sum(self._news[name] for name in wanted)
@@ -211,7 +203,7 @@ class _Manager(JobManager):
         return None
 
     async def finish_job(self, job: jobs.Job, status: jobs.Status, delete_job: bool) -> None:
-        """One that a live worker failed to finish would keep its lock for ever."""
+        """Finish a job, retrying through an outage, or it would keep its lock for ever."""
         while True:
             try:
                 await super().finish_job(job, status, delete_job)
@@ -228,7 +220,7 @@ class _Manager(JobManager):
 
 
 def _connections(conninfo: str) -> AsyncConnectionPool:
-    """Each of its queries is one statement, and a dead connection only costs a new start."""
+    """Make Procrastinate's pool. It autocommits, since each query is one statement."""
 
     async def configure(connection: Any) -> None:
         await connection.set_autocommit(True)
@@ -276,14 +268,14 @@ def _undeferred(session: Session, heads: list[Head]) -> list[Head]:
 
 
 def _heads(session: Session, lane: str, drain: int | None) -> list[Head]:
-    """None if the drain was taken over, while this process was paused."""
+    """Return the lane's first jobs, or none if the drain was taken over during a pause."""
     heads = queue.heads_of(session, lane)
     still_ours = text("SELECT true FROM procrastinate_jobs WHERE id = :id")
     return heads if heads and session.connection().scalar(still_ours, {"id": drain}) else []
 
 
 def _kind(job: Job | Head) -> str:
-    """The same for every job of a lane."""
+    """Return the kind of queue for a job, which is the same for its whole lane."""
     if job.lane.startswith("turn:"):
         return "turns"
     return "background" if job.kind in BACKGROUND else "posts" if job.kind in OUTGOING else "quick"
@@ -294,5 +286,5 @@ def _lock(job: Job | Head) -> str:
 
 
 def _queue(kind: str, bot: str, via: Via) -> str:
-    """Short, because it is part of a channel's name."""
+    """Return a queue's name, kept short because it is part of a channel's."""
     return f"{kind}-{hashlib.sha256(f'{bot} {via}'.encode()).hexdigest()[:16]}"

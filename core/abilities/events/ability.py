@@ -98,7 +98,7 @@ class _Output:
             events.append(event)
 
     def _review(self, text: str) -> str:
-        """Events are read from the whole answer, since one may stand beside the silence marker."""
+        """Read events from the whole answer, since one may stand beside the silence marker."""
         whole = output.without_reasoning(
             self.turn.progress.answers[-1].message.get("content") or ""
         )
@@ -119,7 +119,7 @@ class _Output:
         return text if rest == whole or not text else _EMPTY_FENCE.sub("", rest).strip()
 
     def _read(self, text: str) -> str:
-        """Takes the events out of a text, and returns the rest."""
+        """Take the events out of a text, and return the rest."""
         at, calls = 0, self.turn.bot.model.calls_tools
         while start := _WRITTEN.search(text, at):
             try:
@@ -143,12 +143,12 @@ class _Output:
             takers = wiring.takers(session, self.turn.bot.config, name)
             if not takers:
                 log.warning("%s returned a '%s' event, which no bot accepts", turn.bot, name)
-            elif len(takers) > chain.room(session):
+            elif len(takers) > chain.events_left(session):
                 return chain.report_cut(session)
             else:
-                words = pending.from_turn(session, self.turn, text)
+                content = pending.from_turn(session, self.turn, text)
                 key = f"event:{turn.id}:{number}"
-                dispatch.send(session, takers, name, words, key, **chain.next())
+                dispatch.send(session, takers, name, content, key, **chain.next())
 
 
 def _beginning(trigger: Trigger | None) -> str:
@@ -169,7 +169,7 @@ def _about(one: Returned) -> str:
 
 
 def _unescaped(value: Any) -> Any:
-    """The model saw people's words escaped, and may copy them so."""
+    """Undo the escaping that the model may have copied from its prompt."""
     if isinstance(value, dict):
         return {key: _unescaped(item) for key, item in value.items()}
     if isinstance(value, list):

@@ -17,7 +17,7 @@ _NO_SOURCE = "this event began in no room or DM; give `to` a room or a person"
 
 @dataclass(frozen=True)
 class Placement:
-    seat: Message
+    envelope: Message
     surface: Surface | None = None
     """Where its answer is posted, if it is."""
 
@@ -25,7 +25,7 @@ class Placement:
 async def arrange(
     bot: Bot, via: Via, source: Message, to: Destination | Literal["source", "back"] | None
 ) -> Placement:
-    """`back` is `source` by a route of this bot's own. The caller checks who may read the event."""
+    """Decide where an event's turn runs. `back` is `source`, by a route of this bot's own."""
     if to is None:
         return Placement(source)
     if isinstance(to, Destination):
@@ -57,7 +57,7 @@ async def _at(bot: Bot, via: Via, source: Message, to: Destination) -> Placement
         place = Place(
             place.route, source.audience if there else "restricted", source.community, room
         )
-    seat = pending.seat(
+    envelope = pending.new_envelope(
         to.platform,
         audience=place.audience,
         community=place.community,
@@ -67,7 +67,7 @@ async def _at(bot: Bot, via: Via, source: Message, to: Destination) -> Placement
     )
     name = source.name if source.account == to.person else ""
     person = {"user": to.id, "name": name, "audience": "private"} if to.person else {}
-    return Placement(seat.model_copy(update=person), surface)
+    return Placement(envelope.model_copy(update=person), surface)
 
 
 def _surface(bot: Bot, via: Via, platform: str) -> Surface:

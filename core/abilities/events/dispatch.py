@@ -11,13 +11,13 @@ from sqlmodel import Session, col, func, select
 from denizen.config.events import Readers
 from denizen.config.loader import Config
 from denizen.core.abilities.events import pending, schemas, wiring
-from denizen.core.abilities.events.pending import Words
+from denizen.core.abilities.events.pending import Content
 from denizen.core.agent.state import TurnState
 from denizen.core.base.via import INTERNAL, Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.memory import people
 from denizen.core.platform.dry_run import DryRun
-from denizen.core.platform.interface import Adapter, Host, Platform
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.store import log as causes
 from denizen.core.store import queue
 from denizen.core.store.event_tables import Event
@@ -37,20 +37,14 @@ class Reused(schemas.Invalid):
     """The key came before, with other data."""
 
 
-class _Internal(Platform):
-    def adapter(self, host: Host) -> Adapter:
-        raise TypeError("events need no connection")
-
-
 def inside(dry_run: bool = False) -> Surface:
-    """The surface by which `denizen run` takes a bot's events, whatever its platforms."""
-    return (
-        Surface(_DRY, DryRun(platform=_Internal())) if dry_run else Surface(INTERNAL, _Internal())
-    )
+    """Return the surface by which `denizen run` takes a bot's events, whatever its platforms."""
+    platform = LocalPlatform()
+    return Surface(_DRY, DryRun(platform=platform)) if dry_run else Surface(INTERNAL, platform)
 
 
 def via_after(bot: Bot, came_by: Via) -> Via:
-    """What a simulation, a chat or a dry run began stays there."""
+    """Return the surface for a turn's events. A simulation's or a dry run's stay there."""
     surface = bot.surfaces.get(came_by)
     if surface and surface.mode != "live":
         return came_by
@@ -74,16 +68,16 @@ class Chain:
 
     @property
     def may_go_on(self) -> bool:
-        """Nothing is kept of someone who opted out, and so nothing can wait in an inbox."""
+        """Tell whether the turn may send events: not too deep, and its person is remembered."""
         return self.depth < self.turn.bot.settings.chain_depth and self.turn.person.remember
 
-    def room(self, session: Session) -> int:
-        """How many more events it may have."""
+    def events_left(self, session: Session) -> int:
+        """Return how many more events the chain may have."""
         count = select(func.count(col(Event.id))).where(Event.origin == self.origin)
         return self.turn.bot.settings.chain_size - session.exec(count).one()
 
     def next(self) -> dict[str, Any]:
-        """The fields of an event that this turn sends."""
+        """Return the fields of an event that this turn sends."""
         bot = self.turn.bot
         via = via_after(bot, self.turn.job.via)
         return {"sender": bot.name, "via": via, "depth": self.depth + 1, "origin": self.origin}
@@ -107,7 +101,7 @@ def enqueue(
     cause: int | None = None,
     lane: str | None = None,
 ) -> Event:
-    """Its job holds no text. It joins its conversation's lane once that is known."""
+    """Store an event with a job that holds no text, and joins its conversation's lane later."""
     if not event.collector:
         platform = (account or "").partition(":")[0]  # one that is down holds up no other
         job = Job(
@@ -136,22 +130,27 @@ def supersede(session: Session, *which: Any) -> None:
         queue.finish(session, job_id, "a later run took its place")
 
 
-def hold_for(session: Session, bot: str, words: Words, **details: Any) -> Entry | None:
-    """None if its person has told that bot to keep nothing."""
-    person = words.seat.person
+def store_for(session: Session, bot: str, content: Content, **details: Any) -> Entry | None:
+    """Store an event's content for a bot, unless its person told that bot to keep nothing."""
+    person = content.envelope.person
     # By id alone, so that this bot can be told to forget them, and has learned nothing else.
-    if person and not people.meet(session, bot, pending.seat_of_person(person)).remember:
+    if person and not people.meet(session, bot, pending.envelope_for(person)).remember:
         return None
-    return pending.hold(session, bot, words, **details)
+    return pending.store(session, bot, content, **details)
 
 
 def send(
-    session: Session, takers: list[wiring.Taker], name: str, words: Words, key: str, **fields: Any
+    session: Session,
+    takers: list[wiring.Taker],
+    name: str,
+    content: Content,
+    key: str,
+    **fields: Any,
 ) -> list[str]:
-    """Returns the bots that took it."""
+    """Queue an event for each taker, and return the bots that took it."""
     took = []
     for taker in takers:
-        if entry := hold_for(session, taker.bot, words):
+        if entry := store_for(session, taker.bot, content):
             took.append(taker.bot)
             about = {"bot": taker.bot, "key": key, "name": name, "entry_id": entry.id, **fields}
             for collector in taker.collectors or [""]:
@@ -170,15 +169,15 @@ def from_outside(
     key: str | None = None,
     via: Via = INTERNAL,
 ) -> list[str] | None:
-    """The operator's own event. Returns the bots that took it; None if its key came before."""
+    """Queue an operator's event. Return the bots that took it, or None for a repeated key."""
     digest = hashlib.sha256((key or uuid.uuid4().hex).encode()).hexdigest()
     key = f"event:{via}:{name}:{digest}"
-    words = pending.from_operator(schemas.checked(data, []), readers.person, readers.community)
+    content = pending.from_operator(schemas.checked(data, []), readers.person, readers.community)
     if earlier := find(session, key):
-        held = session.get_one(Entry, earlier.entry_id)
-        if held.text is not None and (schemas.parse(held.text), held.scope) != (
-            schemas.parse(words.text),
-            words.scope,
+        stored = session.get_one(Entry, earlier.entry_id)
+        if stored.text is not None and (schemas.parse(stored.text), stored.scope) != (
+            schemas.parse(content.text),
+            content.scope,
         ):
             raise Reused("this key came before with another event; give each event its own")
         return None
@@ -186,11 +185,11 @@ def from_outside(
     if not takers:
         raise Unwanted(f"no bot accepts '{name[:60]}'; `denizen check` shows who takes what")
     schemas.checked(data, [taker.json_schema for taker in takers])
-    return send(session, takers, name, words, key, sender=sender, via=via)
+    return send(session, takers, name, content, key, sender=sender, via=via)
 
 
 def deliver_answer(session: Session, question: Event, answer: Entry) -> None:
-    """To an asker that is not waiting. No limit stops it: its question was counted."""
+    """Start a turn for an asker that no longer waits. Its question was counted already."""
     event = Event(
         bot=question.sender,
         key=f"answer:{question.id}",

@@ -1,7 +1,7 @@
-"""Where an event's text waits, and the seat that goes with it.
+"""Store an event's text until its turn, with its envelope.
 
 The text is an entry, so it has an audience, narrows with its room, and is erased with its sources.
-A seat is a `Message` with no words: whom the event is about, who may read it, and the way back.
+An envelope is a `Message` with no text: whom the event is about, its readers, and the way back.
 """
 
 import uuid
@@ -22,41 +22,53 @@ from denizen.core.memory.conversations import write_scope
 from denizen.core.store.tables import Conversation, Entry, Source, Turn, now
 
 KIND = "event"
-_SEAT = {"platform", "user", "name", "community", "room", "thread", "audience", "timezone", "route"}
+ENVELOPE_KEY = "seat"
+"""The key of an entry's details under which its envelope is stored."""
+_ENVELOPE_FIELDS = {
+    "platform",
+    "user",
+    "name",
+    "community",
+    "room",
+    "thread",
+    "audience",
+    "timezone",
+    "route",
+}
 
 
 @dataclass(frozen=True)
-class Words:
+class Content:
     """What an event says, and where it came from."""
 
     text: str
-    seat: Message
+    envelope: Message
     scope: str
     time: datetime = field(default_factory=now)
     conversation_id: int | None = None
     sources: Collection[int] = ()
 
 
-def seat(platform: str = INTERNAL, user: str = NOBODY, **fields: Any) -> Message:
+def new_envelope(platform: str = INTERNAL, user: str = NOBODY, **fields: Any) -> Message:
     return Message(id="-", text="", author="event", platform=platform, user=user, **fields)
 
 
-def seat_of_person(account: str, **fields: Any) -> Message:
+def envelope_for(account: str, **fields: Any) -> Message:
     platform, _, user = account.partition(":")
-    return seat(platform, user, **fields)
+    return new_envelope(platform, user, **fields)
 
 
-def from_operator(text: str, person: str | None, community: str | None) -> Words:
-    """Public, unless it names the community or the person that it is for."""
-    where = seat_of_person(person) if person else seat(audience="public")
+def from_operator(text: str, person: str | None, community: str | None) -> Content:
+    """Make an operator's event, which is public unless it names a community or a person."""
+    where = envelope_for(person) if person else new_envelope(audience="public")
     if community:
         platform, _, key = community.partition(":")
-        where = seat(platform, where.user, community=key, audience="community")
-    return Words(text, where, scope_of(where))
+        where = new_envelope(platform, where.user, community=key, audience="community")
+    return Content(text, where, scope_of(where))
 
 
-def from_turn(session: Session, turn: TurnState, text: str) -> Words:
-    """A turn that is still running has its messages stored now, so that forgetting finds them."""
+def from_turn(session: Session, turn: TurnState, text: str) -> Content:
+    """Make an event from a turn, storing its messages now so that forgetting finds them."""
     conversation = session.get_one(Conversation, turn.conversation.id)
     message, trigger = turn.message, turn.message.trigger
     messages = [] if trigger else [waiting.message for waiting in turn.batch]
@@ -70,31 +82,34 @@ def from_turn(session: Session, turn: TurnState, text: str) -> Words:
     if turn.zone is not UTC:
         message = message.model_copy(update={"timezone": str(turn.zone)})
     scope = write_scope(conversation, message)
-    return Words(text, message, scope, turn.time, conversation.id, sources)
+    return Content(text, message, scope, turn.time, conversation.id, sources)
 
 
-def hold(session: Session, bot: str, words: Words, **details: Any) -> Entry:
+def store(session: Session, bot: str, content: Content, **details: Any) -> Entry:
     entry = Entry(
         bot=bot,
         kind=KIND,
         ref=f"{KIND}:{uuid.uuid4().hex}",
         author="event",
-        account=words.seat.person,
-        text=words.text,
-        scope=words.scope,
-        time=words.time,
-        conversation_id=words.conversation_id,
-        details={"seat": words.seat.model_dump(mode="json", include=_SEAT), **details},
+        account=content.envelope.person,
+        text=content.text,
+        scope=content.scope,
+        time=content.time,
+        conversation_id=content.conversation_id,
+        details={
+            ENVELOPE_KEY: content.envelope.model_dump(mode="json", include=_ENVELOPE_FIELDS),
+            **details,
+        },
     )
     session.add(entry)
     session.flush()
-    session.add_all(Source(message_id=key, passage_id=entry.id) for key in words.sources)
+    session.add_all(Source(message_id=key, passage_id=entry.id) for key in content.sources)
     return entry
 
 
-def seat_in(entry: Entry) -> Message:
-    """As it is now: its room may have narrowed while it waited."""
-    found = seat(**entry.details["seat"])
+def envelope_of(entry: Entry) -> Message:
+    """Return an entry's envelope, narrowed if its room was narrowed while it waited."""
+    found = new_envelope(**entry.details[ENVELOPE_KEY])
     if entry.scope == scope_of(found) or audience_of(found) == "private":
         return found
     audience = "community" if entry.scope.startswith("community:") else "restricted"

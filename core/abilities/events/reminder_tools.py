@@ -30,13 +30,13 @@ class Reminders(Ability):
         theirs = trigger is None or trigger.kind == "reminder"
         if not (self.bot.settings.reminders and theirs):
             return Offer()
-        desk = _Desk()
-        setting = [tool(desk.set_reminder)] if Chain(turn).may_go_on else []
-        return Offer([*setting, tool(desk.list_reminders), tool(desk.cancel_reminder)])
+        tools = _ReminderTools()
+        setting = [tool(tools.set_reminder)] if Chain(turn).may_go_on else []
+        return Offer([*setting, tool(tools.list_reminders), tool(tools.cancel_reminder)])
 
 
 @dataclass(frozen=True)
-class _Wish:
+class _Reminder:
     text: str
     due: datetime
     cron: str | None
@@ -47,11 +47,11 @@ class _Wish:
         return element("reminder", escape(self.text), id=number, next=due, cron=self.cron)
 
 
-class _Desk:
+class _ReminderTools:
     """One turn's use of the tools. Nothing changes until the turn commits."""
 
     def __init__(self) -> None:
-        self.made: list[_Wish] = []
+        self.made: list[_Reminder] = []
         self.cancelled: set[int] = set()
 
     async def set_reminder(
@@ -74,27 +74,30 @@ class _Desk:
             raise ToolError("a reminder may set only one more, and none that repeats.")
         try:
             zone = timing.time_zone(timezone) if timezone else turn.zone
-            wish = _Wish(
+            reminder = _Reminder(
                 text, _first(turn.time, zone, at, in_minutes, cron), cron or None, str(zone)
             )
         except (ValueError, OverflowError) as error:
             raise ToolError(f"{escape(str(error))}.") from None
-        if wish not in self.made and wish not in (await self._known(turn)).values():
+        if reminder not in self.made and reminder not in (await self._known(turn)).values():
             if not await turn.bot.db.read(partial(self._has_room, turn, 1)):
                 most = turn.bot.settings.reminders_each
                 raise ToolError(f"one person may have {most} reminders; cancel one first.")
-            self.made.append(wish)
+            self.made.append(reminder)
             turn.progress.conditions.append(partial(self._has_room, turn, 0))
-            turn.progress.on_commit.append(partial(_save, turn, wish))
+            turn.progress.on_commit.append(partial(_save, turn, reminder))
         guessed = turn.zone is UTC and not timezone and in_minutes is None
         return (
-            f"Set: {wish.shown()}" + " Say that you assumed UTC, not knowing their zone." * guessed
+            f"Set: {reminder.shown()}"
+            + " Say that you assumed UTC, not knowing their zone." * guessed
         )
 
     async def list_reminders(self, turn: TurnState) -> str:
         """List the speaker's reminders, as far as this room may hear."""
-        listed = [wish.shown(number) for number, wish in (await self._known(turn)).items()]
-        return "\n".join([*listed, *(wish.shown() for wish in self.made)]) or "There are none."
+        listed = [reminder.shown(number) for number, reminder in (await self._known(turn)).items()]
+        return (
+            "\n".join([*listed, *(reminder.shown() for reminder in self.made)]) or "There are none."
+        )
 
     async def cancel_reminder(self, turn: TurnState, id: int) -> str:
         """Cancel one of the speaker's reminders, by its id in list_reminders."""
@@ -104,19 +107,21 @@ class _Desk:
         turn.progress.on_commit.append(partial(_cancel, id))
         return "Cancelled."
 
-    async def _known(self, turn: TurnState) -> dict[int, _Wish]:
+    async def _known(self, turn: TurnState) -> dict[int, _Reminder]:
         bot = turn.bot
         found = await bot.db.read(reminders.of_person, bot.name, turn.person.accounts, turn.reader)
         turn.mark_read([entry for _, entry in found])
         return {
-            row.id: _Wish(entry.text or "", row.due, entry.details["cron"], entry.details["zone"])
+            row.id: _Reminder(
+                entry.text or "", row.due, entry.details["cron"], entry.details["zone"]
+            )
             for row, entry in found
             if row.id not in self.cancelled
         }
 
     def _has_room(self, turn: TurnState, more: int, session: Session) -> bool:
-        held = reminders.of_person(session, turn.bot.name, turn.person.accounts, EVERYTHING)
-        kept = {row.id for row, _ in held} - self.cancelled
+        stored = reminders.of_person(session, turn.bot.name, turn.person.accounts, EVERYTHING)
+        kept = {row.id for row, _ in stored} - self.cancelled
         return len(kept) + len(self.made) + more <= turn.bot.settings.reminders_each
 
 
@@ -140,12 +145,14 @@ def _first(
     return due
 
 
-def _save(turn: TurnState, wish: _Wish, session: Session, row: Turn) -> None:
-    words = pending.from_turn(session, turn, wish.text)
-    entry = pending.hold(session, row.bot, words, cron=wish.cron, zone=wish.zone)
+def _save(turn: TurnState, reminder: _Reminder, session: Session, row: Turn) -> None:
+    content = pending.from_turn(session, turn, reminder.text)
+    entry = pending.store(session, row.bot, content, cron=reminder.cron, zone=reminder.zone)
     via, depth = turn.job.via, Chain(turn).depth + 1
     session.add(
-        Reminder(bot=row.bot, via=via, entry_id=entry.id, due=wish.due, depth=depth, turn_id=row.id)
+        Reminder(
+            bot=row.bot, via=via, entry_id=entry.id, due=reminder.due, depth=depth, turn_id=row.id
+        )
     )
 
 

@@ -1,4 +1,4 @@
-"""Reminders in the store. Each is held like an event, and becomes one whenever it falls due."""
+"""Reminders in the store. Each is stored like an event, and becomes one whenever it falls due."""
 
 from datetime import datetime
 
@@ -13,26 +13,29 @@ from denizen.core.store import log as causes
 from denizen.core.store.event_tables import Event, Reminder
 from denizen.core.store.tables import Entry, Job
 
-Held = tuple[Reminder, Entry]
+Stored = tuple[Reminder, Entry]
 
 
-def of_person(session: Session, bot: str, accounts: tuple[str, ...], reader: Reader) -> list[Held]:
+def of_person(
+    session: Session, bot: str, accounts: tuple[str, ...], reader: Reader
+) -> list[Stored]:
     query = select(Reminder, Entry).join(Entry).where(Reminder.bot == bot, reader.entries())
     query = query.where(col(Entry.account).in_(accounts), col(Entry.text).is_not(None))
     return [(row, entry) for row, entry in session.exec(query.order_by(col(Reminder.due)))]
 
 
 async def tick(bot: Bot, time: datetime) -> None:
-    """Those that were set on this process's surfaces. A simulation's clock stands still."""
-    vias = [via for via, surface in bot.surfaces.items() if surface.mode != "simulated"]
+    """Fire the due reminders that were set on this process's surfaces."""
+    # A simulation's clock stands still, but a story moves its own.
+    vias = [v for v, s in bot.surfaces.items() if s.mode != "simulated" or v.source == "story"]
     due = await bot.db.read(_due, bot, time, vias) if vias and bot.settings.reminders else []
     if due:
         await bot.db.write(_fire, bot, time, vias)
         bot.wake()
 
 
-def _due(session: Session, bot: Bot, time: datetime, vias: list[Via]) -> list[Held]:
-    """With those that are erased, whose rows are of no more use."""
+def _due(session: Session, bot: Bot, time: datetime, vias: list[Via]) -> list[Stored]:
+    """Return the reminders that are due, and the erased ones, whose rows can go."""
     query = select(Reminder, Entry).join(Entry).where(Reminder.bot == bot.name)
     query = query.where(col(Reminder.via).in_(vias))
     query = query.where(or_(Reminder.due <= time, col(Entry.text).is_(None)))

@@ -23,14 +23,14 @@ _WRONG_CLOCK = timedelta(days=2)
 
 
 async def tick(bot: Bot, time: datetime) -> None:
-    """However often it is called, and whatever was missed, each schedule that is due runs once."""
+    """Run each due schedule once, however often this is called and whatever was missed."""
     if INTERNAL in bot.surfaces and await bot.db.read(_has_news, bot, time):
         await bot.db.write(_advance, bot, time)
         bot.wake()
 
 
 def following(schedule: Schedule, due: datetime, time: datetime) -> datetime:
-    """An interval keeps to the beat that it began on."""
+    """Return a schedule's next time. An interval keeps to the beat that it began on."""
     if schedule.cron:
         return timing.next_cron(schedule.cron, timing.time_zone(schedule.timezone), time)
     step = timing.interval(schedule.every or "")
@@ -40,7 +40,7 @@ def following(schedule: Schedule, due: datetime, time: datetime) -> datetime:
 def waiting(
     session: Session, bot: Bot, schedule: Schedule, reader: Reader, account: str | None
 ) -> list[tuple[Event, Entry]]:
-    """Oldest first. Those that this reader may not see stay where they are."""
+    """Return the waiting events that this reader may see, oldest first."""
     query = _uncollected(bot, schedule, Event, Entry).where(reader.entries())
     if schedule.each_person:
         accounts = people.find(session, bot.name, account or "").accounts
@@ -50,13 +50,13 @@ def waiting(
 
 
 def continue_run(session: Session, run: Event, account: str | None) -> None:
-    """For the events that did not fit in its prompt."""
+    """Queue another turn for the events that did not fit in this one's prompt."""
     key = f"schedule:{run.name}:after:{run.id}"
     dispatch.enqueue(session, _run(run.bot, run.name, key), account)
 
 
 def _plans(session: Session, bot: Bot, time: datetime) -> dict[str, Any]:
-    """A plan made by a clock that ran far ahead would silence its schedule until that date."""
+    """Load the planned times, distrusting any made by a clock that ran far ahead."""
     plans = state.load(session, bot.name, _NEXT) or {}
     latest = time + _WRONG_CLOCK
     return {name: p for name, p in plans.items() if datetime.fromisoformat(p["made"]) < latest}
@@ -85,7 +85,7 @@ def _advance(session: Session, bot: Bot, time: datetime) -> None:
 
 
 def _fire(session: Session, bot: Bot, schedule: Schedule, due: datetime) -> bool:
-    """False while its last run still waits, so that an outage or a pause piles nothing up."""
+    """Queue a run, or return False while the last still waits, so that nothing piles up."""
     runs = select(Job.account).join(Event, col(Event.job_id) == Job.id)
     its = [Job.bot == bot.name, Event.kind == "schedule", Event.name == schedule.name]
     busy = set(session.exec(runs.where(Job.state == "waiting", *its)))
@@ -105,7 +105,7 @@ def _run(bot: str, schedule: str, key: str) -> Event:
 
 
 def _people(session: Session, bot: Bot, schedule: Schedule) -> list[str]:
-    """One account for each person, on a platform where the bot can post if there is one."""
+    """List one account for each person, on a platform where the bot can post if possible."""
     query = _uncollected(bot, schedule, Entry.account).where(col(Entry.account).is_not(None))
     chosen: dict[tuple[str, ...], str] = {}
     for account in session.exec(query.distinct().order_by(col(Entry.account))).all():
@@ -116,7 +116,7 @@ def _people(session: Session, bot: Bot, schedule: Schedule) -> list[str]:
 
 
 def _uncollected(bot: Bot, schedule: Schedule, *columns: Any) -> Any:
-    """A schedule takes over those that waited for one which is gone, or has a new name."""
+    """Select a schedule's events, with those that waited for one now gone or renamed."""
     twin = aliased(Event)
     has_twin = select(twin.id).where(twin.entry_id == Event.entry_id)
     has_twin = has_twin.where(twin.collector == schedule.name)

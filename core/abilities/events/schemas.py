@@ -12,7 +12,7 @@ _DEEPEST = 20
 
 
 class Invalid(ValueError):
-    """The message may quote the data, so it is for the sender and not for a log."""
+    """Data does not fit. The message may quote it, so it is for the sender and not a log."""
 
 
 def parse(text: str | bytes) -> Any:
@@ -23,7 +23,7 @@ def parse(text: str | bytes) -> Any:
 
 
 def checked(data: Any, schemas: Iterable[dict[str, Any]]) -> str:
-    """The data as it is stored, if it fits every schema."""
+    """Return the data as it is stored, or raise `Invalid` if it does not fit every schema."""
     from jsonschema import Draft202012Validator as Validator  # slow to import
     from referencing import Registry
 
@@ -52,7 +52,7 @@ def checked(data: Any, schemas: Iterable[dict[str, Any]]) -> str:
 
 
 def _short(message: str) -> str:
-    """It begins with the value and ends with the rule, and both matter."""
+    """Shorten an error in the middle, keeping the value at its start and the rule at its end."""
     return message if len(message) <= 240 else f"{message[:80]} … {message[-160:]}"
 
 

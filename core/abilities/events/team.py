@@ -37,10 +37,10 @@ class Team(Ability):
             return Offer()
         listed = [f"- {mate.bot}: {mate.description}".rstrip(": ") for mate in team]
         steady = "\n".join(["With message_bot you can reach these bots:", *listed])
-        return Offer([tool(_Line().message_bot)], steady)
+        return Offer([tool(_TeamTool().message_bot)], steady)
 
 
-class _Line:
+class _TeamTool:
     """One turn's use of the tool."""
 
     def __init__(self) -> None:
@@ -77,7 +77,7 @@ class _Line:
         earlier = dispatch.find(session, _key(turn, bot, self.awaited[bot] + 1))
         if earlier and session.get_one(Entry, earlier.entry_id).text == text:
             return _stop_waiting(session, earlier)
-        if Chain(turn).room(session) < 1:
+        if Chain(turn).events_left(session) < 1:
             return Chain(turn).report_cut(session)
         _put(session, turn, bot, text, f"question:{row.id}:{number}", awaited=False)
 
@@ -108,7 +108,7 @@ def _begin(session: Session, turn: TurnState, bot: str, text: str, key: str) -> 
     earlier = dispatch.find(session, key)
     if earlier is None and not may_commit(session, turn):
         raise ToolError("not sent: the message has changed, or is gone.")
-    if earlier is None and Chain(turn).room(session) < 1:
+    if earlier is None and Chain(turn).events_left(session) < 1:
         raise ToolError("not sent: too many messages have gone between bots over this.")
     if question := earlier or _put(session, turn, bot, text, key, awaited=True):
         return question
@@ -119,15 +119,15 @@ def _put(
     session: Session, turn: TurnState, bot: str, text: str, key: str, *, awaited: bool
 ) -> Event | None:
     posts = turn.message.trigger is None or turn.message.trigger.posts
-    held = dispatch.hold_for(session, bot, pending.from_turn(session, turn, text), posts=posts)
-    if held is None:
+    stored = dispatch.store_for(session, bot, pending.from_turn(session, turn, text), posts=posts)
+    if stored is None:
         return None
     chain = Chain(turn).next()
-    event = Event(bot=bot, key=key, kind="question", entry_id=held.id, awaited=awaited, **chain)
+    event = Event(bot=bot, key=key, kind="question", entry_id=stored.id, awaited=awaited, **chain)
     if not awaited:
-        return dispatch.enqueue(session, event, held.account)
+        return dispatch.enqueue(session, event, stored.account)
     cause = causes.of_job(session, turn.job.id)
-    return dispatch.enqueue(session, event, held.account, cause=cause, lane=key)
+    return dispatch.enqueue(session, event, stored.account, cause=cause, lane=key)
 
 
 def _state(session: Session, question: Event) -> str:

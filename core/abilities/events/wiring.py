@@ -20,7 +20,7 @@ class Taker:
 
 
 def publish(session: Session, bot: str, settings: BotSettings) -> None:
-    """Kept in the store, so that events wait for a bot whose file is broken, or not yet loaded."""
+    """Store what a bot accepts, so that events wait for it while its file is not loaded."""
     accepts = {
         one.event: [one.json_schema, settings.collectors(one.event)] for one in settings.accepts
     }

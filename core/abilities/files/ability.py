@@ -52,7 +52,7 @@ class Files(Ability):
         )
 
     async def _read_first(self) -> None:
-        """Someone trying a bot out expects its files at once. A live reply never waits."""
+        """Index the files first for someone who is trying the bot out. A live reply never waits."""
         bot = self.bot
         await self.library.sync()
         with suppress(TryLater):
@@ -150,7 +150,7 @@ def _page(session: Session, turn: TurnState, path: str, number: int, part: int) 
 
 
 def _resolve(session: Session, turn: TurnState, path: str) -> str:
-    """A stored path, never one on disk. A file that may not be read is one that does not exist."""
+    """Find a stored path, never one on disk. An unreadable file is treated as missing."""
     bot, reader = turn.bot.name, turn.reader
     for spelling in (path, path := _tidy(path)):
         if spelling in chunks.listing(session, bot, reader, f"{spelling}//"):
@@ -165,7 +165,7 @@ def _resolve(session: Session, turn: TurnState, path: str) -> str:
 
 
 def _prefix(session: Session, turn: TurnState, path: str) -> str:
-    """What the stored paths under a folder, or of one file, begin with."""
+    """Return what the stored paths under a folder, or of one file, begin with."""
     if not (tidy := _tidy(path)):
         return ""
     if chunks.listing(session, turn.bot.name, turn.reader, f"{tidy}/"):
@@ -182,7 +182,7 @@ def _budget(turn: TurnState) -> int:
 
 
 def _that_fit(turn: TurnState, results: list[str]) -> list[str]:
-    """Whole results, so that none loses its citation to a cut."""
+    """Keep as many whole results as fit, so that none loses its citation to a cut."""
     room = _budget(turn)
     for index, result in enumerate(results):
         if (room := room - tokens.count(result)) < 0:

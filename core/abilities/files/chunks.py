@@ -8,7 +8,7 @@ from itertools import groupby
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, delete, func, select, update
 
-from denizen.core.abilities.files import paging
+from denizen.core.abilities import paging
 from denizen.core.audience import Reader
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
@@ -25,7 +25,7 @@ class Chunk:
 
 
 def split(path: str, pages: Sequence[str]) -> dict[str, Chunk]:
-    """By `ref`, which sorts in reading order. No path holds "//"."""
+    """Cut pages into chunks by `ref`, which sorts in reading order. No path holds "//"."""
     return {
         f"{KIND}:{path}//{number:05}.{index:05}": Chunk(number, piece)
         for number, page in enumerate(pages, start=1)
@@ -35,7 +35,7 @@ def split(path: str, pages: Sequence[str]) -> dict[str, Chunk]:
 
 
 def with_prefix(bot: str, prefix: str) -> ColumnElement[bool]:
-    """Entries whose `ref` begins so, found through its index however long history is."""
+    """Match the entries whose `ref` begins so, in a form that uses its index."""
     after = prefix[:-1] + chr(ord(prefix[-1]) + 1)
     found = select(Entry.id).where(Entry.bot == bot, Entry.ref >= prefix, Entry.ref < after)
     return col(Entry.id).in_(found.where(Entry.platform == "").correlate(None))
@@ -84,7 +84,7 @@ def set_scope(session: Session, bot: str, folder: str, scope: str) -> None:
 
 
 def listing(session: Session, bot: str, reader: Reader, prefix: str = "") -> dict[str, int]:
-    """Each readable file's path, and its last page that has text."""
+    """Return each readable file's path, and its last page that has text."""
     last = func.max(col(Entry.details)["page"].as_integer())
     query = select(Entry.name, last).where(*_readable(bot, reader, prefix))
     return dict(session.exec(query.group_by(Entry.name).order_by(Entry.name)).all())
@@ -98,7 +98,7 @@ def page(session: Session, bot: str, reader: Reader, path: str, number: int) -> 
 def pages(
     session: Session, bot: str, reader: Reader, prefix: str = ""
 ) -> Iterator[tuple[str, int, str]]:
-    """Path, number and text."""
+    """Read stored pages, each as its path, number and text."""
     query = select(Entry.name, Entry.details, Entry.text).where(*_readable(bot, reader, prefix))
     rows = session.exec(query.order_by(Entry.ref).execution_options(yield_per=500))
     for (path, details), group in groupby(rows, key=lambda row: (row[0], row[1])):

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from denizen.core.abilities.files import paging
+from denizen.core.abilities import paging
 from denizen.core.agent.readers import text
 from denizen.core.agent.readers.text import Unreadable
 
@@ -23,13 +23,13 @@ def located(beside: Path, written: str) -> Path:
 
 
 def belongs(path: Path, root: Path, others: Collection[Path]) -> bool:
-    """A folder inside another keeps its files, and so its audience, to itself."""
+    """Tell whether a path is in this folder, and not in another listed one inside it."""
     inner = (other for other in others if other != root and other.is_relative_to(root))
     return path.is_relative_to(root) and not any(map(path.is_relative_to, inner))
 
 
 def walk(root: Path, others: Collection[Path], report: Callable[[str], None]) -> dict[str, Path]:
-    """Real paths by their names under the root; nothing hidden, and no link that leads out."""
+    """Return real paths by their names under the root, without hidden files or links out."""
 
     def failed(error: OSError) -> None:
         report(f"{error.filename}: cannot be read ({error.strerror}); check the folder")
@@ -52,7 +52,7 @@ def walk(root: Path, others: Collection[Path], report: Callable[[str], None]) ->
 
 
 def stamp(path: Path) -> list[int]:
-    """Changes whenever the file, or who may open it, does."""
+    """Return a value that changes whenever the file, or who may open it, does."""
     try:
         status = path.stat()
     except OSError:
@@ -70,7 +70,7 @@ def read_bytes(path: Path, largest: int = _LARGEST_TEXT) -> bytes:
 
 
 def read_pages(path: Path, stop: threading.Event | None = None) -> list[str]:
-    """A PDF's own pages; any other file is cut into pages at its paragraphs."""
+    """Return a PDF's own pages, or cut any other file into pages at its paragraphs."""
     if path.suffix.lower() == ".pdf":
         return text.pdf_pages(read_bytes(path, text.LARGEST), seconds=_SECONDS, stop=stop)
     content = text.decode(read_bytes(path))

@@ -4,11 +4,9 @@ from typing import Any
 
 from sqlmodel import Session
 
-from denizen.core.abilities.files import paging
-from denizen.core.agent.markup import escape
+from denizen.core.abilities import paging
 from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import ToolError
-from denizen.core.models import tokens
 from denizen.core.store import state
 from denizen.core.store.tables import Turn
 
@@ -16,12 +14,12 @@ MOST = 4
 
 
 def load(session: Session, turn: TurnState, kind: str) -> dict[str, Any]:
-    """The newest first."""
+    """Return what the conversation keeps in view, the newest first."""
     return dict(state.load(session, turn.bot.name, _key(turn, kind)) or [])
 
 
 def keep(turn: TurnState, kind: str, name: str, value: object) -> None:
-    """From when the turn commits. None lets it go, as does being the oldest of too many."""
+    """Keep a name in view once the turn commits, dropping the oldest. None removes it."""
 
     def effect(session: Session, _: Turn) -> None:
         others = [item for item in load(session, turn, kind).items() if item[0] != name]
@@ -32,14 +30,8 @@ def keep(turn: TurnState, kind: str, name: str, value: object) -> None:
 
 
 def part_of(text: str, number: int, budget: int) -> tuple[str, str | None]:
-    """One part of a text that may be over a budget of tokens, and "2 of 3" if it is. It blocks."""
-    parts, room = [""], budget
-    for piece in paging.cut(text, max(20, budget // 6)):  # a character can take several tokens
-        size = tokens.count(escape(piece))
-        if size > room and parts[-1]:
-            parts, room = [*parts, ""], budget
-        parts[-1] += piece
-        room -= size
+    """Return one page of a text, and a label such as "2 of 3" if it has several. It blocks."""
+    parts = list(paging.pages(text, budget))
     if not 1 <= number <= len(parts):
         raise ToolError(f"part must be from 1 to {len(parts)}.")
     return parts[number - 1], f"{number} of {len(parts)}" if len(parts) > 1 else None

@@ -62,7 +62,7 @@ class Library:
         """Whether all of the folders, as they are now set, have been read once."""
 
     async def adopt_settings(self) -> None:
-        """Quick, so that a narrowed or dropped folder is out of reach for the very next turn."""
+        """Apply the bot file at once, so that the next turn cannot read a narrowed folder."""
         async with self._adopting:
             bot, plan = self._bot, _plan(self._bot)
             if self._adopted != plan:
@@ -112,7 +112,7 @@ class Library:
         return found, problems
 
     async def _store(self, file: Found) -> None:
-        """Only what changed is written, so the rest keeps its vectors."""
+        """Read a file, and write only the chunks that changed, so the rest keep their vectors."""
         db, bot, stop = self._bot.db, self._bot.name, threading.Event()
         new: dict[str, Chunk] = {}
         problem = None
@@ -145,7 +145,7 @@ def _plan(bot: Bot) -> dict[str, Any] | None:
 
 
 def _scope(plan: Any, path: str, source: Path) -> str | None:
-    """None if the file is no longer one of the bot's."""
+    """Return a file's scope, or None if it is no longer one of the bot's."""
     folder = plan and plan["folders"].get(path.partition("/")[0])
     if folder and folders.belongs(source, Path(folder["root"]), list(map(Path, plan["apart"]))):
         return str(folder["scope"])
@@ -167,7 +167,7 @@ def _known(session: Session, bot: str) -> dict[str, dict[str, Any]]:
 
 
 def _note(session: Session, /, bot: str, file: Found, **facts: object) -> str | None:
-    """Without a stamp, a file is read again after a stop halfway. Returns its scope as of now."""
+    """Record a file and return its scope. Without a stamp, it is read again after a restart."""
     scope = _scope(state.load(session, bot, _PLAN), file.path, file.source)
     if scope:
         source = str(file.source).encode(errors="replace").decode()

@@ -56,7 +56,7 @@ def _main_file(folder: Path) -> Path | None:
 
 @lru_cache(maxsize=1024)
 def _read(path: Path, stamp: tuple[int, ...]) -> Skill:
-    """Lenient where other programs are, so that skills written for them load."""
+    """Read a SKILL.md as leniently as other programs do, so that their skills load."""
     try:
         text = decode(folders.read_bytes(path, _LARGEST))
     except Unreadable as error:

@@ -49,7 +49,7 @@ class Known:
 
     @property
     def key(self) -> str:
-        """A written skill's name is erased with it, so that is never stored elsewhere."""
+        """Return the key to store, which is never a written skill's name, as that can be erased."""
         return self.entry.ref if self.entry else self.skill.name
 
 
@@ -108,7 +108,7 @@ class Skills(Ability):
         return "Saved, for the readers of this conversation." if skill.body else "Removed."
 
     async def _known(self, turn: TurnState) -> dict[str, Known]:
-        """By name. The operator's come before any that the bot wrote."""
+        """Return the readable skills by name. The operator's come before the bot's own."""
         entries = await self.bot.db.read_inline(written_skills.readable, self.bot.name, turn.reader)
         known = {entry.name: Known(written_skills.as_skill(entry), entry) for entry in entries}
         on_disk = await asyncio.to_thread(self._on_disk) if self.bot.settings.skills else []
@@ -189,7 +189,7 @@ class Skills(Ability):
 
 
 def _catalog(skills: list[Skill], budget: int) -> str:
-    """When there are too many, descriptions shorten before any name goes."""
+    """List the skills. When there are too many, descriptions shorten before any name goes."""
     for length in (LONGEST_DESCRIPTION, 400, 200, 100, 50):
         listed = "\n".join(
             element("skill", escape(skill.description[:length]), name=skill.name)

@@ -18,7 +18,7 @@ KIND = "skill"
 
 
 def readable(session: Session, bot: str, reader: Reader) -> list[Entry]:
-    """The one written last comes last."""
+    """Return the written skills that this reader may see, oldest first."""
     return _of(bot).all(session, reader.on_entries)
 
 
@@ -33,7 +33,7 @@ def as_skill(entry: Entry) -> Skill:
 
 
 def save(session: Session, bot: str, skill: Skill, author: Author, asked_by: int) -> None:
-    """Replaces one of the same name and audience, keeping its sources. No body removes it."""
+    """Save a skill over one of the same name and audience. An empty body removes it."""
     same = [e for e in readable(session, bot, Reader.at(author.scope)) if e.scope == author.scope]
     same = [entry for entry in same if entry.name == skill.name]
     if not skill.body:

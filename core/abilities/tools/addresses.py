@@ -11,7 +11,7 @@ _ALSO_PRIVATE = [ip_network(n) for n in ("192.0.0.0/24", "2001::/23", "168.63.12
 
 
 def may_connect(address: str, host: str, port: int, allow: Sequence[str]) -> bool:
-    """`address` is what `host` resolved to. `allow` has hosts, `HOST:PORT`s and networks."""
+    """Tell whether `address`, to which `host` resolved, is public or is listed in `allow`."""
     ip = _unwrapped(ip_address(address))
     if host in allow or f"{host}:{port}" in allow:
         return True
@@ -25,7 +25,7 @@ def may_connect(address: str, host: str, port: int, allow: Sequence[str]) -> boo
 
 
 def _unwrapped(ip: IPv4Address | IPv6Address) -> IPv4Address | IPv6Address:
-    """Several kinds of IPv6 address lead to an IPv4 one that they hold."""
+    """Return the IPv4 address that some kinds of IPv6 address hold and lead to."""
     if isinstance(ip, IPv4Address):
         return ip
     return IPv4Address(ip.packed[-4:]) if ip in _NAT64 else ip.ipv4_mapped or ip.sixtofour or ip

@@ -14,7 +14,8 @@ _MOST_HELD = 3  # a held turn counts toward no rate limit, so this keeps a flood
 _LONGEST_IN_A_NOTICE = 1500
 
 
-def hold(session: Session, turn: TurnState, call: ToolCall) -> None:
+def request(session: Session, turn: TurnState, call: ToolCall) -> None:
+    """Hold the turn's job, and ask the owners to approve this call."""
     bot, message, job = turn.bot, turn.message, session.get_one(Job, turn.job.id)
     theirs = [Job.bot == job.bot, Job.account == job.account, Job.kind == job.kind]
     held = select(func.count(col(Job.id))).where(Job.state == "held", *theirs)
@@ -35,6 +36,6 @@ def hold(session: Session, turn: TurnState, call: ToolCall) -> None:
 
 
 def _visible(call: ToolCall) -> str:
-    """Nothing in the arguments can hide from the owner, or end the code block around them."""
+    """Write the arguments so that nothing in them is hidden or can end a code block."""
     written = json.dumps(call.arguments, ensure_ascii=False)
     return "".join(c if c.isprintable() and c != "`" else f"\\u{ord(c):04x}" for c in written)

@@ -5,7 +5,7 @@ import hashlib
 import json
 import logging
 from collections.abc import Awaitable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
 
@@ -14,13 +14,13 @@ from sqlmodel import Session
 from denizen.config.tools import ToolSettings
 from denizen.core.abilities.tools import approval
 from denizen.core.abilities.tools.api import TurnContext
-from denizen.core.abilities.tools.outside import Arguments, Interrupted, OutsideTool, capped
-from denizen.core.abilities.tools.paging import Pages
+from denizen.core.abilities.tools.outside import Interrupted, capped
 from denizen.core.abilities.tools.python_file import LOAD_SECONDS
+from denizen.core.abilities.tools.results import Results
 from denizen.core.agent.commit import may_commit
 from denizen.core.agent.markup import element, escape
 from denizen.core.agent.state import TurnState
-from denizen.core.agent.tools import Tool
+from denizen.core.agent.tools import Arguments, Tool
 from denizen.core.audience import audience_of
 from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
 from denizen.core.base.message import storable
@@ -49,15 +49,15 @@ _EARLIER = (
 
 
 @dataclass(frozen=True)
-class Granted:
-    """A tool that this turn may use, with the operator's terms."""
+class AllowedTool:
+    """A tool that this turn may use, with its entry in the bot file."""
 
-    tool: OutsideTool
-    terms: ToolSettings
+    tool: Tool
+    settings: ToolSettings
 
     @property
     def read_only(self) -> bool:
-        return self.tool.read_only if self.terms.read_only is None else self.terms.read_only
+        return self.tool.read_only if self.settings.read_only is None else self.settings.read_only
 
 
 def is_replay(turn: TurnState) -> bool:
@@ -65,9 +65,9 @@ def is_replay(turn: TurnState) -> bool:
 
 
 class Calls:
-    def __init__(self, turn: TurnState, granted: Mapping[str, Granted]) -> None:
-        self._turn, self._db, self._granted = turn, turn.bot.db, granted
-        self._pages = Pages(turn)
+    def __init__(self, turn: TurnState, allowed: Mapping[str, AllowedTool]) -> None:
+        self._turn, self._db, self._allowed = turn, turn.bot.db, allowed
+        self._results = Results(turn)
         self._dry = is_replay(turn) or isinstance(turn.surface and turn.surface.platform, DryRun)
         self._earlier: list[ToolCall] = []
         """What may not be run again: the calls of earlier attempts, and those that were cut off."""
@@ -77,10 +77,10 @@ class Calls:
     @property
     def tools(self) -> list[Tool]:
         shown = [
-            Tool(name, given.tool.description, given.tool.parameters, partial(self._run, name))
-            for name, given in self._granted.items()
+            replace(given.tool, name=name, run=partial(self._run, name))
+            for name, given in self._allowed.items()
         ]
-        return [*shown, self._pages.tool] if shown else []
+        return [*shown, self._results.tool] if shown else []
 
     async def resume(self) -> str:
         """Make the calls that were approved, and say what earlier attempts at this turn did."""
@@ -89,9 +89,9 @@ class Calls:
             return ""
         self._turn.progress.on_commit.append(tool_calls.hand_to_trace)
         for call in self._earlier:
-            if call.state == "approved" and (given := self._granted.get(call.tool)):
+            if call.state == "approved" and (given := self._allowed.get(call.tool)):
                 await self._make_approved(given, call)
-        return self._account(self._earlier, self._turn.bot.model.window // 8)
+        return self._describe(self._earlier, self._turn.bot.model.window // 8)
 
     def _load(self, session: Session) -> list[ToolCall]:
         job, message = self._turn.job, self._turn.message
@@ -100,22 +100,22 @@ class Calls:
         return [call for call in tool_calls.of_job(session, job.id) if call.state != "asked"]
 
     async def _run(self, name: str, arguments: Arguments, _: object) -> str:
-        given = self._granted[name]
+        given = self._allowed[name]
         try:
             text = await self._outcome(name, given, arguments)
         except ToolError as error:
             raise ToolError(escape(_clean(str(error))[:_LONGEST_ERROR])) from None
         if isinstance(text, list):
             advice = "For a call that is really new, first repeat each of these word for word."
-            return f"Not run.\n{self._account(text, self._turn.bot.model.window // 8)}\n{advice}"
-        return self._pages.first(text, given.terms.page_characters)
+            return f"Not run.\n{self._describe(text, self._turn.bot.model.window // 8)}\n{advice}"
+        return self._results.show(text, given.settings.page_characters)
 
     async def _outcome(
-        self, name: str, given: Granted, arguments: Arguments
+        self, name: str, given: AllowedTool, arguments: Arguments
     ) -> str | list[ToolCall]:
-        """The result, or else the earlier calls of which this one may be a rewording."""
-        checked = await _limited(name, given.tool.check(arguments), 2 * LOAD_SECONDS)
-        if given.read_only and not given.terms.approval:
+        """Make a call and return its result, or return the earlier calls that it may reword."""
+        checked = await _check(given.tool, arguments)
+        if given.read_only and not given.settings.approval:
             return await self._invoke(given, arguments)
         digest = hashlib.sha256(
             json.dumps(checked, sort_keys=True, default=str).encode()
@@ -134,7 +134,7 @@ class Calls:
         call = ToolCall(
             job_id=self._turn.job.id,
             tool=name,
-            state="asked" if given.terms.approval else "started",
+            state="asked" if given.settings.approval else "started",
             arguments=arguments,
             digest=digest,
             entries=list(self._turn.progress.read),
@@ -150,17 +150,17 @@ class Calls:
         if not may_commit(session, self._turn):
             raise ToolError("not run: the message has changed, or is gone.")
         if call.state == "asked":
-            approval.hold(session, self._turn, call)
+            approval.request(session, self._turn, call)
             return []
         if tool_calls.hand_to_trace not in self._turn.progress.on_commit:
             self._turn.progress.on_commit.append(tool_calls.hand_to_trace)
         others = [one.job.id for one in self._turn.batch if one.job.id != call.job_id]
         return tool_calls.start(session, call, others)
 
-    async def _make_approved(self, given: Granted, call: ToolCall) -> None:
+    async def _make_approved(self, given: AllowedTool, call: ToolCall) -> None:
         ids: list[int] = []
         try:
-            await _limited(call.tool, given.tool.check(call.arguments), 2 * LOAD_SECONDS)
+            await _check(given.tool, call.arguments)
             # One that is read-only stays approved in the store, and each attempt makes it: the
             # action that a platform's tool stages belongs to the attempt that commits.
             if not given.read_only:
@@ -171,7 +171,7 @@ class Calls:
         else:
             await self._make(given, call, ids)
 
-    async def _make(self, given: Granted, call: ToolCall, ids: list[int]) -> None:
+    async def _make(self, given: AllowedTool, call: ToolCall, ids: list[int]) -> None:
         try:
             call.result, call.state = await self._invoke(given, call.arguments), "done"
         except Interrupted as error:
@@ -183,11 +183,11 @@ class Calls:
             call.result, call.state = _clean(str(error)), "failed"
         await self._db.write(tool_calls.finish, call, ids)
 
-    async def _invoke(self, given: Granted, arguments: Arguments) -> str:
-        work = given.tool.call(arguments, _context(self._turn))
-        return _clean(await _limited(given.tool.name, work, given.terms.seconds))
+    async def _invoke(self, given: AllowedTool, arguments: Arguments) -> str:
+        work = given.tool.run(arguments, _context(self._turn))
+        return _clean(await _limited(given.tool.name, work, given.settings.seconds))
 
-    def _account(self, calls: list[ToolCall], budget: int) -> str:
+    def _describe(self, calls: list[ToolCall], budget: int) -> str:
         share, shown = budget // max(len(calls), 1) // 2, []
         for call in calls:
             asked = escape(json.dumps(call.arguments, ensure_ascii=False))
@@ -209,8 +209,14 @@ def _recorded(call: ToolCall) -> str:
     return call.result
 
 
+async def _check(tool: Tool, arguments: Arguments) -> object:
+    if tool.check is None:
+        return arguments
+    return await _limited(tool.name, tool.check(arguments), 2 * LOAD_SECONDS)
+
+
 async def _limited(name: str, work: Awaitable[T], seconds: float) -> T:
-    """The edge of a tool: whatever goes wrong costs this call, and never the turn."""
+    """Await a tool under a time limit. Whatever goes wrong costs this call, never the turn."""
     try:
         async with asyncio.timeout(seconds):
             return await work

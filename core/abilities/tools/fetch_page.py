@@ -1,8 +1,9 @@
 """The built-in `fetch_page`."""
 
+import asyncio
 import socket
-import subprocess
-from collections.abc import Sequence
+import threading
+from contextlib import suppress
 from typing import Any
 
 import aiohttp
@@ -11,67 +12,45 @@ from yarl import URL
 from denizen.config.tools import ToolSettings
 from denizen.core.abilities.tools.addresses import may_connect
 from denizen.core.abilities.tools.outside import MOST_CHARACTERS
-from denizen.core.base import processes
-from denizen.core.base.errors import ToolError
+from denizen.core.agent.readers import text
+from denizen.core.base.errors import ToolError, TryLater
+from denizen.core.platform.downloads import Download, download
 
-_MOST_REDIRECTS = 5
 _MOST_BYTES = {"html": 2_000_000, "pdf": 20_000_000, "text": 4 * MOST_CHARACTERS}
 _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Denizen)"}
 
 
 async def fetch_page(turn: ToolSettings, url: str) -> str:
     """Read the text of a web page or PDF."""
-    try:
-        # The model may have read the address in a prompt, where it was escaped.
-        place = URL(url.strip().replace("&amp;", "&"))
-        for _ in range(_MOST_REDIRECTS + 1):
-            found = await _get(place, turn.allow)
-            if isinstance(found, str):
-                return found
-            place = found
-    except ValueError:
-        raise ToolError("that is not a valid web address.") from None
-    raise ToolError("the page redirects too many times.")
+    host, stop = "", threading.Event()
 
+    def is_web(hop: URL) -> bool:
+        nonlocal host
+        if hop.scheme not in ("http", "https") or not hop.host:
+            raise ToolError("only addresses that start with http:// or https:// can be read.")
+        host = hop.host
+        return True
 
-async def _get(url: URL, allow: Sequence[str]) -> str | URL:
-    """The page's text, or where it has moved to."""
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ToolError("only addresses that start with http:// or https:// can be read.")
-    refused = []
-
-    def guarded(target: tuple[Any, ...]) -> socket.socket:
-        """Judges the very address that is connected to, so a second DNS answer changes nothing."""
+    def public_socket(target: tuple[Any, ...]) -> socket.socket:
+        """Judge the very address that is connected to, so a second DNS answer changes nothing."""
         family, kind, protocol, _, (address, port, *_) = target
-        if not may_connect(address, url.host or "", port, allow):
-            refused.append(address)
+        if not may_connect(address, host, port, turn.allow):
+            refused.add(host)
             raise OSError("refused")
         return socket.socket(family, kind, protocol)
 
-    connector = aiohttp.TCPConnector(socket_factory=guarded)
+    connector, refused = aiohttp.TCPConnector(socket_factory=public_socket), set[str]()
     try:
-        async with (
-            aiohttp.ClientSession(connector=connector, headers=_HEADERS) as session,
-            session.get(url, allow_redirects=False) as response,
-        ):
-            if 300 <= response.status < 400 and "Location" in response.headers:
-                return url.join(URL(response.headers["Location"]))
-            if response.status >= 300:
-                raise ToolError(f"the site answered with status {response.status}.")
-            kind = _kind(response.content_type)
-            body, charset = await read_at_most(response, _MOST_BYTES[kind]), response.charset
-    except aiohttp.ClientError as error:
-        if refused:
-            raise ToolError(f"{url.host} is a private address, which may not be read.") from None
-        raise ToolError(f"{url.host} could not be read ({type(error).__name__}).") from None
-    return await _readable(body, kind, charset)
-
-
-async def read_at_most(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
-    body = bytearray()
-    while len(body) < most_bytes and (chunk := await response.content.read(most_bytes - len(body))):
-        body += chunk
-    return bytes(body)
+        page = await download(url, lambda t: _MOST_BYTES[_kind(t)], is_web, _HEADERS, connector)
+        return await asyncio.to_thread(_text_of, page, stop) or "The page has no text."
+    except TryLater:
+        if host in refused:
+            raise ToolError(f"{host} is a private address, which may not be read.") from None
+        raise
+    except text.Unreadable as error:
+        raise ToolError(f"the page cannot be read: {error}.") from None
+    finally:
+        stop.set()  # the time limit ends the parser's process too
 
 
 def _kind(media_type: str) -> str:
@@ -82,12 +61,18 @@ def _kind(media_type: str) -> str:
     raise ToolError(f"the page is {media_type[:80]}, which has no text to read.")
 
 
-async def _readable(body: bytes, kind: str, charset: str | None) -> str:
-    """A stranger chooses the page, so it is parsed in a process that the time limit can end."""
-    command = processes.python_module(f"{__package__}.readable", kind, charset or "")
-    text, status = await processes.output_of(
-        command, body, 4 * MOST_CHARACTERS, stderr=subprocess.DEVNULL
-    )
-    if status:
-        raise ToolError("the page is damaged, locked or too large to read.")
-    return text.decode(errors="replace").strip() or "The page has no text."
+def _text_of(page: Download, stop: threading.Event) -> str:
+    kind = _kind(page.media_type)
+    if kind == "pdf":
+        pages = enumerate(text.pdf_pages(page.data, stop=stop), 1)
+        return "\n\n".join(f"[page {number}]\n{words}" for number, words in pages if words)
+    return (text.html_text(_decode(page), stop=stop) if kind == "html" else _decode(page)).strip()
+
+
+def _decode(page: Download) -> str:
+    from bs4 import UnicodeDammit
+
+    if page.charset:
+        with suppress(LookupError):  # a page that was cut short may end in half a character
+            return page.data.decode(page.charset, "replace")
+    return UnicodeDammit(page.data, user_encodings=["utf-8"], is_html=True).unicode_markup or ""

@@ -108,7 +108,7 @@ class ToolFile:
 
 
 def _wraps(value: object) -> bool:
-    """As `functools.cache` does. Asked statically, since a proxy object may answer to anything."""
+    """Tell whether this wraps a function, asking statically since a proxy answers anything."""
     return inspect.isfunction(inspect.getattr_static(value, "__wrapped__", None))
 
 
@@ -133,7 +133,7 @@ def _flaw(function: Callable[..., Any], context: str | None) -> str | None:
 
 
 async def _caught(work: Awaitable[object]) -> tuple[object, BaseException | None]:
-    """`SystemExit` in a task would stop the loop that the other calls are on."""
+    """Catch `SystemExit`, which in a task would stop the loop that the other calls are on."""
     try:
         return await work, None
     except BaseException as error:

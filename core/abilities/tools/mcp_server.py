@@ -19,11 +19,12 @@ from pydantic import SecretStr
 from denizen.config.tools import McpSettings
 from denizen.core.abilities.tools import relay
 from denizen.core.abilities.tools.api import TurnContext
-from denizen.core.abilities.tools.outside import Arguments, Interrupted, OutsideTool
+from denizen.core.abilities.tools.outside import Interrupted
+from denizen.core.agent.tools import Arguments, Tool
+from denizen.core.base.backoff import backoff
 from denizen.core.base.errors import ToolError
-from denizen.core.base.processes import Chatter
+from denizen.core.base.processes import OutputLog
 from denizen.core.base.secrets import redact
-from denizen.core.work.retries import backoff
 
 if TYPE_CHECKING:
     from httpx2 import Response
@@ -59,8 +60,8 @@ class McpServer:
         place = urlsplit(self._url).hostname or " ".join((settings.command or [])[:3])
         self._name = f"the MCP server {place}"
         self._client: Client | None = None
-        self._tools: list[OutsideTool] = []
-        self._chatter: Chatter | None = None
+        self._tools: list[Tool] = []
+        self._output: OutputLog | None = None
         self._calls = 0
         self._status = 0
         self._closed = False
@@ -68,8 +69,8 @@ class McpServer:
         self._wait_until = asyncio.get_running_loop().time() + _FIRST_WAIT_SECONDS
         self._task = asyncio.create_task(self._keep_running())
 
-    async def tools(self) -> Sequence[OutsideTool]:
-        """Turns wait a little for the first start, and never for a restart."""
+    async def tools(self) -> Sequence[Tool]:
+        """Return the server's tools, waiting a little for its first start but not a restart."""
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._wait_until):
                 await self._tried.wait()
@@ -117,8 +118,8 @@ class McpServer:
                     env=_plain(self._settings.env),
                     cwd=self._folder,
                 )
-                self._chatter = Chatter(self._name)
-                transport = stdio_client(launch, stack.enter_context(self._chatter.file))
+                self._output = OutputLog(self._name)
+                transport = stdio_client(launch, stack.enter_context(self._output.file))
             else:
                 http = httpx2.AsyncClient(
                     headers={"Accept-Encoding": "identity"} | _plain(self._settings.headers),
@@ -136,12 +137,12 @@ class McpServer:
                 yield client
 
     async def _note_status(self, response: "Response") -> None:
-        """The SDK's error does not tell a wrong key from an outage."""
+        """Record the HTTP status, since the SDK's error does not tell a bad key from an outage."""
         if response.request.method == "POST":
             self._status = response.status_code
 
     async def _watch(self, client: "Client") -> None:
-        """Listing the tools keeps them current, and raises once the server is dead or stuck."""
+        """List the tools again and again, and raise once the server is dead or stuck."""
         try:
             while True:
                 if not self._calls:  # a server may do one thing at a time
@@ -157,19 +158,19 @@ class McpServer:
         finally:
             self._client, self._tools = None, []
 
-    async def _list(self, client: "Client") -> list[OutsideTool]:
-        tools: dict[str, OutsideTool] = {}
+    async def _list(self, client: "Client") -> list[Tool]:
+        tools: dict[str, Tool] = {}
         cursors: list[str | None] = [None]
         for _ in range(_MOST_PAGES):
             page = await client.list_tools(cursor=cursors[-1])
             for listed in page.tools:
-                tools[listed.name] = OutsideTool(
+                tools[listed.name] = Tool(
                     listed.name,
                     (listed.description or "")[:_LONGEST_DESCRIPTION],
                     {"type": "object", "properties": {}} | listed.input_schema,
-                    False,  # a server's own hint is not the operator's word
-                    partial(self._check, listed.input_schema),
                     partial(self._call, listed.name),
+                    partial(self._check, listed.input_schema),
+                    read_only=False,  # a server's own hint is not the operator's word
                 )
             # A cursor is opaque, so "" is one too; but some servers end with it, again and again.
             if page.next_cursor in cursors:
@@ -225,13 +226,13 @@ class McpServer:
         reason = "it does not answer" if isinstance(error, TimeoutError) else str(error)
         if self._status >= 400:
             reason += f"; status {self._status}, so {_BY_STATUS.get(self._status, 'check on it')}"
-        if self._chatter and self._chatter.last_line:
-            reason += f"; it last said: {self._chatter.last_line}"
+        if self._output and self._output.last_line:
+            reason += f"; it last said: {self._output.last_line}"
         return redact(reason or type(error).__name__)[:400]
 
 
 async def _bound(response: "Response") -> None:
-    """The SDK limits each event of a stream, but reads any other body whole."""
+    """Limit a response's size. The SDK limits a stream's events, but not other bodies."""
     import httpx2
 
     assert isinstance(response.stream, httpx2.AsyncByteStream)

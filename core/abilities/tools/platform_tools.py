@@ -8,8 +8,8 @@ from sqlmodel import Session
 
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.calls import is_replay
-from denizen.core.abilities.tools.outside import Arguments, OutsideTool, from_function
 from denizen.core.agent.state import TurnState
+from denizen.core.agent.tools import Arguments, Tool, tool
 from denizen.core.audience import audience_of
 from denizen.core.platform.dry_run import DryRun, for_reading
 from denizen.core.platform.interface import PlatformTool, PlatformTurn
@@ -17,24 +17,28 @@ from denizen.core.store.tables import Turn
 from denizen.core.work import outbox
 
 
-def platform_tool(turn: TurnState, name: str) -> OutsideTool | None:
-    """None if no connected platform has it for this turn. The turn's own platform comes first."""
+def platform_tool(turn: TurnState, name: str) -> Tool | None:
+    """Find the tool of this name that the turn may use, trying its own platform first."""
     surfaces = sorted(turn.bot.surfaces.values(), key=lambda s: s is not turn.surface)
     for surface in surfaces:
         home, platform = surface.via.source, surface.platform
-        for tool in (platform.platform if isinstance(platform, DryRun) else platform).tools():
-            if tool.function.__name__ == name and surface.adapter and _fits(turn, home, tool):
-                return _bound(turn, home, for_reading(surface.adapter), tool)
+        for declared in (platform.platform if isinstance(platform, DryRun) else platform).tools():
+            if (
+                declared.function.__name__ == name
+                and surface.adapter
+                and _fits(turn, home, declared)
+            ):
+                return _bound(turn, home, for_reading(surface.adapter), declared)
     return None
 
 
-def _fits(turn: TurnState, home: str, tool: PlatformTool) -> bool:
-    if (tool.here or tool.public) and turn.message.platform != home:
+def _fits(turn: TurnState, home: str, declared: PlatformTool) -> bool:
+    if (declared.here or declared.public) and turn.message.platform != home:
         return False
-    return not tool.public or audience_of(turn.message) == "public"
+    return not declared.public or audience_of(turn.message) == "public"
 
 
-def _bound(turn: TurnState, home: str, adapter: object, tool: PlatformTool) -> OutsideTool:
+def _bound(turn: TurnState, home: str, adapter: object, declared: PlatformTool) -> Tool:
     bot, job = turn.bot, turn.job
     staged: list[Callable[[Session, Turn], None]] = []
 
@@ -50,14 +54,14 @@ def _bound(turn: TurnState, home: str, adapter: object, tool: PlatformTool) -> O
 
         staged.append(stage)
 
-    plain = from_function(tool.function, PlatformTurn(turn.message, adapter, act, post))
+    plain = tool(declared.function).bound_to(PlatformTurn(turn.message, adapter, act, post))
 
-    async def call(arguments: Arguments, context: TurnContext) -> str:
+    async def run(arguments: Arguments, context: TurnContext) -> str:
         staged.clear()  # of what a call that failed halfway left
-        result = await plain.call(arguments, context)
+        result = await plain.run(arguments, context)
         if staged and is_replay(turn):
             return "Not run: this is a rehearsal, and the tool has outside effects."
         turn.progress.on_commit.extend(staged)
         return result
 
-    return replace(plain, call=call)
+    return replace(plain, run=run)

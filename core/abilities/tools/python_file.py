@@ -15,12 +15,8 @@ from typing import Any
 
 from denizen.config.loader import Config
 from denizen.core.abilities.tools.api import TurnContext
-from denizen.core.abilities.tools.outside import (
-    MOST_CHARACTERS,
-    Arguments,
-    Interrupted,
-    OutsideTool,
-)
+from denizen.core.abilities.tools.outside import MOST_CHARACTERS, Interrupted
+from denizen.core.agent.tools import Arguments, Tool
 from denizen.core.base import processes
 from denizen.core.base.errors import OperatorError, ToolError
 
@@ -33,7 +29,7 @@ _LONGEST_ANSWER = 16 * MOST_CHARACTERS  # JSON takes up to 12 bytes for a charac
 
 
 def inspect_file(path: Path, config: Config) -> tuple[list[str], list[str]]:
-    """The names of a file's tools, and why each function that looks like one is not."""
+    """Return the names of a file's tools, and why each function that looks like one is not."""
     try:
         said = subprocess.run(
             processes.python_module(f"{__package__}.host", path),
@@ -50,19 +46,19 @@ def inspect_file(path: Path, config: Config) -> tuple[list[str], list[str]]:
 
 
 class PythonFile:
-    """Calls share one process, and so the file's variables, until one hangs or the file changes."""
+    """A file's tools. Calls share one process, until one hangs or the file changes."""
 
     def __init__(self, path: Path, config: Config) -> None:
         self._path, self._config = path, config
         self._hosts: list[_Host] = []
         """The last takes new calls. Any others are finishing theirs."""
-        self._tools: list[OutsideTool] = []
+        self._tools: list[Tool] = []
         self._version: object = None
         self._retry_at = 0.0
         self._closed = False
         self._starting = asyncio.Lock()
 
-    async def tools(self) -> Sequence[OutsideTool]:
+    async def tools(self) -> Sequence[Tool]:
         if self._tools and _version(self._path) == self._version:
             return self._tools  # a restart holds up the file's calls, and no other turn
         async with self._starting:
@@ -78,7 +74,7 @@ class PythonFile:
             await host.close()
 
     async def _start(self) -> None:
-        """If the file is broken, the last good version goes on for as long as its process does."""
+        """Start a new process. If the file is broken, the last good one goes on while it lasts."""
         try:
             host, contents = await _Host.start(self._path, self._config)
         except (OperatorError, OSError) as error:
@@ -90,9 +86,7 @@ class PythonFile:
             old.retire()
         self._hosts = [*(old for old in self._hosts if not old.ended), host]
         self._tools = [
-            OutsideTool(
-                name, about, schema, safe, partial(self._check, name), partial(self._call, name)
-            )
+            Tool(name, about, schema, partial(self._call, name), partial(self._check, name), safe)
             for name, about, schema, safe in contents["tools"]
         ]
 
@@ -105,7 +99,7 @@ class PythonFile:
         return self._hosts[-1]
 
     async def _check(self, name: str, arguments: Arguments) -> object:
-        """A check has no effects, so it moves on from a process that another call has ruined."""
+        """Validate arguments, moving on from a process that another call has ruined."""
         request = {"tool": name, "arguments": arguments}
         for _ in range(_MOST_MOVES):
             with suppress(Interrupted):
@@ -128,12 +122,12 @@ class _Host:
 
     @classmethod
     async def start(cls, path: Path, config: Config) -> tuple["_Host", dict[str, Any]]:
-        with processes.Chatter(path.name).file as chatter:
+        with processes.OutputLog(path.name).file as output:
             process = await asyncio.create_subprocess_exec(
                 *processes.python_module(f"{__package__}.host", path),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=chatter,
+                stderr=output,
                 limit=_LONGEST_ANSWER,
                 **_surroundings(config),
             )

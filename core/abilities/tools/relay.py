@@ -9,7 +9,7 @@ import sys
 
 
 def main(most_bytes: str, program: str, *arguments: str) -> int | str:
-    """The server's exit status, or what went wrong."""
+    """Run the server, and return its exit status or what went wrong."""
     try:
         server = subprocess.Popen(
             [shutil.which(program) or program, *arguments], stdout=subprocess.PIPE

@@ -9,6 +9,7 @@ import shutil
 import struct
 import subprocess
 import sys
+import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,8 +90,10 @@ async def run_code(turn: Sandbox, code: str) -> str:
 
 
 def _command(sandbox: Sandbox, filter_fd: int) -> list[str]:
-    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()
-    shown = [Path(path) for path in (*_SYSTEM, Path(sys.base_prefix).resolve())]
+    python = Path(sys.executable).resolve()
+    if not python.is_relative_to(base := Path(sys.base_prefix).resolve()):  # a copy in a venv
+        python = base / f"bin/python{sysconfig.get_python_version()}"
+    shown = [Path(path) for path in (*_SYSTEM, base)]
     words = [shutil.which("bwrap"), "--unshare-all", "--die-with-parent", "--new-session"]
     words += ["--cap-drop", "ALL", "--hostname", "sandbox", "--seccomp", str(filter_fd)]
     words += ["--size", str(_DISK_BYTES), "--tmpfs", "/tmp", "--chdir", "/tmp", "--dev", "/dev"]
@@ -106,7 +109,7 @@ def _command(sandbox: Sandbox, filter_fd: int) -> list[str]:
 
 
 def _system_call_filter() -> bytes:
-    """A classic BPF program. A jump counts the instructions that it skips; the last refuses."""
+    """Build a classic BPF program. A jump counts the instructions that it skips."""
     column = list(_MACHINES).index(platform.machine())
     calls = [number for row in _REFUSED_CALLS if (number := row[column])]
     load, if_equal, if_at_least, if_set, give = 0x20, 0x15, 0x35, 0x45, 0x06

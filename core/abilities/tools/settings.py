@@ -36,7 +36,7 @@ _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|dsn|ur[
 
 
 def entries_of(file: BotFile) -> list[ToolSettings]:
-    """With the environment's defaults filled in, and every secret registered."""
+    """Return a bot's tool entries with the environment's defaults, and register their secrets."""
     entries = []
     for entry in file.settings.tool_entries:
         if entry.use == "web_search" and not (entry.searxng or entry.brave_key):
@@ -52,7 +52,7 @@ def entries_of(file: BotFile) -> list[ToolSettings]:
 
 
 def reserved(file: BotFile) -> set[str]:
-    """The names of the tools that the bot's other keys give it."""
+    """Return the names of the tools that the bot's other keys give it."""
     given = (
         name for key, names in _BY_KEY.items() if getattr(file.settings, key) for name in names
     )
@@ -64,12 +64,12 @@ def path_of(entry: ToolSettings, config: Config) -> Path:
 
 
 def shown_name(entry: ToolSettings, name: str) -> str:
-    """What every provider accepts."""
+    """Return a tool's name in a form that every provider accepts."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", entry.prefix + name)[:64]
 
 
 def tool_problems(file: BotFile, config: Config) -> list[str]:
-    """Loads each Python file in a process of its own. What need not stop a start is only logged."""
+    """List the errors in `tools`, loading each Python file. Lesser problems are logged."""
     problems, taken = [], reserved(file)
     for index, entry in enumerate(entries_of(file)):
         at: list[str | int] = ["tools", index]
@@ -89,7 +89,7 @@ def tool_problems(file: BotFile, config: Config) -> list[str]:
 
 
 def check_tools(file: BotFile, config: Config) -> None:
-    """For the start of a command that takes turns. It blocks, so give it a thread."""
+    """Raise the first error in `tools`. It blocks, so give it a thread."""
     if problems := tool_problems(file, config):
         raise OperatorError(problems[0])
 

@@ -8,15 +8,16 @@ from fnmatch import fnmatchcase
 from denizen.config.loader import BotFile
 from denizen.config.section import nearest
 from denizen.config.tools import McpSettings, ToolSettings
-from denizen.core.abilities.tools.calls import Calls, Granted
+from denizen.core.abilities.tools.calls import AllowedTool, Calls
 from denizen.core.abilities.tools.mcp_server import McpServer
-from denizen.core.abilities.tools.outside import OutsideTool, Source, from_function
+from denizen.core.abilities.tools.outside import Source
 from denizen.core.abilities.tools.platform_tools import platform_tool
 from denizen.core.abilities.tools.python_file import PythonFile
 from denizen.core.abilities.tools.sandbox import Sandbox, run_code
 from denizen.core.abilities.tools.settings import entries_of, path_of, reserved, shown_name
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.state import TurnState
+from denizen.core.agent.tools import Tool, tool
 from denizen.core.audience import audience_of
 from denizen.core.bot import Bot
 from denizen.core.store import tool_calls
@@ -37,15 +38,15 @@ class Toolbox(Ability):
             return Offer()
         if not self.bot.model.calls_tools:
             self._report("these go unused, as the model cannot call tools; name one that can")
-        granted: dict[str, Granted] = {}
+        allowed: dict[str, AllowedTool] = {}
         taken = reserved(self.bot.file)
         for entry in entries:
-            for tool in await self._tools(entry, turn) if _permits(entry, turn) else ():
-                if (name := shown_name(entry, tool.name)) in granted or name in taken:
+            for found in await self._tools(entry, turn) if _permits(entry, turn) else ():
+                if (name := shown_name(entry, found.name)) in allowed or name in taken:
                     self._report(f"two tools are named {name}; leave one out, or add a prefix")
                 else:
-                    granted[name] = Granted(tool, entry)
-        calls = Calls(turn, granted)
+                    allowed[name] = AllowedTool(found, entry)
+        calls = Calls(turn, allowed)
         return Offer(calls.tools, changing=await calls.resume())
 
     async def tend(self) -> None:
@@ -73,31 +74,31 @@ class Toolbox(Ability):
             self._reported.clear()
         return self._entries
 
-    async def _tools(self, entry: ToolSettings, turn: TurnState) -> Sequence[OutsideTool]:
+    async def _tools(self, entry: ToolSettings, turn: TurnState) -> Sequence[Tool]:
         if not (entry.mcp or entry.is_file):
             found = self._built_in(entry) or platform_tool(turn, entry.use or "")
             return [found] if found else []
-        tools = {tool.name: tool for tool in await self._source(entry).tools()}
+        tools = {found.name: found for found in await self._source(entry).tools()}
         for name in entry.only or []:
             if tools and name not in tools:
                 home = entry.use or "the MCP server"
                 self._report(f"{home} has no tool '{name}'; {nearest(name, list(tools))}")
         return [tools[name] for name in entry.only or tools if name in tools]
 
-    def _built_in(self, entry: ToolSettings) -> OutsideTool | None:
+    def _built_in(self, entry: ToolSettings) -> Tool | None:
         if entry.use == "run_code":
             config = self.bot.config
             hidden = (config.folder, config.data_dir, config.bots_dir)
-            return from_function(run_code, Sandbox(entry.memory_mb, entry.seconds, hidden))
+            return tool(run_code).bound_to(Sandbox(entry.memory_mb, entry.seconds, hidden))
         if entry.use not in ("fetch_page", "web_search"):
             return None
         from denizen.core.abilities.tools.fetch_page import fetch_page  # aiohttp is slow to import
         from denizen.core.abilities.tools.web_search import web_search
 
-        return from_function(fetch_page if entry.use == "fetch_page" else web_search, entry)
+        return tool(fetch_page if entry.use == "fetch_page" else web_search).bound_to(entry)
 
     def _source(self, entry: ToolSettings) -> Source:
-        """Entries that name one file or server, on different terms, share its process."""
+        """Return the file or server of an entry. Entries that name the same one share it."""
         key, config = entry.mcp or entry.use, self.bot.config
         source = next((source for known, source in self._sources if known == key), None)
         if source is None:

@@ -4,14 +4,16 @@ import html
 import json
 import logging
 import re
+from functools import partial
 from typing import Any
 
 import aiohttp
+from yarl import URL
 
 from denizen.config.tools import ToolSettings
-from denizen.core.abilities.tools.fetch_page import read_at_most
 from denizen.core.abilities.tools.settings import NO_PROVIDER
-from denizen.core.base.errors import ToolError
+from denizen.core.base.errors import Gone, Refused, ToolError, TryLater
+from denizen.core.platform.downloads import download, same_server
 
 log = logging.getLogger(__name__)
 
@@ -45,15 +47,14 @@ async def _ask(
 ) -> dict[str, Any]:
     headers = {"Accept": "application/json", **headers}
     try:
-        async with (
-            aiohttp.ClientSession(headers=headers) as session,
-            session.get(url, params=query, allow_redirects=False) as response,
-        ):
-            problem = f"status {response.status}"
-            if response.status == 200:
-                return dict(json.loads(await read_at_most(response, _MOST_BYTES)))
-    except (aiohttp.ClientError, ValueError, TypeError) as error:
-        problem = type(error).__name__
+        address = URL(url).with_query(query)
+        trusted = partial(same_server, address)  # a redirect elsewhere would take the key along
+        answer = await download(address, _MOST_BYTES, trusted, headers, aiohttp.TCPConnector())
+        return dict(json.loads(answer.data))
+    except (Gone, TryLater) as error:
+        problem = str(error)
+    except (Refused, ValueError, TypeError):
+        problem = "its answer is not JSON"
     log.warning("web_search: %s failed (%s); %s", provider, problem, advice)
     raise ToolError(f"the search failed ({problem}); go on without it.")
 

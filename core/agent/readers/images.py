@@ -16,7 +16,7 @@ _TOO_LARGE = (
 
 
 def as_data_url(data: bytes) -> str:
-    """An upright JPEG of the first frame, without metadata such as where it was taken."""
+    """Return an upright JPEG of the first frame, without metadata such as its location."""
     from PIL import Image, ImageOps
 
     try:

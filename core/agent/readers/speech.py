@@ -35,7 +35,7 @@ _whisper_thread = ThreadPoolExecutor(1, "denizen-speech")
 
 
 async def transcribe(data: bytes, settings: TranscriberSettings, name: str = "") -> str:
-    """Never empty. Raises `Unreadable`, for silence too, or `TryLater` if a server is down.
+    """Return the words. Raises `Unreadable`, for silence too, or `TryLater` in an outage.
 
     The format is told from the bytes; `name` is only for the log.
     """
@@ -88,14 +88,14 @@ def _loudness(samples: Samples) -> NDArray[np.float32]:
 
 
 def _has_a_voice(samples: Samples) -> bool:
-    """Speech models invent words for silence, hiss and hum. Those are steady; a voice is not."""
+    """Tell a voice from steady silence, hiss or hum, for which speech models invent words."""
     loudness = _loudness(samples)
     floor = np.percentile(loudness, 10) if len(loudness) else 0
     return bool((loudness > max(_AUDIBLE, 1.4 * floor)).sum() >= 3)
 
 
 def _pieces(samples: Samples) -> Iterator[Samples]:
-    """Cut where it is quietest, so as not to halve a word."""
+    """Cut audio where it is quietest, so as not to halve a word."""
     while len(samples) > _WINDOW:
         start = _WINDOW - _SLACK
         cut = start + int(_loudness(samples[start:_WINDOW]).argmin()) * _FRAME + _FRAME // 2
@@ -139,7 +139,7 @@ def _whisper(source: str, samples: Samples, language: str | None) -> str:
 
 
 async def _ask_litellm(samples: Samples, settings: TranscriberSettings) -> str:
-    """As WAV, the one format that every provider takes."""
+    """Send audio to a provider as WAV, the one format that they all take."""
     litellm, saved = await asyncio.to_thread(load_litellm), io.BytesIO()
     with wave.open(saved, "wb") as file:
         file.setparams((1, 2, RATE, 0, "NONE", ""))

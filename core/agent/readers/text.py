@@ -34,7 +34,7 @@ class Unreadable(Exception):
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, what a BOM says, or else Western Windows text; with plain newlines."""
+    """Decode UTF-8, what a BOM says, or else Western Windows text, with plain newlines."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
     head = data[:10_000]
     if encoding is None and len(_BINARY.findall(head)) > 1 + len(head) // 50:
@@ -51,23 +51,25 @@ def decode(data: bytes) -> str:
 
 
 def html_text(html: str, *, seconds: int = SECONDS, stop: threading.Event | None = None) -> str:
-    """What a reader sees, with headings, lists and table rows marked as in Markdown."""
+    """Return what a reader sees, with headings, lists and table rows marked as in Markdown."""
     html = _clean(html)
     if len(html) <= _SMALL_HTML and html.count("<") <= _FEW_TAGS:
         with suppress(Exception):  # a damaged page fails in many ways, which the process names
             return _clean(parsers.read_html(html))
-    return _parse_apart("html", html.encode(), seconds, stop)[0]
+    return _parse_in_child("html", html.encode(), seconds, stop)[0]
 
 
 def pdf_pages(
     data: bytes, *, seconds: int = SECONDS, stop: threading.Event | None = None
 ) -> list[str]:
-    """The text of each page; a blank page keeps its place. Setting `stop` gives up at once."""
-    return _parse_apart("pdf", data, seconds, stop)
+    """Return the text of each page, blank ones included. Setting `stop` gives up at once."""
+    return _parse_in_child("pdf", data, seconds, stop)
 
 
-def _parse_apart(kind: str, data: bytes, seconds: int, stop: threading.Event | None) -> list[str]:
-    """The parsers are pure Python, so in a thread they would slow every reply, and never stop."""
+def _parse_in_child(
+    kind: str, data: bytes, seconds: int, stop: threading.Event | None
+) -> list[str]:
+    """Parse in a child process, since pure Python in a thread is slow and cannot be stopped."""
     if len(data) > LARGEST:
         raise Unreadable(f"it is over {LARGEST // 1_000_000} MB; split it")
     command = [sys.executable, "-P", parsers.__file__, kind, str(seconds)]

@@ -24,13 +24,13 @@ def expect(kept: object, otherwise: str) -> None:
 
 
 async def a_moment() -> None:
-    """Time in which to break a promise. A slow machine can only hide a fault, not invent one."""
+    """Wait, to give an adapter time to break a promise. Slowness can only hide a fault."""
     for _ in range(10):
         await asyncio.sleep(_POLL_SECONDS)
 
 
 class Trial:
-    """It is the `Host` of every adapter that it makes."""
+    """One run of the checks, and the `Host` of every adapter that it makes."""
 
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
@@ -44,7 +44,7 @@ class Trial:
 
     @property
     def to_answer(self) -> list[Message]:
-        """What the core would give a turn, in its order."""
+        """Return the messages that the core would give a turn, in its order."""
         first: dict[str, Message] = {}
         for message in self.received:
             if message.addressed and message.author != "self":
@@ -99,7 +99,7 @@ class Trial:
                 await asyncio.gather(task, return_exceptions=True)
 
     async def until(self, probe: Callable[[], object], otherwise: str) -> None:
-        """It counts looks and not seconds, so that a busy machine is given longer."""
+        """Poll for a condition. It counts polls, not seconds, so a busy machine gets longer."""
         for _ in range(round(self.stage.patience / _POLL_SECONDS)):
             if probe():
                 return
@@ -110,7 +110,7 @@ class Trial:
         raise AssertionError(otherwise)
 
     async def hear(self, text: str, person: str = "ada") -> Message:
-        """A conversation keeps its order, so all that was said before has come by then."""
+        """Wait for a message. A conversation keeps its order, so earlier ones have come too."""
         said = await self.stage.say(person, text)
         await self.until(lambda: self.asked(text), f"{text!r} was said, and never reached the host")
         message = self.asked(text)[0]

@@ -1,10 +1,12 @@
 import asyncio
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from denizen.config.loader import load_config
 from denizen.core.app.runtime import Runtime
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -28,3 +30,24 @@ async def test_the_index_leaves_time_for_messages_only_while_they_may_come(runti
     async with runtime.working():
         assert runtime.index.is_serving
     assert not runtime.index.is_serving
+
+
+async def test_periodic_tasks_go_on_after_the_clock_is_set_back(site, monkeypatch):
+    behind, runs = timedelta(), []
+
+    class Clock(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) - behind
+
+    async def task():
+        runs.append(behind)
+
+    monkeypatch.setattr("apscheduler.schedulers.base.datetime", Clock)
+    monkeypatch.setattr("denizen.core.app.runtime.now", lambda: Clock.now(UTC))
+    site.write_bot()
+    async with site.open() as moss:
+        moss.runtime.every(0.1, task)
+        await eventually(lambda: runs)
+        behind = timedelta(hours=1)
+        await eventually(lambda: runs.count(behind) > 2)

@@ -71,7 +71,7 @@ async def test_each_kind_of_content_is_shown_or_named():
         {"type": "resource", "resource": {"uri": "notes://2", "text": "a note"}},
     ]
     async with connected({None: page("a")}, {"content": content}) as (tool,):
-        shown = await tool.call({}, None)
+        shown = await tool.run({}, None)
     assert shown == "words\n[image not shown]\n[resource_link notes://1]\na note"
 
 
@@ -82,13 +82,13 @@ async def test_each_kind_of_content_is_shown_or_named():
 async def test_a_call_whose_answer_is_lost_may_have_taken_effect(response):
     async with connected({None: page("a")}, web.Response(**response)) as (tool,):
         with pytest.raises(Interrupted):
-            await tool.call({}, None)
+            await tool.run({}, None)
 
 
 async def test_a_call_that_the_server_refuses_has_not():
     async with connected({None: page("a")}) as (tool,):
         with pytest.raises(ToolError, match="unknown") as raised:
-            await tool.call({}, None)
+            await tool.run({}, None)
     assert not isinstance(raised.value, Interrupted)
 
 

@@ -1,15 +1,15 @@
 """Show a tool's result as text that can forge nothing, a page at a time."""
 
+from denizen.core.abilities import paging
 from denizen.core.agent.markup import element, escape
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool, tool
 from denizen.core.base.errors import ToolError
-from denizen.core.models import tokens
 
 _FRAME_TOKENS = 80
 
 
-class Pages:
+class Results:
     """The long results of one turn."""
 
     def __init__(self, turn: TurnState) -> None:
@@ -18,13 +18,11 @@ class Pages:
 
     @property
     def tool(self) -> Tool:
-        plain = tool(read_result)
-        return Tool(
-            plain.name, plain.description, plain.parameters, lambda a, _: plain.run(a, self)
-        )
+        return tool(read_result).bound_to(self)
 
-    def first(self, text: str, characters: int) -> str:
-        if self._fitting(text[:characters]) == text:
+    def show(self, text: str, characters: int) -> str:
+        """Render a result, or else keep it and render its first page."""
+        if self._first_page(text[:characters]) == text:
             return element("result", escape(text))
         self._kept.append((text, characters))
         return self.page(len(self._kept), 0)
@@ -35,21 +33,19 @@ class Pages:
         text, characters = self._kept[number - 1]
         if not 0 <= start < len(text):
             raise ToolError(f"start must be from 0 to {len(text) - 1}.")
-        shown = self._fitting(text[start : start + characters])
+        shown = self._first_page(text[start : start + characters])
         end = start + len(shown)
         more = f"read_result(result={number}, start={end})" if end < len(text) else None
         return element("result", escape(shown), part=f"{start}-{end} of {len(text)}", more=more)
 
-    def _fitting(self, text: str) -> str:
-        """The loop would cut the middle out of a page that is over this call's share of a step."""
+    def _first_page(self, text: str) -> str:
+        """Return as much as fits this call's share of a step, which the loop would clip."""
         answers = self._turn.progress.answers
         calls = len(answers[-1].message.get("tool_calls") or []) if answers else 1
         budget = self._turn.bot.model.window // 5 // max(calls, 1) - _FRAME_TOKENS
-        while len(text) > 20 and (size := tokens.count(escape(text))) > budget:
-            text = text[: max(20, int(len(text) * min(0.9, budget / size)))]
-        return text
+        return next(paging.pages(text, budget))
 
 
-async def read_result(turn: Pages, result: int, start: int) -> str:
+async def read_result(turn: Results, result: int, start: int) -> str:
     """Read on in a long result of this turn, from the character at start."""
     return turn.page(result, start)

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from denizen.core.abilities.files.paging import cut
+from denizen.core.abilities.paging import cut
 
 
 @settings(derandomize=True, deadline=None, database=None)
