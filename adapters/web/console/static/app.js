@@ -1,104 +1,177 @@
-import { approvals } from "./approvals.js";
-import { bots } from "./bots.js";
-import { chat } from "./chat.js";
-import { memory } from "./memory.js";
-import { overview } from "./overview.js";
-import { people } from "./people.js";
-import { context, traces } from "./traces.js";
-import { call, card, empty, fill, h, pill, query, svg } from "./ui.js";
+// The console's frame. It reads the address, and shows the page that it names.
 
-const PAGES = new Map([
-  ["overview", [overview, "M4 20V12M10 20V4M16 20V9M21 20H3"]],
-  ["chat", [chat, "M4 5h16v11H10l-5 4v-4H4z"]],
-  ["context", [context, "M3 7h18v10H3zM9 7v10M13 7v10"]],
-  ["memory", [memory, "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5"]],
-  ["people", [people, "M12 4a4 4 0 1 0 .01 0M4 21c1-8 15-8 16 0"]],
-  ["traces", [traces, "M2 12h5l3-8 4 16 3-8h5"]],
-  ["approvals", [approvals, "M4 4h16v16H4zM8 12l3 3 5-6"]],
-  ["bots", [bots, "M4 8h16v12H4zM12 8V3M9 13v2M15 13v2"]],
-]);
-const main = document.querySelector("main"), picker = document.getElementById("bot");
-const capital = (word) => word[0].toUpperCase() + word.slice(1);
-let visit = 0, current;
+import { listBots, query, withBot } from "./api.js";
+import { approvalsPage } from "./approvals.js";
+import { botsPage } from "./bots.js";
+import { chatPage } from "./chat.js";
+import { contextPage } from "./context.js";
+import { messageOf } from "./controls.js";
+import { fill, find, h, svg } from "./dom.js";
+import { memoryPage } from "./memory.js";
+import { overviewPage } from "./overview.js";
+import { peoplePage } from "./people.js";
+import { tracesPage } from "./traces.js";
+import { card, empty, link, pill } from "./ui.js";
 
-function address() {
-  const [, wanted, search] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  return { name: PAGES.has(wanted) ? wanted : "overview", search };
-}
+/** @type {Record<string, { render: (page: Page) => Promise<Child>, icon: string }>} */
+const PAGES = {
+  overview: { render: overviewPage, icon: "M4 20V12M10 20V4M16 20V9M21 20H3" },
+  chat: { render: chatPage, icon: "M4 5h16v11H10l-5 4v-4H4z" },
+  context: { render: contextPage, icon: "M3 7h18v10H3zM9 7v10M13 7v10" },
+  memory: { render: memoryPage, icon: "M12 3l9 5-9 5-9-5zM3 12l9 5 9-5M3 16l9 5 9-5" },
+  people: { render: peoplePage, icon: "M12 4a4 4 0 1 0 .01 0M4 21c1-8 15-8 16 0" },
+  traces: { render: tracesPage, icon: "M2 12h5l3-8 4 16 3-8h5" },
+  approvals: { render: approvalsPage, icon: "M4 4h16v16H4zM8 12l3 3 5-6" },
+  bots: { render: botsPage, icon: "M4 8h16v12H4zM12 8V3M9 13v2M15 13v2" },
+};
+const root = document.documentElement;
+const main = find("main");
+const botPicker = /** @type {HTMLSelectElement} */ (find("#bot"));
+let visitCount = 0;
 
-/** What a page is given: the chosen bot, the address's parameters, and ways to move on. */
-function place(name, params, all, mine) {
-  const bot = all.find((one) => one.name === params.bot) ?? all.find((one) => one.running) ?? all[0];
-  const link = (page, more) => `#/${page}${query({ bot: bot?.name, ...more })}`;
-  const path = (route, more) => `/bots/${encodeURIComponent(bot.name)}${route}${query(more)}`;
+function readAddress() {
+  const [, name = "", search = ""] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/) ?? [];
   return {
-    name, bot, all, params, link, path,
-    get: (route, more) => call("GET", path(route, more)),
-    send: (method, route, body, more) => call(method, path(route, more), body),
-    go(page, more) {
-      if (address().name !== name) return; // the operator has moved on while a save was on its way
-      if (location.hash === link(page, more)) return show(true);
-      location.hash = link(page, more);
-    },
-    refresh: () => show(true),
-    /** Repeats while this page is the one in view. */
-    every(seconds, work) {
-      const tick = async () => {
-        if (mine !== visit) return;
-        if (!document.hidden) await work().catch(() => {}); // the next tick tries again
-        setTimeout(tick, seconds * 1000);
-      };
-      setTimeout(tick, seconds * 1000);
-    },
+    name: Object.hasOwn(PAGES, name) ? name : "overview",
+    params: Object.fromEntries(new URLSearchParams(search)),
   };
 }
 
-function frame({ name, bot, all, link }) {
-  const needed = bot ? bot.queue.held + bot.queue.parked : 0;
-  document.title = [capital(name), bot?.name, "Denizen"].filter(Boolean).join(" · ");
-  fill(picker, all.map((one) => h("option", { value: one.name, selected: one === bot }, one.name)));
-  fill(document.querySelector("nav"), [...PAGES].map(([page, [, d]]) => h("a",
-    { href: link(page), "aria-current": page === name && "page" },
-    svg("svg", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d })),
-    capital(page),
-    page === "approvals" && needed > 0 && pill(needed, "warn"))));
-}
-
-function build(at) {
-  if (at.name === "bots" || (at.bot && (at.bot.running || at.name === "overview"))) return PAGES.get(at.name)[0](at);
-  if (!at.bot) return card("", empty("There is no bot yet", h("a", { href: at.link("bots") }, "Create one")));
-  at.every(2, async () => (await call("GET", "/bots")).some((one) => one.name === at.bot.name && one.running) && at.refresh());
-  return card("", empty(`${at.bot.name} is not running`, at.bot.problems.join(" ") || "It is loading.", " ", h("a", { href: at.link("bots") }, "Edit it")));
-}
-
-async function show(inPlace = false) {
-  const mine = ++visit, { name, search } = address();
-  let content;
-  main.setAttribute("aria-busy", "true");
-  try {
-    const at = place(name, Object.fromEntries(new URLSearchParams(search)), await call("GET", "/bots"), mine);
-    if (mine === visit) frame(current = at);
-    content = await build(at);
-  } catch (error) {
-    content = card("", empty("This page cannot be shown", h("span.error", { role: "alert" }, error.message)));
+/**
+ * @param {string} name
+ * @param {FormValues} params
+ * @param {Api.Bot[]} bots
+ * @param {() => boolean} isCurrent
+ * @returns {Visit}
+ */
+function newVisit(name, params, bots, isCurrent) {
+  const bot =
+    bots.find((one) => one.name === params.bot) ?? bots.find((one) => one.running) ?? bots.at(0);
+  /** @type {Visit["link"]} */
+  const link = (page, more) => `#/${page}${query({ bot: bot?.name, ...more })}`;
+  const refresh = () => show({ keepScroll: true });
+  /** @type {Visit["go"]} */
+  async function go(page, more) {
+    if (readAddress().name !== name) return; // the operator moved on while a save was on its way
+    if (location.hash === link(page, more)) await refresh();
+    else location.hash = link(page, more);
   }
-  if (mine !== visit) return;
-  const focused = main.dataset.page === name && main.contains(document.activeElement) && document.activeElement.name;
+  /** @type {Visit["every"]} */
+  function every(seconds, work) {
+    setTimeout(async () => {
+      if (!isCurrent()) return;
+      if (!document.hidden) await work().catch(() => {}); // the next round tries again
+      every(seconds, work);
+    }, seconds * 1000);
+  }
+  return { name, params, bots, bot, link, go, refresh, every };
+}
+
+/** @param {string} word */
+function capitalize(word) {
+  return word.charAt(0).toUpperCase() + word.slice(1);
+}
+
+/** @param {Visit} visit @param {string} name */
+function navigationLink(visit, name) {
+  const needAttention = visit.bot ? visit.bot.queue.held + visit.bot.queue.parked : 0;
+  return link(
+    visit.link(name),
+    { "aria-current": name === visit.name && "page" },
+    svg(
+      "svg",
+      { viewBox: "0 0 24 24", "aria-hidden": "true" },
+      svg("path", { d: PAGES[name].icon }),
+    ),
+    capitalize(name),
+    name === "approvals" && needAttention > 0 && pill(String(needAttention), "warn"),
+  );
+}
+
+/**
+ * Updates the window's title, the list of bots and the navigation.
+ * @param {Visit} visit
+ */
+function drawFrame(visit) {
+  const options = visit.bots.map((bot) =>
+    h("option", { value: bot.name, selected: bot === visit.bot }, bot.name),
+  );
+  const links = Object.keys(PAGES).map((name) => navigationLink(visit, name));
+  document.title = [capitalize(visit.name), visit.bot?.name, "Denizen"].filter(Boolean).join(" · ");
+  fill(botPicker, options);
+  botPicker.onchange = () => visit.go(visit.name, { bot: botPicker.value });
+  fill(find("nav"), links);
+}
+
+/**
+ * Says why a bot is not running, and shows the page once it is.
+ * @param {Page} page
+ */
+function waitForBot(page) {
+  const { name, problems } = page.bot;
+  page.every(2, async () => {
+    const bots = await listBots();
+    if (bots.some((bot) => bot.name === name && bot.running)) await page.refresh();
+  });
+  const reason = problems.join(" ") || "It is loading.";
+  return card("", empty(`${name} is not running`, reason, " ", link(page.link("bots"), "Edit it")));
+}
+
+/** @param {Visit} visit */
+async function render(visit) {
+  if (!visit.bot) {
+    if (visit.name === "bots") return botsPage(visit);
+    return card("", empty("There is no bot yet", link(visit.link("bots"), "Create one")));
+  }
+  const page = withBot(visit, visit.bot);
+  const canShow = page.bot.running || ["overview", "bots"].includes(page.name);
+  return canShow ? PAGES[page.name].render(page) : waitForBot(page);
+}
+
+/**
+ * Puts a page in view. If it was there before, its field keeps the focus.
+ * @param {string} name
+ * @param {Child} content
+ */
+function replacePage(name, content) {
+  const staying = main.dataset.page === name && main.contains(document.activeElement);
+  const fieldName = staying && document.activeElement?.getAttribute("name");
   fill(main, content);
-  if (!inPlace) scrollTo(0, 0);
-  if (mine > 1) ((focused && main.querySelector(`[name="${focused}"]`)) || main).focus({ preventScroll: true });
+  const field = fieldName && main.querySelector(`[name="${fieldName}"]`);
+  if (visitCount > 1) (field instanceof HTMLElement ? field : main).focus({ preventScroll: true });
   main.dataset.page = name;
   main.removeAttribute("aria-busy");
 }
 
-const root = document.documentElement;
+/** Loads and shows the page in the address, unless a later visit overtakes it. */
+async function show({ keepScroll = false } = {}) {
+  const number = ++visitCount;
+  const isCurrent = () => number === visitCount;
+  const { name, params } = readAddress();
+  let content;
+  main.setAttribute("aria-busy", "true");
+  try {
+    const visit = newVisit(name, params, await listBots(), isCurrent);
+    if (isCurrent()) drawFrame(visit);
+    content = await render(visit);
+  } catch (error) {
+    const reason = h("span.error", { role: "alert" }, messageOf(error));
+    content = card("", empty("This page cannot be shown", reason));
+  }
+  if (!isCurrent()) return;
+  replacePage(name, content);
+  if (!keepScroll) scrollTo(0, 0);
+}
+
+function toggleTheme() {
+  const systemTheme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = (root.dataset.theme || systemTheme) === "dark" ? "light" : "dark";
+  localStorage.theme = root.dataset.theme;
+}
+
 root.dataset.theme = localStorage.theme ?? "";
-document.getElementById("theme").addEventListener("click", () => {
-  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
-});
-document.getElementById("skip").addEventListener("click", () => main.focus());
-picker.addEventListener("change", () => current.go(current.name, { bot: picker.value }));
+find("#theme").addEventListener("click", toggleTheme);
+find("#skip").addEventListener("click", () => main.focus());
 addEventListener("hashchange", () => {
   document.querySelector("dialog")?.close();
   show();

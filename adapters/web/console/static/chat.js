@@ -1,81 +1,204 @@
-import { area, audience, card, choice, empty, field, fill, form, h, heading, pill, request, submit, text } from "./ui.js";
+// The Chat page: talk to a bot as any person in any audience, and watch its memory change.
 
-const AUDIENCES = [["private", "Direct message"], ["restricted", "Private room"], ["community", "Community"], ["public", "Public"]];
-const bubble = (author, words) => h(`.bubble.text${author === "self" ? ".self" : ""}`, { dir: "auto" }, words);
+import { request, streamedLines } from "./api.js";
+import { field, form, select, submit, submitOwnForm, textArea } from "./controls.js";
+import { fill, h } from "./dom.js";
+import { audiencePill, card, empty, heading, link, pill, text } from "./ui.js";
 
-async function* events(response) {
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = "", piece; !(piece = await reader.read()).done;) {
-    const lines = (rest + piece.value).split("\n");
-    rest = lines.pop();
-    yield* lines.map((line) => JSON.parse(line));
-  }
-}
+/** @typedef {{ person: string, audience: string, community?: string, room?: string }} Speaker */
 
-function seating(at, seat) {
-  const onchange = (event) => event.target.form.requestSubmit();
-  return form((values) => at.go("chat", values), h(".row.fields",
-    field("Speak as", "person", seat.person, { required: true, pattern: "[^:]+:.+", title: "PLATFORM:ID" }),
-    choice("Audience", "audience", seat.audience, AUDIENCES, { onchange }),
-    ["community", "restricted"].includes(seat.audience) && field("Community", "community", seat.community, { placeholder: "console" }),
-    seat.audience === "restricted" && field("Room", "room", seat.room, { placeholder: "console" }),
-    submit("Switch", "plain")));
-}
+const AUDIENCES = {
+  private: "Direct message",
+  restricted: "Private room",
+  community: "Community",
+  public: "Public",
+};
+const ABOUT = "Nothing is posted to a platform, but the bot remembers this as said by that person.";
+const ADVICE = "Tell it a fact here, then switch the audience to see what it keeps to itself.";
 
-export async function chat(at) {
-  const { person = "console:you", audience: where = "private", community, room } = at.params;
-  const seat = { person, audience: where, community, room };
-  const talk = h(".talk", { role: "log", tabindex: 0, "aria-label": "Conversation" }), side = h(".stack");
-  const toEnd = () => talk.scrollTo(0, talk.scrollHeight);
-  let known, before; // the lines in view, and those that were there before the last message
-  function showBlocks(blocks) {
-    const line = (one) => h(before && !before.has(one.id) ? ".line.added" : ".line", text(one.text), one.scope !== "public" && audience(one.scope.split(":")[0]));
-    fill(side, blocks.toSorted((a, b) => b.personal - a.personal).map((block) => card("",
-      h(".row", h("h2", block.label), block.mood && pill(block.mood, "good")),
-      block.lines.length ? block.lines.map(line) : !block.mood && h("p.soft", "Nothing that this audience may know."))));
-    known = new Set(blocks.flatMap((block) => block.lines.map((one) => one.id)));
-    before ??= known;
-  }
-  async function say({ words }, node) {
+/** @param {Page} page */
+export async function chatPage(page) {
+  const { person = "console:you", audience = "private", community, room } = page.params;
+  const speaker = { person, audience, community, room };
+  const load = () => page.get("/chat", speaker);
+  const { messages, blocks } = await load();
+  const log = conversationLog(page, messages);
+  const memory = new MemoryPanel(blocks);
+
+  /** @param {FormValues} values @param {HTMLFormElement} element */
+  async function say({ words }, element) {
     if (!words.trim()) return;
-    before = known;
-    const response = await request("POST", at.path("/chat"), { ...seat, text: words });
-    const reply = bubble("self", "…");
-    node.reset();
-    talk.querySelector(".empty")?.remove();
-    talk.append(bubble("person", words), reply);
-    toEnd();
-    try {
-      for await (const event of events(response)) {
-        if (event.error) throw new Error(event.error);
-        if (event.tool) reply.before(h("code.soft", `${event.tool}${event.failed ? " failed" : ""} ${event.arguments}`));
-        else if (event.reply === null) reply.replaceWith(h("p.soft", "No reply: the bot kept silent, or its reply waits in ", h("a", { href: at.link("approvals") }, "Approvals"), "."));
-        else reply.textContent = event.reply ?? (event.writing || "…");
-        toEnd();
-      }
-    } catch (error) {
-      reply.remove(); // what was streamed is not final
-      throw error;
-    }
-    showBlocks((await at.get("/chat", seat)).blocks);
+    memory.clearHighlights();
+    const response = await request("POST", page.path("/chat"), { ...speaker, text: words });
+    element.reset();
+    log.querySelector(".empty")?.remove();
+    log.append(bubble("person", words));
+    await streamReply(page, log, response);
+    memory.show((await load()).blocks);
   }
-  function onkeydown(event) {
-    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-    event.preventDefault();
-    event.target.form.requestSubmit();
-  }
-  const { messages, blocks } = await at.get("/chat", seat);
-  fill(talk, messages.length ? messages.map((one) => bubble(one.author, one.text)) : empty(`Say something to ${at.bot.name}`, "Tell it a fact here, then switch the audience to see what it keeps to itself."));
-  showBlocks(blocks);
-  at.every(3, async () => { // the sleep-time agent writes between turns
-    const now = (await at.get("/chat", seat)).blocks;
-    if (now.some((block) => block.lines.some((one) => !known.has(one.id)))) showBlocks(now);
-  });
-  requestAnimationFrame(toEnd);
+
+  // The sleep-time agent writes between turns.
+  page.every(3, async () => memory.showIfNew((await load()).blocks));
+  requestAnimationFrame(() => scrollToEnd(log));
   return [
-    heading("Chat", "Nothing is posted to a platform, but the bot remembers this as said by that person.", h("a.button", { href: at.link("context") }, "Inspect the last prompt")),
-    h(".split",
-      card("", seating(at, seat), talk, form(say, h(".row.fields", area("Message", "words", "", { rows: 2, onkeydown, placeholder: "Enter sends; Shift+Enter starts a new line" }), submit("Send")))),
-      side),
+    heading(
+      "Chat",
+      ABOUT,
+      h("a.button", { href: page.link("context") }, "Inspect the last prompt"),
+    ),
+    h(
+      ".split",
+      card("", speakerForm(page, speaker), log, form(say, messageFields())),
+      memory.element,
+    ),
   ];
+}
+
+/** Shows the blocks that this audience may know, and highlights the lines that are new. */
+class MemoryPanel {
+  element = h(".stack");
+
+  /** @param {Api.Block[]} blocks */
+  constructor(blocks) {
+    this.shownIds = new Set(lineIds(blocks));
+    this.oldIds = this.shownIds;
+    this.show(blocks);
+  }
+
+  /** Counts the lines in view as old, from the next drawing on. */
+  clearHighlights() {
+    this.oldIds = this.shownIds;
+  }
+
+  /** @param {Api.Block[]} blocks */
+  show(blocks) {
+    const personalFirst = blocks.toSorted((a, b) => Number(b.personal) - Number(a.personal));
+    fill(
+      this.element,
+      personalFirst.map((block) => blockCard(block, this.oldIds)),
+    );
+    this.shownIds = new Set(lineIds(blocks));
+  }
+
+  /** @param {Api.Block[]} blocks */
+  showIfNew(blocks) {
+    if (lineIds(blocks).some((id) => !this.shownIds.has(id))) this.show(blocks);
+  }
+}
+
+/** @param {Api.Block[]} blocks */
+function lineIds(blocks) {
+  return blocks.flatMap((block) => block.lines.map((line) => line.id));
+}
+
+/** @param {Api.Block} block @param {Set<number>} oldIds */
+function blockCard(block, oldIds) {
+  const lines = block.lines.map((line) =>
+    h(
+      oldIds.has(line.id) ? ".line" : ".line.added",
+      text(line.text),
+      line.scope !== "public" && audiencePill(line.scope.split(":")[0]),
+    ),
+  );
+  return card(
+    "",
+    h(".row", h("h2", block.label), block.mood && pill(block.mood, "good")),
+    lines.length ? lines : !block.mood && h("p.soft", "Nothing that this audience may know."),
+  );
+}
+
+/** @param {Page} page @param {Speaker} speaker */
+function speakerForm(page, { person, audience, community, room }) {
+  const inCommunity = ["community", "restricted"].includes(audience);
+  return form(
+    (values) => page.go("chat", values),
+    h(
+      ".row.fields",
+      field("Speak as", "person", person, {
+        required: true,
+        pattern: "[^:]+:.+",
+        title: "PLATFORM:ID",
+      }),
+      select("Audience", "audience", audience, AUDIENCES, { onchange: submitOwnForm }),
+      inCommunity && field("Community", "community", community, { placeholder: "console" }),
+      audience === "restricted" && field("Room", "room", room, { placeholder: "console" }),
+      submit("Switch", "plain"),
+    ),
+  );
+}
+
+function messageFields() {
+  const placeholder = "Enter sends; Shift+Enter starts a new line";
+  return h(
+    ".row.fields",
+    textArea("Message", "words", "", { rows: 2, onkeydown: sendOnEnter, placeholder }),
+    submit("Send"),
+  );
+}
+
+/** @param {KeyboardEvent} event */
+function sendOnEnter(event) {
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+  event.preventDefault();
+  submitOwnForm(event);
+}
+
+/** @param {Page} page @param {Api.Entry[]} messages */
+function conversationLog(page, messages) {
+  const bubbles = messages.map((message) => bubble(message.author, message.text));
+  return h(
+    ".talk",
+    { role: "log", tabindex: 0, "aria-label": "Conversation" },
+    bubbles.length ? bubbles : empty(`Say something to ${page.bot.name}`, ADVICE),
+  );
+}
+
+/** @param {string} author @param {string | null} words */
+function bubble(author, words) {
+  return h(author === "self" ? ".bubble.text.self" : ".bubble.text", { dir: "auto" }, words);
+}
+
+/** @param {Element} log */
+function scrollToEnd(log) {
+  log.scrollTo(0, log.scrollHeight);
+}
+
+/**
+ * Shows the reply while it is written.
+ * @param {Page} page
+ * @param {Element} log
+ * @param {Response} response
+ */
+async function streamReply(page, log, response) {
+  const reply = bubble("self", "…");
+  log.append(reply);
+  scrollToEnd(log);
+  try {
+    for await (const line of streamedLines(response)) {
+      showEvent(page, reply, JSON.parse(line));
+      scrollToEnd(log);
+    }
+  } catch (error) {
+    reply.remove(); // what was streamed is not final
+    throw error;
+  }
+}
+
+/** @param {Page} page @param {Element} reply @param {Api.ChatEvent} event */
+function showEvent(page, reply, event) {
+  if ("error" in event) throw new Error(event.error);
+  if ("tool" in event) {
+    reply.before(
+      h("code.soft", `${event.tool}${event.failed ? " failed" : ""} ${event.arguments}`),
+    );
+  } else if ("writing" in event) {
+    reply.textContent = event.writing || "…";
+  } else if (event.reply !== null) {
+    reply.textContent = event.reply;
+  } else {
+    const approvals = link(page.link("approvals"), "Approvals");
+    reply.replaceWith(
+      h("p.soft", "No reply: the bot kept silent, or its reply waits in ", approvals, "."),
+    );
+  }
 }

@@ -1,42 +1,128 @@
+// The People page: everyone that a bot has met, and what it holds on one of them.
+
+import { button, confirmFirst, field, form, pagedList, submit, toast } from "./controls.js";
+import { h } from "./dom.js";
 import { blockCard } from "./memory.js";
-import { audience, button, card, confirmFirst, count, empty, field, form, h, heading, message, paged, pill, row, submit, text, toast, when } from "./ui.js";
+import {
+  audiencePill,
+  card,
+  count,
+  empty,
+  heading,
+  link,
+  messageItem,
+  pill,
+  tableRow,
+  text,
+  timestamp,
+} from "./ui.js";
 
-const marks = (account) => [account.blocked && pill("blocked", "bad"), !account.remember && pill("opted out", "warn")];
+const TITLES = ["Name", "Account", "Communities", "Entries kept", "Last seen"];
+const FORGET_WARNING =
+  "This erases their messages, the replies to them and all that was learned from them, " +
+  "on every linked account. It cannot be undone. What others retold remains, " +
+  "and so do your backups.";
 
-async function person(at, account) {
-  const [{ accounts, latest }, { blocks }] = await Promise.all([at.get("/person", { account }), at.get("/blocks", { person: account })]);
-  const blocked = accounts.some((one) => one.blocked), name = accounts.find((one) => one.key === account).name || account;
-  const block = () => at.send("PUT", "/person/blocked", { blocked: !blocked }, { account }).then(at.refresh);
-  const warning = "This erases their messages, the replies to them and all that was learned from them, on every linked account. It cannot be undone. What others retold remains, and so do your backups.";
-  const forget = () => confirmFirst(`Forget ${name}?`, warning, "Forget for good", async () => {
-    const { erased } = await at.send("DELETE", "/person", null, { account });
-    toast(`Erased ${count(erased)} messages, replies and passages.`);
-    at.go("people");
-  });
+/** @param {Page} page */
+export async function peoplePage(page) {
+  const { account, q } = page.params;
+  if (account) return personPage(page, account);
+  const people = await pagedList(
+    (cursor) => page.get("/people", { q, cursor }),
+    (listed) => accountRow(page, listed),
+    q
+      ? empty("Nobody matches", "Try part of a name or of an account's id.")
+      : empty("Nobody yet", link(page.link("chat"), "Be the first to say hello")),
+    TITLES,
+  );
+  const search = form(
+    (values) => page.go("people", values),
+    h(
+      ".row.fields",
+      field("Name or account", "q", q, { type: "search" }),
+      submit("Search", "plain"),
+    ),
+  );
+  return [heading("People", `Everyone that ${page.bot.name} has met.`, search), card("", people)];
+}
+
+/** @param {Api.Account} account */
+function statusPills(account) {
   return [
-    heading(name, h("a", { href: at.link("people") }, "← All people"),
-      h("a.button", { href: at.link("chat", { person: account }) }, "Chat as them"),
-      h("a.button", { href: at.link("memory", { view: `private:${account}` }) }, "View as their DM"),
-      h("a.button", { href: `/api${at.path("/person/export", { account })}`, download: "person.json" }, "Export"),
-      button(blocked ? "Unblock" : "Block", block), button("Forget", forget, "danger")),
-    h(".split",
-      h(".stack",
-        card("Linked accounts", accounts.map((one) => h(".item.account", h(".row", h("code.text", one.key), marks(one), one.communities.map(audience))))),
-        blocks.filter((one) => one.personal).map((one) => blockCard(at, one, account))),
-      card("Latest", latest.length ? latest.map(message) : empty("Nothing of theirs is kept"))),
+    account.blocked && pill("blocked", "bad"),
+    !account.remember && pill("opted out", "warn"),
   ];
 }
 
-export async function people(at) {
-  if (at.params.account) return person(at, at.params.account);
-  const { q = "" } = at.params;
-  const show = (one) => row(
-    h("a", { href: at.link("people", { account: one.key }) }, text(one.name || one.key)),
-    h("span.soft", one.key), h(".row", one.communities.slice(0, 3).map(audience), marks(one)), count(one.entries), when(one.last));
-  const nothing = q ? empty("Nobody matches", "Try part of a name or of an account's id.") : empty("Nobody yet", h("a", { href: at.link("chat") }, "Be the first to say hello"));
+/** @param {Page} page @param {Api.ListedAccount} account */
+function accountRow(page, account) {
+  return tableRow(
+    link(page.link("people", { account: account.key }), text(account.name || account.key)),
+    h("span.soft", account.key),
+    h(".row", account.communities.slice(0, 3).map(audiencePill), statusPills(account)),
+    count(account.entries),
+    timestamp(account.last),
+  );
+}
+
+/** @param {Api.Account} account */
+function accountItem(account) {
+  const communities = account.communities.map(audiencePill);
+  return h(
+    ".item.account",
+    h(".row", h("code.text", account.key), statusPills(account), communities),
+  );
+}
+
+/** @param {Page} page @param {string} account */
+async function personPage(page, account) {
+  const [{ accounts, latest }, { blocks }] = await Promise.all([
+    page.get("/person", { account }),
+    page.get("/blocks", { person: account }),
+  ]);
+  const name = accounts.find((linked) => linked.key === account)?.name || account;
+  const blocked = accounts.some((linked) => linked.blocked);
+  const cards = blocks
+    .filter((block) => block.personal)
+    .map((block) => blockCard(page, block, account));
   return [
-    heading("People", `Everyone that ${at.bot.name} has met.`,
-      form((values) => at.go("people", values), h(".row.fields", field("Name or account", "q", q, { type: "search" }), submit("Search", "plain")))),
-    card("", await paged((cursor) => at.get("/people", { q, cursor }), show, nothing, ["Name", "Account", "Communities", "Entries kept", "Last seen"])),
+    heading(
+      name,
+      link(page.link("people"), "← All people"),
+      personActions(page, account, name, blocked),
+    ),
+    h(
+      ".split",
+      h(".stack", card("Linked accounts", accounts.map(accountItem)), cards),
+      card("Latest", latest.length ? latest.map(messageItem) : empty("Nothing of theirs is kept")),
+    ),
+  ];
+}
+
+/** @param {Page} page @param {string} account @param {string} name @param {boolean} blocked */
+function personActions(page, account, name, blocked) {
+  async function toggleBlocked() {
+    await page.send("PUT", "/person/blocked", { blocked: !blocked }, { account });
+    await page.refresh();
+  }
+  async function forget() {
+    const answer = await page.send("DELETE", "/person", null, { account });
+    const { erased } = /** @type {{ erased: number }} */ (answer);
+    toast(`Erased ${count(erased)} messages, replies and passages.`);
+    await page.go("people");
+  }
+  const confirmForget = () =>
+    confirmFirst(`Forget ${name}?`, FORGET_WARNING, "Forget for good", forget);
+  const exportPath = `/api${page.path("/person/export", { account })}`;
+  return [
+    h("a.button", { href: page.link("chat", { person: account }) }, "Chat as them"),
+    h(
+      "a.button",
+      { href: page.link("memory", { view: `private:${account}` }) },
+      "View as their DM",
+    ),
+    h("a.button", { href: exportPath, download: "person.json" }, "Export"),
+    button(blocked ? "Unblock" : "Block", toggleBlocked),
+    button("Forget", confirmForget, "danger"),
   ];
 }

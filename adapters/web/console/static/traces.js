@@ -1,93 +1,215 @@
-import { windowBar } from "./charts.js";
-import { audience, card, change, count, empty, field, fill, form, h, heading, paged, pill, row, submit, text, usd, when } from "./ui.js";
+// The Traces page: past turns, why one went as it did, and how it goes when played again.
+
+import { field, form, pagedList, submit } from "./controls.js";
+import { fill, h } from "./dom.js";
+import {
+  audiencePill,
+  card,
+  count,
+  diffLine,
+  empty,
+  heading,
+  link,
+  pill,
+  tableRow,
+  text,
+  timestamp,
+  usd,
+} from "./ui.js";
 
 export const TURN_TITLES = ["When", "Who", "Said", "Reply", ""];
-const A_TURN = "A message's id, a link, or turn:12";
-const spent = (side) => `${side.models.join(", ") || "no model"} · ${count(side.prompt_tokens)} tokens in, ${count(side.completion_tokens)} out · ${usd(side.usd)} · ${side.seconds.toFixed(1)} s`;
-const finder = (at, page) => form((values) => at.go(page, values), h(".row.fields", field("Turn", "turn", at.params.turn, { placeholder: A_TURN, size: 28 }), submit("Open", "plain")));
-const differences = (parts) => parts.map((part) => h(".item", h(".row", h("h3", part.part), pill(part.status, "warn")), part.lines.map(change)));
+const TURN_HINT = "A message's id, a link, or turn:12";
+const ABOUT = "Open a turn to see why it went as it did, compare it, or replay it.";
+const ABOUT_REPLAY =
+  "Runs the turn again with today's bot file. It costs model calls, and changes and posts nothing.";
 
-export const turnRow = (at, turn) => row(
-  when(turn.time),
-  turn.account ? h("a", { href: at.link("people", { account: turn.account }) }, text(turn.name || turn.account)) : "",
-  turn.kind === "reply" ? text(turn.message) : pill(turn.kind),
-  text(turn.reply),
-  h("a", { href: at.link("traces", { turn: `turn:${turn.id}` }), "aria-label": `Why: turn ${turn.id}` }, "Why"));
+/** @param {Page} page */
+export async function tracesPage(page) {
+  if (page.params.turn) return turnPage(page, page.params.turn);
+  const turns = await pagedList(
+    (cursor) => page.get("/turns", { cursor }),
+    (turn) => turnRow(page, turn),
+    empty("No turns yet", link(page.link("chat"), "Chat with the bot"), " to make the first."),
+    TURN_TITLES,
+  );
+  return [heading("Traces", ABOUT, turnFinder(page)), card("", turns)];
+}
 
-export async function context(at) {
-  const found = await at.get("/context", { turn: at.params.turn });
-  const top = heading("Context inspector", "What filled the model's window, word for word.", finder(at, "context"));
-  if (!found) return [top, card("", empty("No reply has a trace yet", h("a", { href: at.link("chat") }, "Chat with the bot"), ", then come back."))];
-  const used = found.parts.reduce((sum, part) => sum + part.tokens, 0);
-  const parts = found.parts.map((part, n) => h("details.item", { open: part.name === "block human" },
-    h("summary", h(`span.swatch.tone${n % 12}`), h("strong", part.name), h("span.soft", ` ${count(part.tokens)} tokens · ${Math.round((100 * part.tokens) / used)}%`)),
-    h("pre", part.text)));
-  function choose(n) {
-    parts[n].open = true;
-    parts[n].firstChild.focus();
+/**
+ * Builds the form that opens this page on another turn.
+ * @param {Page} page
+ */
+export function turnFinder(page) {
+  const turn = field("Turn", "turn", page.params.turn, { placeholder: TURN_HINT, size: 28 });
+  return form(
+    (values) => page.go(page.name, values),
+    h(".row.fields", turn, submit("Open", "plain")),
+  );
+}
+
+/** @param {Page} page @param {Api.Turn} turn */
+export function turnRow(page, { id, kind, time, account, name, message, reply }) {
+  return tableRow(
+    timestamp(time),
+    account && link(page.link("people", { account }), text(name || account)),
+    kind === "reply" ? text(message) : pill(kind),
+    text(reply),
+    link(page.link("traces", { turn: `turn:${id}` }), { "aria-label": `Why: turn ${id}` }, "Why"),
+  );
+}
+
+/** @param {Page} page @param {string} reference */
+async function turnPage(page, reference) {
+  const why = await page.get("/why", { turn: reference });
+  const { turn, causes, memories } = why;
+  const traced = turn !== null && memories !== null;
+  return [
+    heading(
+      turn ? `Turn ${turn.id}` : "A post with no turn",
+      turn?.models && describeUsage(turn),
+      traced &&
+        h(
+          "a.button",
+          { href: page.link("context", { turn: `turn:${turn.id}` }) },
+          "Inspect the prompt",
+        ),
+    ),
+    h(
+      ".split",
+      h(
+        ".stack",
+        card(
+          "What led to it",
+          causes.length ? causes.map(logItem) : h("p.soft", "The log has no cause for it."),
+        ),
+        effectsCard(why),
+        traced && [replayCard(page, turn.id), compareCard(page, turn.id)],
+      ),
+      card("Memories in the prompt", memoryList(page, memories)),
+    ),
+  ];
+}
+
+/** @param {Api.Usage} usage */
+function describeUsage(usage) {
+  return [
+    usage.models.join(", ") || "no model",
+    `${count(usage.prompt_tokens)} tokens in, ${count(usage.completion_tokens)} out`,
+    usd(usage.usd),
+    `${usage.seconds.toFixed(1)} s`,
+  ].join(" · ");
+}
+
+/** @param {Api.Why} why */
+function effectsCard({ turn, post, effects }) {
+  return card(
+    "What came of it",
+    turn?.reply && h(".bubble.self.text", turn.reply),
+    post && h("p.soft", `On ${post.platform}: ${post.state}`),
+    effects.map(logItem),
+  );
+}
+
+/** @param {Api.LogEntry} entry */
+function logItem(entry) {
+  return h(
+    ".item",
+    h(
+      ".row",
+      pill(entry.kind === "gone" ? "forgotten or expired" : entry.kind),
+      h("span.text", entry.person || entry.block || entry.name),
+      audiencePill(entry.audience),
+      timestamp(entry.time),
+    ),
+    "text" in entry && text(entry.text),
+    entry.arguments && h("pre", `${entry.arguments}\n→ ${entry.result ?? ""}`),
+  );
+}
+
+/** @param {Page} page @param {Api.Memory[] | null} memories */
+function memoryList(page, memories) {
+  if (!memories) {
+    return empty(
+      "The prompt is not on record",
+      "It held erased text, or is older than trace_days.",
+    );
   }
-  return [top, card("",
-    h(".row.spread",
-      h("p", h("span.figure", count(used)), h("span.soft", ` of ${count(found.window)} tokens, by our count${found.billed ? `; the model reported ${count(found.billed)}` : ""}`)),
-      h("a", { href: at.link("traces", { turn: `turn:${found.turn}` }) }, `Why turn ${found.turn} went as it did`)),
-    h("progress", { value: used, max: found.window, "aria-label": "How full the window is" }),
-    windowBar(found.parts, used, choose),
-    parts)];
+  return memories.filter((memory) => memory.text !== "").map((memory) => memoryItem(page, memory));
 }
 
-function happening(one) {
-  const what = one.kind === "gone" ? "forgotten or expired" : one.kind;
-  return h(".item",
-    h(".row", pill(what), h("span.text", one.person || one.block || one.name), audience(one.audience), when(one.time)),
-    "text" in one && text(one.text),
-    one.arguments && h("pre", `${one.arguments}\n→ ${one.result ?? ""}`));
+/** @param {Page} page @param {Api.Memory} memory */
+function memoryItem(page, memory) {
+  const sources = memory.from.map(
+    ({ account, person }) =>
+      account &&
+      h("a.soft", { href: page.link("people", { account }) }, `from ${person || account}`),
+  );
+  return h(
+    ".item",
+    text(memory.text),
+    h(
+      ".row",
+      pill(memory.block ?? memory.kind),
+      audiencePill(memory.audience),
+      sources.length ? sources : h("span.soft", memory.origin),
+    ),
+  );
 }
 
-function remembered(at, one) {
-  const from = one.from.map((who) => who.account && h("a.soft", { href: at.link("people", { account: who.account }) }, `from ${who.person || who.account}`));
-  return h(".item", text(one.text), h(".row", pill(one.block ?? one.kind), audience(one.audience), from.length ? from : h("span.soft", one.origin)));
+/** @param {Page} page @param {number} turnId */
+function replayCard(page, turnId) {
+  const results = h(".stack");
+  /** @param {FormValues} values */
+  async function run(values) {
+    const answer = await page.send("POST", `/turns/${turnId}/replay`, values);
+    const { original, replay, same, changes } = /** @type {Api.Replay} */ (answer);
+    const cards = [
+      outcomeCard("Original", original),
+      outcomeCard(same ? "Replay: the same" : "Replay", replay),
+    ];
+    fill(results, h(".grid", cards), changes.map(differenceItem));
+  }
+  const model = field("Model", "model", "", { placeholder: page.bot.model });
+  return card(
+    "Replay",
+    h("p.soft", ABOUT_REPLAY),
+    form(run, h(".row.fields", model, submit("Replay"))),
+    results,
+  );
 }
 
-function experiments(at, id) {
-  const compared = h(".stack"), replayed = h(".stack");
-  const side = (title, one) => card(title, one.error ? h("p.error", one.error) : text(one.reply ?? "(silent)"),
-    one.tool_calls.map((call) => h("code.soft", `${call.name} ${call.arguments}`)), h("p.soft", spent(one)));
+/** @param {string} title @param {Api.Outcome} outcome */
+function outcomeCard(title, outcome) {
+  return card(
+    title,
+    outcome.error ? h("p.error", outcome.error) : text(outcome.reply ?? "(silent)"),
+    outcome.tool_calls.map((call) => h("code.soft", `${call.name} ${call.arguments}`)),
+    h("p.soft", describeUsage(outcome)),
+  );
+}
+
+/** @param {Page} page @param {number} turnId */
+function compareCard(page, turnId) {
+  const results = h(".stack");
+  /** @param {FormValues} values */
   async function compare({ other }) {
-    const { parts } = await at.get("/diff", { first: other, second: `turn:${id}` });
-    const changed = parts.filter((part) => part.status !== "same");
-    fill(compared, changed.length ? differences(changed) : h("p.soft", "The two are the same in every part."));
+    const { parts } = await page.get("/diff", { first: other, second: `turn:${turnId}` });
+    const changed = parts.filter((part) => part.status !== "same").map(differenceItem);
+    fill(results, changed.length ? changed : h("p.soft", "The two are the same in every part."));
   }
-  async function replay(values) {
-    const result = await at.send("POST", `/turns/${id}/replay`, values);
-    fill(replayed, h(".grid", side("Original", result.original), side(result.same ? "Replay: the same" : "Replay", result.replay)), differences(result.changes));
-  }
-  return [
-    card("Replay", h("p.soft", "Runs the turn again with today's bot file. It costs model calls, and changes and posts nothing."),
-      form(replay, h(".row.fields", field("Model", "model", "", { placeholder: at.bot.model }), submit("Replay"))), replayed),
-    card("Differences", form(compare, h(".row.fields", field("Compare with", "other", id > 1 ? `turn:${id - 1}` : "", { required: true, placeholder: A_TURN }), submit("Compare", "plain"))), compared),
-  ];
+  const previous = turnId > 1 ? `turn:${turnId - 1}` : "";
+  const other = field("Compare with", "other", previous, {
+    required: true,
+    placeholder: TURN_HINT,
+  });
+  return card(
+    "Differences",
+    form(compare, h(".row.fields", other, submit("Compare", "plain"))),
+    results,
+  );
 }
 
-async function why(at, reference) {
-  const { turn, post, causes, effects, memories } = await at.get("/why", { turn: reference });
-  const traced = turn && memories !== null;
-  return [
-    heading(turn ? `Turn ${turn.id}` : "A post with no turn", turn?.models ? spent(turn) : "",
-      traced && h("a.button", { href: at.link("context", { turn: `turn:${turn.id}` }) }, "Inspect the prompt")),
-    h(".split",
-      h(".stack",
-        card("What led to it", causes.length ? causes.map(happening) : h("p.soft", "The log has no cause for it.")),
-        card("What came of it", turn?.reply && h(".bubble.self.text", turn.reply), post && h("p.soft", `On ${post.platform}: ${post.state}`), effects.map(happening)),
-        traced && experiments(at, turn.id)),
-      card("Memories in the prompt", memories ? memories.filter((one) => one.text !== "").map((one) => remembered(at, one)) : empty("The prompt is not on record", "It held erased text, or is older than trace_days."))),
-  ];
-}
-
-export async function traces(at) {
-  if (at.params.turn) return why(at, at.params.turn);
-  const nothing = empty("No turns yet", h("a", { href: at.link("chat") }, "Chat with the bot"), " to make the first.");
-  return [
-    heading("Traces", "Open a turn to see why it went as it did, compare it, or replay it.", finder(at, "traces")),
-    card("", await paged((cursor) => at.get("/turns", { cursor }), (turn) => turnRow(at, turn), nothing, TURN_TITLES)),
-  ];
+/** @param {Api.Difference} difference */
+function differenceItem({ part, status, lines }) {
+  return h(".item", h(".row", h("h3", part), pill(status, "warn")), lines.map(diffLine));
 }
