@@ -27,6 +27,18 @@ _SLOW = [
     "tests/core/agent/readers/",
     "tests/core/store/",
 ]
+# `make quick` leaves out those, these, and each test that has one of the fixtures below.
+_NOT_QUICK = (
+    "tests/core/abilities/tools/test_mcp_server.py",
+    "tests/core/abilities/tools/test_sandbox.py",
+    "tests/core/search/",
+    "tests/core/test_audience_property.py",
+    "tests/core/test_jumbled_text.py",
+    "tests/docs/test_examples.py",
+    "tests/releases/",
+    "tests/test_launcher.py",
+)
+_SLOW_FIXTURES = {"site", "servers"}
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +83,7 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "both_stores: run on SQLite, and on Postgres and Chroma")
     config.addinivalue_line("markers", "on_servers: run on Postgres and a Chroma server")
     config.addinivalue_line("markers", "embedded: about SQLite's or Chroma's own files")
+    config.addinivalue_line("markers", "slow: left out of `make quick`")
 
 
 def pytest_generate_tests(metafunc):
@@ -91,6 +104,13 @@ async def moss(site):
 
 def pytest_collection_finish():
     gc.freeze()
+
+
+def pytest_itemcollected(item):
+    """Marks the tests that start a whole bot, a database server, a browser or a local model."""
+    in_slow_file = any(map(item.nodeid.startswith, [*_SLOW, *_NOT_QUICK]))
+    if in_slow_file or _SLOW_FIXTURES.intersection(item.fixturenames):
+        item.add_marker("slow")
 
 
 def pytest_collection_modifyitems(items):
