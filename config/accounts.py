@@ -64,7 +64,7 @@ def _entries(section: Section, at: KeyPath) -> Iterator[tuple[KeyPath, str, str]
 
 
 def _punctuation_problem(platform: str, identifier: str) -> str | None:
-    if not (platform + identifier).isprintable():
+    if not _WILDCARD.sub("", platform + identifier).isprintable():
         return "it has an invisible character; type it again"
     if any(mark in platform or mark in (identifier[0], identifier[-1]) for mark in _QUOTES):
         return 'its quotes would count as part of it; remove them, or use straight ones (")'

@@ -1,7 +1,7 @@
 """Cron lines, intervals and time zones, as a bot file or a reminder gives them."""
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from cronsim import CronSim, CronSimError
@@ -16,11 +16,15 @@ _SHORTHANDS = {
     "@annually": "0 0 1 1 *",
 }
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_UTC_OFFSET = re.compile(
+    r"(?:UTC|GMT)(?:\s*([-+\u2212\u2013])\s*(\d\d??)(?::?([0-5]\d))?)?", re.IGNORECASE
+)
+_LARGEST_OFFSET = timedelta(hours=14)
 _FORM = "give minute, hour, day, month and weekday, such as '30 7 * * mon-fri'"
 
 
 def next_cron(line: str, zone: tzinfo, after: datetime) -> datetime:
-    """The first time after another, in UTC. Raises ValueError if the line names none."""
+    """Return the line's first time after `after`, in UTC. Raises ValueError if it names none."""
     line = _SHORTHANDS.get(line.strip().lower(), line)
     if len(line.split()) != 5:
         raise ValueError(f"a cron line has five fields; {_FORM}")
@@ -43,8 +47,20 @@ def interval(text: str) -> timedelta:
     return timedelta(seconds=seconds)
 
 
-def time_zone(name: str) -> ZoneInfo:
+def time_zone(name: str) -> tzinfo:
+    """Return the zone with an IANA name, or at an offset such as UTC+7, which is east of UTC.
+
+    This function reads the result's `str()` back as the same zone.
+    """
+    if found := _UTC_OFFSET.fullmatch(name.strip()):
+        sign, hours, minutes = found.groups()
+        offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
+        if offset > _LARGEST_OFFSET:
+            raise ValueError("no time zone is over 14 hours from UTC; check the offset")
+        return timezone(offset if sign == "+" else -offset) if offset else UTC
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError, TypeError, RecursionError):
-        raise ValueError("unknown time zone; give an IANA name, such as Europe/Lisbon") from None
+        raise ValueError(
+            "unknown time zone; give an IANA name, such as Europe/Lisbon, or an offset like UTC+7"
+        ) from None

@@ -5,7 +5,7 @@ import pytest
 
 from denizen.config.errors import OperatorError
 from denizen.config.loader import load_config
-from denizen.config.timing import next_cron
+from denizen.config.timing import next_cron, time_zone
 
 
 def runs(line, start, count, zone="UTC"):
@@ -94,3 +94,22 @@ def test_a_mistake_is_named_with_its_fix(site, keys, problem):
 def test_a_schema_may_describe_a_tree(site):
     site.write_bot(**returning(json_schema={"properties": {"child": {"$ref": "#"}}}))
     assert load_config(site.config).bot("moss").settings.returns[0].json_schema["type"] == "object"
+
+
+@pytest.mark.parametrize(
+    ("name", "hours"),
+    [
+        *[("UTC+7", 7), ("GMT-03:30", -3.5), ("utc +0530", 5.5), ("UTC+530", 5.5)],
+        *[("UTC\u22125", -5), ("GMT+10", 10), ("UTC+1000", 10), ("gmt", 0), ("UTC-0", 0)],
+    ],
+)
+def test_an_offset_is_a_time_zone_that_reads_back(name, hours):
+    zone = time_zone(name)
+    assert zone.utcoffset(None).total_seconds() == hours * 3600
+    assert time_zone(str(zone)) == zone
+
+
+@pytest.mark.parametrize("name", ["UTC+15", "UTC+70", "UTC+5:75", "UTC+", "UTC+5.5"])
+def test_an_impossible_offset_is_refused(name):
+    with pytest.raises(ValueError, match="time zone"):
+        time_zone(name)
