@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, func, select
 
 from denizen.core.admin.stories.format import Expect, ExpectedMemory
 from denizen.core.admin.stories.results import Check, StepResult
@@ -109,7 +109,7 @@ def read_memory(
     if wanted.person:
         named = {m.account for m in said if m.user == wanted.person} or {wanted.person}
         accounts = {key for one in named for key in people.find(session, bot.name, one).accounts}
-        notes = notes.where(col(Entry.account).in_(accounts))
+        notes = notes.where(func.coalesce(Entry.subject, Entry.account).in_(accounts))
     homes = {spec.home for spec in bot.specs}
     lines = visible_lines(session, homes, reader, sorted(accounts), operator=not wanted.room)
     texts = [line.text for line in lines if line.subject or not wanted.person]

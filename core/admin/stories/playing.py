@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from sqlmodel import Session, col, select, update
+from sqlmodel import Session, col, func, update
 
 from denizen.config import wiring
 from denizen.config.loader import BotFile, Config
@@ -41,7 +41,7 @@ from denizen.core.search.index import VectorIndex
 from denizen.core.store import queue, state
 from denizen.core.store.database import Database
 from denizen.core.store.sqlite import FILE_NAME
-from denizen.core.store.tables import Conversation, now
+from denizen.core.store.tables import Conversation, Digest, Entry, now
 from denizen.core.work import inbox, retries
 from denizen.core.work.message_lines import as_heard_by
 from denizen.core.work.worker import Worker
@@ -148,19 +148,12 @@ def _drop_work(session: Session, bots: Sequence[str]) -> None:
     session.exec(update(Conversation).values(paused=False))
 
 
-def _store_past(session: Session, bot: Bot, messages: Sequence[Message]) -> set[int]:
-    """Store loaded talk as already learned. Return the conversations that it began."""
-    every = select(Conversation).where(col(Conversation.bot) == bot.name)
-    before = {one.id: (one.length, one.learned_through) for one in session.exec(every)}
+def _store_past(session: Session, bot: Bot, messages: Sequence[Message]) -> None:
+    """Store loaded talk as if its learning and its digests were done, so that it costs no call."""
+    last_entry, last_day = (session.scalar(func.max(table.id)) or 0 for table in (Entry, Digest))
     past_messages.store(session, bot, messages)
-    session.flush()
-    session.expire_all()
-    after = session.exec(every).all()
-    for conversation in after:
-        length, learned = before.get(conversation.id, (0, 0))
-        if learned == length:  # otherwise what was played there before has yet to be learned
-            conversation.learned_through = conversation.length
-    return {one.id for one in after} - before.keys()
+    session.exec(update(Entry).where(col(Entry.id) > last_entry).values(unlearned=False))
+    session.exec(update(Digest).where(col(Digest.id) > last_day).values(done=True))
 
 
 class _Player:
@@ -225,7 +218,7 @@ class _Player:
 
     async def _load(self, messages: Sequence[Message]) -> None:
         timed = [self._timed(message) for message in messages]
-        self.script.loaded |= await self.runtime.db.write(_store_past, self.bot, timed)
+        await self.runtime.db.write(_store_past, self.bot, timed)
 
     async def _say(self, keys: Say, message: Message, result: StepResult) -> None:
         message = as_heard_by(self.bot, self._timed(message))
@@ -234,8 +227,7 @@ class _Player:
         if message.addressed or message.overheard:  # a running bot would have indexed it all by now
             await self.runtime.update_index()
         self.script.begin(result, {REPLY: keys.answer, GATE: gate})
-        if job := await inbox.receive(self.bot, VIA, message):
-            self.script.loaded -= {job.conversation_id}
+        await inbox.receive(self.bot, VIA, message)
         await self.runtime.worker.settle()
         self._collect_posts(result, message.id)
 

@@ -55,19 +55,19 @@ def summary(results: Sequence[StoryResult]) -> str:
         if runs > 1:
             held = sum(status(one) == "passed" for one in results if one.story == story)
             lines.append(f"{story}: passed {held} of {runs} runs")
+    checks = _counts(check for result in results for check in result.checks)
+    return "\n".join([*lines, f"Checks: {checks}.", cost(results)])
+
+
+def cost(results: Sequence[StoryResult]) -> str:
     used: Counter[str] = Counter()
     for result in results:
         used.update(asdict(result.usage))
-    cost = f"${used['usd']:.4f}"
-    if used["unpriced_calls"]:
-        cost += f", without {used['unpriced_calls']} calls whose price is unknown"
-    return "\n".join(
-        [
-            *lines,
-            f"Checks: {_counts(check for result in results for check in result.checks)}.",
-            f"Model calls: {used['calls']}. Tokens: {used['prompt_tokens']:,} in, "
-            f"{used['completion_tokens']:,} out. Cost: {cost}.",
-        ]
+    unpriced = used["unpriced_calls"]
+    return (
+        f"Model calls: {used['calls']}. "
+        f"Tokens: {used['prompt_tokens']:,} in, {used['completion_tokens']:,} out. "
+        f"Cost: ${used['usd']:.4f}{f' (no price is known for {unpriced})' * bool(unpriced)}."
     )
 
 

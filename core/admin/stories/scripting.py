@@ -43,8 +43,6 @@ class Script:
     def __init__(self, usage: Usage, *, no_model: bool) -> None:
         self.usage, self.no_model = usage, no_model
         self.error: str | None = None
-        self.loaded: set[int] = set()
-        """The conversations that hold only loaded talk, for which no background work is done."""
         self._ledger: Database | None = None
         self.begin(StepResult(0, ""), {})
 
@@ -74,8 +72,6 @@ class Script:
             background = job.kind in queue.BACKGROUND
             if background and not self._waiting:  # or the real clock would decide when it runs
                 return await bot.db.write(_put_off, job.id)
-            if background and job.conversation_id in self.loaded:
-                return await bot.db.write(queue.finish, job.id)
             _kind.set(job.kind if background else GATE if job.kind == "listen" else REPLY)
             try:
                 await real(bot, job)

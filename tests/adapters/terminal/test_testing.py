@@ -113,7 +113,7 @@ def test_unused_scripts_and_stubs_and_missing_calls_fail(denizen, story):
 
 
 def test_memory_is_checked_for_a_person_and_for_a_room(denizen, story):
-    keep = {"tool": "memory_insert", "arguments": {"label": "human", "text": "Ada has asthma."}}
+    keep = {"tool": "memory_insert", "arguments": {"label": "human", "new_string": "Asthma."}}
     memory = [
         {"person": "ada", "has": "asthma"},
         {"person": "bob", "lacks": "asthma"},

@@ -1,0 +1,1 @@
+"""Score the replies of three bots on our own stories."""
