@@ -9,6 +9,7 @@ from rich.table import Table
 
 from denizen.adapters.terminal.printing import inert, print_table, say, stdout
 from denizen.core.admin.explain.turns import Data, text_of, totals
+from denizen.core.base.redaction import GAP
 
 _LONGEST = 200
 _LAST_MESSAGES = 4
@@ -19,6 +20,13 @@ _MEMORIES = {
     "passage": "archive",
     "file": "files",
 }
+_OUTCOMES = {
+    "silence": "The model chose to say nothing.",
+    "unusable": "The model wrote nothing that could be posted, and nobody had addressed the bot.",
+    "failed": "This attempt brought no answer. `denizen trace` shows why.",
+    "parked": "The model gave no answer, so the work is parked. A person who asked was told.",
+}
+_HAS_GAPS = f"Text that this turn was shown or wrote has been erased; its trace reads {GAP} there."
 _ORIGINS = {"file": "the bot's file", "operator": "the operator", "self": "the bot itself"}
 
 
@@ -28,6 +36,10 @@ def why(found: Data) -> None:
         say(f"Post {post['id'] or '(no id yet)'} on {post['platform']}: {post['state']}")
     if turn:
         say(f"Reply: {_quoted(turn['reply']) if turn['reply'] else 'none is on record'}")
+        if turn["outcome"] in _OUTCOMES:
+            say(_OUTCOMES[turn["outcome"]])
+        if turn["erased"]:
+            say(_HAS_GAPS)
         about = [f"turn:{turn['id']}", _time(turn["time"])]
         if turn["bot_version"]:
             about += [f"bot file {turn['bot_version']}", _spent(turn)]
@@ -46,7 +58,9 @@ def why(found: Data) -> None:
         for effect in found["effects"]:
             say(f"  {_happened(effect)}")
     if found["memories"] is None:
-        say("\nThe prompt is not on record: it held erased text, or is older than trace_days.")
+        say(
+            "\nThe prompt is not on record: its message was erased, or it is older than trace_days."
+        )
     elif found["memories"]:
         _memories(found["memories"])
 
@@ -106,16 +120,19 @@ def _happened(line: Data) -> str:
 
 def trace(requests: Sequence[Data]) -> None:
     shown: list[Data] = []
+    if any(request["erased"] for request in requests):
+        say(_HAS_GAPS)
     for number, request in enumerate(requests, start=1):
         say(f"=== request {number}, to {_spent(totals([request]))}")
         if number == 1:
             tools = [tool["function"]["name"] for tool in request.get("tools", [])]
             say(f"bot file {request['bot_version']}; tools: {', '.join(tools) or 'none'}")
-        # Each request repeats the one before, and then its answer.
+        # A request repeats the one before and then its answer, unless the prompt was changed.
         repeated = request["messages"][: len(shown)] == shown
         for message in request["messages"][len(shown) + 1 if repeated and shown else 0 :]:
             _message(message["role"], message)
-        _message("answer", request["answer"])
+        noted = request["outcome"] in ("silence", "unusable", "failed")
+        _message(f"answer ({request['outcome']})" if noted else "answer", request["answer"])
         shown = request["messages"]
     if not requests:
         say("This turn asked no model.")
@@ -123,7 +140,7 @@ def trace(requests: Sequence[Data]) -> None:
 
 def _message(title: str, message: Data) -> None:
     say(f"--- {title}")
-    if words := text_of(message):
+    if words := text_of(message) or message.get("error"):
         say(words)
     for call in message.get("tool_calls", []):
         say(json.dumps(call.get("function"), ensure_ascii=False))
@@ -145,6 +162,8 @@ def replayed(result: Data) -> None:
     if not result["replay"]["error"]:
         changed = ", ".join(part["part"] for part in result["changes"])
         say(f"the request differs in: {changed}" if changed else "the request is the same")
+    if result["erased"]:
+        say(_HAS_GAPS)
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold")
     for title in ("original", "replay (same reply)" if result["same"] else "replay"):
         table.add_column(title, overflow="fold", ratio=1)

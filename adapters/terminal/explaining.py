@@ -35,6 +35,8 @@ async def trace(
     if raw > len(requests):
         raise OperatorError(f"that turn made {len(requests)} request(s); give --raw a lower number")
     body = requests[raw - 1]["body"]
+    if body is None and requests[raw - 1]["erased"]:
+        raise OperatorError("that request's body held text that was erased; drop --raw")
     if body is None:
         raise OperatorError("that request did not go over HTTP, so it has no body; drop --raw")
     if sys.stdout.isatty():

@@ -1,78 +1,176 @@
-"""Read a model's text: what may be posted, and what is reasoning, tool syntax or silence."""
+"""Read a model's text: what may be posted, which tools it calls, and whether it chose silence."""
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
+from denizen.core.agent import quoting, reasoning, text_calls
+from denizen.core.agent.text_calls import Call, Schemas
+
 SILENCE = "NO_REPLY"
 
-_THOUGHT = "think|thinking|thought|thoughts|reasoning|reflection|scratchpad|seed:think"
-_OPEN = rf"<(?:{_THOUGHT})(?:\s[^<>]*)?>|\[THINK\]|◁think▷|<\|begin_of_thought\|>"
-_CLOSE = rf"</(?:{_THOUGHT})\s*>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>"
-_TAG = re.compile(rf"(?<!`)(?:({_OPEN})|{_CLOSE})(?!`)", re.IGNORECASE)
-_FINAL_CHANNEL = re.compile(r"<\|channel\|>\s*final\s*<\|message\|>|assistantfinal")
-_OTHER_CHANNEL = re.compile(r"<\|channel\|>\s*analysis")
-_END_OF_TURN = re.compile(r"<\|(?:im_end|im_start|eot_id|end|return|endoftext)\|>|<end_of_turn>")
-_WRAPPER = re.compile(r"\A<(reply|answer|response|message)\b[^<>]*>(.*)</\1>\Z", re.DOTALL)
-_CALL_SYNTAX = re.compile(
-    r"</?(?:\w+:)?(?:tool_calls?|tool_use|tool_code|function_calls?|invoke)\b|<function[=\s>]"
-    r"|\[TOOL_(?:CALLS|REQUEST)\]|<[|｜](?:python_tag|tool|channel|DSML)|```tool_(?:code|call)"
-    r"|\bto=functions\.|\"(?:tool_calls|function_call)\"\s*:"
-    r"|\A[\s`\[]*(?:json\s*)?\{\s*\"name\"\s*:\s*\"\w+\"\s*,\s*\"(?:arguments|parameters)\"",
-    re.IGNORECASE,
+_ONLY_SILENCE = re.compile(
+    r"\A[\W_]*no\\?[_-]reply[\W_]*\Z|\A\s*[\[(<*]+(no reply|silen(t|ce))\W*\Z", re.I
 )
+_MARKER = re.compile(
+    rf"{quoting.CODE}|(?P<marker>[\[(<*]{{0,3}}(?<![\w@/-]){SILENCE}(?![\w@/=-])[\])>*]{{0,3}}\.?)",
+    re.M,
+)
+_WHY_SILENT = re.compile(
+    r"\A[(\[].*[)\]]\Z|\bno (?:reply|response|answer) (?:is )?(?:needed|necessary|required|called)"
+    r"|\bno need (?:to|for a) (?:reply|respon)|\b(?:stay|remain)(?:ing)? (?:silent|quiet)"
+    r"|\bnot (?:addressed|directed) (?:to|at) me|n(?:'|o)t (?:need|require) a (?:reply|response)",
+    re.I | re.S,
+)
+_PROMPT_ELEMENTS = "memory|recalled|block|summary_so_far|now|about|note|in_reply_to|new_messages"
+_ELEMENT = re.compile(
+    rf"{quoting.CODE}|<(?P<tag>{_PROMPT_ELEMENTS}|passage|tool_response|message|reply|answer"
+    r"|response)(?P<attributes>\s[^<>]{0,400})?>(?P<body>(?s:.*?))(?:</(?P=tag)>|\Z)"
+    rf"|</(?P<stray>{_PROMPT_ELEMENTS}|message)>",
+    re.M,
+)
+_WRAPPERS = ("message", "reply", "answer", "response")
+_INTENSITY = r"(?:0?\.\d\d?|1\.0)(?![\d%]|\.\d)"
 _UNFINISHED_TAG = re.compile(r"[<\[◁][^\s>\]]{0,40}\Z")
-_PROMPT_ECHO = re.compile(r"</(?:memory|recalled|block|summary_so_far)>|<block label=")
-_SILENT = re.compile(r"\A[\W_]*no[_-]reply[\W_]*\Z|\A\s*[\[(<*]+(no reply|silen(t|ce))\W*\Z", re.I)
+
+_SENTENCES = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])|\n+")
+_ANNOUNCES = re.compile(
+    r"\b(?:let me(?! know)|let['’]s|i(?:['’]ll| will)(?! remember| keep| bear)"
+    r"|i(?:['’]m| am) going to|i need to|i should"
+    r"|déjame|voy a|je vais|laisse[sz]?-moi|lass mich|ich werde|vou|deixa eu|fammi|сейчас|давай)\b"
+    r"|^\W*(?:checking|looking|searching|saving|noting|updating)\b|让我|我来|我先|(?:確認|調べ|メモ|記録)\w*ます",
+    re.I,
+)
+_PROMISES_MORE = re.compile(
+    r"\b(?:let me(?! know)|i['’]ll|i will)\b.*\b(?:check|look|search|find|see|first|then|before)\b"
+    r"|\b(?:one|a|un|um|einen) (?:moment|sec|second|instant)o?\W*\Z|\b(?:hold|hang) on\b"
+    r"|(?:[:：…]|\.\.\.)\Z|稍等|お待ち|секунд|минутк",
+    re.I,
+)
+_LONGEST_INTERJECTION = 16
+
+
+@dataclass(frozen=True)
+class Output:
+    text: str
+    """What may be posted."""
+    calls: Sequence[Call] = ()
+    """The tool calls that were written in the text."""
+    silent: bool = False
+    """Whether the model chose to say nothing."""
+
+
+@dataclass(frozen=True)
+class OutputParser:
+    """Parses the answers of one turn."""
+
+    tools: Schemas = field(default_factory=dict)
+    bot_name: str = ""
+    moods: Sequence[str] = ()
+    addressed: bool = True
+    """If nobody asked the bot, words beside the silence marker only say why it is silent."""
+
+    def parse(self, raw: str) -> Output:
+        text, calls = text_calls.extract(reasoning.without_reasoning(raw), self.tools)
+        text = self._without_echoes(reasoning.without_tokens(text))
+        text, silent = self._without_marker(self._without_mood(self._without_label(text)))
+        return Output(text, calls, silent)
+
+    def parse_partial(self, raw: str) -> str:
+        """Return what can be shown of an answer that is still arriving."""
+        text = self.parse(_UNFINISHED_TAG.sub("", raw)).text
+        if undecided := reasoning.OPENING.search(text) or re.search(r"(?m)^\{|\{\s*\"", text):
+            text = text[: undecided.start()]
+        rest, _, line = text.rpartition("\n")
+        unsure = any(word.startswith(line) for word in (SILENCE, self.bot_name.title()))
+        return (rest if unsure else text).rstrip()
+
+    def _without_marker(self, text: str) -> tuple[str, bool]:
+        """Return the text without a silence marker that stands apart, and whether it is silence."""
+        if _ONLY_SILENCE.match(text):
+            return "", True
+        rest = text
+        for found in reversed([found for found in _MARKER.finditer(text) if found["marker"]]):
+            after = text[found.end() :].partition("\n")[0].strip()
+            gives_reason = not found.start() and after.startswith(("-", "–", "—", ":", "("))
+            if not self.addressed or gives_reason:
+                return "", True
+            if quoting.stands_apart(text, found.start()) and not after[:1].islower():
+                rest = rest[: found.start()] + rest[found.end() :]
+        if rest != text and (not (rest := rest.strip()) or _WHY_SILENT.search(rest)):
+            return "", True
+        return rest, False
+
+    def _without_echoes(self, text: str) -> str:
+        """Remove the prompt's elements, and unwrap one that holds the bot's own answer."""
+        at = 0
+        while found := _ELEMENT.search(text, at):
+            start, at = found.span()
+            if found["stray"]:
+                if text[at:].strip() or text[start - 1 : start] == " ":
+                    continue
+            elif (
+                not found["tag"]
+                or not quoting.stands_apart(text, start)
+                or quoting.is_subject(text, found.start("body"))
+            ):
+                continue
+            author = re.search(r'from="([^"]*)"', found["attributes"] or "")
+            ours = not author or author[1].casefold() in ("you", self.bot_name.casefold())
+            kept = found["body"].strip() if found["tag"] in _WRAPPERS and ours else ""
+            text, at = text[:start] + kept + text[at:], start
+        return text.strip()
+
+    def _without_label(self, text: str) -> str:
+        """Remove a leading "Moss:", unless the text is a dialogue in which that label recurs."""
+        name = re.sub(r"\\?[-_]", "[-_ ]", re.escape(self.bot_name)) or "assistant"
+        label = re.compile(
+            rf"^(?:\[[\w :,-]{{4,30}}\] )?[*_\[]{{0,2}}(?:{name}|assistant)\]?"
+            r"(?: \([^()\n]{1,40}\))?[*_]{0,2}[:：](?:\*\*|__)?\s*(?!//)",
+            re.I | re.M,
+        )
+        first = label.match(text)
+        return text[first.end() :] if first and not label.search(text, first.end()) else text
+
+    def _without_mood(self, text: str) -> str:
+        """Remove the mood's intensity, and a line that only reports the mood with it."""
+        if not self.moods or not re.search(_INTENSITY, text):
+            return text
+        mood = rf"\b(?:{'|'.join(map(re.escape, self.moods))})\b"
+        named = r"(?:(?:my |current )*(?:mood|emotion|feeling)(?: intensity)?\W{1,4})?"
+        report = rf"{named}{mood}\W{{1,4}}(?:intensity\W{{1,3}})?{_INTENSITY}"
+        line = rf"^[*_(\[]*{report}[*_)\].]*(?:[:,] [^\n]*| [-–—] [^\n]*)?$\n?"
+        prefix = rf"^[*_]*{report}[*_)]*: *| ?[(\[]{report}[^()\[\]\n]{{0,80}}[)\]]"
+        number = (
+            rf"({mood}),? (?:\((?:intensity\W{{1,3}})?{_INTENSITY}\)"
+            rf"|(?:(?:with|at) (?:an? )?)?intensity(?: level)?(?: of|:)? {_INTENSITY})"
+        )
+        flags = re.I | re.M
+        text = re.sub(line, "", text, flags=flags).strip() or re.sub(
+            rf"\A[*_(\[]*{report}[*_)\].]*\Z", "", text, flags=flags
+        )
+        return re.sub(number, r"\1", re.sub(prefix, "", text, flags=flags), flags=flags).strip()
+
+
+def is_preamble(text: str) -> bool:
+    """Return whether words beside a tool call only announce it, as "Let me check." does."""
+    sentences = [sentence for sentence in _SENTENCES.split(text) if sentence.strip()]
+    if not sentences or _PROMISES_MORE.search(sentences[-1]):
+        return True
+    others = [sentence for sentence in sentences if not _ANNOUNCES.search(sentence)]
+    return len(others) < len(sentences) and len("".join(others)) <= _LONGEST_INTERJECTION
 
 
 def without_reasoning(text: str) -> str:
-    """Handles a thought that never closes, and one whose opening tag was in the template."""
-    text = _FINAL_CHANNEL.split(text)[-1]
-    text = _OTHER_CHANNEL.split(text)[0]
-    kept, depth, at = "", 0, 0
-    for tag in _TAG.finditer(text):
-        if tag[1]:
-            kept += "" if depth else text[at : tag.start()]
-            depth += 1
-        elif depth:
-            depth -= 1
-        else:
-            kept = ""
-        at = tag.end()
-    kept = _END_OF_TURN.split(kept if depth else kept + text[at:])[0].strip()
-    return _WRAPPER.sub(r"\2", kept).strip()
-
-
-def is_silence(text: str) -> bool:
-    """Text beside the marker is the model's account of why it says nothing."""
-    return SILENCE in text or _SILENT.match(text) is not None
-
-
-def has_machinery(text: str, tool_names: Iterable[str]) -> bool:
-    """Whether the text holds a tool call written out, or a piece of the prompt."""
-    names = "|".join(map(re.escape, tool_names))
-    called = (
-        rf"\b(?:{names})\s*[({{]|[\"'](?:{names})[\"']\s*[,:}}]|<(?:{names})\b|Action: (?:{names})"
-    )
-    return bool(
-        _CALL_SYNTAX.search(text)
-        or _PROMPT_ECHO.search(text)
-        or (names and re.search(called, text))
-    )
-
-
-def so_far(text: str, tool_names: Iterable[str]) -> str:
-    """What can be shown of an answer that is still arriving."""
-    text = _UNFINISHED_TAG.sub("", without_reasoning(text))
-    undecided = SILENCE.startswith(text) or text.startswith("{")
-    return "" if undecided or is_silence(text) or has_machinery(text, tool_names) else text
+    """Return an answer that is not for posting, such as JSON, without thoughts or tokens."""
+    return reasoning.without_tokens(reasoning.without_reasoning(text))
 
 
 def find_object(text: str, key: str) -> dict[str, Any] | None:
-    """The first JSON object with this key, wherever it stands in the text."""
+    """Return the first JSON object with this key, wherever it stands in the text."""
     decoder = json.JSONDecoder(strict=False)
     for start in islice(re.finditer(r"\{\s*\"", text), 200):
         try:

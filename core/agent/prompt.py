@@ -38,9 +38,24 @@ class Prompt:
                     f"the persona, blocks and tools alone take {request.size} tokens, and the "
                     f"window is {window}; raise model.context_window, or shorten the bot file"
                 )
-            for step in self.steps:  # a signed thought is refused once what precedes it changes
-                step[0].pop("thinking_blocks", None)
+            self._drop_signed_thoughts()
         return request
+
+    def add_instruction(self, text: str) -> None:
+        """End the system message with a standing rule, which a model does not apologize for."""
+        if not self.system.endswith(text):
+            self.system += f"\n\n{text}"
+            self._drop_signed_thoughts()
+
+    def add_note(self, text: str) -> None:
+        """Put a note of ours ahead of the new message, so the person still has the last word."""
+        self.last = f"<note>{text}</note>\n{self.last}"
+        self._drop_signed_thoughts()
+
+    def _drop_signed_thoughts(self) -> None:
+        """Remove signed thoughts, which providers refuse once what precedes them has changed."""
+        for step in self.steps:
+            step[0].pop("thinking_blocks", None)
 
     def _messages(self) -> list[ChatMessage]:
         """Roles alternate, starting with the user's, as strict chat templates demand."""

@@ -13,10 +13,10 @@ from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.memory import traces
 from denizen.core.memory.emotion import Feeling
-from denizen.core.store import log
+from denizen.core.store import log, prepared
 from denizen.core.store.prepared import Prepared
 from denizen.core.store.queue import BACKGROUND
-from denizen.core.store.tables import Entry, Turn
+from denizen.core.store.tables import Entry, Turn, now
 
 _LAST_ENTRY = Prepared(select(func.max(Entry.id)))
 
@@ -58,7 +58,7 @@ def version_of(file: BotFile) -> str:
 
 
 def record(session: Session, turn: TurnState, row: Turn) -> None:
-    """Before the turn stores anything else, since it becomes the cause of all that follows."""
+    """Log and trace a turn. Call it first, since the turn is the cause of all that it stores."""
     log.begin_turn(session, row)
     for waiting in turn.batch[1:]:
         log.append(session, row.bot, "collected", cause=log.of_job(session, waiting.job.id))
@@ -68,13 +68,42 @@ def record(session: Session, turn: TurnState, row: Turn) -> None:
             # A name that the model made up could be anyone's words.
             name = call.get("function", {}).get("name")
             log.append(session, row.bot, "tool", name=name if name in offered else "")
-    if turn.bot.config.settings.trace_days and (turn.person.remember or row.kind == "fold"):
-        lines = [line.id for line in turn.lines]
-        start = None if row.kind in BACKGROUND else _start_of(session, turn)
-        version = version_of(turn.bot.file)
-        traces.record(
-            session, row, turn.progress.answers, list(turn.progress.read), lines, version, start
-        )
+    if _is_traced(turn):
+        _trace(session, turn, row, None if row.kind in BACKGROUND else _start_of(session, turn))
+
+
+def record_failure(session: Session, turn: TurnState) -> None:
+    """Trace a turn that brought no answer. A job keeps the trace of its latest failure only."""
+    if not _is_traced(turn):
+        return
+    job = turn.job
+    row = traces.failed_turn(session, job.id)
+    if row is None:
+        about = {"conversation_id": job.conversation_id, "account": turn.message.account}
+        row = prepared.add(session, Turn(bot=job.bot, kind=traces.FAILED, job_id=job.id, **about))
+        log.begin_turn(session, row)
+    else:
+        row.time = now()
+        traces.drop(session, [row.id])
+    # An event's message quotes stored entries, which erasing could not find in a moment.
+    _trace(session, turn, row, None if turn.message.trigger else _start_of(session, turn))
+    traces.tie_to_messages(session, row, [waiting.message for waiting in turn.batch])
+
+
+def _is_traced(turn: TurnState) -> bool:
+    may_keep = turn.person.remember or turn.job.kind == "fold"
+    return bool(turn.bot.config.settings.trace_days and turn.progress.answers) and may_keep
+
+
+def _trace(session: Session, turn: TurnState, row: Turn, start: object) -> None:
+    shown = traces.Shown(
+        entries=list(turn.progress.read.values()),
+        lines=turn.lines,
+        summaries=turn.summaries,
+        # An event's message only quotes entries, and must not keep their words alive.
+        messages=[] if turn.message.trigger else [waiting.message for waiting in turn.batch],
+    )
+    traces.record(session, row, turn.progress.answers, shown, version_of(turn.bot.file), start)
 
 
 def _start_of(session: Session, turn: TurnState) -> object:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from denizen.core.agent import attachments, background, context, listening, output, plain_context
+from denizen.core.agent import attachments, background, context, listening, plain_context, recording
 from denizen.core.agent.ability import Offer
 from denizen.core.agent.commit import (
     author_of,
@@ -18,17 +18,18 @@ from denizen.core.agent.commit import (
 )
 from denizen.core.agent.loop import converse
 from denizen.core.agent.memory_tools import memory_tools
-from denizen.core.agent.prompt import Prompt, chat
+from denizen.core.agent.output import OutputParser
+from denizen.core.agent.prompt import Prompt
 from denizen.core.agent.state import TurnState, load_turn, with_conversation
 from denizen.core.agent.tools import Tool
-from denizen.core.base.errors import Refused, ToolError
+from denizen.core.base.errors import Refused, ToolError, TryLater
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.models import tokens
+from denizen.core.memory.traces import Failure
 from denizen.core.search.hybrid import Hit, Query, search
 from denizen.core.store import prepared, queue
 from denizen.core.store.tables import Conversation, Job
-from denizen.core.work import guards, outbox, waiting
+from denizen.core.work import guards, outbox, retries, waiting
 from denizen.core.work.guards import Objection
 from denizen.core.work.waiting import Waiting
 
@@ -47,35 +48,72 @@ async def reply(bot: Bot, job: Job) -> None:
         await bot.model.ready()
         batch = await attachments.read_all(bot, job, batch)
         images = [] if job.failures else attachments.images_to_show(bot, batch)
+        turn = await bot.db.read_inline(load, bot, batch, images)
         try:
-            await _answer(bot, batch, images)
-        except Refused:
-            if len(batch) == 1 and not images:
+            await _answer(turn)
+        except retries.EXPECTED as error:
+            if images and _may_blame_images(turn, error):
+                await _answer(await bot.db.read_inline(load, bot, batch, []))
+            elif len(batch) > 1 and isinstance(error, Refused):
+                await _answer(await bot.db.read_inline(load, bot, batch[:1], []))
+            else:
                 raise
-            await _answer(bot, batch if images else batch[:1], [])
 
 
-async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
-    turn = await bot.db.read_inline(load, bot, batch, images)
-    text = await compose(turn)
-    await (bot.db.write_inline if is_light(turn, text) else bot.db.write)(commit, turn, text)
+def _may_blame_images(turn: TurnState, error: Exception) -> bool:
+    """Return whether to try without the images, which servers refuse with any status at all.
+
+    What looks like an outage first gets one more attempt with them.
+    """
+    if isinstance(error, TryLater) and not (retries.is_unexplained(error) and turn.job.attempts):
+        return False
+    return _model_failed(turn, error)
+
+
+def _model_failed(turn: TurnState, error: Exception) -> bool:
+    answers = turn.progress.answers
+    return bool(answers) and (isinstance(error, Refused) or isinstance(answers[-1], Failure))
+
+
+async def _answer(turn: TurnState) -> None:
+    text, db = await compose(turn), turn.bot.db
+    await (db.write_inline if is_light(turn, text) else db.write)(commit, turn, text)
 
 
 async def compose(turn: TurnState) -> str:
-    """All that lies between loading and committing. Silence is an empty text."""
+    """Return the text of a loaded turn's reply, which is empty for silence.
+
+    If the model fails, the turn leaves its trace and nothing else.
+    """
+    try:
+        return await _compose(turn)
+    except retries.EXPECTED as error:
+        if _model_failed(turn, error):
+            await turn.bot.db.write(_record_failure, turn)
+        raise
+
+
+async def _compose(turn: TurnState) -> str:
     offer = await _offer(turn)
     prompt = await _prompt(turn, offer)
     for _ in range(1 + _MOST_CORRECTIONS):
-        text = await converse(turn, turn.bot.model, prompt, offer.tools) or ""
+        # A turn that may return events gets a last step in which to do so.
+        early = offer.review is None
+        text = await converse(turn, turn.bot.model, prompt, offer.tools, may_end_early=early) or ""
         try:
-            text = offer.review(text) if offer.review else text
+            reviewed = offer.review(text) if offer.review else text
         except ToolError as error:
-            said = output.without_reasoning(turn.progress.answers[-1].message.get("content") or "")
-            said = tokens.clip(said, turn.bot.model.window // 10) or "…"
-            prompt.steps.append([chat("assistant", said), chat("user", f"Error: {error}")])
-        else:
-            return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
+            prompt.add_note(f"Error in a draft that nobody saw, so do not mention it: {error}")
+            continue
+        if reviewed != text:  # a review starts again from the model's raw text
+            text = OutputParser(bot_name=turn.bot.name).parse(reviewed).text
+        return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
+
+
+def _record_failure(session: Session, turn: TurnState) -> None:
+    if may_commit(session, turn):
+        recording.record_failure(session, turn)
 
 
 def _take(session: Session, bot: Bot, job: Job) -> tuple[list[Waiting], Objection | None]:
@@ -120,13 +158,13 @@ async def _offer(turn: TurnState) -> Offer:
 async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
     # A small model gets older messages back by recall, so it needs no summary.
     if turn.bot.model.is_small and not (offer.review or turn.message.trigger):
-        return plain_context.plain_prompt(turn, await _recall(turn))
+        return plain_context.plain_prompt(turn, await recall(turn))
     layout = context.lay_out(turn, offer)
     turn.progress.summarize_through = layout.summarize_through
-    return context.with_recalled(turn, layout, await _recall(turn))
+    return context.with_recalled(turn, layout, await recall(turn))
 
 
-async def _recall(turn: TurnState) -> list[Hit]:
+async def recall(turn: TurnState) -> list[Hit]:
     limit, text = turn.bot.settings.recall, turn.message.text[:_LONGEST_QUERY]
     if not limit or not text.strip():
         return []

@@ -56,7 +56,9 @@ class Attempts:
         else:
             self.outcomes[job.bot, job.kind, "done"] += 1
             if job.kind in OUTGOING:
-                self._delivered[job.bot, job.via] = time.monotonic()
+                # By its start, or a post that was under way as an outage began would hide that.
+                key = job.bot, job.via
+                self._delivered[key] = max(started, self._delivered.get(key, 0))
             self._failed.pop(job.id, None)
             self.stuck.pop(job.id, None)
             seconds = round(time.monotonic() - started, 3)

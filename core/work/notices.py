@@ -16,14 +16,19 @@ from denizen.core.work.outbox import Address
 HOUR = timedelta(hours=1)
 
 
-def tell(session: Session, bot: Bot, job: Job, message: Message, topic: str, text: str) -> None:
-    """Said again only after an hour in which the topic did not come up."""
+def tell(
+    session: Session, bot: Bot, job: Job, message: Message, topic: str | None, text: str
+) -> None:
+    """Send a notice to a message's author.
+
+    One with a topic is repeated only after an hour in which that topic did not come up.
+    """
     mode = bot.surfaces[job.via].mode if job.via in bot.surfaces else None
     if message.author != "person" or not message.addressed:
         return
     if may_be_answered(session, bot, job.via, message):
         return
-    if mode == "chat" or is_news(session, bot, f"told:{topic}:{message.account}"):
+    if topic is None or mode == "chat" or is_news(session, bot, f"told:{topic}:{message.account}"):
         outbox.stage(session, bot, Address.of(job, message), text)
 
 

@@ -74,6 +74,7 @@ async def replay(
                 },
                 "original": _side(before, reply),
                 "replay": _side(after, text and redact(text)) | version | {"error": error},
+                "erased": any(request["erased"] for request in before),
                 "same": error is None and text == reply,
                 "changes": [
                     part

@@ -10,6 +10,7 @@ from denizen.core.admin import brakes
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import storable
 from denizen.core.memory import traces
+from denizen.core.store import queue
 from denizen.core.store.log_tables import Moment
 from denizen.core.store.tables import Entry, Outgoing, Turn
 
@@ -25,13 +26,21 @@ def find(session: Session, bot: str, reference: str) -> Turn:
         found = [int(number[1])]
     if not found and (post := find_post(session, bot, reference)) and post.turn_id:
         found = [post.turn_id]
-    turn = session.get(Turn, max(found)) if found else None
+    turn = session.get(Turn, max(found)) if found else _failed_turn(session, bot, reference)
     if turn is None or turn.bot != bot:
         raise OperatorError(
             f"{bot} answered no message '{reference}'; give a message's id (`denizen search` "
             "shows them), a post's id or link, or turn:NUMBER"
         )
     return turn
+
+
+def _failed_turn(session: Session, bot: str, message_id: str) -> Turn | None:
+    """Return the turn that failed to answer a message which is still waiting or parked."""
+    for job in reversed(queue.unfinished(session, bot)):
+        if job.kind == "reply" and job.payload.get("id") == message_id:
+            return traces.failed_turn(session, job.id)
+    return None
 
 
 def find_post(session: Session, bot: str, reference: str) -> Outgoing | None:
@@ -56,7 +65,8 @@ def requests(session: Session, turn_id: int) -> list[Data]:
     found = traces.requests_of(session, turn_id)
     if found is None:
         raise OperatorError(
-            f"turn:{turn_id} has no trace: it held text that was erased, its person opted out, "
+            f"turn:{turn_id} has no trace: it asked no model, its message was erased, "
+            "its person opted out, "
             "or it is older than trace_days"
         )
     return found

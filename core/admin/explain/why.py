@@ -12,6 +12,7 @@ from denizen.core.memory import archive, history, rewriting, trace_chunks, trace
 from denizen.core.store import log
 from denizen.core.store.event_tables import Event
 from denizen.core.store.log_tables import LogEntry, Moment
+from denizen.core.store.queue import BACKGROUND
 from denizen.core.store.tables import Entry, Job, Line, Outgoing, Summary, Trace, Turn
 from denizen.core.work import outbox
 
@@ -47,6 +48,8 @@ def why(session: Session, bot: str, reference: str) -> Data:
             "id": turn.id,
             "kind": turn.kind,
             "time": turn.time.isoformat(),
+            "outcome": _outcome(session, turn, post, requests),
+            "erased": any(request["erased"] for request in requests or ()),
             "reply": turns.reply_of(session, turn.id),
             "bot_version": moment and moment.version,
             **(turns.totals(requests) if requests is not None else {}),
@@ -55,6 +58,20 @@ def why(session: Session, bot: str, reference: str) -> Data:
         "effects": effects,
         "memories": _memories(session, turn, moment),
     }
+
+
+def _outcome(
+    session: Session, turn: Turn, post: Outgoing | None, requests: Sequence[Data] | None
+) -> str | None:
+    """Return how a turn ended, or None for background work and when that is not on record."""
+    if turn.kind == traces.FAILED:
+        return "parked" if session.get_one(Job, turn.job_id).state == "parked" else "failed"
+    if turn.kind in BACKGROUND:
+        return None
+    last = requests[-1]["outcome"] if requests else None
+    if last != "silence" and (post or turns.reply_of(session, turn.id)):
+        return "answer"
+    return last if last in (None, "silence") else "unusable"
 
 
 def _post(session: Session, post: Outgoing) -> Data:
@@ -141,7 +158,7 @@ def _line(session: Session, line: Line) -> Data:
     return {
         "kind": "line",
         "block": line.label,
-        "about": line.subject or None,
+        "about": line.subject if line.subject and line.text is not None else None,
         "text": line.text,
         "audience": line.scope,
         "origin": line.origin,

@@ -117,7 +117,8 @@ def test_a_wrong_key_is_one_line_that_does_not_show_it(denizen, site):
 def test_a_message_that_the_model_refuses_is_parked_and_the_rest_are_answered(denizen, model):
     model.script(Failure(400, "content policy"))
     done = denizen("simulate", "moss", stdin=[line(1), line(2, user="U1")], status=2)
-    assert answered(done) == ["m2"] and "denizen queue" in done.err
+    assert sorted(answered(done)) == ["m1", "m2"] and "denizen queue" in done.err
+    assert "I could not answer that." in done.out
 
 
 def test_a_live_pipe_gets_each_reply_at_once_and_outlasts_an_outage(denizen, site, model):

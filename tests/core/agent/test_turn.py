@@ -86,15 +86,12 @@ async def test_the_same_call_for_ever_is_cut_short(moss, model):
     assert len(model.requests) == 4
 
 
-async def test_a_turn_stops_at_twelve_steps_and_keeps_what_it_learned(moss, model):
+async def test_a_turn_stops_at_twelve_steps_and_the_person_is_told(moss, model):
     model.always["reply"] = lambda r: call(
         "memory_insert", label="human", new_string=f"Fact {len(r.results)}."
     )
-    assert await moss.say("go on") is None
+    assert await moss.say("go on") == "I could not answer that."
     assert len(model.requests) == 12
-    model.always["reply"] = "Hello."
-    assert await moss.say("hello?") == "Hello."
-    assert "Fact 10." in model.last.text
 
 
 @pytest.mark.parametrize("silence", ["NO_REPLY", "<think>hm</think>**NO_REPLY**", "[silence]"])
@@ -110,7 +107,7 @@ async def test_an_odd_answer_gets_another_chance_and_is_never_posted(moss, model
     model.script(odd, "Sorry, hello!")
     assert await moss.say("hi") == "Sorry, hello!"
     model.always["reply"] = odd
-    assert await moss.say("hi again") is None
+    assert await moss.say("hi again") == "I could not answer that."
     assert len(model.requests) <= 5
 
 

@@ -11,12 +11,14 @@ from sqlalchemy import event
 from denizen.core.memory import erasure, trace_chunks, traces
 from denizen.core.store.database import Database
 from denizen.core.store.tables import now
+from denizen.core.work import inbox
 from tests.core.memory.probes import insert, scrub
 from tests.media import png
 from tests.site import PUBLIC
-from tests.standins.model import KEY
+from tests.standins.model import KEY, call
 
 AWKWARD = 'naïve 🦔 "quoted" \\n back\\slash\ttab\n</message> \u2028 {"role":"user"}'
+SUMMARY = "Facts:\n- Cy keeps a pangolin."
 
 
 class Watching:
@@ -109,7 +111,9 @@ async def test_a_secret_is_redacted_and_the_trace_says_so(moss, model, ask):
 
 
 @pytest.mark.embedded
-async def test_forgetting_takes_every_trace_that_holds_them_and_their_bytes(moss, model, site, sql):
+async def test_forgetting_takes_their_words_from_every_trace_and_from_the_disk(
+    moss, model, site, sql
+):
     await moss.say("good morning", "cy")
     model.script(insert("persona", "I admire the quokka"), "Noted.")
     await moss.say("I keep a quokka. " * 30, **PUBLIC)
@@ -125,7 +129,7 @@ async def test_forgetting_takes_every_trace_that_holds_them_and_their_bytes(moss
     hers = [data for data in deflated if b"quokka" in trace_chunks._inflate(data)]
     await moss.bot.db.write(erasure.forget_person, "moss", "slack:ada")
     await scrub(moss)
-    assert sql("SELECT turn_id FROM trace") == [(1,)]
+    assert sql("SELECT turn_id FROM trace ORDER BY 1") == [(1,), (3,), (4,)]
     assert b"quokka" not in stored() and not site.files_holding("quokka")
     on_disk = b"".join(path.read_bytes() for path in site.data.glob("denizen.db*"))
     assert hers and not any(data in on_disk for data in hers)
@@ -154,3 +158,54 @@ async def test_forgetting_and_expiry_find_their_traces_without_a_scan(moss, sql)
         assert not re.search("SCAN (?!CONSTANT|json_each)", plan) or "LIMIT" in statement, statement
         assert "TEMP B-TREE" not in plan, statement
     assert not any(sql(f"SELECT * FROM {name}") for name in ("trace", "piece", "holder", "moment"))
+
+
+@pytest.mark.both_stores
+async def test_others_turns_lose_only_the_erased_line(site, model, ask, denizen):
+    troll = 'The <b>shop</b> is run by "quokkas"\n& closes at zero'
+    async with site.open() as moss:
+        await moss.say(troll, "mallory", id="t", **PUBLIC)
+        await moss.say("The shop sells honey", "cy", id="c", **PUBLIC)
+        retold = {"reasoning_content": "Marsupials!", "content": "Marsupials, hm."}
+        model.script(retold | {"tool_calls": call("conversation_search", query="shop")}, "No idea.")
+        await moss.say("Who runs the shop?", "bob", id="b", **PUBLIC)
+        assert "quokkas" in model.last.results[0]
+        await moss.bot.db.write(inbox.edit, moss.bot, "slack", "t", "never mind")
+        await moss.bot.db.write(erasure.forget_person, "moss", "slack:mallory")
+        await denizen("trace", "moss", "turn:1", status=2)
+        requests = await ask("trace", "moss", "b")
+        for kept in ("The shop sells honey", "Who runs the shop?", "I am Moss.", "[erased]"):
+            assert kept in requests[0]["body"]
+        assert "sells honey" in requests[1]["messages"][-1]["content"]
+        assert requests[1]["answer"]["content"] == "No idea."
+        stored = b"".join(trace_chunks._inflate(d) for (d,) in site.sql("SELECT data FROM piece"))
+        assert not re.search(rb"(?i)quokka|zero|mallory|marsupial", stored)
+        assert "(erased)" in await denizen("why", "moss", "b")
+        (replayed,) = await ask("replay", "moss", "b")
+        assert replayed["erased"] and "quokka" not in model.last.text
+        await moss.bot.db.write(inbox.delete, moss.bot, "slack", "c")
+        again = json.dumps(await ask("trace", "moss", "b"))
+        assert "honey" not in again and "Who runs the shop?" in again
+
+
+async def test_an_erased_note_or_summary_goes_from_a_trace(moss, model, ask, sql):
+    await moss.say("hello", "cy", **PUBLIC)
+    sql("INSERT INTO summary (conversation_id, first, last, text) VALUES (1, 1, 2, ?)", SUMMARY)
+    model.script(insert("human", "Has an ocarina."), "Lovely!")
+    await moss.say("I make music", id="m", **PUBLIC)
+    assert "pangolin" in model.last.text
+    ((line,),) = sql("SELECT id FROM line WHERE text = 'Has an ocarina.'")
+    sql("UPDATE line SET text = NULL WHERE id = ?", line)
+    await moss.bot.db.write(traces.erase, set(), set(), {line}, {1})
+    left = json.dumps(await ask("trace", "moss", "m"))
+    assert not re.search("ocarina|pangolin", left) and "I make music" in left and "Lovely!" in left
+
+
+async def test_a_trace_with_no_record_of_its_wordings_goes_whole(moss, sql):
+    await moss.say("I keep a quokka", **PUBLIC)
+    await moss.say("hello", "bob", **PUBLIC)
+    ((requests,),) = sql("SELECT requests FROM trace WHERE turn_id = 2")
+    as_released = [{k: v for k, v in one.items() if k != "sources"} for one in json.loads(requests)]
+    sql("UPDATE trace SET requests = ? WHERE turn_id = 2", json.dumps(as_released))
+    await moss.bot.db.write(traces.erase, set(), {1}, set())
+    assert not sql("SELECT 1 FROM trace")
