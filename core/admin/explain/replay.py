@@ -22,7 +22,8 @@ from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.memory import traces
 from denizen.core.models import catalog
-from denizen.core.platform.interface import Adapter, Host, Platform, installed_platforms
+from denizen.core.platform.interface import Adapter, Platform, installed_platforms
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.search.index import VectorIndex
 from denizen.core.store.database import Database
 from denizen.core.store.prepared import Filter
@@ -107,7 +108,7 @@ def _load(session: Session, bot: Bot, turn_id: int) -> tuple[TurnState, list[Dat
 
 
 def _offline(bot: Bot, via: Via, name: str) -> Surface:
-    platform: Platform = _Nowhere()
+    platform: Platform = LocalPlatform()
     if name in bot.settings.platforms:
         with suppress(OperatorError):  # its token may not be at hand; `changes` shows the effect
             platform = bot.file.platform(name, installed_platforms())
@@ -166,11 +167,6 @@ class _Unchanging(VectorIndex):
 
     async def embed_newest(self, bot: str, wanted: Filter) -> None:
         return
-
-
-class _Nowhere(Platform):
-    def adapter(self, host: Host) -> Adapter:
-        return cast(Adapter, _Unconnected())
 
 
 class _Unconnected:
