@@ -133,7 +133,7 @@ def _keys(document: Document, data: Any, index: int) -> Say | Wait | Load:
 
 def _step(document: Document, keys: Say | Wait | Load, index: int) -> Step:
     at: KeyPath = ["steps", index]
-    line, folder = document._line(at), document.path.parent
+    line, folder = document.line(at), document.path.parent
     if isinstance(keys, Wait):
         kinds = list(queue.BACKGROUND)
         named = [("background", kind, kinds) for kind in keys.background]
