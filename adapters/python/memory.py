@@ -10,13 +10,15 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack, cast
 
-from denizen.adapters.python import exchanges, local
+from denizen.core.admin import NotFound, people
+from denizen.core.agent import exchanges
+from denizen.adapters.python import local
 from denizen.adapters.python.local import Setting, message_from
 from denizen.adapters.python.streams import AsyncStream, Overlay, Stream, reply_in
 from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.memory import erasure, people, scrubbing
+from denizen.core.memory import scrubbing
 
 log = logging.getLogger(__name__)
 
@@ -136,9 +138,10 @@ class Memory:
 
 
 async def _forget(bot: Bot, account: str) -> bool:
-    if not await bot.db.read(people.linked, bot.name, account):
+    try:
+        await bot.db.write(people.forget, bot, account)
+    except NotFound:
         return False
-    await bot.db.write(erasure.forget_person, bot.name, account, bot.specs)
     await scrubbing.scrub(bot.index, at_once=True)
     return True
 

@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from denizen.core.admin import people
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.memory import erasure, people, scrubbing
+from denizen.core.memory import scrubbing
 
 _WAIT_SECONDS = 30
 
@@ -16,16 +17,11 @@ _WAIT_SECONDS = 30
 async def forget(bot: Bot, account: str, yes: bool) -> None:
     platform, colon, user = account.partition(":")
     account = f"{platform.lower()}{colon}{user}"  # as message lines are read
-    linked = await bot.db.read(people.linked, bot.name, account)
-    if not linked:
-        raise OperatorError(
-            f"{bot.name} has not met '{account}'; write it as PLATFORM:USER, as "
-            f"`denizen memory people {bot.name}` lists it"
-        )
+    linked = await bot.db.read(people.accounts_of, bot, account)
     keys = ", ".join(row.key for row in linked)
     confirm(f"Erase all that {bot.name} holds on {keys}? It cannot be undone.", yes)
     async with scrubbed(bot):
-        count = await bot.db.write(erasure.forget_person, bot.name, account, bot.specs)
+        count = await bot.db.write(people.forget, bot, account)
     note(
         f"Erased {keys}: {count:,} messages, replies and passages, and what was learned from them. "
         "What others retold remains, and so do your backups."

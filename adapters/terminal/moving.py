@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from sqlmodel import Session
 
+from denizen.core.admin import Session
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note, say
 from denizen.config.loader import Config, load_config
@@ -45,14 +45,14 @@ def restore(path: Path, file: Path, yes: bool) -> None:
     """The backup is checked, migrated and marked beside the store, and only then put in."""
     config = load_config(path)
     data_dir, kept = config.data_dir, None
-    with _alone_in(data_dir), tempfile.TemporaryDirectory(dir=data_dir) as staged:
-        parked = _stage(file, Path(staged))
+    with _alone_in(data_dir), backup.staging(data_dir) as staged:
+        parked = _stage(file, staged)
         if config.settings.database_url:
-            _fill_postgres(config, Path(staged))
+            _fill_postgres(config, staged)
         else:
             if (data_dir / FILE_NAME).exists():
                 confirm(f"Replace what is in {data_dir} with {file}?", yes)
-            kept = backup.swap_in(Path(staged), data_dir)
+            kept = backup.swap_in(staged, data_dir)
         shutil.rmtree(data_dir / "chroma", ignore_errors=True)
     note(f"Restored.{f' The database that was there is now {kept}.' if kept else ''}")
     note(

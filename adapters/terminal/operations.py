@@ -4,14 +4,13 @@ import re
 import shlex
 from typing import Any
 
-from sqlmodel import Session, col, select
 
 from denizen.adapters.terminal.printing import note, print_json, print_table
-from denizen.core.admin import brakes
+from denizen.core.admin import Session, brakes, jobs
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import OperatorError
 from denizen.core.store import queue
-from denizen.core.store.tables import Conversation, Entry, Job
+from denizen.core.store.tables import Job
 from denizen.core.work import outbox
 
 
@@ -30,10 +29,9 @@ async def show_queue(
     def work(session: Session) -> tuple[list[int], list[dict[str, Any]]]:
         parked = {job.id for job in queue.unfinished(session, bot) if job.state == "parked"}
         rest, counts = parked - named[0] - named[1], []
-        for act, words, numbers in ((brakes.retry, retry, named[0]), (brakes.drop, drop, named[1])):
+        for act, words, numbers in (("retry", retry, named[0]), ("drop", drop, named[1])):
             chosen = numbers | rest if "all" in words else numbers
-            for number in sorted(chosen):
-                act(session, number, bot)
+            jobs.act(session, act, sorted(chosen), bot)
             counts.append(len(chosen))
         return counts, [_describe(session, job) for job in queue.unfinished(session, bot)]
 
@@ -49,19 +47,13 @@ async def show_queue(
 
 
 def _describe(session: Session, job: Job) -> dict[str, Any]:
-    """A post is shown whole, since it may be there to be approved."""
-    parts = [part.text or "" for part in outbox.parts_of(session, job.id)]
-    conversation = session.get(Conversation, job.conversation_id or 0)
-    paused = brakes.is_paused(session, job.bot) or (conversation and conversation.paused)
-    stopped = paused and job.state == "waiting" and job.kind not in ("control", "notice", "delete")
+    about = jobs.describe(session, job)
+    fields = ("bot", "kind", "via", "account", "attempts", "reason", "due", "state")
     return {
         "number": job.id,
-        **job.model_dump(
-            mode="json", include={"bot", "kind", "via", "account", "attempts", "reason", "due"}
-        ),
-        "state": "paused" if stopped else job.state,
+        **{field: about[field] for field in fields},
         "message": job.payload.get("id"),
-        "text": "\n".join(parts) or job.payload.get("text", "")[:200],
+        "text": about["reply"] or about["message"][:200],
     }
 
 
@@ -81,12 +73,8 @@ async def set_paused(runtime: Runtime, bot: str, reference: str | None, paused: 
 def _still_paused(session: Session, bot: str) -> list[str]:
     """The commands that would lift each pause that is left."""
     commands = [["denizen", "resume", bot]] if brakes.is_paused(session, bot) else []
-    for conversation in brakes.paused_conversations(session, bot):
-        said = select(Entry.ref).where(Entry.conversation_id == conversation.id)
-        sent = select(Job.key).where(Job.conversation_id == conversation.id)
-        key = session.exec(sent.where(col(Job.kind).in_(["reply", "control", "context"]))).first()
-        reference = key.split(":", 2)[2] if key else session.exec(said).first()
-        commands.append(["denizen", "resume", bot, "--conversation", reference or ""])
+    for reference in jobs.paused_references(session, bot):
+        commands.append(["denizen", "resume", bot, "--conversation", reference])
     return [shlex.join(command) for command in commands]
 
 
@@ -99,11 +87,7 @@ async def retract(runtime: Runtime, bot: str, reference: str) -> None:
 
 
 async def decide(runtime: Runtime, numbers: list[int], approved: bool) -> None:
-    def work(session: Session) -> None:
-        for number in dict.fromkeys(numbers):
-            (brakes.approve if approved else brakes.reject)(session, number)
-
-    await runtime.db.write(work)
+    await runtime.db.write(jobs.act, "approve" if approved else "reject", numbers, None)
     note("Approved." if approved else "Rejected.")
 
 

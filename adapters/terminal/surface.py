@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from sqlmodel import col, select
 
+from denizen.core.admin import jobs
 from denizen.adapters.terminal.events import open_downstream
 from denizen.config.places import Destination
 from denizen.core.app.runtime import Runtime
@@ -97,8 +97,8 @@ async def attended(
 
 async def unanswered(bot: Bot, surface: Surface) -> list[Job]:
     """The work of the bots that it feeds counts too."""
-    jobs = [job for job in await bot.db.read(queue.unfinished) if job.bot in bot.peers]
-    return [job for job in jobs if job.via == surface.via and job.kind not in queue.BACKGROUND]
+    ours = [job for job in await bot.db.read(queue.unfinished) if job.bot in bot.peers]
+    return [job for job in ours if job.via == surface.via and job.kind not in queue.BACKGROUND]
 
 
 async def stuck_jobs(runtime: Runtime, bot: Bot) -> list[tuple[Job, str]]:
@@ -106,9 +106,7 @@ async def stuck_jobs(runtime: Runtime, bot: Bot) -> list[tuple[Job, str]]:
     reasons = dict(runtime.worker.stuck)
     if not reasons:
         return []
-    query = select(Job).where(col(Job.id).in_(reasons), Job.state != "done").order_by(col(Job.id))
-    jobs = await bot.db.read(lambda session: session.exec(query).all())
-    return [(job, reasons[job.id]) for job in jobs]
+    return [(job, reasons[job.id]) for job in await bot.db.read(jobs.unfinished_among, reasons)]
 
 
 async def finish_background(runtime: Runtime) -> None:

@@ -21,6 +21,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 
+from denizen.core.admin import Conflict, NotFound
 from denizen.adapters.web import console, events, letta, messages, status
 from denizen.adapters.web.guard import Guard
 from denizen.core.app.service import Service
@@ -103,7 +104,9 @@ async def _explain(request: Request, error: Exception) -> Response:
     """No input is echoed, since it may be large, or hold what JSON cannot."""
     detail: object = secrets.redact(storable(str(error)))
     code, headers = 503 if isinstance(error, StoreError | TryLater) else 400, None
-    if isinstance(error, HTTPException):
+    if isinstance(error, NotFound | Conflict):
+        code = 404 if isinstance(error, NotFound) else 409
+    elif isinstance(error, HTTPException):
         code, detail, headers = error.status_code, error.detail, error.headers
     elif isinstance(error, RequestValidationError):
         problems = error.errors()[:20]

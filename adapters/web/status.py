@@ -11,22 +11,11 @@ from prometheus_client.registry import Collector
 from sqlalchemy import case
 from sqlmodel import Session, col, func, select
 
-from denizen.core.admin import brakes
+from denizen.core.admin import brakes, jobs
 from denizen.core.app.service import Service
 from denizen.core.store.database import StoreError
 from denizen.core.store.tables import Job, now
 from denizen.core.work import budget
-
-
-class _Pile(NamedTuple):
-    """The unfinished jobs of one bot, kind and state."""
-
-    bot: str
-    kind: str
-    state: str
-    size: int
-    retried: int
-    oldest: datetime
 
 
 @dataclass(eq=False)
@@ -42,7 +31,7 @@ async def health(service: Service) -> dict[str, Any]:
     db, running = service.runtime.db, dict(service.runtime.bots)
     try:
         db.require_space()
-        piles = await db.read(_piles)
+        counts = await db.read(jobs.counts)
         paused = {name: await db.read(brakes.is_paused, name) for name in running}
     except StoreError:
         return {"status": "down"}
@@ -55,8 +44,8 @@ async def health(service: Service) -> dict[str, Any]:
                 for via, surface in bot.platforms.items()
             },
             "paused": paused[name],
-            "failing": sum(p.retried for p in piles if (p.bot, p.state) == (name, "waiting")),
-            "parked": sum(p.size for p in piles if (p.bot, p.state) == (name, "parked")),
+            "failing": sum(p.retried for p in counts if (p.bot, p.state) == (name, "waiting")),
+            "parked": sum(p.size for p in counts if (p.bot, p.state) == (name, "parked")),
         }
         for name, bot in running.items()
     }
@@ -72,13 +61,13 @@ async def health(service: Service) -> dict[str, Any]:
 
 async def metrics(service: Service) -> bytes:
     db, worker, bots = service.runtime.db, service.runtime.worker, dict(service.runtime.bots)
-    piles = await db.read(_piles)
+    counts = await db.read(jobs.counts)
     spent = {(name,): await db.read(budget.spent_today, name) for name in bots}
     paused = {(name,): await db.read(brakes.is_paused, name) for name in bots}
     waits = {(name,): 0.0 for name in bots} | {
-        (pile.bot,): (now() - pile.oldest).total_seconds()
-        for pile in piles
-        if (pile.kind, pile.state) == ("reply", "waiting")
+        (count.bot,): (now() - count.oldest).total_seconds()
+        for count in counts
+        if (count.kind, count.state) == ("reply", "waiting")
     }
     links = {
         (name, via): surface.adapter is not None
@@ -88,7 +77,7 @@ async def metrics(service: Service) -> bytes:
     families = [
         _family("runs_total", "Jobs run", "bot kind outcome", worker.attempts.outcomes),
         _family("run_seconds_total", "Time in jobs", "bot kind", worker.attempts.seconds),
-        _family("queue", "Unfinished jobs", "bot kind state", {p[:3]: p.size for p in piles}),
+        _family("queue", "Unfinished jobs", "bot kind state", {p[:3]: p.size for p in counts}),
         _family("oldest_wait_seconds", "Age of the oldest unanswered message", "bot", waits),
         _family("connected", "1 while a platform is connected", "bot platform", links),
         _family("paused", "1 while the whole bot is paused", "bot", paused),
@@ -109,11 +98,3 @@ def _family(name: str, about: str, labels: str, values: Mapping[Any, float]) -> 
     return family
 
 
-def _piles(session: Session) -> list[_Pile]:
-    """Counted in SQL, because anyone may ask for health, and a flood makes the queue long."""
-    keys: list[Any] = [Job.bot, Job.kind, Job.state]
-    retried = budget.total(case((col(Job.attempts) > 1, 1), else_=0))
-    columns: list[Any] = [*keys, func.count(), retried, func.min(Job.created)]
-    query = select(*columns).group_by(*keys)
-    unfinished = col(Job.state).in_(["waiting", "held", "parked"])
-    return [_Pile(*row) for row in session.exec(query.where(unfinished))]

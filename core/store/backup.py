@@ -19,6 +19,7 @@ from denizen.core.store.sqlite import FILE_NAME, explained, is_ours
 from denizen.core.store.tables import Job, Outgoing, now
 
 _RESTORED = "restored"
+_STAGING = "restoring"
 # Any other kind of job may say or do something on a platform.
 _SAFE_TO_REPEAT = ("context", "delete", "sleep", "fold")
 
@@ -30,6 +31,26 @@ def back_up(data_dir: Path, target: Path) -> None:
         if not is_ours(connection):
             raise OperatorError(f"{source}: not Denizen's database; fix data_dir")
         _copy(connection, target)
+
+
+@contextmanager
+def staging(data_dir: Path) -> Iterator[Path]:
+    """Give a restore an empty folder, in place of any that a killed restore left."""
+    clear_staging(data_dir)
+    (folder := data_dir / _STAGING).mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        clear_staging(data_dir)
+
+
+def clear_staging(data_dir: Path) -> None:
+    """Remove what a killed restore left, since it holds words that forgetting does not reach."""
+    # Release 0.1.0 staged in a folder with a random name.
+    copies = [*data_dir.glob(f"tmp*/{FILE_NAME}"), *data_dir.glob("tmp*/.denizen-*")]
+    for folder in {data_dir / _STAGING, *(copy.parent for copy in copies)}:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(folder)
 
 
 def stage_restore(source: Path, folder: Path) -> None:

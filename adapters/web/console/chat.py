@@ -9,9 +9,9 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
-from sqlmodel import Session, col, select
 
-from denizen.adapters.web.console.memory import blocks_for
+from denizen.core.admin import Session, activity
+from denizen.adapters.web.console.memory import shown_blocks
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short, said
 from denizen.adapters.web.surface import converse, running_bot
 from denizen.core.app.service import Service
@@ -89,7 +89,7 @@ def _message(session: Session, bot: Bot, seat: Seat, text: str) -> Message:
     platform, _, user = seat.person.partition(":")
     if not platform or not user:
         raise OperatorError("write the person as PLATFORM:ID, such as console:you")
-    account = session.get(Account, (bot.name, seat.person))
+    account = next((x for x in people.linked(session, bot.name, seat.person) if x.key == seat.person), None)
     in_one = seat.audience in ("community", "restricted")
     # Speaking for a real person must not make them a member of anything.
     theirs = tuple(filter(None, map(community_in, account.communities))) if account else ()
@@ -108,21 +108,7 @@ def _message(session: Session, bot: Bot, seat: Seat, text: str) -> Message:
 
 def _so_far(session: Session, bot: Bot, seat: Seat) -> Data:
     message = _message(session, bot, seat, "")
-    here = select(Conversation.id).where(Conversation.bot == bot.name)
-    if bot.settings.thread == "single":
-        here = here.where(Conversation.key == "single")
-    else:
-        here = here.where(
-            Conversation.platform == message.platform, col(Conversation.room).is_(None)
-        )
-        here = here.where(
-            Conversation.thread == message.thread, Conversation.scope == scope_of(message)
-        )
-    query = select(Entry).where(Entry.conversation_id == (session.exec(here).first() or 0))
-    query = query.where(Entry.kind == "message", col(Entry.text).is_not(None))
-    newest = session.exec(query.order_by(col(Entry.place).desc()).limit(PAGE)).all()
-    reader = bot.reader(message, people.find(session, bot.name, message.account))
     return {
-        "messages": [said(entry) for entry in reversed(newest)],
-        "blocks": blocks_for(session, bot, message.account, reader),
+        "messages": [said(one) for one in activity.conversation(session, bot, message, PAGE)],
+        "blocks": shown_blocks(session, bot, message.account, scope_of(message)),
     }

@@ -6,15 +6,15 @@ from typing import Annotated, Any, TypeVar
 from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from denizen.core.admin.reading import SCOPE
+from denizen.core.search.hybrid import Hit
 from denizen.core.base.message import storable
 from denizen.core.store.tables import Entry
 
-T = TypeVar("T")
 Data = dict[str, Any]
 PAGE = 30
 LAST = 2**53 - 1
 """The greatest whole number that a browser holds exactly."""
-SCOPE = r"public|community:[^/]+/[^/]+|room:[^/]+/[^/]*/[^/]+|private:[^:]+:.+"
 
 Number = Annotated[int, Path(ge=0, le=LAST)]
 Cursor = Annotated[int, Query(ge=0, le=LAST)]
@@ -27,15 +27,17 @@ class Body(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
-def page(rows: Sequence[T], show: Callable[[T], Data], cursor: Callable[[T], object]) -> Data:
-    """Ask for one row more than `PAGE`, which tells whether another page follows."""
-    more = len(rows) > PAGE
-    return {
-        "items": [show(row) for row in rows[:PAGE]],
-        "next": cursor(rows[PAGE - 1]) if more else None,
-    }
+def page(rows: list[Data], cursor: str) -> Data:
+    """Make a page of up to `PAGE + 1` rows. The last only tells that another page follows."""
+    return {"items": rows[:PAGE], "next": rows[PAGE - 1][cursor] if len(rows) > PAGE else None}
+
+
+def tagged(hit: Hit) -> Data:
+    """Describe a passage, with its tags."""
+    return said(hit.entry) | {"tags": hit.tags}
 
 
 def said(entry: Entry) -> Data:
+    """Describe a message or passage."""
     fields = {"id", "ref", "author", "account", "name", "text", "scope", "time", "turn_id"}
     return entry.model_dump(mode="json", include=fields)

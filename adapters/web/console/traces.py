@@ -3,8 +3,9 @@
 import asyncio
 
 from fastapi import APIRouter
-from sqlmodel import Session, col, select
 
+from denizen.core.admin import Session, activity
+from denizen.core.audience import EVERYTHING
 from denizen.adapters.web.console.shapes import (
     LAST,
     PAGE,
@@ -25,7 +26,6 @@ from denizen.core.bot import Bot
 from denizen.core.models import tokens
 from denizen.core.store.tables import Entry, Trace, Turn
 
-_MANY_TURNS = 5000
 _NOT_IN_WINDOW = ("model", "bot file", "options", *diff.OUTPUT)
 
 
@@ -38,7 +38,8 @@ def router(service: Service) -> APIRouter:
 
     @routes.get("/turns")
     async def list_turns(bot: str, cursor: Cursor = LAST) -> Data:
-        return await db.read(_list, running_bot(service, bot).name, cursor)
+        found = await db.read(activity.turns, running_bot(service, bot), EVERYTHING, cursor, PAGE + 1)
+        return page(found, "id")
 
     @routes.get("/context")
     async def context(bot: str, turn: Short = "") -> Data | None:
@@ -64,31 +65,6 @@ def router(service: Service) -> APIRouter:
             raise OperatorError(redact(str(error))) from None
 
     return routes
-
-
-def _list(session: Session, bot: str, before: int) -> Data:
-    # A quiet bot's turns are sorted. For a busy one, the "+" has SQLite walk back from the newest.
-    busy = session.exec(select(Turn.id).where(Turn.bot == bot).offset(_MANY_TURNS).limit(1)).first()
-    its = col(Turn.bot) + "" == bot if busy else col(Turn.bot) == bot
-    query = select(Turn).where(its, (col(Turn.id) if busy else col(Turn.id) + 0) < before)
-    rows = session.exec(query.order_by(col(Turn.id).desc()).limit(PAGE + 1)).all()
-    ids = [turn.id for turn in rows]
-    traced = set(session.exec(select(Trace.turn_id).where(col(Trace.turn_id).in_(ids))))
-    messages = select(Entry).where(col(Entry.turn_id).in_(ids), Entry.kind == "message")
-    messages = messages.order_by(col(Entry.id))  # of a batch, the last is shown
-    words = {(e.turn_id, e.author == "self"): e for e in session.exec(messages)}
-
-    def show(turn: Turn) -> Data:
-        asked, reply = words.get((turn.id, False)), words.get((turn.id, True))
-        return turn.model_dump(include={"id", "kind", "account", "time"}) | {
-            "name": asked and asked.name,
-            "scope": asked and asked.scope,
-            "message": (asked.text or "")[:300] if asked else "",
-            "reply": (reply.text or "")[:300] if reply else "",
-            "traced": turn.id in traced,
-        }
-
-    return page(rows, show, lambda turn: turn.id)
 
 
 def _context(session: Session, bot: Bot, reference: str) -> Data | None:

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from fastapi import Query
 from pydantic import Field
-from sqlmodel import Session, col, delete, select
 
+from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.definitions import NewBlock
 from denizen.adapters.web.letta.roster import Files, Roster, shown
@@ -156,16 +156,7 @@ def _delete(session: Session, bot: Bot, bots: list[Bot]) -> None:
         its_own = one.made_with == bot.name and definitions.has(bot, one.id)
         if its_own and not any(definitions.has(other, one.id) for other in others):
             definitions.delete(session, one)
-    entries = select(Entry.id).where(Entry.bot == bot.name)
-    # What it learned for the caller in a shared block is the other agents' too.
-    shared = select(Line.id).where(col(Line.home).contains("/"), Line.scope == definitions.PRIVATE)
-    session.exec(
-        delete(Source).where(col(Source.message_id).in_(entries), col(Source.line_id).in_(shared))
-    )
-    for account in session.exec(select(Account.key).where(Account.bot == bot.name)).all():
-        erasure.forget_person(session, bot.name, account)
-    lines = select(Line.id).where(Line.home == bot.name)
-    erasure.erase(session, session.exec(entries).all(), session.exec(lines).all())
     state.save(session, bot.name, caller.ABOUT, None)
-    session.flush()
+    # What it learned for the caller in a shared block is the other agents' too.
+    items.erase_all(session, bot.name, keeping=definitions.PRIVATE)
     bot.file.document.path.unlink()

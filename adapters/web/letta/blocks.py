@@ -5,8 +5,8 @@ from typing import Annotated
 
 from fastapi import Query
 from pydantic import Field
-from sqlmodel import Session
 
+from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.agents import detach
 from denizen.adapters.web.letta.definitions import MOST_CHARACTERS, NewBlock
@@ -147,7 +147,7 @@ def _find(session: Session, bots: list[Bot], key: str) -> tuple[Block, list[Bot]
     """The block, and the bots that have it."""
     having = [bot for bot in bots if definitions.has(bot, key)]
     if definition := definitions.find(session, key):
-        return definitions.alone(session, definition), having
+        return definitions.alone(session, definition, having), having
     for bot in having or [bot for bot in bots if key.startswith(f"block-{bot.name}.")]:
         if block := definitions.of_agent(session, bot).get(key):
             return block, [bot]

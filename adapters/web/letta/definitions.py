@@ -6,12 +6,14 @@ in the store, so that it outlives them. A block that is only in a bot's file bel
 
 import time
 import uuid
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import HTTPException
 from pydantic import Field
-from sqlmodel import Session, col, select
 
+from denizen.core.admin.transfer import caller
+from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta.wire import Body, Json, Metadata, Tags
 from denizen.config.bot import LABEL_PATTERN
 from denizen.core.admin.transfer.bot_files import literal
@@ -119,13 +121,11 @@ def to_attach(session: Session, key: str) -> Definition:
 
 
 def every(session: Session) -> list[Definition]:
-    query = select(State.value).where(State.bot == state.EVERY_BOT, col(State.key).startswith(_KEY))
-    return [Definition.model_validate(saved) for saved in session.exec(query.order_by(State.key))]
+    return [Definition.model_validate(saved) for saved in caller.saved_under(session, _KEY)]
 
 
 def delete(session: Session, definition: Definition) -> None:
-    lines = select(Line.id).where(Line.home == definition.spec.home)
-    erasure.erase(session, [], session.exec(lines).all())
+    items.erase_all(session, definition.spec.home)
     state.save(session, state.EVERY_BOT, _KEY + definition.id, None)
 
 
@@ -147,14 +147,16 @@ def set_value(session: Session, block: Block, value: str) -> None:
     editing.set_text(session, block, value.strip(), scope)
 
 
-def alone(session: Session, definition: Definition) -> Block:
-    return load_blocks(session, [definition.spec], Reader.at(PRIVATE), CALLER)[definition.label]
+def alone(session: Session, definition: Definition, bots: Sequence[Bot] = ()) -> Block:
+    """Load a block as the caller sees it: in its agent's turns, if it has just one."""
+    reader = caller.reader(session, bots[0]) if len(bots) == 1 else Reader.at(PRIVATE)
+    return load_blocks(session, [definition.spec], reader, CALLER)[definition.label]
 
 
 def of_agent(session: Session, bot: Bot) -> dict[str, Block]:
     """By id, as the caller sees them. Built-in ones that nobody has used are left out."""
     person = people.find(session, bot.name, CALLER)
-    reader = Reader.at(PRIVATE, person.accounts, person.communities)
+    reader = caller.reader(session, bot)
     declared = {block.label for block in bot.settings.blocks}
     found = {}
     for label, block in load_blocks(session, bot.specs, reader, CALLER, person.accounts).items():

@@ -9,8 +9,8 @@ from typing import Literal
 from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
 from pydantic import Field
-from sqlmodel import Session, col, select
 
+from denizen.core.admin import Session, blocks, items, passages, people, reading
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Body, Json, Paged, Routes, not_supported
 from denizen.adapters.web.surface import converse
@@ -121,14 +121,9 @@ def add_routes(routes: Routes, roster: Roster) -> None:
 
     @routes.on("GET", _MESSAGES)
     async def list_messages(agent_id: str, page: Paged) -> list[Json]:
-        query = select(Entry).where(
-            Entry.bot == roster.bot(agent_id).name,
-            Entry.account == caller.CALLER,
-            Entry.kind == "message",
-            Entry.author != "event",
-            col(Entry.text).is_not(None),
-        )
-        found = await roster.db.read(lambda session: session.exec(page.of_entries(query)).all())
+        bot = roster.bot(agent_id)
+        query = people.messages_with(bot, await bot.db.read(caller.reader, bot), caller.CALLER)
+        found = await bot.db.read(reading.page_of, query, *page.bounds_of_entries())
         return [
             {
                 "id": f"message-{entry.id}",

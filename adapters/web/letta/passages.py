@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from fastapi import HTTPException, Query
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement
-from sqlmodel import Session, col, select
 
+from denizen.core.admin import Session, blocks, items, passages, people, reading
 from denizen.adapters.web.letta.definitions import PRIVATE
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Body, Json, Page, Routes, Tags, number_in
@@ -15,7 +14,7 @@ from denizen.core.admin.transfer.agent_file import Time
 from denizen.core.audience import Reader
 from denizen.core.base.message import Text
 from denizen.core.bot import Bot
-from denizen.core.memory import archive, erasure, people
+from denizen.core.memory import archive
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import hybrid
 from denizen.core.search.tags import tags_of
@@ -47,8 +46,9 @@ class Search(BaseModel):
 def add_routes(routes: Routes, roster: Roster) -> None:
     @routes.on("POST", _ARCHIVE)
     async def create_passage(agent_id: str, new: NewPassage) -> list[Json]:
-        roster.db.require_space()
-        return await roster.db.write(_create, roster.bot(agent_id), new)
+        passage = archive.Passage(new.text, archive.clean_tags(new.tags), new.created_at or now())
+        author = Author(PRIVATE, account=caller.CALLER)
+        return [_shown(await roster.db.write(passages.add, roster.bot(agent_id), passage, author))]
 
     @routes.on("GET", _ARCHIVE)
     async def list_passages(agent_id: str, page: Annotated[PassagePage, Query()]) -> list[Json]:
@@ -67,7 +67,7 @@ def add_routes(routes: Routes, roster: Roster) -> None:
             start=search.start_datetime,
             end=search.end_datetime,
         )
-        hits = await hybrid.search(bot.index, bot.name, await bot.db.read(_reader, bot), query)
+        hits = await hybrid.search(bot.index, bot.name, await bot.db.read(caller.reader, bot), query)
         results = [
             {
                 "id": f"passage-{hit.entry.id}",
@@ -81,41 +81,18 @@ def add_routes(routes: Routes, roster: Roster) -> None:
 
     @routes.on("DELETE", _ARCHIVE + "/{passage_id}")
     async def delete_passage(agent_id: str, passage_id: str) -> Json:
-        await roster.db.write(_delete, roster.bot(agent_id), number_in(passage_id))
+        bot = roster.bot(agent_id)
+        reader = await bot.db.read(caller.reader, bot)
+        await bot.db.write(passages.erase, bot, reader, number_in(passage_id))
         return {"message": "the passage was deleted"}
 
 
-def _reader(session: Session, bot: Bot) -> Reader:
-    return bot.reader(caller.said("", "-"), people.find(session, bot.name, caller.CALLER))
-
-
-def _readable(session: Session, bot: Bot) -> list[ColumnElement[bool]]:
-    its = [col(Entry.bot) == bot.name, col(Entry.kind) == "passage", col(Entry.text).is_not(None)]
-    return [*its, _reader(session, bot).entries()]
-
-
-def _create(session: Session, bot: Bot, new: NewPassage) -> list[Json]:
-    passage = archive.Passage(new.text, archive.clean_tags(new.tags), new.created_at or now())
-    entry = archive.insert(session, bot.name, passage, Author(PRIVATE, account=caller.CALLER))
-    return _shown(session, [entry])
-
-
 def _listed(session: Session, bot: Bot, page: PassagePage) -> list[Json]:
-    query = select(Entry).where(*_readable(session, bot))
-    if page.search:
-        query = query.where(col(Entry.text).icontains(page.search, autoescape=True))
-    return _shown(session, page.in_order(session.exec(page.of_entries(query)).all()))
+    query = passages.query(bot, caller.reader(session, bot), words=page.search)
+    found = page.in_order(reading.page_of(session, query, *page.bounds_of_entries()))
+    return [_shown(hit) for hit in passages.with_tags(session, found)]
 
 
-def _delete(session: Session, bot: Bot, number: int) -> None:
-    if not session.exec(select(Entry).where(Entry.id == number, *_readable(session, bot))).first():
-        raise HTTPException(404, f"the agent has no passage-{number}")
-    erasure.erase(session, [number])
-
-
-def _shown(session: Session, entries: list[Entry]) -> list[Json]:
-    tags = tags_of(session, [entry.id for entry in entries])
-    return [
-        {"id": f"passage-{e.id}", "text": e.text, "tags": tags[e.id], "created_at": e.time}
-        for e in entries
-    ]
+def _shown(hit: hybrid.Hit) -> Json:
+    entry = hit.entry
+    return {"id": f"passage-{entry.id}", "text": entry.text, "tags": hit.tags, "created_at": entry.time}

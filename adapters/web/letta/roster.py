@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlmodel import Session
 
+from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.wire import Json, not_supported
 from denizen.adapters.web.surface import require_loaded, running_bot

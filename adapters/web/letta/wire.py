@@ -78,14 +78,11 @@ class Page(BaseModel):
         kept.sort(key=lambda item: item["id"], reverse=self.order == "desc")
         return kept[-self.limit :] if self.before else kept[: self.limit]
 
-    def of_entries(self, query: SelectOfScalar[Entry]) -> SelectOfScalar[Entry]:
+    def bounds_of_entries(self) -> tuple[int, range, bool]:
+        """Return the limit, the range of ids, and whether the newest in it are wanted."""
         low, high = self._bounds()
-        if low:
-            query = query.where(col(Entry.id) > number_in(low))
-        if high:
-            query = query.where(col(Entry.id) < number_in(high))
-        rising = (self.order == "asc") != bool(self.before)
-        return query.order_by(col(Entry.id) if rising else col(Entry.id).desc()).limit(self.limit)
+        ids = range(number_in(low) + 1 if low else 0, number_in(high) if high else 2**62)
+        return self.limit, ids, (self.order == "asc") == bool(self.before)
 
     def in_order(self, entries: Sequence[Entry]) -> list[Entry]:
         return sorted(entries, key=lambda entry: entry.id, reverse=self.order == "desc")

@@ -4,14 +4,15 @@ import re
 from typing import Any
 
 from sqlmodel import col, func, select
+from sqlmodel.sql.expression import SelectOfScalar
 
+from denizen.core.admin import items, reading
 from denizen.core.admin.commands.request import Request
 from denizen.core.audience import PUBLIC, community_scope
-from denizen.core.memory import archive, editing, erasure, people, rewriting, scrubbing
+from denizen.core.memory import archive, editing, erasure, history, people, rewriting, scrubbing
 from denizen.core.memory.blocks import visible_lines
-from denizen.core.memory.provenance import stems
 from denizen.core.search import fulltext
-from denizen.core.search.words import terms
+from denizen.core.search.words import stems, terms
 from denizen.core.store.prepared import Filter
 from denizen.core.store.tables import Entry, Line, Source
 
@@ -22,19 +23,17 @@ _REMAINS = "What other people retold, and the operator's backups, will remain."
 def memory(request: Request) -> str:
     """`!memory`: what I know about you, as far as this room may hear"""
     lines, theirs = _their_lines(request), _their_entries(request)
-    passages = select(Entry).where(*theirs, Entry.kind == "passage").order_by(col(Entry.id).desc())
+    passages = theirs.where(Entry.kind == "passage").order_by(col(Entry.id).desc())
     found = request.session.exec(passages).all()
-    said = select(func.count(col(Entry.id))).where(
-        *theirs, Entry.kind == "message", Entry.author != "self"
-    )
-    items = [f"{_quoted(line.text)} (L{line.id})" for line in lines]
-    items += [f"{_quoted(entry.text)} (P{entry.id})" for entry in found]
+    said = theirs.where(Entry.kind == "message", Entry.author != "self").subquery()
+    notes = [f"{_quoted(line.text)} (L{line.id})" for line in lines]
+    notes += [f"{_quoted(entry.text)} (P{entry.id})" for entry in found]
     page = int(request.argument) if re.fullmatch(r"[1-9]\d{0,5}", request.argument) else 1
-    shown = [f"- {item}" for item in items[(page - 1) * _MOST_SHOWN : page * _MOST_SHOWN]]
-    more = [f"More: !memory {page + 1}"] if len(items) > page * _MOST_SHOWN else []
-    count = request.session.exec(said).one()
+    shown = [f"- {item}" for item in notes[(page - 1) * _MOST_SHOWN : page * _MOST_SHOWN]]
+    more = [f"More: !memory {page + 1}"] if len(notes) > page * _MOST_SHOWN else []
+    count = request.session.exec(select(func.count()).select_from(said)).one()
     heading = (
-        "My notes on you, for this room:" if items else "I have no notes on you for this room."
+        "My notes on you, for this room:" if notes else "I have no notes on you for this room."
     )
     return "\n".join(
         [heading, *shown, *more, "", f"Messages of yours that I can read here: {count}."]
@@ -82,7 +81,7 @@ def confirm(request: Request) -> str:
     own = select(Entry.id).where(
         col(Entry.id).in_(sources), col(Entry.account).in_(request.person.accounts)
     )
-    erasure.erase(session, [*offer["entries"], *session.exec(own)], offer["lines"])
+    erasure.erase(session, [*offer["entries"], *session.exec(own)], editing.copies_of(session, offer["lines"]))
     scrubbing.request(session)
     return "Done. That is erased."
 
@@ -125,7 +124,7 @@ def share(request: Request) -> str:
         return f"I can't tell which community you mean. Say `!share {match[1]} community ID`."
     if rows[0].scope == PUBLIC:
         return "That is public already."
-    editing.set_audience(request.session, rows[0], scopes[0])
+    items.share(request.session, request.bot, rows[0], scopes[0])
     return (
         f"Done. {'Anyone' if scopes[0] == PUBLIC else 'That community'} may now hear that from me."
     )
@@ -135,9 +134,7 @@ def _their_lines(request: Request) -> list[Line]:
     """Those in their own blocks, and those anywhere that came from their messages."""
     session, accounts = request.session, request.person.accounts
     homes = {spec.home for spec in request.bot.specs}
-    from_them = select(Source.line_id).join(Entry, col(Entry.id) == Source.message_id)
-    from_them = from_them.where(Entry.bot == request.bot.name, col(Entry.account).in_(accounts))
-    derived = set(session.exec(from_them))
+    derived = set(session.exec(reading.lines_from(request.bot, accounts)))
     lines = visible_lines(session, homes, request.reader, accounts)
     own = {(spec.home, spec.label) for spec in request.bot.specs if spec.per_person}
     return [
@@ -147,19 +144,15 @@ def _their_lines(request: Request) -> list[Line]:
     ]
 
 
-def _their_entries(request: Request) -> list[Any]:
-    return [
-        col(Entry.bot) == request.bot.name,
-        col(Entry.account).in_(request.person.accounts),
-        col(Entry.text).is_not(None),
-        request.reader.entries(),
-    ]
+def _their_entries(request: Request) -> SelectOfScalar[Entry]:
+    return reading.entries(request.bot, request.reader, col(Entry.account).in_(request.person.accounts))
 
 
 def _numbered(request: Request, number: str) -> tuple[list[Line], list[Entry]]:
     if number[0] in "Ll":
-        return [line for line in _their_lines(request) if line.id == int(number[1:])], []
-    query = select(Entry).where(*_their_entries(request), Entry.id == int(number[1:]))
+        meant = editing.copies_of(request.session, [int(number[1:])])  # sharing renumbers a line
+        return [line for line in _their_lines(request) if line.id in meant], []
+    query = _their_entries(request).where(Entry.id == int(number[1:]))
     return [], list(request.session.exec(query.where(Entry.kind == "passage")))
 
 
@@ -167,9 +160,11 @@ def _matching(request: Request) -> tuple[list[Line], list[Entry]]:
     words, session = request.argument, request.session
     if re.fullmatch(r"[LlPp]\d{1,15}", words):
         return _numbered(request, words)
+    theirs = _their_entries(request).whereclause
+    assert theirs is not None
     sought = fulltext.Words(request.bot.name, words)
-    found = fulltext.match(session, sought, Filter(*_their_entries(request)), 500)
-    entries = [session.get_one(Entry, key) for key in found]
+    found = fulltext.match(session, sought, Filter(theirs), 500)
+    entries = history.readable(session, request.reader, found)
     wanted = set(stems(words) or terms(words))
 
     def holds(text: str | None) -> bool:
@@ -180,8 +175,7 @@ def _matching(request: Request) -> tuple[list[Line], list[Entry]]:
 
 
 def _only_from_them(request: Request, note: Line | Entry) -> bool:
-    sources_of = rewriting.sources_of if isinstance(note, Line) else archive.sources_of
-    sources = sources_of(request.session, [note.id])
+    sources = items.source_ids(request.session, note)
     speakers = request.session.exec(select(Entry.account).where(col(Entry.id).in_(sources)))
     return set(speakers) <= set(request.person.accounts)
 

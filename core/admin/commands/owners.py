@@ -1,6 +1,7 @@
 """Commands for a bot's owners."""
 
-from denizen.core.admin import brakes
+from denizen.core.audience import PUBLIC
+from denizen.core.admin import blocks, brakes
 from denizen.core.admin.commands.request import Request
 from denizen.core.base.errors import OperatorError
 from denizen.core.memory import editing, history
@@ -10,19 +11,19 @@ from denizen.core.store.tables import Outgoing
 def teach(request: Request) -> str:
     """`!teach TEXT`, `!teach LABEL: TEXT` or `!teach OLD => NEW`: correct me in every room"""
     label, colon, rest = request.argument.partition(":")
-    blocks = editing.public_blocks(request.session, request.bot.specs)
-    blocks.pop("emotion", None)  # it shows only the reason for the present mood
-    named = bool(colon) and label.strip() in blocks
+    public = blocks.load(request.session, request.bot, view=PUBLIC)
+    public.pop("emotion", None)  # it shows only the reason for the present mood
+    named = bool(colon) and label.strip() in public
     label, text = (label.strip(), rest.strip()) if named else ("persona", request.argument.strip())
     old, arrow, new = (part.strip() for part in text.partition("=>"))
     if not old:
         return "Say `!teach` and what I should know, or `!teach OLD => NEW`."
     if arrow and not named:
-        label = next((name for name, block in blocks.items() if old in block.text), label)
+        label = next((name for name, block in public.items() if old in block.text), label)
     if arrow:
-        editing.replace_text(request.session, blocks[label], old, new)
+        editing.replace_text(request.session, public[label], old, new)
     else:
-        editing.append(request.session, blocks[label], text)
+        editing.append(request.session, public[label], text)
     return f"Learned, in `{label}`. It holds in every room."
 
 

@@ -1,9 +1,15 @@
 """Letta has no people. An agent has one caller, and all that they tell it is private."""
 
 import re
+from typing import Any
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
+from denizen.core.admin import reading
+from denizen.core.audience import Reader, private_scope
+from denizen.core.bot import Bot
+from denizen.core.store import state
+from denizen.core.store.tables import State
 from denizen.core.base.message import Message
 from denizen.core.memory import people
 
@@ -36,3 +42,14 @@ def said(text: str, message_id: str, account: str = CALLER) -> Message:
 
 def meet(session: Session, bot: str, account: str = CALLER) -> None:
     people.meet(session, bot, said("", "-", account))
+
+
+def reader(session: Session, bot: Bot) -> Reader:
+    """Return what the caller's turns may read."""
+    return reading.reader_for(session, bot, private_scope(CALLER))
+
+
+def saved_under(session: Session, prefix: str) -> list[Any]:
+    """Return the store's own values whose keys have a prefix, in the order of those keys."""
+    query = select(State.value).where(State.bot == state.EVERY_BOT, col(State.key).startswith(prefix))
+    return list(session.exec(query.order_by(State.key)))
