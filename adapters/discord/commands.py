@@ -15,6 +15,8 @@ from denizen.adapters.discord.reading import name_of
 from denizen.core.base.errors import Gone, OperatorError, Refused, TryLater
 from denizen.core.base.message import Message
 from denizen.core.platform.interface import Host, Post, Receipt
+from denizen.core.work import command_syntax
+from denizen.core.work.command_syntax import Usage
 
 log = logging.getLogger(__name__)
 
@@ -23,27 +25,17 @@ _IN_SERVERS_AND_OWN_DMS = [0, 1]
 _WEBHOOK = "/webhooks/{webhook_id}/{webhook_token}"
 
 
-def _command(name: str, does: str, *option: str, required: bool = False) -> Payload:
-    """`option` is the name and description of its one argument, if it takes one."""
+def _command(name: str, usage: Usage) -> Payload:
+    """Describe a chat command as a slash command."""
+    does = usage.does[0].upper() + usage.does[1:]
     command: Payload = {"name": name, "description": does, "contexts": _IN_SERVERS_AND_OWN_DMS}
-    if option:
-        text = {"type": _STRING, "max_length": 500, "required": required}
-        command["options"] = [text | {"name": option[0], "description": option[1]}]
+    if usage.option:
+        text = {"type": _STRING, "max_length": 500, "required": "" not in usage.forms}
+        command["options"] = [text | {"name": usage.option[0], "description": usage.option[1]}]
     return command
 
 
-COMMANDS = [
-    _command("help", "List what you can ask me to do with your data"),
-    _command("memory", "Show what I know about you", "page", "The page of a long list"),
-    _command("forget", "Erase what I know", "what", "me, or a few words of it", required=True),
-    _command("confirm", "Go ahead with forgetting"),
-    _command("optout", "Keep nothing that you say from now on"),
-    _command("optin", "Remember you again"),
-    _command("share", "Let more rooms know a note", "note", "Such as: L12 public", required=True),
-    _command("link", "Join this account to another of yours", "code", "The code that I gave you"),
-    _command("unlink", "Part this account from your others"),
-    _command("whoami", "Show the id that I know you by"),
-]
+COMMANDS = [_command(*one) for one in command_syntax.COMMANDS.items() if not one[1].for_owners]
 
 
 class Commands:

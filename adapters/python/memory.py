@@ -10,11 +10,11 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack, cast
 
-from denizen.core.admin import NotFound, people
-from denizen.core.agent import exchanges
 from denizen.adapters.python import local
 from denizen.adapters.python.local import Setting, message_from
 from denizen.adapters.python.streams import AsyncStream, Overlay, Stream, reply_in
+from denizen.core.admin import NotFound, people
+from denizen.core.agent import exchanges
 from denizen.core.agent.state import TurnState
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot

@@ -4,10 +4,9 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from denizen.core.admin import people
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note
-from denizen.core.base.errors import OperatorError
+from denizen.core.admin import people
 from denizen.core.bot import Bot
 from denizen.core.memory import scrubbing
 

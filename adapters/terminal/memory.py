@@ -2,13 +2,12 @@
 
 import re
 import sys
-from collections.abc import Callable
 
 from denizen.adapters.terminal import searching
 from denizen.adapters.terminal.forgetting import scrubbed
 from denizen.adapters.terminal.printing import note, print_json, print_table, say
 from denizen.config.text_files import text_lines
-from denizen.core.admin import Session, blocks, items, passages, people, reading
+from denizen.core.admin import blocks, items, passages, people, reading
 from denizen.core.audience import EVERYTHING, PUBLIC, private_scope
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import storable
@@ -27,7 +26,9 @@ async def show(bot: Bot, label: str | None, person: str | None, as_json: bool) -
         found = await bot.db.read(blocks.load, bot, person or "")
     feeling = await bot.db.read(blocks.mood, bot)
     shown = {  # the overflow of `emotion` is the reasons for moods that have passed
-        name: sorted(one.lines + one.overflow * (name != "emotion"), key=lambda x: (x.position, x.id))
+        name: sorted(
+            one.lines + one.overflow * (name != "emotion"), key=lambda x: (x.position, x.id)
+        )
         for name, one in found.items()
     }
     if as_json:
@@ -101,7 +102,9 @@ async def share(bot: Bot, key: str, audience: str) -> None:
 
 
 async def source(bot: Bot, key: str) -> None:
-    messages = await bot.db.read(lambda s: items.sources(s, EVERYTHING, items.find(s, bot, EVERYTHING, key)))
+    messages = await bot.db.read(
+        lambda s: items.sources(s, EVERYTHING, items.find(s, bot, EVERYTHING, key))
+    )
     if not messages:
         return note(f"{key} came from no other message.")
     rows = [(m.ref, f"{m.time:%Y-%m-%d %H:%M}", m.account, m.name, m.text) for m in messages]

@@ -3,16 +3,14 @@
 import asyncio
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-
-from denizen.core.admin import Session
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note, say
 from denizen.config.loader import Config, load_config
+from denizen.core.admin import Session
 from denizen.core.admin.transfer import whole_store
 from denizen.core.app.runtime import Runtime
 from denizen.core.app.service import claim

@@ -4,14 +4,12 @@ import re
 import shlex
 from typing import Any
 
-
 from denizen.adapters.terminal.printing import note, print_json, print_table
 from denizen.core.admin import Session, brakes, jobs
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import OperatorError
 from denizen.core.store import queue
 from denizen.core.store.tables import Job
-from denizen.core.work import outbox
 
 
 async def show_queue(

@@ -10,10 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
-
-from denizen.core.admin import jobs
 from denizen.adapters.terminal.events import open_downstream
 from denizen.config.places import Destination
+from denizen.core.admin import jobs
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import Gone, Refused
 from denizen.core.base.message import Attachment

@@ -21,9 +21,9 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import SecretStr
 from starlette.exceptions import HTTPException
 
-from denizen.core.admin import Conflict, NotFound
 from denizen.adapters.web import console, events, letta, messages, status
 from denizen.adapters.web.guard import Guard
+from denizen.core.admin import Conflict, NotFound
 from denizen.core.app.service import Service
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, TryLater

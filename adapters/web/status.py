@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
-from sqlalchemy import case
-from sqlmodel import Session, col, func, select
 
 from denizen.core.admin import brakes, jobs
 from denizen.core.app.service import Service
 from denizen.core.store.database import StoreError
-from denizen.core.store.tables import Job, now
+from denizen.core.store.tables import now
 from denizen.core.work import budget
 
 
@@ -96,5 +93,3 @@ def _family(name: str, about: str, labels: str, values: Mapping[Any, float]) -> 
     for key, value in values.items():
         family.add_metric(key, value)
     return family
-
-

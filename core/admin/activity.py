@@ -40,10 +40,14 @@ def figures(session: Session, bot: Bot) -> dict[str, Any]:
     }
 
 
-def turns(session: Session, bot: Bot, reader: Reader, before: int, limit: int) -> list[dict[str, Any]]:
+def turns(
+    session: Session, bot: Bot, reader: Reader, before: int, limit: int
+) -> list[dict[str, Any]]:
     """Return the turns before one, newest first, each with the start of its message and reply."""
     # A quiet bot's turns are sorted. For a busy one, the "+" has SQLite walk back from the newest.
-    busy = session.exec(select(Turn.id).where(Turn.bot == bot.name).offset(_MANY_TURNS).limit(1)).first()
+    busy = session.exec(
+        select(Turn.id).where(Turn.bot == bot.name).offset(_MANY_TURNS).limit(1)
+    ).first()
     its = col(Turn.bot) + "" == bot.name if busy else col(Turn.bot) == bot.name
     query = select(Turn).where(its, (col(Turn.id) if busy else col(Turn.id) + 0) < before)
     rows = session.exec(query.order_by(col(Turn.id).desc()).limit(limit)).all()
@@ -73,7 +77,11 @@ def conversation(session: Session, bot: Bot, message: Message, limit: int) -> li
     if bot.settings.thread == "single":
         here = here.where(Conversation.key == "single")
     else:
-        here = here.where(Conversation.platform == message.platform, Conversation.room == message.room)
-        here = here.where(Conversation.thread == message.thread, Conversation.scope == scope_of(message))
+        here = here.where(
+            Conversation.platform == message.platform, Conversation.room == message.room
+        )
+        here = here.where(
+            Conversation.thread == message.thread, Conversation.scope == scope_of(message)
+        )
     reader = bot.reader(message, people.find(session, bot.name, message.account))
     return history.between(session, session.exec(here).first() or 0, reader, 0, newest=limit)

@@ -25,7 +25,8 @@ def load(session: Session, bot: Bot, person: str = "", view: str | None = None) 
     linked = people.find(session, bot.name, person).accounts
     reader = reading.reader_for(session, bot, view)
     blocks = load_blocks(session, bot.specs, reader, person, linked, operator=view is None)
-    blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], mood(session, bot))
+    if "emotion" in blocks:
+        blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], mood(session, bot))
     return {label: one for label, one in blocks.items() if person or not one.spec.per_person}
 
 

@@ -35,7 +35,8 @@ def line(session: Session, bot: Bot, reader: Reader, number: int) -> Line:
 
 def source_ids(session: Session, item: Item) -> list[int]:
     """Return the ids of the messages that a line or passage came from."""
-    return (rewriting if isinstance(item, Line) else archive).sources_of(session, [item.id])
+    sources_of = rewriting.sources_of if isinstance(item, Line) else archive.sources_of
+    return sources_of(session, [item.id])
 
 
 def sources(session: Session, reader: Reader, item: Item) -> list[Entry]:

@@ -10,7 +10,7 @@ from sqlmodel import Session, col, func, select
 from denizen.core.admin import Conflict, brakes
 from denizen.core.audience import EVERYTHING
 from denizen.core.memory import history
-from denizen.core.store import queue, tool_calls
+from denizen.core.store import tool_calls
 from denizen.core.store.tables import Conversation, Entry, Job
 from denizen.core.store.tool_tables import ToolCall
 from denizen.core.work import budget, outbox

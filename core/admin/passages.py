@@ -23,11 +23,11 @@ def add(session: Session, bot: Bot, passage: archive.Passage, author: Author) ->
     if not passage.text.strip():
         raise OperatorError("a passage needs some text")
     bot.db.require_space()
-    last = query(bot, Reader.at(author.scope)).where(Entry.text == passage.text)
-    for hit in with_tags(session, session.exec(last.where(Entry.author == "operator"))):
+    same = query(bot, Reader.at(author.scope)).where(Entry.text == passage.text)
+    for hit in with_tags(session, session.exec(same.where(Entry.author == "operator"))):
         was, wanted = hit.entry, (author.scope, author.account, passage.details, passage.tags)
         is_recent = abs(was.time - passage.time) < _REPEATED_WITHIN
-        if is_recent and (was.scope, was.account, was.details, set(hit.tags)) == wanted:
+        if is_recent and (was.scope, was.account, was.details, frozenset(hit.tags)) == wanted:
             return hit
     return Hit(archive.insert(session, bot.name, passage, author), 0, sorted(passage.tags))
 

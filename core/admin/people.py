@@ -23,8 +23,10 @@ def search(
     session: Session, bot: Bot, words: str = "", after: str = "", limit: int | None = None
 ) -> list[Account]:
     """Return the accounts whose key or name holds these words, whatever the case or accents."""
-    ours, wanted = [Account.bot == bot.name, Account.key > after], _folded(words.strip())
-    if wanted:  # in Python, because SQLite knows the case of ASCII letters only
+    ours = [col(Account.bot) == bot.name, col(Account.key) > after]
+    if wanted := _folded(
+        words.strip()
+    ):  # in Python, because SQLite knows the case of ASCII letters only
         named = session.exec(select(Account.key, Account.name).where(*ours).order_by(Account.key))
         keys = (key for key, name in named.all() if wanted in _folded(f"{key}\n{name}"))
         ours.append(one_of(Account.key, islice(keys, limit)))

@@ -1,6 +1,7 @@
 """Read messages, passages and lines through a `Reader`. The operator's is `EVERYTHING`."""
 
 from collections.abc import Sequence
+from typing import Any
 from urllib.parse import unquote
 
 from sqlalchemy import ColumnElement
@@ -42,7 +43,7 @@ def lines(bot: Bot, reader: Reader, *where: ColumnElement[bool] | bool) -> Selec
     return select(Line).where(ours, col(Line.text).is_not(None), reader.lines(), *where)
 
 
-def lines_from(bot: Bot, accounts: Sequence[str]) -> SelectOfScalar[int | None]:
+def lines_from(bot: Bot, accounts: Sequence[str]) -> SelectOfScalar[Any]:
     """Select the ids of the lines that were learned from these accounts' messages."""
     query = select(Source.line_id).join(Entry, col(Entry.id) == Source.message_id)
     return query.where(Entry.bot == bot.name, col(Entry.account).in_(accounts))

@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from denizen.core.audience import PUBLIC, Reader
+from denizen.core.audience import PUBLIC
 from denizen.core.base.errors import OperatorError
 from denizen.core.memory import rewriting
-from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
+from denizen.core.memory.blocks import Block
 from denizen.core.memory.rewriting import Author
 from denizen.core.store.tables import Line, Supersession
 
@@ -114,6 +114,7 @@ def _replace(
     new = _copy(session, where, line, replace(author, scope=scope))
     if text != (line.text or "").strip():
         new.text, new.origin, new.turn_id = text, "operator", None
+        new.account, new.name, new.said = None, "", None
     if scope != line.scope:
         rewriting.inherit_supersessions(session, new)
     rewriting.review_buried(session, *_lines_of(block))

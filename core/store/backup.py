@@ -19,7 +19,7 @@ from denizen.core.store.sqlite import FILE_NAME, explained, is_ours
 from denizen.core.store.tables import Job, Outgoing, now
 
 _RESTORED = "restored"
-_STAGING = "restoring"
+_STAGING = ".restoring"
 # Any other kind of job may say or do something on a platform.
 _SAFE_TO_REPEAT = ("context", "delete", "sleep", "fold")
 
@@ -47,7 +47,7 @@ def staging(data_dir: Path) -> Iterator[Path]:
 def clear_staging(data_dir: Path) -> None:
     """Remove what a killed restore left, since it holds words that forgetting does not reach."""
     # Release 0.1.0 staged in a folder with a random name.
-    copies = [*data_dir.glob(f"tmp*/{FILE_NAME}"), *data_dir.glob("tmp*/.denizen-*")]
+    copies = [*data_dir.glob(f"tmp????????/{FILE_NAME}"), *data_dir.glob("tmp????????/.denizen-*")]
     for folder in {data_dir / _STAGING, *(copy.parent for copy in copies)}:
         with suppress(FileNotFoundError):
             shutil.rmtree(folder)

@@ -18,8 +18,8 @@ from sqlalchemy.orm import sessionmaker
 from sqlmodel import Session
 
 from denizen.core.base.errors import OperatorError
+from denizen.core.store import backup, sqlite
 from denizen.core.store import log as causes
-from denizen.core.store import sqlite
 from denizen.core.store.backend import Backend
 from denizen.core.store.backend import StoreError as StoreError
 
@@ -131,6 +131,7 @@ class Database:
         def scrub() -> None:
             with self.backend.explained():
                 self.backend.scrub()
+            backup.clear_staging(self.folder)
 
         thread = None if self.is_shared else self._writer  # Postgres goes on writing meanwhile
         await asyncio.get_running_loop().run_in_executor(thread, scrub)

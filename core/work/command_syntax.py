@@ -1,17 +1,62 @@
-"""Recognize a command in a message."""
+"""The list of chat commands, and how one is recognized in a message."""
 
 import re
 from typing import NamedTuple
 
-NAMES = (
-    *("help", "whoami", "memory", "forget", "confirm", "optout", "optin", "share", "link"),
-    *("unlink", "teach", "pause", "resume", "retract", "approve", "reject"),
-)
+
+class Usage(NamedTuple):
+    """How a command is typed and what it does, as `!help` and a platform's own menu say it."""
+
+    does: str
+    forms: tuple[str, ...] = ("",)
+    """What may follow its name. An empty form means that nothing need."""
+    option: tuple[str, str] | None = None
+    """The name and description of its argument, for a platform that asks for them."""
+    for_owners: bool = False
+
+
+COMMANDS = {
+    "help": Usage("list what you can ask me to do with your data"),
+    "memory": Usage(
+        "what I know about you, as far as this room may hear",
+        option=("page", "The page of a long list"),
+    ),
+    "forget": Usage(
+        "erase all of it, or one thing",
+        ("me", "WORDS", "L12"),
+        ("what", "me, or a few words of it"),
+    ),
+    "confirm": Usage("go ahead with forgetting"),
+    "optout": Usage("keep nothing that you say from now on"),
+    "optin": Usage("remember you again"),
+    "share": Usage(
+        "let more rooms know a note about you",
+        ("L12 public", "L12 community"),
+        ("note", "Such as: L12 public"),
+    ),
+    "link": Usage(
+        "join this account to another of yours, so that I know you on both",
+        option=("code", "The code that I gave you"),
+    ),
+    "unlink": Usage("part this account from the others"),
+    "whoami": Usage("the id that I know you by"),
+    "teach": Usage(
+        "correct me in every room", ("TEXT", "LABEL: TEXT", "OLD => NEW"), for_owners=True
+    ),
+    "pause": Usage("hold my replies, everywhere or here", ("", "here"), for_owners=True),
+    "resume": Usage("answer again", ("", "here"), for_owners=True),
+    "retract": Usage(
+        "delete a reply, and drop what I learned in its turn", ("", "LINK"), for_owners=True
+    ),
+    "approve": Usage("post a held reply", ("NUMBER",), for_owners=True),
+    "reject": Usage("discard a held reply", ("NUMBER",), for_owners=True),
+}
+"""Every chat command. Each is run by the function of its name in `core/admin/commands/`."""
 _GAP = r"(?<![,:])[\s,:]++"  # only from its start, or a run of commas would be tried at each
 # A display name may have several words. One in lower case starts a sentence instead.
 _MENTION = re.compile(rf"@\S+(?: [^\sa-z@!/`]\S*){{0,3}}?{_GAP}(?=[@!/`])|@\S+{_GAP}")
 # In ASCII, since a Turkish İ would match i, and then name no command.
-_COMMAND = re.compile(rf"[!/]((?ai:{'|'.join(NAMES)}))(?:[.!]*\Z|\s+(.*))", re.DOTALL)
+_COMMAND = re.compile(rf"[!/]((?ai:{'|'.join(COMMANDS)}))(?:[.!]*\Z|\s+(.*))", re.DOTALL)
 _TRAILING_MENTION = re.compile(r"(?:\A|\s)@\S+\Z")
 _PLAIN_REQUEST = re.compile(
     r"(please )?((?P<forget>forget (everything about )?me)"

@@ -10,10 +10,10 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from denizen.core.admin import Session, activity
 from denizen.adapters.web.console.memory import shown_blocks
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short, said
 from denizen.adapters.web.surface import converse, running_bot
+from denizen.core.admin import Session, activity
 from denizen.core.app.service import Service
 from denizen.core.audience import community_in, scope_of
 from denizen.core.base.errors import OperatorError, Refused, TryLater
@@ -21,7 +21,6 @@ from denizen.core.base.message import Audience, Message
 from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
 from denizen.core.memory import people
-from denizen.core.store.tables import Account, Conversation, Entry
 
 _OWN = "console"
 
@@ -89,7 +88,9 @@ def _message(session: Session, bot: Bot, seat: Seat, text: str) -> Message:
     platform, _, user = seat.person.partition(":")
     if not platform or not user:
         raise OperatorError("write the person as PLATFORM:ID, such as console:you")
-    account = next((x for x in people.linked(session, bot.name, seat.person) if x.key == seat.person), None)
+    account = next(
+        (x for x in people.linked(session, bot.name, seat.person) if x.key == seat.person), None
+    )
     in_one = seat.audience in ("community", "restricted")
     # Speaking for a real person must not make them a member of anything.
     theirs = tuple(filter(None, map(community_in, account.communities))) if account else ()

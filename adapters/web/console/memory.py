@@ -3,7 +3,20 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from denizen.adapters.web.console.shapes import LAST, PAGE, Body, Cursor, Data, Long, Number, Scope, Short, page, said, tagged
+from denizen.adapters.web.console.shapes import (
+    LAST,
+    PAGE,
+    Body,
+    Cursor,
+    Data,
+    Long,
+    Number,
+    Scope,
+    Short,
+    page,
+    said,
+    tagged,
+)
 from denizen.adapters.web.surface import running_bot
 from denizen.core.admin import Session, blocks, items, passages, reading
 from denizen.core.app.service import Service
@@ -46,7 +59,9 @@ def _block_routes(routes: APIRouter, service: Service) -> None:
     db = service.runtime.db
 
     @routes.get("/blocks")
-    async def list_blocks(bot: str, person: Short = "", view: Scope | None = None, cursor: Short = "") -> Data:
+    async def list_blocks(
+        bot: str, person: Short = "", view: Scope | None = None, cursor: Short = ""
+    ) -> Data:
         """With a view and no person, the people whose lines it can read follow, in pages."""
         return await db.read(_view, running_bot(service, bot), person, view, cursor)
 
@@ -130,7 +145,9 @@ def _block(block: Block, with_overflow: bool = False) -> Data:
 
 def _view(session: Session, bot: Bot, person: str, view: str | None, after: str) -> Data:
     shown = [] if after else shown_blocks(session, bot, person, view)
-    others = blocks.of_people(session, bot, view, after, _MOST_PEOPLE) if view and not person else {}
+    others = (
+        blocks.of_people(session, bot, view, after, _MOST_PEOPLE) if view and not person else {}
+    )
     return {
         "blocks": shown + [_block(block) for theirs in others.values() for block in theirs],
         "rooms": blocks.rooms(session, bot),

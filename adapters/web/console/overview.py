@@ -1,8 +1,5 @@
 """Each bot's state, and the figures for its charts."""
 
-from datetime import timedelta
-from typing import Any
-
 from fastapi import APIRouter
 
 from denizen.adapters.web.console.shapes import Body, Data
@@ -10,11 +7,6 @@ from denizen.adapters.web.surface import running_bot
 from denizen.core.admin import activity, brakes, jobs
 from denizen.core.app.service import Service
 from denizen.core.base.secrets import redact
-from denizen.core.bot import Bot
-from denizen.core.memory import emotion
-from denizen.core.store.tables import Account, Job, Mood, Spend, now
-from denizen.core.work import budget
-
 
 
 class Pause(Body):
@@ -28,7 +20,9 @@ def router(service: Service) -> APIRouter:
     async def list_bots() -> list[Data]:
         names = service.runtime.config.bot_names()
         counts = await db.read(jobs.counts)
-        return [_state(service, name, counts, await db.read(brakes.is_paused, name)) for name in names]
+        return [
+            _state(service, name, counts, await db.read(brakes.is_paused, name)) for name in names
+        ]
 
     @routes.get("/bots/{bot}/figures")
     async def figures(bot: str) -> Data:
@@ -50,10 +44,11 @@ def _state(service: Service, name: str, counts: list[jobs.Count], paused: bool) 
         "name": name,
         "running": bot is not None,
         "paused": paused,
-        "queue": {state: sum(c.size for c in counts if (c.bot, c.state) == (name, state)) for state in jobs.STATES},
+        "queue": {
+            state: sum(c.size for c in counts if (c.bot, c.state) == (name, state))
+            for state in jobs.STATES
+        },
         "model": redact(bot.file.model.name) if bot else None,
         "platforms": {key: key in connected for key in bot.settings.platforms} if bot else {},
         "problems": [redact(problem) for problem in service.problems.get(name, [])],
     }
-
-

@@ -1,20 +1,18 @@
 """Find people, export what is held on them, forget them, or block them."""
 
 import asyncio
-from fnmatch import fnmatchcase
 
-from fastapi import APIRouter, HTTPException, Response
+from fastapi import APIRouter, Response
 
-from denizen.core.admin import Session, passages, people
-from denizen.core.audience import EVERYTHING
 from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Short, page, said, tagged
 from denizen.adapters.web.surface import running_bot
+from denizen.core.admin import Session, passages, people
 from denizen.core.app.service import Service
+from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.search.tags import tags_of
-from denizen.core.store.tables import Account, Entry, Line, Source
+from denizen.core.store.tables import Account
 
 
 class Blocking(Body):
@@ -81,5 +79,7 @@ def _export(session: Session, bot: Bot, key: str) -> Data:
         "accounts": [_theirs(bot, account) for account in linked],
         "messages": [said(one.entry) for one in reversed(held) if one.entry.kind != "passage"],
         "passages": [tagged(one) for one in held if one.entry.kind == "passage"],
-        "lines": [x.model_dump(include=fields) for x in people.lines_of(session, bot, EVERYTHING, keys)],
+        "lines": [
+            x.model_dump(include=fields) for x in people.lines_of(session, bot, EVERYTHING, keys)
+        ],
     }

@@ -1,14 +1,13 @@
 """What the console's routes take and give in common."""
 
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from denizen.core.admin.reading import SCOPE
-from denizen.core.search.hybrid import Hit
 from denizen.core.base.message import storable
+from denizen.core.search.hybrid import Hit
 from denizen.core.store.tables import Entry
 
 Data = dict[str, Any]

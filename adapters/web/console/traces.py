@@ -4,8 +4,6 @@ import asyncio
 
 from fastapi import APIRouter
 
-from denizen.core.admin import Session, activity
-from denizen.core.audience import EVERYTHING
 from denizen.adapters.web.console.shapes import (
     LAST,
     PAGE,
@@ -17,14 +15,15 @@ from denizen.adapters.web.console.shapes import (
     page,
 )
 from denizen.adapters.web.surface import running_bot
+from denizen.core.admin import Session, activity
 from denizen.core.admin.explain import diff, replay, turns
 from denizen.core.admin.explain.why import why
 from denizen.core.app.service import Service
+from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
 from denizen.core.models import tokens
-from denizen.core.store.tables import Entry, Trace, Turn
 
 _NOT_IN_WINDOW = ("model", "bot file", "options", *diff.OUTPUT)
 
@@ -38,7 +37,9 @@ def router(service: Service) -> APIRouter:
 
     @routes.get("/turns")
     async def list_turns(bot: str, cursor: Cursor = LAST) -> Data:
-        found = await db.read(activity.turns, running_bot(service, bot), EVERYTHING, cursor, PAGE + 1)
+        found = await db.read(
+            activity.turns, running_bot(service, bot), EVERYTHING, cursor, PAGE + 1
+        )
         return page(found, "id")
 
     @routes.get("/context")

@@ -8,9 +8,7 @@ from denizen.adapters.web.console.shapes import PAGE, Cursor, Data, Number, page
 from denizen.adapters.web.surface import running_bot
 from denizen.core.admin import Session, jobs
 from denizen.core.app.service import Service
-from denizen.core.store import tool_calls
-from denizen.core.store.tables import Job
-from denizen.core.work import outbox
+
 
 def router(service: Service) -> APIRouter:
     routes, db = APIRouter(prefix="/bots/{bot}"), service.runtime.db
@@ -23,7 +21,10 @@ def router(service: Service) -> APIRouter:
 
     @routes.post("/work/{number}/{act}", status_code=204)
     async def decide(
-        bot: str, number: Number, act: Literal["approve", "reject", "retry", "drop"], call: Cursor | None = None
+        bot: str,
+        number: Number,
+        act: Literal["approve", "reject", "retry", "drop"],
+        call: Cursor | None = None,
     ) -> None:
         await db.write(jobs.act, act, [number], running_bot(service, bot).name, call)
         service.runtime.worker.wake()

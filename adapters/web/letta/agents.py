@@ -7,19 +7,17 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
-from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.definitions import NewBlock
 from denizen.adapters.web.letta.roster import Files, Roster, shown
 from denizen.adapters.web.letta.wire import Body, Json, Metadata, Page, Routes, Tags, has_tags
 from denizen.config.loader import Config
+from denizen.core.admin import Session, items
 from denizen.core.admin.transfer import bot_files, caller
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Text
 from denizen.core.bot import Bot
-from denizen.core.memory import erasure
 from denizen.core.store import state
-from denizen.core.store.tables import Account, Entry, Line, Source
 
 _REFUSED = (
     *("tool_ids", "tool_rules", "source_ids", "folder_ids", "identity_ids", "from_template"),

@@ -6,7 +6,6 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import Field
 
-from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.agents import detach
 from denizen.adapters.web.letta.definitions import MOST_CHARACTERS, NewBlock
@@ -22,6 +21,7 @@ from denizen.adapters.web.letta.wire import (
     has_tags,
     not_supported,
 )
+from denizen.core.admin import Session
 from denizen.core.admin.transfer.bot_files import literal
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Text

@@ -12,20 +12,19 @@ from typing import Any
 from fastapi import HTTPException
 from pydantic import Field
 
-from denizen.core.admin.transfer import caller
-from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta.wire import Body, Json, Metadata, Tags
 from denizen.config.bot import LABEL_PATTERN
+from denizen.core.admin import Session, items
+from denizen.core.admin.transfer import caller
 from denizen.core.admin.transfer.bot_files import literal
 from denizen.core.admin.transfer.caller import CALLER, is_personal
 from denizen.core.audience import PUBLIC, Reader, private_scope
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Text
 from denizen.core.bot import Bot
-from denizen.core.memory import editing, erasure, people, rewriting
+from denizen.core.memory import editing, people, rewriting
 from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.store import state
-from denizen.core.store.tables import Line, State
 
 _KEY, _HOME = "letta-block:", "shared/"
 PRIVATE = private_scope(CALLER)

@@ -10,10 +10,10 @@ from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
 from pydantic import Field
 
-from denizen.core.admin import Session, blocks, items, passages, people, reading
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Body, Json, Paged, Routes, not_supported
 from denizen.adapters.web.surface import converse
+from denizen.core.admin import Session, people, reading
 from denizen.core.admin.transfer import caller
 from denizen.core.admin.transfer.agent_file import Content, Part
 from denizen.core.base import secrets
@@ -21,7 +21,7 @@ from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.base.message import Message, Text
 from denizen.core.bot import Bot
 from denizen.core.memory import history
-from denizen.core.store.tables import Entry, now
+from denizen.core.store.tables import now
 
 _MESSAGES = "/agents/{agent_id}/messages"
 

@@ -2,23 +2,21 @@
 
 from typing import Annotated, Literal
 
-from fastapi import HTTPException, Query
+from fastapi import Query
 from pydantic import BaseModel, Field
 
-from denizen.core.admin import Session, blocks, items, passages, people, reading
 from denizen.adapters.web.letta.definitions import PRIVATE
 from denizen.adapters.web.letta.roster import Roster
 from denizen.adapters.web.letta.wire import Body, Json, Page, Routes, Tags, number_in
+from denizen.core.admin import Session, passages, reading
 from denizen.core.admin.transfer import caller
 from denizen.core.admin.transfer.agent_file import Time
-from denizen.core.audience import Reader
 from denizen.core.base.message import Text
 from denizen.core.bot import Bot
 from denizen.core.memory import archive
 from denizen.core.memory.rewriting import Author
 from denizen.core.search import hybrid
-from denizen.core.search.tags import tags_of
-from denizen.core.store.tables import Entry, now
+from denizen.core.store.tables import now
 
 _ARCHIVE = "/agents/{agent_id}/archival-memory"
 
@@ -67,7 +65,9 @@ def add_routes(routes: Routes, roster: Roster) -> None:
             start=search.start_datetime,
             end=search.end_datetime,
         )
-        hits = await hybrid.search(bot.index, bot.name, await bot.db.read(caller.reader, bot), query)
+        hits = await hybrid.search(
+            bot.index, bot.name, await bot.db.read(caller.reader, bot), query
+        )
         results = [
             {
                 "id": f"passage-{hit.entry.id}",
@@ -95,4 +95,9 @@ def _listed(session: Session, bot: Bot, page: PassagePage) -> list[Json]:
 
 def _shown(hit: hybrid.Hit) -> Json:
     entry = hit.entry
-    return {"id": f"passage-{entry.id}", "text": entry.text, "tags": hit.tags, "created_at": entry.time}
+    return {
+        "id": f"passage-{entry.id}",
+        "text": entry.text,
+        "tags": hit.tags,
+        "created_at": entry.time,
+    }

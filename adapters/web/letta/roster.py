@@ -5,13 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-
-from denizen.core.admin import Session, items, reading
 from denizen.adapters.web.letta import definitions
 from denizen.adapters.web.letta.wire import Json, not_supported
 from denizen.adapters.web.surface import require_loaded, running_bot
 from denizen.config.loader import Config, read_env
 from denizen.config.text_files import read_text
+from denizen.core.admin import Session
 from denizen.core.admin.transfer import bot_files, caller
 from denizen.core.app.service import Service
 from denizen.core.base.errors import OperatorError

@@ -6,8 +6,6 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, HTTPException, Query
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
-from sqlmodel import col
-from sqlmodel.sql.expression import SelectOfScalar
 
 from denizen.core.admin.transfer.agent_file import Part
 from denizen.core.base.message import Text, storable

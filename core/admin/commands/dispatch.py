@@ -14,29 +14,28 @@ from denizen.core.memory import people
 from denizen.core.store import queue, state
 from denizen.core.store.tables import Job, now
 from denizen.core.work import notices, outbox
-from denizen.core.work.command_syntax import parse_command
+from denizen.core.work.command_syntax import COMMANDS, parse_command
 
 _MOST_IN_AN_HOUR = 30
 
 
 def help(request: Request) -> str:
-    """`!help`: this list"""
-    shown = [*FOR_EVERYONE, *(FOR_OWNERS if _by_owner(request.bot, request.job) else [])]
-    return "\n".join(f"- {command.__doc__}" for command in shown[1:])
+    """List the commands that this person may use."""
+    shown, by_owner = [], _by_owner(request.bot, request.job)
+    for name, usage in COMMANDS.items():
+        if name != "help" and (by_owner or not usage.for_owners):
+            forms = " or ".join(f"`{f'!{name} {form}'.strip()}`" for form in usage.forms)
+            shown.append(f"- {forms}: {usage.does}")
+    return "\n".join(shown)
 
 
 def whoami(request: Request) -> str:
-    """`!whoami`: the id that I know you by"""
+    """Tell a person their account's key."""
     return f"You are `{request.message.account}`."
 
 
-FOR_EVERYONE: list[Callable[[Request], str]] = [
-    *(help, own_memory.memory, own_memory.forget, own_memory.confirm),
-    *(own_memory.optout, own_memory.optin, own_memory.share, linking.link, linking.unlink, whoami),
-]
-FOR_OWNERS: list[Callable[[Request], str]] = [
-    *(owners.teach, owners.pause, owners.resume, owners.retract, owners.approve, owners.reject)
-]
+_DEFINED = {**vars(linking), **vars(own_memory), **vars(owners), "help": help, "whoami": whoami}
+_HANDLERS: dict[str, Callable[[Request], str]] = {name: _DEFINED[name] for name in COMMANDS}
 
 
 async def control(bot: Bot, job: Job) -> None:
@@ -55,15 +54,14 @@ def _run(session: Session, bot: Bot, job: Job) -> None:
     request = Request(
         session, bot, job, message, person, bot.reader(message, person), command.argument
     )
-    allowed = {run.__name__: run for run in [*FOR_EVERYONE, *(FOR_OWNERS if by_owner else [])]}
+    allowed = by_owner or not COMMANDS[command.name].for_owners
     if not by_owner and bot.surfaces[job.via].mode == "live" and _is_flood(request):
         return notices.tell(
             session, bot, job, message, "rate", "That is enough commands for an hour."
         )
     try:
         with session.begin_nested():
-            run = allowed.get(command.name)
-            answer = run(request) if run else "Only my owners can do that."
+            answer = _HANDLERS[command.name](request) if allowed else "Only my owners can do that."
     except OperatorError as error:
         answer = f"That did not work: {error}."
     kind = "notice" if by_owner else "post"

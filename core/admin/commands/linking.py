@@ -9,7 +9,7 @@ _ALPHABET = "ABCDEFGHJKMNPQRSTUVWXYZ23456789"
 
 
 def link(request: Request) -> str:
-    """`!link`: join this account to another of yours, so that I know you on both"""
+    """Take the next step in linking two accounts."""
     word, _, other = " ".join(request.argument.split()).partition(" ")
     if not word:
         code = "".join(secrets.choice(_ALPHABET) for _ in range(8))
@@ -21,7 +21,7 @@ def link(request: Request) -> str:
 
 
 def unlink(request: Request) -> str:
-    """`!unlink`: part this account from the others"""
+    """Part the speaker's account from those that it is linked to."""
     if len(request.person.accounts) == 1:
         return "This account is not linked to any other."
     people.unlink(request.session, request.bot.name, request.message.account)

@@ -1,7 +1,6 @@
 """Commands by which a person sees, shares and erases what the bot knows of them."""
 
 import re
-from typing import Any
 
 from sqlmodel import col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
@@ -12,16 +11,16 @@ from denizen.core.audience import PUBLIC, community_scope
 from denizen.core.memory import archive, editing, erasure, history, people, rewriting, scrubbing
 from denizen.core.memory.blocks import visible_lines
 from denizen.core.search import fulltext
-from denizen.core.search.words import stems, terms
+from denizen.core.search.words import terms, topic_terms
 from denizen.core.store.prepared import Filter
-from denizen.core.store.tables import Entry, Line, Source
+from denizen.core.store.tables import Entry, Line
 
 _MOST_SHOWN = 20
 _REMAINS = "What other people retold, and the operator's backups, will remain."
 
 
 def memory(request: Request) -> str:
-    """`!memory`: what I know about you, as far as this room may hear"""
+    """List the notes on the speaker that this room may read."""
     lines, theirs = _their_lines(request), _their_entries(request)
     passages = theirs.where(Entry.kind == "passage").order_by(col(Entry.id).desc())
     found = request.session.exec(passages).all()
@@ -41,7 +40,7 @@ def memory(request: Request) -> str:
 
 
 def forget(request: Request) -> str:
-    """`!forget me`, `!forget WORDS` or `!forget L12`: erase all of it, or one thing"""
+    """Say what would be erased, and wait for `!confirm`."""
     key = f"confirm:{request.message.account}"
     request.offer(key, None)  # `!confirm` must never mean an earlier request
     if not request.argument:
@@ -67,7 +66,7 @@ def forget(request: Request) -> str:
 
 
 def confirm(request: Request) -> str:
-    """`!confirm`: go ahead with forgetting"""
+    """Erase what the speaker's last `!forget` offered to."""
     session, key = request.session, f"confirm:{request.message.account}"
     offer = request.offered(key)
     if offer is None:
@@ -81,13 +80,15 @@ def confirm(request: Request) -> str:
     own = select(Entry.id).where(
         col(Entry.id).in_(sources), col(Entry.account).in_(request.person.accounts)
     )
-    erasure.erase(session, [*offer["entries"], *session.exec(own)], editing.copies_of(session, offer["lines"]))
+    erasure.erase(
+        session, [*offer["entries"], *session.exec(own)], editing.copies_of(session, offer["lines"])
+    )
     scrubbing.request(session)
     return "Done. That is erased."
 
 
 def optout(request: Request) -> str:
-    """`!optout`: keep nothing that you say from now on"""
+    """Stop keeping what the speaker says."""
     people.set_remember(request.session, request.bot.name, request.message.account, False)
     return (
         "From now on I keep nothing that you say, so each message stands alone. "
@@ -96,13 +97,13 @@ def optout(request: Request) -> str:
 
 
 def optin(request: Request) -> str:
-    """`!optin`: remember you again"""
+    """Keep what the speaker says again."""
     people.set_remember(request.session, request.bot.name, request.message.account, True)
     return "I will remember you from now on."
 
 
 def share(request: Request) -> str:
-    """`!share L12 public` or `!share L12 community`: let more rooms know a note about you"""
+    """Widen a note that is about the speaker, and holds nobody else's words."""
     match = re.fullmatch(r"([LP]\d{1,15})\s+(public|community)\s*(\S*)", request.argument, re.I)
     if match is None:
         return "Say `!share L12 public` or `!share L12 community`; `!memory` gives the numbers."
@@ -131,7 +132,7 @@ def share(request: Request) -> str:
 
 
 def _their_lines(request: Request) -> list[Line]:
-    """Those in their own blocks, and those anywhere that came from their messages."""
+    """Return the lines of their own blocks, and those anywhere that came from their messages."""
     session, accounts = request.session, request.person.accounts
     homes = {spec.home for spec in request.bot.specs}
     derived = set(session.exec(reading.lines_from(request.bot, accounts)))
@@ -145,7 +146,9 @@ def _their_lines(request: Request) -> list[Line]:
 
 
 def _their_entries(request: Request) -> SelectOfScalar[Entry]:
-    return reading.entries(request.bot, request.reader, col(Entry.account).in_(request.person.accounts))
+    return reading.entries(
+        request.bot, request.reader, col(Entry.account).in_(request.person.accounts)
+    )
 
 
 def _numbered(request: Request, number: str) -> tuple[list[Line], list[Entry]]:
@@ -165,13 +168,18 @@ def _matching(request: Request) -> tuple[list[Line], list[Entry]]:
     sought = fulltext.Words(request.bot.name, words)
     found = fulltext.match(session, sought, Filter(theirs), 500)
     entries = history.readable(session, request.reader, found)
-    wanted = set(stems(words) or terms(words))
+    wanted = _singular(topic_terms(words) or terms(words))
 
     def holds(text: str | None) -> bool:
-        return bool(wanted) and wanted <= {*stems(text or ""), *terms(text or "")}
+        return bool(wanted) and wanted <= _singular(terms(text or ""))
 
     lines = [line for line in _their_lines(request) if holds(line.text)]
     return lines, [entry for entry in entries if holds(entry.text)]
+
+
+def _singular(words: list[str]) -> set[str]:
+    """Drop a final s, because a person says "I keep" where a note says "keeps"."""
+    return {word.removesuffix("s") if len(word) > 3 else word for word in words}
 
 
 def _only_from_them(request: Request, note: Line | Entry) -> bool:
@@ -181,6 +189,6 @@ def _only_from_them(request: Request, note: Line | Entry) -> bool:
 
 
 def _quoted(text: str | None, longest: int = 300) -> str:
-    """Stored text stays text in a post."""
+    """Shorten stored text and escape it, so that it stays text in a post."""
     flat = " ".join((text or "").split())
     return re.sub(r"([\\`*_~\[\]<>#|])", r"\\\1", flat[:longest]) + "…" * (len(flat) > longest)

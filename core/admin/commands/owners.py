@@ -1,15 +1,15 @@
 """Commands for a bot's owners."""
 
-from denizen.core.audience import PUBLIC
 from denizen.core.admin import blocks, brakes
 from denizen.core.admin.commands.request import Request
+from denizen.core.audience import PUBLIC
 from denizen.core.base.errors import OperatorError
 from denizen.core.memory import editing, history
 from denizen.core.store.tables import Outgoing
 
 
 def teach(request: Request) -> str:
-    """`!teach TEXT`, `!teach LABEL: TEXT` or `!teach OLD => NEW`: correct me in every room"""
+    """Add a public line to a block, or replace some words in one."""
     label, colon, rest = request.argument.partition(":")
     public = blocks.load(request.session, request.bot, view=PUBLIC)
     public.pop("emotion", None)  # it shows only the reason for the present mood
@@ -28,14 +28,14 @@ def teach(request: Request) -> str:
 
 
 def pause(request: Request) -> str:
-    """`!pause`, or `!pause here`: hold my replies, everywhere or in this conversation"""
+    """Hold the bot's replies, everywhere or in this conversation."""
     if _set_paused(request, True):
         return "Paused here. Messages wait until `!resume here`."
     return "Paused everywhere. Messages wait until `!resume`."
 
 
 def resume(request: Request) -> str:
-    """`!resume`, or `!resume here`: answer again"""
+    """Lift a pause."""
     session, bot = request.session, request.bot.name
     if not _set_paused(request, False):
         # The same words whether there are any or not: other rooms are not this room's business.
@@ -46,20 +46,20 @@ def resume(request: Request) -> str:
 
 
 def retract(request: Request) -> str:
-    """`!retract`, or `!retract LINK`: delete a reply, and drop what I learned in its turn"""
+    """Delete a reply, and undo its turn."""
     sure = brakes.retract(request.session, _meant(request))
     done = "Retracted. I am deleting the post, and have dropped what I learned with it."
     return done if sure else f"{done} A part was on its way, so check that it is gone."
 
 
 def approve(request: Request) -> str:
-    """`!approve NUMBER`: post a held reply"""
+    """Let a held reply or tool call go ahead."""
     brakes.approve(request.session, _number(request), request.bot.name)
     return "Approved."
 
 
 def reject(request: Request) -> str:
-    """`!reject NUMBER`: discard a held reply"""
+    """Discard a held reply, or refuse a held tool call."""
     brakes.reject(request.session, _number(request), request.bot.name)
     return "Rejected."
 

@@ -7,11 +7,11 @@ from sqlmodel import Session, col, select
 
 from denizen.core.admin import reading
 from denizen.core.audience import Reader, private_scope
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
+from denizen.core.memory import people
 from denizen.core.store import state
 from denizen.core.store.tables import State
-from denizen.core.base.message import Message
-from denizen.core.memory import people
 
 CALLER = "letta:caller"
 ABOUT = "letta-agent"
@@ -51,5 +51,7 @@ def reader(session: Session, bot: Bot) -> Reader:
 
 def saved_under(session: Session, prefix: str) -> list[Any]:
     """Return the store's own values whose keys have a prefix, in the order of those keys."""
-    query = select(State.value).where(State.bot == state.EVERY_BOT, col(State.key).startswith(prefix))
+    query = select(State.value).where(
+        State.bot == state.EVERY_BOT, col(State.key).startswith(prefix)
+    )
     return list(session.exec(query.order_by(State.key)))

@@ -1,6 +1,6 @@
 from denizen.adapters.discord import Discord
 from denizen.adapters.discord.commands import COMMANDS
-from denizen.core.admin.commands.dispatch import FOR_EVERYONE
+from denizen.core.work.command_syntax import COMMANDS as LISTED
 from tests.adapters.discord.kit import heard, listening
 from tests.adapters.kit import post
 from tests.standins.discord.interactions import EPHEMERAL
@@ -10,7 +10,9 @@ from tests.support import eventually
 
 
 def test_every_control_for_everyone_is_a_slash_command():
-    assert {c["name"] for c in COMMANDS} == {control.__name__ for control in FOR_EVERYONE}
+    assert {c["name"] for c in COMMANDS} == {
+        n for n, usage in LISTED.items() if not usage.for_owners
+    }
 
 
 async def test_a_slash_command_is_stored_then_acknowledged_and_answered_privately(stage):

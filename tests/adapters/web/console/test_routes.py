@@ -6,7 +6,8 @@ import pytest
 
 from denizen.core.store.tables import Account, Job
 from tests.adapters.web.serving import serving
-from tests.site import CHANNEL
+from tests.core.memory.probes import insert, use
+from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import call
 from tests.support import eventually
 
@@ -166,3 +167,56 @@ async def test_a_parked_message_is_tried_again_and_its_held_reply_can_be_rejecte
         assert (await web.post(f"/work/{held['id']}/reject")).status_code == 204
         assert await work("held") == await work("parked") == []
         assert site.sql("SELECT receipt_id, text FROM outbox") == [(None, None)]
+
+
+async def test_viewing_as_public_shows_peoples_public_lines_and_no_others(site, model):
+    async with site.open() as moss:
+        await use(moss, model, insert("human", "Rows."), **PUBLIC)
+        await use(moss, model, insert("human", "Is ill."))
+        await use(moss, model, insert("human", "Skis."), user="bob")
+    async with console(site) as (web, _):
+        blocks = (await web.get("/blocks", params={"view": "public"})).json()["blocks"]
+        (ada,) = [block for block in blocks if block["personal"]]
+        assert (ada["person"], [x["text"] for x in ada["lines"]]) == ("slack:ada", ["Rows."])
+        whose = {"person": "slack:ada"}
+        second, first = (await web.get("/blocks/human/history", params=whose)).json()["items"]
+        assert (second["before"], first["before"]) == (first["number"], 0)
+        await web.post("/blocks/human/rollback", params=whose, json={"change": first["before"]})
+        assert "Rows." not in (await web.get("/blocks", params={"view": "public"})).text
+
+
+@pytest.mark.both_stores
+async def test_a_person_is_last_seen_by_time_and_notes_for_their_dm_are_theirs(site):
+    async with site.open() as moss:
+        for year in (2020, 2010):
+            await moss.say("Hello.", time=f"{year}-01-01T00:00:00Z")
+    async with console(site) as (web, _):
+        ada, private = {"account": "slack:ada"}, {"audience": "private:slack:ada"}
+        await web.post("/blocks/persona/lines", json={"text": "Mind her pangolin.", **private})
+        await web.post("/passages", json={"text": "Her quokka is ill.", **private})
+        (listed,) = (await web.get("/people")).json()["items"]
+        assert listed["last"].startswith("2020-01-01")
+        export = (await web.get("/person/export", params=ada)).json()
+        assert [line["text"] for line in export["lines"]] == ["Mind her pangolin."]
+        assert [one["text"] for one in export["passages"]] == ["Her quokka is ill."]
+        await web.delete("/person", params=ada)
+        export = (await web.get("/person/export", params=ada)).json()
+        assert export["lines"] == export["passages"] == []
+
+
+async def test_approving_twice_does_not_approve_the_turns_next_tool_call(site, model):
+    (site.folder / "dice.py").write_text(
+        'def roll(sides: int) -> str:\n    """Roll a die."""\n    return "4"\n'
+    )
+    site.write_bot(tools=[{"use": "dice.py", "approval": True}])
+    model.script(call("roll", sides=6), call("roll", sides=20))
+    async with console(site) as (web, _):
+        await web.post("/chat", json={"text": "Roll."})
+        (held,) = (await web.get("/work", params={"state": "held"})).json()["items"]
+        assert (held["question"], held["name"]) == ("Roll.", "you")
+        again = {"url": f"/work/{held['id']}/approve", "params": {"call": held["call_id"]}}
+        assert (await web.post(**again)).status_code == 204
+        await eventually(lambda: site.sql("SELECT id FROM job WHERE state = 'held'"))
+        assert (await web.post(**again)).status_code == 409
+        (held,) = (await web.get("/work", params={"state": "held"})).json()["items"]
+        assert held["call"]["arguments"] == {"sides": 20}

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given
 
-from denizen.core.work.command_syntax import NAMES, parse_command
+from denizen.core.work.command_syntax import COMMANDS, parse_command
 from tests.jumbles import jumble, seeded
 
 
@@ -43,4 +43,4 @@ def test_commands_and_plain_requests_are_told_from_talk(text, command):
 @given(jumble("@a", " ", ",", ":", "!", "`", "\n", " B", "!LINK", "!lınk", "forget me", most=5))
 def test_a_command_always_has_a_known_name(text):
     command = parse_command(text)
-    assert command is None or command.name in NAMES
+    assert command is None or command.name in COMMANDS
