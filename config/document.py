@@ -22,6 +22,8 @@ from denizen.config.errors import OperatorError
 from denizen.config.lost_text import KeyPath, find_losses
 from denizen.config.section import NUMBER_ADVICE, Section
 
+__all__ = ["Document", "KeyPath", "S"]
+
 S = TypeVar("S", bound=Section)
 
 MOST_VALUES = 20_000

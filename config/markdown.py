@@ -3,8 +3,9 @@
 import re
 from pathlib import Path
 
-from denizen.config.bot import BotSettings, Limits
+from denizen.config.bot import BotSettings
 from denizen.config.errors import OperatorError
+from denizen.config.limits import Limits
 
 # `key: value` as YAML, JSON or TOML has it, also inside a list, a quotation or a comment.
 _KEY_LINE = re.compile(r"""[\s>*+`"'{<!#-]*+(\w++)[*`"']*+\s*+[:=](?!//)[*\s]*+(.*)""")
