@@ -1,6 +1,7 @@
 """The keys that give a bot tools."""
 
 import ipaddress
+import json
 import re
 from typing import Annotated, Any, Literal, Self
 
@@ -10,6 +11,8 @@ from denizen.config.places import account_key
 from denizen.config.section import Section
 
 _ADDRESS = r"^https?://\S+$"
+_SECRET_FLAG = re.compile(r"(?i)-[\w-]*(key|token|secret|pass|auth|header)[\w-]*")
+_SECRET = re.compile(r"(?<==).+|(?<=://)[^/]*(?=@)|(?=[\w-]*\d)[\w-]{16,}")
 _OWN_KEYS = {
     "searxng": "web_search",
     "brave_key": "web_search",
@@ -35,6 +38,56 @@ def _host(value: str) -> str:
     return value.lower()
 
 
+def _as_ours(server: dict[str, Any]) -> dict[str, Any]:
+    """Rewrite a server's keys from the form that other MCP clients and READMEs use."""
+    server = {"url" if key in ("serverUrl", "httpUrl") else key: v for key, v in server.items()}
+    if "sse" in (server.pop("type", None), server.pop("transport", None)):
+        raise ValueError("the older SSE transport is not supported; use the streamable HTTP url")
+    if isinstance(program := server.get("command"), str):
+        arguments = server.pop("args", None)
+        if arguments is None and " " in program:
+            raise ValueError("write command as a list: [PROGRAM, ARGUMENT, ...]")
+        rest = arguments if isinstance(arguments, list) else [arguments] if arguments else []
+        server["command"] = [program, *rest]
+    return server
+
+
+def _pasted_servers(value: Any, depth: int = 0) -> list[dict[str, Any]]:
+    """Find the servers in an `mcpServers` block, or in any part of one."""
+    if not isinstance(value, dict) or depth > 3:
+        return []
+    if value.keys() & {"command", "url", "serverUrl", "httpUrl"}:
+        return [value]
+    return [server for item in value.values() for server in _pasted_servers(item, depth + 1)]
+
+
+def _refuse_pasted(value: Any) -> None:
+    """Show pasted servers as entries of `tools`. They cannot be taken, since they lack `only`."""
+    entries = []
+    for server in map(_as_ours, _pasted_servers(value)):
+        ours = {key: item for key, item in server.items() if key in McpSettings.model_fields}
+        written = json.dumps(_without_secrets(ours), ensure_ascii=False)
+        entries.append(f"  - mcp: {written}\n    only: [TOOL, ...]")
+    if entries:
+        advice = "write each MCP server like this, and name the tools that the bot may use:"
+        raise ValueError("\n".join([advice, "tools:", *entries]))
+
+
+def _without_secrets(server: dict[str, Any]) -> dict[str, Any]:
+    """Put placeholders for whatever may be a secret, since errors are logged."""
+    for key in server.keys() & {"env", "headers"}:
+        names = server[key] if isinstance(server[key], dict) else ()
+        server[key] = {name: f"${{{str(name).upper().replace('-', '_')}}}" for name in names}
+    if "url" in server:
+        server["url"] = _SECRET.sub("...", str(server["url"]))
+    if isinstance(words := server.get("command"), list):
+        server["command"] = [
+            "..." if _SECRET_FLAG.fullmatch(str(before)) else _SECRET.sub("...", str(word))
+            for before, word in zip(["", *words], words, strict=False)
+        ]
+    return server
+
+
 class McpSettings(Section):
     command: list[str] | None = Field(default=None, min_length=1)
     """A server over stdio: the program and its arguments. It runs beside `denizen.yaml`."""
@@ -44,6 +97,11 @@ class McpSettings(Section):
     """A server over streamable HTTP."""
     headers: dict[str, SecretStr] = Field(default_factory=dict)
     """Headers for each request to `url`, such as `Authorization`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_other_clients(cls, data: Any) -> Any:
+        return _as_ours(data) if isinstance(data, dict) else data
 
     @model_validator(mode="after")
     def _has_one_transport(self) -> Self:
@@ -111,10 +169,14 @@ class ToolSettings(Section):
 
 
 def _entry(value: Any) -> Any:
-    """Checked here, since a union would report the failure of each of its forms."""
+    """Validate an entry here, since a union would report the failure of each of its forms."""
     if isinstance(value, str):
         ToolSettings(use=value)
         return value
+    if isinstance(value, dict) and "use" not in value:
+        server = value.get("mcp", value)
+        if _pasted_servers(server) != [value.get("mcp")]:
+            _refuse_pasted(server)
     return ToolSettings.model_validate(value)
 
 
@@ -123,6 +185,14 @@ class ToolKeys(Section):
         default_factory=list
     )
     """Python files, relative to `denizen.yaml`, built-in and platform tools, and MCP servers."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_pasted_servers(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            for key in ("mcpServers", "mcp_servers", "servers", "mcp", "tools"):
+                _refuse_pasted(data.get(key))
+        return data
 
     @property
     def tool_entries(self) -> list[ToolSettings]:

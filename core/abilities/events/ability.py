@@ -12,6 +12,7 @@ from denizen.config.events import MESSAGE, REMINDER, Returned
 from denizen.config.section import nearest
 from denizen.core.abilities.events import dispatch, pending, schemas, wiring
 from denizen.core.abilities.events.dispatch import Chain
+from denizen.core.abilities.tools import links
 from denizen.core.agent import output
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.markup import element, escape, prompt_text, unescape
@@ -148,7 +149,8 @@ class _Output:
             else:
                 content = pending.from_turn(session, self.turn, text)
                 key = f"event:{turn.id}:{number}"
-                dispatch.send(session, takers, name, content, key, **chain.next())
+                known = links.are_known(self.turn, text)
+                dispatch.send(session, takers, name, content, key, known, **chain.next())
 
 
 def _beginning(trigger: Trigger | None) -> str:

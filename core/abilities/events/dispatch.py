@@ -145,12 +145,13 @@ def send(
     name: str,
     content: Content,
     key: str,
+    known_links: bool,
     **fields: Any,
 ) -> list[str]:
     """Queue an event for each taker, and return the bots that took it."""
     took = []
     for taker in takers:
-        if entry := store_for(session, taker.bot, content):
+        if entry := store_for(session, taker.bot, content, known_links=known_links):
             took.append(taker.bot)
             about = {"bot": taker.bot, "key": key, "name": name, "entry_id": entry.id, **fields}
             for collector in taker.collectors or [""]:
@@ -185,7 +186,7 @@ def from_outside(
     if not takers:
         raise Unwanted(f"no bot accepts '{name[:60]}'; `denizen check` shows who takes what")
     schemas.checked(data, [taker.json_schema for taker in takers])
-    return send(session, takers, name, content, key, sender=sender, via=via)
+    return send(session, takers, name, content, key, known_links=True, sender=sender, via=via)
 
 
 def deliver_answer(session: Session, question: Event, answer: Entry) -> None:

@@ -10,6 +10,7 @@ from sqlmodel import Session, col, delete
 from denizen.config import timing
 from denizen.core.abilities.events import pending, reminders
 from denizen.core.abilities.events.dispatch import Chain
+from denizen.core.abilities.tools import links
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.markup import element, escape, one_line, unescape
 from denizen.core.agent.state import TurnState
@@ -147,7 +148,10 @@ def _first(
 
 def _save(turn: TurnState, reminder: _Reminder, session: Session, row: Turn) -> None:
     content = pending.from_turn(session, turn, reminder.text)
-    entry = pending.store(session, row.bot, content, cron=reminder.cron, zone=reminder.zone)
+    known = links.are_known(turn, reminder.text)
+    entry = pending.store(
+        session, row.bot, content, cron=reminder.cron, zone=reminder.zone, known_links=known
+    )
     via, depth = turn.job.via, Chain(turn).depth + 1
     session.add(
         Reminder(

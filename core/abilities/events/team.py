@@ -15,6 +15,7 @@ from denizen.config.events import Teammate
 from denizen.config.section import nearest
 from denizen.core.abilities.events import dispatch, pending, schemas
 from denizen.core.abilities.events.dispatch import Chain
+from denizen.core.abilities.tools import links
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.commit import may_commit
 from denizen.core.agent.markup import element, escape, unescape
@@ -119,7 +120,8 @@ def _put(
     session: Session, turn: TurnState, bot: str, text: str, key: str, *, awaited: bool
 ) -> Event | None:
     posts = turn.message.trigger is None or turn.message.trigger.posts
-    stored = dispatch.store_for(session, bot, pending.from_turn(session, turn, text), posts=posts)
+    content, known = pending.from_turn(session, turn, text), links.are_known(turn, text)
+    stored = dispatch.store_for(session, bot, content, posts=posts, known_links=known)
     if stored is None:
         return None
     chain = Chain(turn).next()

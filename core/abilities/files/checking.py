@@ -1,7 +1,12 @@
 """What `denizen check` can tell about a bot's folders, without the store."""
 
+import logging
+from functools import partial
+
 from denizen.config.loader import BotFile, Config
 from denizen.core.abilities.files import folders, skill_folders
+
+log = logging.getLogger(__name__)
 
 
 def problems(config: Config, file: BotFile) -> list[str]:
@@ -14,4 +19,6 @@ def problems(config: Config, file: BotFile) -> list[str]:
                 found.append(str(file.document.error([key, index], problem)))
             elif key == "skills":
                 skill_folders.find(root, found.append)
+            else:
+                folders.documents(root, (), partial(log.warning, "%s"))
     return found

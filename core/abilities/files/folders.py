@@ -51,6 +51,17 @@ def walk(root: Path, others: Collection[Path], report: Callable[[str], None]) ->
     return found
 
 
+def documents(
+    root: Path, others: Collection[Path], report: Callable[[str], None]
+) -> dict[str, Path]:
+    """Return the files under a root that can be read as documents, and report the rest."""
+    found = walk(root, others, report)
+    if rest := [name for name, path in found.items() if path.suffix.lower() not in SUFFIXES]:
+        named = ", ".join(rest[:5]) + (f" and {len(rest) - 5} more" if len(rest) > 5 else "")
+        report(f"{root}: left out {named}; only {', '.join(SUFFIXES)} files are read")
+    return {name: path for name, path in found.items() if path.suffix.lower() in SUFFIXES}
+
+
 def stamp(path: Path) -> list[int]:
     """Return a value that changes whenever the file, or who may open it, does."""
     try:

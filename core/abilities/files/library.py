@@ -103,10 +103,9 @@ class Library:
         found = [
             Found(f"{name}/{inside}", source, folders.stamp(source))
             for name, folder in (plan["folders"] if plan else {}).items()
-            for inside, source in folders.walk(
+            for inside, source in folders.documents(
                 Path(folder["root"]), set(map(Path, plan["apart"])), problems.add
             ).items()
-            if source.suffix.lower() in folders.SUFFIXES
         ]
         self._next_scan = time.monotonic() + _REST * (time.thread_time() - started)
         return found, problems

@@ -29,17 +29,21 @@ class Skill:
 
 
 def find(root: Path, report: Callable[[str], None]) -> list[Skill]:
-    """The skill that a folder is, or those that it holds. A broken one is reported and skipped."""
-    skills = []
-    try:
-        places = [root] if _main_file(root) else sorted(root.iterdir())
-    except OSError as error:
-        report(f"{root}: cannot be read ({error.strerror}); check the folder")
-        return []
-    for place in places:
+    """Find the skill that a folder is, or those under it. A broken one is reported and skipped."""
+    skills, seen, places = [], set[Path](), [root]
+    while places:
+        place = places.pop()
+        if (real := folders.real(place)) in seen:  # links may lead in a circle
+            continue
+        seen.add(real)
         try:
-            if place.name[:1] != "." and place.is_dir() and (path := _main_file(place)):
+            if path := _main_file(place):
                 skills.append(_read(path, tuple(folders.stamp(path))))
+            elif real.is_relative_to(root) or place == root:
+                inside = sorted(place.iterdir(), reverse=True)
+                places += [one for one in inside if one.name[0] != "." and one.is_dir()]
+            else:
+                report(f"{place}: skipped, as it links out of its folder; link each skill instead")
         except OSError as error:
             report(f"{place}: cannot be read ({error.strerror}); check the folder")
         except OperatorError as error:

@@ -14,6 +14,7 @@ from sqlmodel import Session
 from denizen.config.tools import ToolSettings
 from denizen.core.abilities.tools import approval
 from denizen.core.abilities.tools.api import TurnContext
+from denizen.core.abilities.tools.leaks import LeakGuard
 from denizen.core.abilities.tools.outside import Interrupted, capped
 from denizen.core.abilities.tools.python_file import LOAD_SECONDS
 from denizen.core.abilities.tools.results import Results
@@ -67,7 +68,7 @@ def is_replay(turn: TurnState) -> bool:
 class Calls:
     def __init__(self, turn: TurnState, allowed: Mapping[str, AllowedTool]) -> None:
         self._turn, self._db, self._allowed = turn, turn.bot.db, allowed
-        self._results = Results(turn)
+        self._results, self._guard = Results(turn), LeakGuard(turn)
         self._dry = is_replay(turn) or isinstance(turn.surface and turn.surface.platform, DryRun)
         self._earlier: list[ToolCall] = []
         """What may not be run again: the calls of earlier attempts, and those that were cut off."""
@@ -91,6 +92,8 @@ class Calls:
         for call in self._earlier:
             if call.state == "approved" and (given := self._allowed.get(call.tool)):
                 await self._make_approved(given, call)
+            if call.state == "done" and (given := self._allowed.get(call.tool)):
+                self._guard.note(given.settings, call.arguments, call.result)
         return self._describe(self._earlier, self._turn.bot.model.window // 8)
 
     def _load(self, session: Session) -> list[ToolCall]:
@@ -102,12 +105,14 @@ class Calls:
     async def _run(self, name: str, arguments: Arguments, _: object) -> str:
         given = self._allowed[name]
         try:
+            arguments = self._guard.check(given.settings, arguments)
             text = await self._outcome(name, given, arguments)
         except ToolError as error:
             raise ToolError(escape(_clean(str(error))[:_LONGEST_ERROR])) from None
         if isinstance(text, list):
             advice = "For a call that is really new, first repeat each of these word for word."
             return f"Not run.\n{self._describe(text, self._turn.bot.model.window // 8)}\n{advice}"
+        self._guard.note(given.settings, arguments, text)
         return self._results.show(text, given.settings.page_characters)
 
     async def _outcome(

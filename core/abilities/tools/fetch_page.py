@@ -21,7 +21,7 @@ _HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Denizen)"}
 
 
 async def fetch_page(turn: ToolSettings, url: str) -> str:
-    """Read the text of a web page or PDF."""
+    """Read the text of a web page or PDF, at an address from a message or a result."""
     host, stop = "", threading.Event()
 
     def is_web(hop: URL) -> bool:

@@ -22,7 +22,7 @@ from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.outside import Interrupted
 from denizen.core.agent.tools import Arguments, Tool
 from denizen.core.base.backoff import backoff
-from denizen.core.base.errors import ToolError
+from denizen.core.base.errors import OperatorError, ToolError
 from denizen.core.base.processes import OutputLog
 from denizen.core.base.secrets import redact
 
@@ -58,13 +58,14 @@ class McpServer:
         self._settings, self._folder = settings, folder
         self._url = settings.url.get_secret_value() if settings.url else ""
         place = urlsplit(self._url).hostname or " ".join((settings.command or [])[:3])
-        self._name = f"the MCP server {place}"
+        self.name = f"the MCP server {place}"
         self._client: Client | None = None
         self._tools: list[Tool] = []
         self._output: OutputLog | None = None
         self._calls = 0
         self._status = 0
         self._closed = False
+        self._problem = ""
         self._tried, self._suspect = asyncio.Event(), asyncio.Event()
         self._wait_until = asyncio.get_running_loop().time() + _FIRST_WAIT_SECONDS
         self._task = asyncio.create_task(self._keep_running())
@@ -76,6 +77,13 @@ class McpServer:
                 await self._tried.wait()
         return self._tools
 
+    async def first_tools(self) -> Sequence[Tool]:
+        """Wait for the first start however long it takes, and raise if it failed."""
+        await self._tried.wait()
+        if self._problem:
+            raise OperatorError(f"{self.name} cannot be used ({self._problem})")
+        return self._tools
+
     async def close(self) -> None:
         self._closed = True
         self._task.cancel()
@@ -84,7 +92,7 @@ class McpServer:
     async def _keep_running(self) -> None:
         for library in ("jsonschema", "mcp"):  # slow, so not on the event loop
             await asyncio.to_thread(import_module, library)
-        failures, reported = 0, ""
+        failures = 0
         while not self._closed:
             started, self._status = time.monotonic(), 0
             try:
@@ -95,11 +103,11 @@ class McpServer:
                 if self._closed:
                     return
                 if time.monotonic() - started > _STEADY_SECONDS:
-                    failures, reported = 0, ""
+                    failures, self._problem = 0, ""
                 failures += 1
-                if (reason := self._reason(error)) != reported:
-                    log.warning("%s is down (%s); turns go on without it", self._name, reason)
-                reported = reason
+                if (reason := self._reason(error)) != self._problem:
+                    log.warning("%s is down (%s); turns go on without it", self.name, reason)
+                self._problem = reason
             self._tried.set()
             await asyncio.sleep(backoff(failures))
 
@@ -118,7 +126,7 @@ class McpServer:
                     env=_plain(self._settings.env),
                     cwd=self._folder,
                 )
-                self._output = OutputLog(self._name)
+                self._output = OutputLog(self.name)
                 transport = stdio_client(launch, stack.enter_context(self._output.file))
             else:
                 http = httpx2.AsyncClient(
@@ -188,8 +196,8 @@ class McpServer:
         # With a registry of its own, it fetches no `$ref` from the network.
         validator = validator_for(schema)(schema, registry=Registry())
         problem = None
-        # What Python cannot read, such as some JavaScript patterns, is left to the server.
-        with suppress(re.error, Unresolvable, UnknownType):
+        # What Python cannot read, such as a JavaScript pattern, is left to the server.
+        with suppress(re.error, Unresolvable, UnknownType, TypeError, AttributeError):
             problem = best_match(validator.iter_errors(arguments))
         if problem:
             raise ToolError(f"{'.'.join(map(str, problem.path)) or 'arguments'}: {problem.message}")

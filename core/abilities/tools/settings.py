@@ -16,6 +16,7 @@ from denizen.core.platform.interface import installed_platforms
 
 log = logging.getLogger(__name__)
 
+MOST_TOOLS = 100  # OpenAI takes 128 in a request, and the bot's own tools need the rest
 BUILT_IN = ("web_search", "fetch_page", "run_code")
 _ALWAYS = (
     *("memory_insert", "memory_replace", "memory_rethink", "memory_create"),
@@ -65,7 +66,8 @@ def path_of(entry: ToolSettings, config: Config) -> Path:
 
 def shown_name(entry: ToolSettings, name: str) -> str:
     """Return a tool's name in a form that every provider accepts."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", entry.prefix + name)[:64]
+    name = re.sub(r"[^A-Za-z0-9_-]", "_", entry.prefix + name)
+    return re.sub(r"^(?![A-Za-z_])", "_", name)[:64]  # Gemini refuses a digit or a dash first
 
 
 def tool_problems(file: BotFile, config: Config) -> list[str]:
@@ -85,6 +87,9 @@ def tool_problems(file: BotFile, config: Config) -> list[str]:
             taken.add(name)
         if warning := _warning(entry, file):
             log.warning("%s", file.document.error(at, warning))
+    if len(taken - reserved(file)) > MOST_TOOLS:
+        crowded = f"a turn gets only the first {MOST_TOOLS} tools, as providers limit them"
+        log.warning("%s", file.document.error(["tools"], crowded))
     return problems
 
 

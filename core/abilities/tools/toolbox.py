@@ -2,19 +2,26 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
 from denizen.config.loader import BotFile
 from denizen.config.section import nearest
 from denizen.config.tools import McpSettings, ToolSettings
+from denizen.core.abilities.tools import schemas
 from denizen.core.abilities.tools.calls import AllowedTool, Calls
 from denizen.core.abilities.tools.mcp_server import McpServer
 from denizen.core.abilities.tools.outside import Source
 from denizen.core.abilities.tools.platform_tools import platform_tool
 from denizen.core.abilities.tools.python_file import PythonFile
 from denizen.core.abilities.tools.sandbox import Sandbox, run_code
-from denizen.core.abilities.tools.settings import entries_of, path_of, reserved, shown_name
+from denizen.core.abilities.tools.settings import (
+    MOST_TOOLS,
+    entries_of,
+    path_of,
+    reserved,
+    shown_name,
+)
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool, tool
@@ -44,6 +51,8 @@ class Toolbox(Ability):
             for found in await self._tools(entry, turn) if _permits(entry, turn) else ():
                 if (name := shown_name(entry, found.name)) in allowed or name in taken:
                     self._report(f"two tools are named {name}; leave one out, or add a prefix")
+                elif len(allowed) == MOST_TOOLS:
+                    self._report(f"{name} is left out, as a turn takes {len(allowed)} at most")
                 else:
                     allowed[name] = AllowedTool(found, entry)
         calls = Calls(turn, allowed)
@@ -78,12 +87,8 @@ class Toolbox(Ability):
         if not (entry.mcp or entry.is_file):
             found = self._built_in(entry) or platform_tool(turn, entry.use or "")
             return [found] if found else []
-        tools = {found.name: found for found in await self._source(entry).tools()}
-        for name in entry.only or []:
-            if tools and name not in tools:
-                home = entry.use or "the MCP server"
-                self._report(f"{home} has no tool '{name}'; {nearest(name, list(tools))}")
-        return [tools[name] for name in entry.only or tools if name in tools]
+        listed = await self._source(entry).tools()
+        return usable_tools(entry, listed, self.bot.model.window, self._report) if listed else []
 
     def _built_in(self, entry: ToolSettings) -> Tool | None:
         if entry.use == "run_code":
@@ -113,6 +118,23 @@ class Toolbox(Ability):
         if problem not in self._reported:
             self._reported.add(problem)
             log.warning("%s", self.bot.file.document.error(["tools"], problem))
+
+
+def usable_tools(
+    entry: ToolSettings, listed: Sequence[Tool], window: int, report: Callable[[str], None]
+) -> list[Tool]:
+    """Pick an entry's tools, with schemas that providers accept. Report any that is left out."""
+    by_name, usable = {found.name: found for found in listed}, []
+    home = entry.use or "the MCP server"
+    for name in entry.only or by_name:
+        if name not in by_name:
+            report(f"{home} has no tool '{name}'; {nearest(name, list(by_name))}")
+            continue
+        try:
+            usable.append(schemas.portable(by_name[name], window))
+        except schemas.Unusable as error:
+            report(f"the tool '{name}' of {home} is left out, as {error}")
+    return usable
 
 
 def _permits(entry: ToolSettings, turn: TurnState) -> bool:

@@ -41,9 +41,9 @@ def sent(site):
 def use(model):
     """Have the model make these calls, a step each, and return what it was told."""
 
-    async def play(talk, *calls, **fields):
+    async def play(talk, *calls, text="please", **fields):
         model.script(*calls, "Done.")
-        assert await talk.say("please", **fields) == "Done."
+        assert await talk.say(text, **fields) == "Done."
         return model.last.results
 
     return play

@@ -8,9 +8,10 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from denizen.config.tools import McpSettings
+from denizen.core.abilities.tools.checking import server_trials
 from denizen.core.abilities.tools.mcp_server import McpServer
 from denizen.core.abilities.tools.outside import Interrupted
-from denizen.core.base.errors import ToolError
+from denizen.core.base.errors import OperatorError, ToolError
 from tests.support import eventually
 
 HELLO = {
@@ -97,3 +98,30 @@ async def test_a_server_that_refuses_us_is_logged_with_the_fix(caplog, status, f
     async with connected({}, status=status):
         await eventually(lambda: "is down" in caplog.text)
     assert f"status {status}" in caplog.text and fix in caplog.text
+
+
+async def test_the_online_check_says_why_a_server_or_a_tool_cannot_be_used(site):
+    listed = {"tools": [page("fine", ids={"type": "array"})["tools"][0]]}
+    listed["tools"] += page("clash", **{"a[": {}, "a]": {}})["tools"]
+
+    async def answer(request):
+        asked = await request.json()
+        if request.path == "/locked" or "id" not in asked:
+            return web.Response(status=401 if request.path == "/locked" else 202)
+        result = {"initialize": HELLO, "tools/list": listed}.get(asked["method"])
+        said = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
+        return web.json_response({"jsonrpc": "2.0", "id": asked["id"], **said})
+
+    app = web.Application()
+    app.router.add_post("/{path}", answer)
+    async with TestServer(app, host="127.0.0.1") as http:
+        entries = [("open", "fine"), ("open", "clash"), ("locked", "other")]
+        url = f"http://127.0.0.1:{http.port}"
+        site.write_bot(tools=[{"mcp": {"url": f"{url}/{p}"}, "only": [n]} for p, n in entries])
+        async with site.open() as moss:
+            fine, clash, locked = (trial for _, trial in server_trials(moss.bot))
+            assert (await fine).endswith("has fine")
+            with pytest.raises(OperatorError, match="'clash' of the MCP server is left out"):
+                await clash
+            with pytest.raises(OperatorError, match="status 401, so check its headers"):
+                await locked

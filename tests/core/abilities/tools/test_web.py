@@ -54,17 +54,13 @@ async def test_loopback_is_never_reached_unless_allowed_even_by_redirect(site, u
     closed, allowed = await serve(inner), await serve(outer)
     port = closed.split(":")[1]
     site.write_bot(tools=[{"use": "fetch_page", "allow": [allowed]}])
+    urls = [
+        *(f"http://{closed}/", f"http://localhost:{port}/", f"http://[::ffff:127.0.0.1]:{port}/"),
+        *(f"http://{allowed}/?to=http://{closed}/", f"http://{allowed}/?to={site.config.as_uri()}"),
+        *(f"http://{allowed}/", "http://["),
+    ]
     async with site.open() as moss:
-        *private, file, loop, junk = await use(
-            moss,
-            fetch(f"http://{closed}/"),
-            fetch(f"http://localhost:{port}/"),
-            fetch(f"http://[::ffff:127.0.0.1]:{port}/"),
-            fetch(f"http://{allowed}/?to=http://{closed}/"),
-            fetch(f"http://{allowed}/?to={site.config.as_uri()}"),
-            fetch(f"http://{allowed}/"),
-            fetch("http://["),
-        )
+        *private, file, loop, junk = await use(moss, *map(fetch, urls), text=" ".join(urls))
     assert reached == [] and all("is a private address" in result for result in private)
     assert "http://" in file and "too many times" in loop and "not a valid" in junk
 
@@ -92,8 +88,9 @@ async def test_a_page_is_read_as_text_within_limits(site, use, serve):
     host = await serve(answer)
     site.write_bot(tools=[{"use": "fetch_page", "allow": ["127.0.0.1/32"], "seconds": 300}])
     paths = ("moved", "paper", "bomb", "image", "pdf", "none")
+    urls = [f"http://{host}/{path}" for path in paths]
     async with site.open() as moss:
-        page, paper, *others = await use(moss, *(fetch(f"http://{host}/{path}") for path in paths))
+        page, paper, *others = await use(moss, *map(fetch, urls), text=" ".join(urls))
     assert "Café" in page and "Open &lt;daily&gt;." in page and "track" not in page
     assert "[page 2]\nWasps" in paper
     for result, words in zip(others, ["of 200000", "image/gif", "damaged", "404"], strict=True):
@@ -110,7 +107,7 @@ async def test_a_site_that_never_answers_costs_one_call(site, use, serve):
     host = await serve(answer)
     site.write_bot(tools=[{"use": "fetch_page", "allow": [host], "seconds": 0.2}])
     async with site.open() as moss:
-        [result] = await use(moss, fetch(f"http://{host}/"))
+        [result] = await use(moss, fetch(f"http://{host}/"), text=f"Read {host}")
     over.set()
     assert "took over 0.2 seconds" in result
 
