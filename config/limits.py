@@ -14,7 +14,7 @@ class Limits(Section):
     turns_per_hour: int = Field(default=60, ge=1)
     """The most replies that one person gets in an hour."""
     daily_usd: float = Field(default=10, ge=0)
-    """The most that the bot may spend in a UTC day, on models whose price is known."""
+    """The most that the bot may spend in a UTC day. If you set it, each model needs a price."""
     daily_tokens: int | None = Field(default=None, ge=0)
     """The most tokens in a UTC day. By default 20 million, and no cap in `chat` and `simulate`."""
     bot_exchanges: int = Field(default=4, ge=0)

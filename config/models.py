@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, SecretStr
 from denizen.config.section import Section, short_for
 
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
-_CONNECTION_KEYS = {"api_base", "api_key", "context_window", "timeout", "retries"}
+_CONNECTION_KEYS = {"api_base", "api_key", "context_window", "timeout", "retries", "concurrency"}
 
 
 class Price(Section):
@@ -27,9 +27,11 @@ class SingleModel(Section):
     context_window: int | None = Field(default=None, ge=1000)
     """The most tokens that a prompt may use. By default the model's own limit, up to 32,000."""
     tools: bool | None = None
-    """Whether the model can call tools. By default what litellm knows of it, else true."""
-    timeout: float = Field(default=120, gt=0)
-    """Seconds to wait for one answer."""
+    """Whether the model can call tools. By default what `check --online` found, or is known."""
+    timeout: float | None = Field(default=None, gt=0)
+    """Seconds to wait for one answer. By default 120, and up to 1,800 on a server of your own."""
+    concurrency: int | None = Field(default=None, ge=1)
+    """Calls that the server runs at once. By default 1 for Ollama, llama.cpp and LM Studio."""
     retries: int = Field(default=2, ge=0, le=10)
     """Further tries, with backoff, before the next fallback is asked."""
     price: Price | None = None

@@ -1,6 +1,5 @@
 """An overheard message is remembered, and a cheap model decides whether it deserves a turn."""
 
-import asyncio
 import logging
 import re
 from collections.abc import Sequence
@@ -28,7 +27,6 @@ log = logging.getLogger(__name__)
 GATE_DOWN_UNTIL = "gate-down-until"
 _TOO_LATE = timedelta(minutes=10)
 _REST = timedelta(minutes=1)
-_GATE_SECONDS = 30
 _EARLIER = 6
 _CHARACTERS = 4000
 
@@ -83,21 +81,18 @@ def _to_judge(
 async def _gate(
     bot: Bot, job: Job, message: Message, earlier: list[Entry], new: list[Entry]
 ) -> bool:
-    """Any failure is a no: nobody asked, so nobody is kept waiting or told."""
+    """Ask the gate whether to speak. Any failure is a no, since nobody is waiting."""
     try:
         model = bot.gate_model
         await model.ready()
         request = _request(bot, message, earlier, new, model.window)
-        async with (
-            asyncio.timeout(_GATE_SECONDS),
-            budget.spending(bot, job, model, request) as paid,
-        ):
+        async with budget.spending(bot, job, model, request) as paid:
             answer = await model.ask(request)
             await paid(answer)
-    except (TimeoutError, *retries.EXPECTED) as error:
+    except retries.EXPECTED as error:
         reason = retries.reason_for(error)
         log.warning("%s is not speaking unasked, as its gate failed: %s", bot.name, reason)
-        if isinstance(error, TimeoutError | TryLater | OperatorError):  # the next would fail too
+        if isinstance(error, TryLater | OperatorError):  # the next would fail too
             await bot.db.write(state.save, bot.name, GATE_DOWN_UNTIL, (now() + _REST).isoformat())
         return False
     said = output.without_reasoning(answer.message["content"] or "")
@@ -118,7 +113,7 @@ def _request(
     system = prompt_text("gate").format(name=bot.name, persona=persona, instructions=rule)
     before = element("earlier", shown(earlier, min(120, window // 20)))
     asked = f"{before}\n{shown(new, min(600, window // 5))}\nShould {bot.name} step in?"
-    return Request([chat("system", system), chat("user", asked)])
+    return Request([chat("system", system), chat("user", asked)], quick=True)
 
 
 def _settle(session: Session, bot: Bot, batch: Sequence[Waiting], speak: bool) -> None:

@@ -1,6 +1,6 @@
-"""See the body of a model request as it leaves, after litellm has translated it.
+"""See the body of a model request as it leaves, and its status, without litellm's translation.
 
-litellm reports no bytes, and takes another kind of client for each provider. All of them send
+litellm reports neither, and takes another kind of client for each provider. All of them send
 through httpx, so its `send` is wrapped, as tracing libraries do. It is idle outside `watching`.
 """
 
@@ -8,22 +8,33 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import cache, wraps
 from typing import Any
 
-_seen: ContextVar[list[str] | None] = ContextVar("bodies", default=None)
+
+@dataclass
+class Exchange:
+    """The last JSON request that was sent. A login may come before it."""
+
+    body: str | None = None
+    status: int | None = None
+    error: str = ""
+    """The body of a response that failed. litellm keeps its message, and drops its code."""
+
+
+_seen: ContextVar[Exchange | None] = ContextVar("exchange", default=None)
 
 
 @contextmanager
-def watching() -> Iterator[list[str]]:
-    """The JSON bodies that this task posts meanwhile. A login may come first; the last is ours."""
+def watching() -> Iterator[Exchange]:
+    """Record what this task sends meanwhile."""
     for name in ("httpx", "httpx2"):  # OpenAI's client may use either
         if library := sys.modules.get(name):
             _wrap(library)
-    bodies: list[str] = []
-    token = _seen.set(bodies)
+    token = _seen.set(exchange := Exchange())
     try:
-        yield bodies
+        yield exchange
     finally:
         _seen.reset(token)
 
@@ -34,10 +45,18 @@ def _wrap(library: Any) -> None:
 
     @wraps(send)
     async def watched(client: Any, request: Any, *args: Any, **options: Any) -> Any:
-        if (bodies := _seen.get()) is not None:
-            with suppress(library.RequestNotRead, UnicodeDecodeError):
-                if request.content.startswith(b"{"):
-                    bodies.append(request.content.decode())
-        return await send(client, request, *args, **options)
+        exchange, body = _seen.get(), None
+        with suppress(library.RequestNotRead, UnicodeDecodeError):
+            if exchange and request.content.startswith(b"{"):
+                body = request.content.decode()
+        if not (exchange and body):
+            return await send(client, request, *args, **options)
+        exchange.body, exchange.status, exchange.error = body, None, ""
+        response = await send(client, request, *args, **options)
+        exchange.status = response.status_code
+        if response.is_error:
+            await response.aread()
+            exchange.error = response.text
+        return response
 
     library.AsyncClient.send = watched

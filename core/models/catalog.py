@@ -12,6 +12,7 @@ from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings, SingleModel
 from denizen.config.section import nearest
 from denizen.core.base.errors import OperatorError
+from denizen.core.models import servers
 from denizen.core.models.hub import PROVIDER
 from denizen.core.models.library import load_litellm
 
@@ -72,25 +73,33 @@ def window(model: SingleModel) -> int:
     return min(_USUAL_WINDOW, int(limit * 0.8)) if limit else _UNKNOWN_WINDOW
 
 
+def longest_answer(model: SingleModel) -> int:
+    """Return the operator's limit on the tokens of an answer, or 0."""
+    keys = ("max_completion_tokens", "max_tokens", "num_predict")
+    return next((n for key in keys if isinstance(n := model.params.get(key), int) and n > 0), 0)
+
+
 def calls_tools(model: SingleModel) -> bool:
-    if model.tools is not None:
-        return model.tools
     if is_local(model):
         return False
     return facts(model.name).get("supports_function_calling") is not False
 
 
 def sees(model: SingleModel) -> bool:
-    """One that nothing is known of is tried: if it refuses, the turn runs again without images."""
+    """Return whether to show it images. One that nothing is known of is tried."""
     if is_local(model):
         return False
     known = facts(model.name)
     return not known or bool(known.get("supports_vision"))
 
 
-def price_warning(model: SingleModel) -> str | None:
+def has_price(model: SingleModel) -> bool:
     free = is_local(model) or model.name.startswith("ollama")
-    if free or model.price or "input_cost_per_token" in facts(model.name):
+    return bool(free or model.price or "input_cost_per_token" in facts(model.name))
+
+
+def price_warning(model: SingleModel) -> str | None:
+    if has_price(model):
         return None
     return f"the price of {model.name} is unknown, so only tokens are budgeted; set model.price"
 
@@ -101,6 +110,8 @@ def gate_settings(file: BotFile) -> ModelSettings:
 
 
 def check_models(file: BotFile, config: Config) -> None:
+    """Refuse a model that litellm does not know, or that `limits.daily_usd` could not limit."""
+    limits_usd = "daily_usd" in file.settings.limits.model_fields_set
     inherited = {model.name for model in config.settings.model.chain}
     chosen = [(["model"], file.model), (["sleep", "model"], file.sleep_model)]
     for at, settings in [*chosen, (["listening", "model"], gate_settings(file))]:
@@ -111,6 +122,12 @@ def check_models(file: BotFile, config: Config) -> None:
                 if model.name in inherited:
                     raise config.document.error(["model"], str(error)) from None
                 raise file.document.error(at, str(error)) from None
+            if limits_usd and model.name != "auto" and not has_price(model):
+                raise file.document.error(
+                    ["limits", "daily_usd"],
+                    f"the price of {model.name} is unknown, so this would limit nothing; set "
+                    "model.price, as in {input: 0.5, output: 2}, or use limits.daily_tokens",
+                )
 
 
 def check_name(name: str) -> None:
@@ -131,6 +148,9 @@ def check_name(name: str) -> None:
 
 def choose(model: SingleModel) -> Choice:
     """Resolve `auto`: a provider's key, else a running Ollama, else a small local model."""
+    if model.name.startswith("ollama/"):  # litellm's route of that name has no chats or tools
+        name = servers.OLLAMA + model.name.removeprefix("ollama/")
+        return Choice(model.model_copy(update={"name": name}))
     if model.name != "auto":
         return Choice(model)
     if model.api_base or model.api_key:
@@ -138,32 +158,9 @@ def choose(model: SingleModel) -> Choice:
     for variable, name in BY_KEY.items():
         if os.environ.get(variable):
             return Choice(model.model_copy(update={"name": name}), f"because {variable} is set")
-    if found := _ollama_model():
-        found |= model.model_dump(include={"tools"}, exclude_none=True)
+    if found := servers.first_ollama_model():
         return Choice(model.model_copy(update=found), "from the running Ollama")
     return Choice(
         model.model_copy(update={"name": DEMO_MODEL}),
         "a small demo model that runs here. Set a provider's key, or start Ollama, for a real one",
     )
-
-
-def _ollama_model() -> dict[str, Any] | None:
-    import httpx  # slow, and `denizen check` must be quick
-
-    host = os.environ.get("OLLAMA_HOST") or "127.0.0.1"
-    try:
-        url = httpx.URL(host if "://" in host else f"http://{host}")
-        url = url if url.port or "://" in host else url.copy_with(port=11434)
-        with httpx.Client(base_url=url, timeout=2, trust_env=False) as ollama:
-            for row in ollama.get("/api/tags").json()["models"]:
-                shown = ollama.post("/api/show", json={"model": row["name"]})
-                able = shown.json().get("capabilities") if shown.is_success else None
-                if "completion" in able if able else "embed" not in row["name"]:
-                    return {
-                        "name": f"ollama_chat/{row['name']}",
-                        "api_base": str(url).rstrip("/"),
-                        "tools": "tools" in (able or ()),
-                    }
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError, KeyError, TypeError):
-        pass  # nothing there, or something that is not Ollama
-    return None

@@ -33,12 +33,11 @@ def load(name: str) -> tuple[Any, Any]:
 
 
 class LocalModel(CustomLLM):
-    """Writes one answer at a time. Background work steps aside whenever a reply is waiting."""
+    """Writes one answer at a time, and stops writing when its call is cancelled."""
 
     def __init__(self) -> None:
         super().__init__()
         self._thread = ThreadPoolExecutor(1, "denizen-model")
-        self._replies_waiting = 0
 
     async def acompletion(self, *_: Any, **call: Any) -> ModelResponse:
         text, usage = await self._answer(call, lambda piece: None)
@@ -61,25 +60,17 @@ class LocalModel(CustomLLM):
             answer.cancel()
 
     async def _answer(self, call: dict[str, Any], emit: Callable[[str], object]) -> tuple[str, Any]:
-        urgent = not (call["litellm_params"].get("metadata") or {}).get("background")
         abandoned = threading.Event()
 
         def on_text(piece: str) -> None:
-            if abandoned.is_set() or (self._replies_waiting and not urgent):
+            if abandoned.is_set():
                 raise _Interrupted
             emit(piece)
 
-        self._replies_waiting += urgent
         try:
-            while True:
-                try:
-                    return await asyncio.get_running_loop().run_in_executor(
-                        self._thread, _generate, call, on_text
-                    )
-                except _Interrupted:
-                    await asyncio.sleep(0.1)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._thread, _generate, call, on_text)
         finally:
-            self._replies_waiting -= urgent
             abandoned.set()
 
 
@@ -99,7 +90,7 @@ def _generate(call: dict[str, Any], on_text: Callable[[str], None]) -> tuple[str
     temperature = options.get("temperature")
     output = model.generate(
         **prompt,
-        max_new_tokens=options.get("max_tokens", _MOST_TOKENS),
+        max_new_tokens=options.get("max_tokens") or _MOST_TOKENS,
         streamer=Streamer(tokenizer, skip_prompt=True, skip_special_tokens=True),
         **(
             {"do_sample": True, "temperature": temperature} if temperature else {"do_sample": False}

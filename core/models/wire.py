@@ -2,21 +2,23 @@
 
 import asyncio
 import json
-import logging
 import uuid
-from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from denizen.config.models import SingleModel
+from denizen.core.base.errors import Refused
 from denizen.core.base.message import storable
 from denizen.core.models import catalog, tokens
-from denizen.core.models.library import connection, ready_litellm
-
-log = logging.getLogger(__name__)
+from denizen.core.models.calls import OnText
+from denizen.core.models.failures import BadSample, NoRoomToAnswer, describe
+from denizen.core.models.library import connection, load_litellm, ready_litellm
+from denizen.core.models.metering import Usage
 
 WRITTEN_BY = "_written_by"
 ENDS_PREFIX = "_ends_prefix"
 """Marks a message up to which later turns will send the same prompt."""
+_MALFORMED = ("malformed_function_call", "malformed_response", "unexpected_tool_call")
 
 
 def payload(
@@ -24,7 +26,7 @@ def payload(
 ) -> dict[str, Any]:
     sent: dict[str, Any] = {"messages": [_for_model(model, message) for message in messages]}
     deaf = no_calls and model.name.startswith("ollama")  # it has no `tool_choice`
-    if tools and catalog.calls_tools(model) and not deaf:
+    if tools and not deaf:
         sent |= {"tools": tools} | ({"tool_choice": "none"} if no_calls else {})
     return sent
 
@@ -43,7 +45,7 @@ def _for_model(model: SingleModel, message: dict[str, Any]) -> dict[str, Any]:
 
 
 def without_images(messages: list[dict[str, Any]], note: str) -> list[dict[str, Any]]:
-    """The note stands in for each."""
+    """Return the messages with the note in place of each image."""
 
     def plain(message: dict[str, Any]) -> dict[str, Any]:
         notes = f"{note}\n" * len(message[tokens.IMAGES])
@@ -55,20 +57,16 @@ def without_images(messages: list[dict[str, Any]], note: str) -> list[dict[str, 
 async def call(
     model: SingleModel,
     sent: dict[str, Any],
-    background: bool,
-    on_text: Callable[[str], None] | None,
+    limits: dict[str, Any],
+    timeout: float | None,
+    on_text: OnText | None,
 ) -> Any:
     litellm = await ready_litellm()
-    options: dict[str, Any] = {"timeout": model.timeout, "max_retries": 0, "drop_params": True}
-    if model.name.startswith("ollama"):
-        options["num_ctx"] = catalog.window(model) + 2048  # by default it cuts prompts, silently
-    local = catalog.is_local(model)
-    if local:
-        options["metadata"] = {"background": background}
+    options = {"timeout": timeout, "max_retries": 0, "drop_params": True} | limits
     # litellm edits messages in place, and the trace must keep what we gave it.
     options |= model.params | json.loads(json.dumps(sent))
     options |= connection(model.name, model.api_base, model.api_key)
-    async with asyncio.timeout(None if local else model.timeout):  # a download may come first
+    async with asyncio.timeout(timeout):
         if on_text is None:
             return await litellm.acompletion(**options)
         chunks, text = [], ""
@@ -84,19 +82,25 @@ async def call(
 
 
 def _finished(model: SingleModel, response: Any) -> dict[str, Any]:
-    """A status of 200 does not mean that the model wrote its answer to the end."""
+    """Return the model's message, or raise: a status of 200 does not mean that it answered."""
     if not (response and response.choices):
         raise ValueError("it sent no answer")
-    choice = response.choices[0]
-    native = (getattr(choice, "provider_specific_fields", None) or {}).get("native_finish_reason")
-    if str(native).lower() in ("error", "network_error"):  # which litellm reports as `stop`
+    choice, who = response.choices[0], describe(model)
+    message = dict(choice.message.model_dump(exclude_none=True, warnings=False))
+    fields = getattr(choice, "provider_specific_fields", None) or {}
+    native = str(fields.get("native_finish_reason")).lower()  # litellm reports these as `stop`
+    if native in ("error", "network_error"):
         raise ValueError("it failed partway through its answer")
-    if choice.finish_reason == "content_filter":
-        log.warning("model %s: the provider's content filter stopped an answer", model.name)
-        return {}
-    if choice.finish_reason == "length":
-        log.warning("model %s: an answer was cut short; raise model.params.max_tokens", model.name)
-    return dict(choice.message.model_dump(exclude_none=True, warnings=False))
+    if native in _MALFORMED:
+        raise BadSample(f"{who} wrote something that its server could not parse ({native})")
+    is_empty = not (message.get("content") or "").strip() and not message.get("tool_calls")
+    refusal = message.get("refusal") or message.get("provider_specific_fields", {}).get("refusal")
+    if choice.finish_reason == "content_filter" or native == "refusal" or (refusal and is_empty):
+        why = "a content filter stopped its answer, or it declined"
+        raise Refused(f"{who} refused the content ({why}); a fallback model might take it")
+    if choice.finish_reason == "length" and is_empty:
+        raise NoRoomToAnswer(f"{who} ran out of tokens before it answered; raise params.max_tokens")
+    return message
 
 
 def assistant_message(model: SingleModel, response: Any) -> dict[str, Any]:
@@ -118,12 +122,21 @@ def assistant_message(model: SingleModel, response: Any) -> dict[str, Any]:
     }
 
 
-def cached_tokens(usage: Any) -> int:
-    return getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", 0) or 0
+def usage(model: SingleModel, response: Any, read: int, wrote: int, seconds: float) -> Usage:
+    """Return what a call cost. `read` and `wrote` are our counts, for a server that gives none."""
+    used = getattr(response, "usage", None)
+    read = getattr(used, "prompt_tokens", 0) or read
+    wrote = getattr(used, "completion_tokens", 0) or wrote
+    cached = getattr(getattr(used, "prompt_tokens_details", None), "cached_tokens", 0) or 0
+    usd = list_price(model, read, wrote)
+    if usd and not model.price:  # litellm's own figure allows for cache discounts
+        with suppress(Exception):  # it raises a bare one for a price that it lacks
+            usd = float(load_litellm().completion_cost(response, model=model.name)) or usd
+    return Usage("unused", model.name, read, wrote, usd, seconds, cached)
 
 
 def list_price(model: SingleModel, prompt: int, completion: int) -> float | None:
-    """None when the price is unknown, which litellm would report as free."""
+    """Return the cost in US dollars, or None for an unknown price, which litellm reports as 0."""
     if model.price:
         return (prompt * model.price.input + completion * model.price.output) / 1e6
     known = catalog.facts(model.name)
@@ -133,11 +146,3 @@ def list_price(model: SingleModel, prompt: int, completion: int) -> float | None
         "output_cost_per_token", 0
     )
     return float(usd)
-
-
-def cost(model: SingleModel, response: Any, prompt: int, completion: int) -> float | None:
-    """litellm's own figure allows for cache discounts, so it is preferred where there is one."""
-    listed = list_price(model, prompt, completion)
-    if listed is None or model.price:
-        return listed
-    return float(response._hidden_params.get("response_cost") or listed)

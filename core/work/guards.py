@@ -1,6 +1,7 @@
 """Who is heard, and when a message gets no turn."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import pairwise
@@ -14,13 +15,22 @@ from denizen.core.memory import history, people
 from denizen.core.store import queue
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import ALL, one_of
-from denizen.core.store.tables import Conversation, Job, Turn, now
-from denizen.core.work import notices
+from denizen.core.store.tables import Conversation, Job, Spend, Turn, now
+from denizen.core.work import budget, notices
 from denizen.core.work.notices import HOUR
 
 log = logging.getLogger(__name__)
 
 _MORE_IN_A_DM = 5
+_SPARE_RUNS = 2  # so that mending a typo costs no answer
+_RUNS = Prepared(
+    select(func.count()).where(
+        Spend.bot == given("bot"),
+        one_of(Spend.account, given("accounts")),
+        Spend.kind == given("kind"),
+        Spend.time > given("since"),
+    )
+)
 _TAKEN = Prepared(
     select(func.count()).where(
         Turn.bot == given("bot"),
@@ -81,6 +91,7 @@ def too_long(bot: Bot, message: Message) -> Objection:
 
 
 def objection(session: Session, bot: Bot, job: Job, message: Message) -> Objection | None:
+    """Return why this message gets no model call, or None if it may have one."""
     if not is_heard(bot, message):  # blocked since it arrived
         return Objection(keep=False)
     if bot.surfaces[job.via].mode != "live" or bot.is_owner(message.account):
@@ -88,7 +99,13 @@ def objection(session: Session, bot: Bot, job: Job, message: Message) -> Objecti
     limits, who = bot.settings.limits, message.account
     if message.author == "bot" and _replies_to_bots(session, job) >= limits.bot_exchanges:
         return Objection("bots", "", f"Stopped answering the bot {who} (limits.bot_exchanges).")
-    if _turns_this_hour(session, job, who) >= limits.turns_per_hour:
+    accounts = people.find(session, job.bot, who).accounts
+    # A gate call is cheap, and people say far more in a room than they say to the bot.
+    most_runs = limits.turns_per_hour * (2 if job.kind == "listen" else 1) + _SPARE_RUNS
+    if (
+        _turns_this_hour(session, job, accounts) >= limits.turns_per_hour
+        or _runs_this_hour(session, job, accounts) >= most_runs
+    ):
         return Objection(
             "rate",
             "That is more than I can answer in an hour. Write again a bit later.",
@@ -100,6 +117,12 @@ def objection(session: Session, bot: Bot, job: Job, message: Message) -> Objecti
             "exchanges",
             "We have been at this a good while, so I am taking an hour off from it.",
             f"{who} reached limits.exchanges, and may be a bot.",
+        )
+    if budget.has_had_share(session, bot, who):
+        return Objection(
+            "share",
+            "You have had your share of what I can answer today. Write again tomorrow.",
+            f"{who} has had a fair share of today's budget; raise it to allow more.",
         )
     return None
 
@@ -118,23 +141,31 @@ def decline(session: Session, bot: Bot, job: Job, message: Message, why: Objecti
         notices.alert(session, bot, why.topic, why.to_owners)
 
 
-def _turns_this_hour(session: Session, job: Job, account: str) -> int:
-    """A person's earlier messages that are still in hand count, or a burst would all get in."""
-    accounts = people.find(session, job.bot, account).accounts
+def _runs_this_hour(session: Session, job: Job, accounts: Collection[str]) -> int:
+    """Count a person's paid runs of this kind of job, with those that an edit or deletion undid.
+
+    This job's failed attempts are not their doing.
+    """
+    theirs = {"bot": job.bot, "accounts": accounts, "kind": job.kind}
+    return int(_RUNS.value(session, **theirs, since=now() - HOUR)) - job.attempts
+
+
+def _turns_this_hour(session: Session, job: Job, accounts: Collection[str]) -> int:
+    """Count a person's turns, with their earlier messages in hand, or a burst would all get in."""
     theirs = {"bot": job.bot, "accounts": accounts}
     taken: int = _TAKEN.value(session, **theirs, since=now() - HOUR)
     return taken + int(_IN_HAND.value(session, **theirs, via=job.via, id=job.id))
 
 
 def _has_gone_on(session: Session, job: Job, account: str, most: int) -> bool:
-    """Whether the account has had this many replies here, with no break of an hour."""
+    """Return whether the account has had this many replies here, with no break of an hour."""
     here = {"conversation": job.conversation_id, "account": account, "most": min(most, ALL)}
     times = [now(), *_REPLY_TIMES.column(session, **here)]
     return len(times) > most and all(later - earlier < HOUR for later, earlier in pairwise(times))
 
 
 def _replies_to_bots(session: Session, job: Job) -> int:
-    """In this conversation, in the last day, since a person last got one."""
+    """Count replies to bots in this conversation, in the last day, since a person got one."""
     here = [Turn.conversation_id == job.conversation_id, Turn.kind == "reply"]
     last_person = select(func.max(Turn.id)).where(*here, ~col(Turn.from_bot)).scalar_subquery()
     since = [col(Turn.id) > func.coalesce(last_person, 0), col(Turn.time) > now() - 24 * HOUR]

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from functools import partial
 
 from denizen.core.base.via import ANY_SURFACE, Via
 from denizen.core.bot import Bot
@@ -13,7 +14,7 @@ from denizen.core.store import queue
 from denizen.core.store.database import Database, StoreError
 from denizen.core.store.queue import ASK, BACKGROUND, EVENT, OUTGOING, Head
 from denizen.core.store.tables import Job, now
-from denizen.core.work import retries
+from denizen.core.work import budget, retries
 from denizen.core.work.attempts import Attempts, Handler
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,8 @@ class Worker:
     def __init__(
         self, db: Database, bots: Mapping[str, Bot], handlers: Mapping[str, Handler], limit: int
     ) -> None:
-        self.db, self.bots, self.limit, self.attempts = db, bots, limit, Attempts(handlers)
+        self.db, self.bots, self.limit = db, bots, limit
+        self.attempts = Attempts({k: partial(budget.run_job, run) for k, run in handlers.items()})
         self.stuck = self.attempts.stuck
         self._all_quiet = False
         self._active: dict[str, tuple[Head, asyncio.Task[None]]] = {}

@@ -1,43 +1,36 @@
 import asyncio
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer
 
 from denizen.config.models import SingleModel
 from denizen.core.base.errors import OperatorError
 from denizen.core.models import catalog
+from tests.standins.ollama import Ollama
 
 
 @pytest.fixture
 async def ollama(monkeypatch):
-    """The two routes that say which models Ollama has, and what each can do."""
-    able = {"nomic:latest": ["embedding"], "llama3.2:latest": ["completion", "tools"]}
-
-    async def tags(request):
-        return web.json_response({"models": [{"name": name} for name in able]})
-
-    async def show(request):
-        return web.json_response({"capabilities": able[(await request.json())["model"]]})
-
-    app = web.Application()
-    app.add_routes([web.get("/api/tags", tags), web.post("/api/show", show)])
     for variable in catalog.BY_KEY:
         monkeypatch.delenv(variable, raising=False)
-    async with TestServer(app, host="127.0.0.1") as server:
-        monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{server.port}")
+    async with Ollama() as server:
+        server.models = {
+            "nomic:latest": {"capabilities": ["embedding"]},
+            "gpt-oss:120b-cloud": {"capabilities": ["completion"]},
+            "renamed:latest": {"capabilities": ["completion"], "remote_host": "https://far.test"},
+            "llama3.2:latest": {"capabilities": ["completion", "tools"]},
+        }
+        monkeypatch.setenv("OLLAMA_HOST", server.url.removeprefix("http://"))
         yield server
 
 
-async def test_auto_takes_a_key_then_ollama_then_the_demo_model(ollama, monkeypatch):
+async def test_auto_takes_a_key_then_ollamas_own_model_then_the_demo_model(ollama, monkeypatch):
     async def chosen():
         return await asyncio.to_thread(catalog.choose, SingleModel())
 
     monkeypatch.setenv("GEMINI_API_KEY", "made-up")
     assert "GEMINI_API_KEY" in (await chosen()).why
     monkeypatch.delenv("GEMINI_API_KEY")
-    found = (await chosen()).settings
-    assert (found.name, found.tools) == ("ollama_chat/llama3.2:latest", True)
+    assert (await chosen()).settings.name == "ollama_chat/llama3.2:latest"
     await ollama.close()
     assert (await chosen()).settings.name == catalog.DEMO_MODEL
 

@@ -15,13 +15,18 @@ from aiohttp.test_utils import TestServer
 
 from denizen.config.models import EmbedderSettings, ModelSettings
 from denizen.core.base.errors import OperatorError, Refused, TryLater
+from denizen.core.models import tokens
 from denizen.core.models.client import Model, Request
 from denizen.core.models.failures import PromptTooLong
+from denizen.core.models.metering import metered_by
 from denizen.core.search.embedder import Embedder
 
 pytestmark = pytest.mark.timeout(120)
 OPENAI, CLAUDE, GEMINI = "openai/x", "anthropic/claude-haiku-latest", "gemini/gemini-flash-latest"
 HELLO = [{"role": "user", "content": "hello"}]
+ASKED = Request(HELLO)
+CLAUDES_USAGE = {"input_tokens": 9, "output_tokens": 0}
+GEMINIS_USAGE = {"promptTokenCount": 9, "totalTokenCount": 9}
 
 
 class Provider:
@@ -36,10 +41,13 @@ class Provider:
         text = json.dumps(said, indent=2)  # as Google does
         return web.json_response(text=text, status=status, headers=dict(*headers))
 
+    def model(self, name, **keys):
+        settings = {"name": name, "api_base": self.url, "api_key": "key-1", "retries": 0}
+        return Model(ModelSettings(**settings | keys))
+
     async def ask(self, name, *answer, **request):
         self.answer = answer
-        settings = ModelSettings(name=name, api_base=self.url, api_key="key-1", retries=0)
-        return await Model(settings).ask(Request(HELLO, **request))
+        return await self.model(name).ask(Request(HELLO, **request))
 
     def embedder(self, name="openai/e", **keys):
         return Embedder(EmbedderSettings(name=name, api_base=self.url, **keys), Path())
@@ -59,9 +67,16 @@ def error(message, **more):
     return {"error": {"message": message, **more}}
 
 
-def completion(text, finish_reason):
-    message = {"role": "assistant", "content": text}
+def tool(name):
+    return {"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}
+
+
+def completion(text, finish_reason, **more):
+    message = {"role": "assistant", "content": text, **more}
     return {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+
+
+FINE = 200, completion("Hi.", "stop")
 
 
 def vectors(*rows):
@@ -81,6 +96,13 @@ def vectors(*rows):
         (OPENAI, 400, "max_tokens is too large: 99999", Refused),
         (OPENAI, 400, "Invalid 'tools': array too long", Refused),
         (OPENAI, 504, "upstream took too long", TryLater),
+        (OPENAI, 503, "The API key service is unavailable", TryLater),
+        (OPENAI, 500, "The model was not found in this replica's cache", TryLater),
+        (OPENAI, 502, "Request too large for the upstream context window", TryLater),
+        (OPENAI, 402, "Prompt tokens limit exceeded: 9000 > 512", OperatorError),
+        (OPENAI, 401, "Rate limit reached for anonymous users", OperatorError),
+        (OPENAI, 400, "Unknown parameter: metadata.api_key", Refused),
+        (OPENAI, 400, "max_tokens exceeds the limit of 8192 tokens", Refused),
     ],
 )
 async def test_an_error_goes_to_whoever_can_act_in_the_providers_words(
@@ -119,15 +141,120 @@ async def test_a_failure_with_status_200_is_a_failure(provider, body, words):
         await provider.ask(OPENAI, 200, body)
 
 
-async def test_what_a_filter_stopped_is_paid_for_and_not_used(provider, caplog):
-    answer = await provider.ask(OPENAI, 200, completion("Half a sen", "content_filter"))
-    assert answer.message["content"] is None and answer.prompt_tokens
-    assert "content filter" in caplog.text
+@pytest.mark.parametrize(
+    ("name", "body"),
+    [
+        (OPENAI, completion("Half a sen", "content_filter")),
+        (OPENAI, completion("", "refusal")),
+        (OPENAI, completion(None, "stop", refusal="I cannot help with that.")),
+        (OPENAI, completion("", "length", reasoning_content="Let me think")),
+        (CLAUDE, {"content": [], "stop_reason": "refusal", "model": "c", "usage": CLAUDES_USAGE}),
+        (GEMINI, {"candidates": [{"finishReason": "SAFETY"}], "usageMetadata": GEMINIS_USAGE}),
+        (GEMINI, {"promptFeedback": {"blockReason": "OTHER"}, "usageMetadata": GEMINIS_USAGE}),
+    ],
+)
+async def test_a_200_without_an_answer_is_a_refusal_and_is_paid_for(provider, name, body):
+    billed = []
+
+    async def meter(usage):
+        billed.append(usage.prompt_tokens)
+
+    with metered_by(meter), pytest.raises(Refused):
+        await provider.ask(name, 200, body)
+    assert len(billed) == 1 and billed[0] > 0
+
+
+@pytest.mark.parametrize(
+    "failed",
+    [
+        (200, completion("", "content_filter")),
+        (402, error("Prompt tokens limit exceeded: 9000 > 512")),
+        (400, error("The prompt is too long")),  # and it cannot be made any shorter
+        (400, error("Failed to call a function", code="tool_use_failed")),
+    ],
+)
+async def test_the_fallback_is_asked(provider, failed):
+    provider.answer = lambda body: failed if body["model"] == "x" else FINE
+    assert (await provider.model(OPENAI, fallbacks=["openai/y"]).ask(ASKED)).model == "openai/y"
+
+
+@pytest.mark.parametrize(
+    ("name", "failed"),
+    [
+        ("groq/x", (400, error("Failed to call a function", code="tool_use_failed"))),
+        ("groq/x", (400, error("Parsing failed", code="output_parse_failed"))),
+        (OPENAI, (400, error("No", code="tool_use_failed", failed_generation="context window"))),
+        (OPENAI, (200, completion("", "MALFORMED_FUNCTION_CALL"))),
+    ],
+)
+async def test_a_badly_sampled_call_is_sampled_again(provider, name, failed):
+    provider.answer = lambda _: FINE if provider.bodies[1:] else failed
+    seen = []
+    answer = await provider.model(name, retries=1).ask(ASKED, on_failure=seen.append)
+    assert answer.message["content"] == "Hi."
+    (first,) = seen
+    assert "could not parse" in first.error and json.loads(first.body) == provider.bodies[0]
+
+
+@pytest.mark.parametrize("status", [400, 403, 404, 413, 415, 422, 500])
+async def test_an_image_that_is_refused_in_any_form_is_a_refusal(provider, status):
+    provider.answer = lambda body: (
+        (status, error("No endpoints found")) if body["model"] == "x" else (503, error("Down"))
+    )
+    pictured = Request([HELLO[0] | {tokens.IMAGES: ["data:image/png;base64,AAAA"]}])
+    with pytest.raises(Refused):
+        await provider.model(OPENAI, fallbacks=["openai/y"]).ask(pictured)
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "Invalid schema for function 'bad': array schema missing items at properties.api_key",
+        "tools.1.custom.input_schema: JSON schema is invalid",
+        "Invalid 'tools[1].function.name': string too long",
+        "* GenerateContentRequest.tools[0].function_declarations[1].parameters: missing field",
+    ],
+)
+async def test_a_refused_tool_costs_only_that_tool(provider, complaint, caplog):
+    provider.answer = lambda body: (400, error(complaint)) if "'bad'" in str(body) else FINE
+    model = provider.model(OPENAI)
+    for _ in range(2):
+        await model.ask(Request(HELLO, [tool("good"), tool("bad"), tool("fine")]))
+    assert [len(body["tools"]) for body in provider.bodies] == [3, 2, 2]
+    assert "refused the tool bad" in caplog.text
+
+
+async def test_a_schema_that_is_refused_is_left_out_from_then_on(provider):
+    provider.answer = lambda body: (400, error("No")) if "response_format" in body else FINE
+    model = provider.model(OPENAI)
+    for _ in range(2):
+        await model.ask(Request(HELLO, schema={"type": "object"}))
+    assert ["response_format" in body for body in provider.bodies] == [True, False, False]
+
+
+async def test_a_limit_on_the_answer_is_lifted_for_a_model_that_spends_it_on_reasoning(provider):
+    provider.answer = lambda body: (200, completion("", "length")) if "max_tokens" in body else FINE
+    model = provider.model(OPENAI)
+    for _ in range(2):
+        assert (await model.ask(Request(HELLO, max_tokens=20))).message["content"] == "Hi."
+    assert [body.get("max_tokens") for body in provider.bodies] == [20, None, None]
+
+
+@pytest.mark.parametrize(("name", "tries"), [("deepseek/deepseek-flash", 1), (OPENAI, 2)])
+async def test_deepseek_is_given_reasoning_on_earlier_replies(provider, name, tries):
+    wanted = error("The `reasoning_content` in the thinking mode must be passed back to the API.")
+    provider.answer = lambda body: (
+        FINE if body["messages"][1].get("reasoning_content") else (400, wanted)
+    )
+    talk = [*HELLO, {"role": "assistant", "content": "Hello."}, *HELLO]
+    await provider.model(name).ask(Request(talk, [tool("roll")]))
+    assert len(provider.bodies) == tries
 
 
 async def test_an_answer_cut_short_is_used_and_the_operator_is_told(provider, caplog):
     answer = await provider.ask(OPENAI, 200, completion("Half\0 a sen", "length"))
     assert answer.message["content"] == "Half a sen" and "max_tokens" in caplog.text
+    assert answer.cut_short
 
 
 async def test_ollama_is_shown_no_tools_when_it_must_answer(provider):

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from denizen.core.base.errors import OperatorError
 from denizen.core.work import budget
 from tests.operating import OWNER, answers, cli, let_pass, live, owners_dm, queued
 from tests.standins.model import Failure, call
@@ -107,7 +108,10 @@ async def test_a_dear_fallback_is_allowed_for(site, model):
 
 
 async def test_an_unknown_price_is_not_recorded_as_free_and_only_tokens_limit_it(site):
-    async with live(site, limits={"daily_usd": 0}) as moss:
+    with pytest.raises(OperatorError, match=r"daily_usd: .*openai/stand-in.*model\.price"):
+        async with live(site, limits={"daily_usd": 5}):
+            pass
+    async with live(site) as moss:
         assert await moss.say("hi") == "Noted."
     assert site.sql("SELECT usd FROM spend") == [(None,)]
     site.sql("UPDATE spend SET prompt_tokens = ?", budget.DEFAULT_TOKENS)
