@@ -132,7 +132,7 @@ def explain(
         return _no_key(who, said)
     if seen.status is None and _NO_KEY.search(said):  # nothing was sent, for lack of one
         return _no_key(who, said)
-    if _is_too_long(status, said, f"{error} {seen.error}"):
+    if _is_too_long(status, said, str(error)):
         return PromptTooLong(f"{who} finds the prompt too long; lower model.context_window")
     if status in (400, 404, 422, 500) and _NO_TOOLS.search(said):
         return CannotCallTools(f"{who} cannot call tools ({said}); set model.tools to false")
