@@ -169,14 +169,14 @@ class _Loop:
         return stuck or len(self.calls) + 1 >= self.turn.bot.settings.max_steps
 
     def _parser(self) -> OutputParser:
-        bot, job = self.turn.bot, self.turn.job
+        bot, job, message = self.turn.bot, self.turn.job, self.turn.message
         known = {
             tool.name: tool.parameters for tool in [*memory_tools("all"), *self.tools.values()]
         }
         if job.kind in BACKGROUND:
             return OutputParser(known, addressed=False)
-        addressed = job.kind == "reply" and self.turn.message.addressed
-        return OutputParser(known, bot.name, bot.settings.emotion.moods, addressed)
+        addressed = job.kind == "reply" and message.addressed
+        return OutputParser(known, bot.name, bot.settings.emotion.moods, addressed, message.text)
 
     @property
     def _watcher(self) -> Watcher | None:

@@ -25,13 +25,15 @@ _WHY_SILENT = re.compile(
     r"|\bnot (?:addressed|directed) (?:to|at) me|n(?:'|o)t (?:need|require) a (?:reply|response)",
     re.I | re.S,
 )
-_PROMPT_ELEMENTS = "memory|recalled|block|summary_so_far|now|about|note|in_reply_to|new_messages"
+_PROMPT_ELEMENTS = "memory|recalled|block|summary_so_far|now|about|note|in_reply_to|due|digests"
 _ELEMENT = re.compile(
-    rf"{quoting.CODE}|<(?P<tag>{_PROMPT_ELEMENTS}|passage|tool_response|message|reply|answer"
-    r"|response)(?P<attributes>\s[^<>]{0,400})?>(?P<body>(?s:.*?))(?:</(?P=tag)>|\Z)"
+    rf"{quoting.CODE}|<(?P<tag>{_PROMPT_ELEMENTS}|passage|tool_response|new_messages|message"
+    r"|reply|answer|response)(?P<attributes>\s[^<>]{0,400})?>(?P<body>(?s:.*?))(?:</(?P=tag)>|\Z)"
     rf"|</(?P<stray>{_PROMPT_ELEMENTS}|message)>",
     re.M,
 )
+_DATE_HEADING = re.compile(r"\A## \w{3} \d{4}-\d\d-\d\d[^\n]*\s+")
+_TRAILING_BLOCK = re.compile(r"\n\n(?:human|emotion):\n[^`]*\Z")
 _WRAPPERS = ("message", "reply", "answer", "response")
 _INTENSITY = r"(?:0?\.\d\d?|1\.0)(?![\d%]|\.\d)"
 _UNFINISHED_TAG = re.compile(r"[<\[◁][^\s>\]]{0,40}\Z")
@@ -72,6 +74,8 @@ class OutputParser:
     moods: Sequence[str] = ()
     addressed: bool = True
     """If nobody asked the bot, words beside the silence marker only say why it is silent."""
+    asked: str = ""
+    """The message that is being answered."""
 
     def parse(self, raw: str) -> Output:
         text, calls = text_calls.extract(reasoning.without_reasoning(raw), self.tools)
@@ -122,18 +126,25 @@ class OutputParser:
             ours = not author or author[1].casefold() in ("you", self.bot_name.casefold())
             kept = found["body"].strip() if found["tag"] in _WRAPPERS and ours else ""
             text, at = text[:start] + kept + text[at:], start
-        return text.strip()
+        return _TRAILING_BLOCK.sub("", text).strip()
 
     def _without_label(self, text: str) -> str:
-        """Remove a leading "Moss:", unless the text is a dialogue in which that label recurs."""
+        """Remove a leading "Moss:", and the date heading and the question if those are echoed.
+
+        A dialogue in which the label recurs is left alone.
+        """
         name = re.sub(r"\\?[-_]", "[-_ ]", re.escape(self.bot_name)) or "assistant"
         label = re.compile(
-            rf"^(?:\[[\w :,-]{{4,30}}\] )?[*_\[]{{0,2}}(?:{name}|assistant)\]?"
-            r"(?: \([^()\n]{1,40}\))?[*_]{0,2}[:：](?:\*\*|__)?\s*(?!//)",
+            rf"^(?:\[[\w :,-]{{1,30}}\] )?(?:\d\d:\d\d )?[*_\[]{{0,2}}(?:{name}|assistant)\]?"
+            r"(?: \([^()\n]{1,60}\))?[*_]{0,2}[:：](?:\*\*|__)?\s*(?!//)",
             re.I | re.M,
         )
-        first = label.match(text)
-        return text[first.end() :] if first and not label.search(text, first.end()) else text
+        rest = _DATE_HEADING.sub("", text)
+        line, _, below = rest.partition("\n")
+        if self.asked and line.partition(": ")[2].strip() == self.asked.strip() and below.strip():
+            text = rest = below.lstrip()
+        first = label.match(rest)
+        return rest[first.end() :] if first and not label.search(rest, first.end()) else text
 
     def _without_mood(self, text: str) -> str:
         """Remove the mood's intensity, and a line that only reports the mood with it."""

@@ -103,7 +103,8 @@ async def _compose(turn: TurnState) -> str:
         try:
             reviewed = offer.review(text) if offer.review else text
         except ToolError as error:
-            prompt.add_note(f"Error in a draft that nobody saw, so do not mention it: {error}")
+            # Told of an error, a small model apologizes to the person.
+            prompt.add_note(f"A requirement for this turn, which people do not see: {error}")
             continue
         if reviewed != text:  # a review starts again from the model's raw text
             text = OutputParser(bot_name=turn.bot.name).parse(reviewed).text

@@ -18,6 +18,7 @@ _IGNORED = re.compile(r"\\+[nrt]|[\s\\\u200b]")
 _WORD = re.compile(r"\w{4,}|\d+")
 _CLIP_MARK = re.compile(r"\[…[^\[\]]{0,30}…\]|…")
 _OPENING_TAG = re.compile(r"\s*<\w+ [^<>]*>\s*")
+_MOST_FRAGMENTS = 300
 _TELLING = 24
 """A run of this many characters is taken to be a copy, wherever it stands."""
 
@@ -74,7 +75,8 @@ class Redactor:
         return any(found.values())
 
     def _mark_fragments(self, wanted: str) -> None:
-        starts = [*range(0, len(wanted) - _TELLING, _TELLING // 4), len(wanted) - _TELLING]
+        step = max(_TELLING // 4, len(wanted) // _MOST_FRAGMENTS)
+        starts = [*range(0, len(wanted) - _TELLING, step), len(wanted) - _TELLING]
         runs = {wanted[at : at + _TELLING] for at in starts if at >= 0}
         for run in (run for run in runs if run not in self._kept):
             for text, one in self._texts.items():

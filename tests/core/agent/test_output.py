@@ -12,7 +12,7 @@ TOOLS = {
     "memory_insert": {"properties": {"label": {"type": "string"}, "line": {"type": "integer"}}},
     "conversation_search": {},
 }
-PARSER = OutputParser(TOOLS, "moss", ["curious", "cheerful"])
+PARSER = OutputParser(TOOLS, "moss", ["curious", "cheerful"], asked="Who is there?")
 ARGUMENTS = '{"label": "12", "line": 3}'
 CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
 
@@ -48,7 +48,10 @@ CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
         '<message from="Ada">Hi</message>\nHello.',
         'Hello.\n<memory>\n<block label="human">Keeps bees.</block>\n</memory>',
         "Hello.</message>",
+        "Hello.\n\nhuman:\nKeeps bees.",
         "Moss: Hello.",
+        "## Mon 2026-01-05, #help\n12:30 Moss (to Ada): Hello.",
+        "Ada: Who is there?\nMoss: Hello.",
         "**Moss (curious):** Hello.",
         "Hello.\n\ncheerful 0.7: Ada said hi",
         "Mood: curious (0.2)\nHello.",
