@@ -80,6 +80,8 @@ class _Loop:
             answer, steps = await self._ask(request, parser, given_up), len(self.calls)
             raw = answer.message["content"] or ""
             said = Output(output.without_reasoning(raw)) if schema else parser.parse(raw)
+            if answer.cut_short and said.text and not (said.calls or background):
+                said = replace(said, text=f"{said.text} …")
             if (final := await self._take(answer, said)) is not None:
                 return final
             if len(self.calls) == steps:

@@ -22,7 +22,7 @@ from denizen.core.agent.output import OutputParser
 from denizen.core.agent.prompt import Prompt
 from denizen.core.agent.state import TurnState, load_turn, with_conversation
 from denizen.core.agent.tools import Tool
-from denizen.core.base.errors import Refused, ToolError, TryLater
+from denizen.core.base.errors import OperatorError, Refused, ToolError
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory.traces import Failure
@@ -48,36 +48,18 @@ async def reply(bot: Bot, job: Job) -> None:
         await bot.model.ready()
         batch = await attachments.read_all(bot, job, batch)
         images = [] if job.failures else attachments.images_to_show(bot, batch)
-        turn = await bot.db.read_inline(load, bot, batch, images)
         try:
-            await _answer(turn)
-        except retries.EXPECTED as error:
-            if images and _may_blame_images(turn, error):
-                await _answer(await bot.db.read_inline(load, bot, batch, []))
-            elif len(batch) > 1 and isinstance(error, Refused):
-                await _answer(await bot.db.read_inline(load, bot, batch[:1], []))
-            else:
+            await _answer(bot, batch, images)
+        except (Refused, OperatorError) as error:  # servers refuse an image with any status
+            if not (images or (len(batch) > 1 and isinstance(error, Refused))):
                 raise
+            await _answer(bot, batch if images else batch[:1], [])
 
 
-def _may_blame_images(turn: TurnState, error: Exception) -> bool:
-    """Return whether to try without the images, which servers refuse with any status at all.
-
-    What looks like an outage first gets one more attempt with them.
-    """
-    if isinstance(error, TryLater) and not (retries.is_unexplained(error) and turn.job.attempts):
-        return False
-    return _model_failed(turn, error)
-
-
-def _model_failed(turn: TurnState, error: Exception) -> bool:
-    answers = turn.progress.answers
-    return bool(answers) and (isinstance(error, Refused) or isinstance(answers[-1], Failure))
-
-
-async def _answer(turn: TurnState) -> None:
-    text, db = await compose(turn), turn.bot.db
-    await (db.write_inline if is_light(turn, text) else db.write)(commit, turn, text)
+async def _answer(bot: Bot, batch: list[Waiting], images: list[str]) -> None:
+    turn = await bot.db.read_inline(load, bot, batch, images)
+    text = await compose(turn)
+    await (bot.db.write_inline if is_light(turn, text) else bot.db.write)(commit, turn, text)
 
 
 async def compose(turn: TurnState) -> str:
@@ -88,7 +70,8 @@ async def compose(turn: TurnState) -> str:
     try:
         return await _compose(turn)
     except retries.EXPECTED as error:
-        if _model_failed(turn, error):
+        answers = turn.progress.answers
+        if answers and (isinstance(error, Refused) or isinstance(answers[-1], Failure)):
             await turn.bot.db.write(_record_failure, turn)
         raise
 

@@ -1,6 +1,5 @@
 """Run one job, and deal with how it went."""
 
-import asyncio
 import logging
 import time
 from collections import Counter, defaultdict
@@ -20,7 +19,6 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[Bot, Job], Awaitable[None]]
 PATIENCE = 5
-_PROBE_TIMEOUT = 30
 
 
 class Attempts:
@@ -77,18 +75,15 @@ class Attempts:
         return (bot.sleep_model if job.kind in BACKGROUND else bot.model).answered_at
 
     async def _probe(self, bot: Bot, job: Job, since: float) -> None:
-        """With no other traffic, only a test tells an outage from a message that always fails."""
+        """Ask the model a test question, to tell an outage from a message that always fails."""
         if job.kind not in ("reply", EVENT, ASK) or self._last_success(bot, job) > since:
             return
         if self._probed.get(bot.name, 0) > since:  # one answer serves all that are failing
             return
         self._probed[bot.name] = time.monotonic()
-        request = Request([{"role": "user", "content": "Answer with the word OK."}])
-        with suppress(TimeoutError, *retries.EXPECTED):
-            async with (
-                asyncio.timeout(_PROBE_TIMEOUT),
-                budget.spending(bot, job, bot.model, request) as paid,
-            ):
+        request = Request([{"role": "user", "content": "Answer with the word OK."}], quick=True)
+        with suppress(*retries.EXPECTED):
+            async with budget.spending(bot, job, bot.model, request, accounts={}) as paid:
                 await paid(await bot.model.ask(request))
 
     def _report(self, bot: Bot, job: Job, error: Exception, attempts: int) -> None:

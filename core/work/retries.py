@@ -70,7 +70,7 @@ def _announce(session: Session, bot: Bot, job: Job, error: Exception) -> None:
     if job.state == "parked":
         topic, text = "parked", None
         to_owners = f"Work is parked: {job.reason}. See `denizen queue`."
-    elif isinstance(error, OverBudget):
+    elif isinstance(error, OverBudget) and job.kind not in queue.BACKGROUND:
         topic, text = "budget", "I have used up today's budget. I will answer when it renews."
         to_owners = f"Replies are waiting: {job.reason}."
     elif waited and job.kind in ("reply", queue.EVENT):

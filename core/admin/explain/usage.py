@@ -31,20 +31,21 @@ def usage(
     for name in by:
         if name not in GROUPS:
             raise OperatorError(f"cannot group by '{name}'; {nearest(name, list(GROUPS))}")
+    kind = func.coalesce(Job.kind, func.nullif(Spend.kind, ""), "replay")
     keys: dict[str, Any] = {
         "bot": col(Spend.bot),
         # Work that is no one's goes by its kind, and a replay has no job.
-        "person": func.coalesce(Job.account, "(" + func.coalesce(Job.kind, "replay") + ")"),
+        "person": func.coalesce(Spend.account, Job.account, "(" + kind + ")"),
         "model": col(Spend.model),
         "day": budget.DAY,
     }
     groups = [keys[name].label(name) for name in dict.fromkeys(by)]
     columns: list[Any] = [
         *groups,
-        func.count(col(Spend.id)).label("calls"),
+        budget.CALLS.label("calls"),
         *(func.coalesce(budget.total(getattr(Spend, name)), 0).label(name) for name in _SUMS),
         func.coalesce(func.sum(Spend.usd), 0.0).label("known_usd"),
-        (func.count(col(Spend.id)) - func.count(col(Spend.usd))).label("unpriced_calls"),
+        budget.CALLS.filter(col(Spend.usd).is_(None)).label("unpriced_calls"),
     ]
     named: list[Any] = [literal_column(str(place)) for place in range(1, len(groups) + 1)]
     query = select(*columns).select_from(Spend).group_by(*named).order_by(*named)
