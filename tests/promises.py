@@ -1,7 +1,8 @@
-"""All that a release promises, read from the code. `python -m tests.promises` extends the record.
+"""The record of what the user docs promise. `python -m tests.promises` brings it up to date.
 
 A promise is a path, such as `command > search > --limit`, with its traits: that it is optional,
-its place among the arguments, and the types and values that it takes.
+its place among the arguments, and the types and values that it takes. The paths and traits are read
+from the code, and only those that the user docs show are recorded.
 """
 
 import inspect
@@ -20,13 +21,16 @@ from denizen.adapters.web.server import build_app
 from denizen.config.schema import schemas
 from denizen.core.platform.interface import installed_platforms
 from denizen.core.work.command_syntax import NAMES
+from tests.docs import pages
 
 RECORD = Path(__file__).with_name("promises.txt")
-HEADING = (
-    "# What releases have promised. Never drop a line; extend with: python -m tests.promises\n"
-)
+CHANGELOG = pages.ROOT / "CHANGELOG.md"
+HEADING = "# What the user docs promise. Do not edit; update with: python -m tests.promises\n"
+FOR_MAINTAINERS = {"architecture.md", "contributing.md"}
 REQUIRED, OPTIONAL = "required", "optional"
 PUBLIC = {name: getattr(module, name) for module in (denizen, testing) for name in module.__all__}
+# Users make these from the fields that the docs list: in an adapter, or in a tool's test.
+MADE_BY_USERS = {"Place", "Receipt", "TurnContext"}
 # The core's own, though Python shows them. docs/python.md says so.
 PRIVATE = {
     "Attachment": {"reading", "as_text"},
@@ -36,6 +40,7 @@ PRIVATE = {
 
 
 def current():
+    """Returns every path that the code offers, whether or not the docs show it."""
     chat = [(("chat", f"!{name}"), []) for name in NAMES]
     return by_path([*_python(), *_config(), *_commands(), *_routes(), *chat])
 
@@ -53,7 +58,7 @@ def recorded():
 
 
 def broken(before, now):
-    """What a user of `before` could no longer do."""
+    """Lists what a user of `before` could no longer do."""
     problems = [f"{path}: is gone" for path in before.keys() - now.keys()]
     for path, traits in now.items():
         if lost := before.get(path, set()) - traits - {REQUIRED}:
@@ -63,8 +68,87 @@ def broken(before, now):
     return sorted(problems)
 
 
+def user_docs():
+    """Returns the headings and the code, in spans and in blocks, of each page for users."""
+    docs = []
+    for page in pages.PAGES:
+        if page.name not in FOR_MAINTAINERS:
+            headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+            blocks = [block.text for block in pages.blocks(page)]
+            docs.append("\n".join([*headings, *pages.spans(page), *blocks]))
+    return docs
+
+
+def documented(promises, docs):
+    """Keeps each promise whose names all stand on one page, and whatever such a one requires."""
+    kept = {}
+    for path, traits in sorted(promises.items()):
+        patterns = _patterns(path)
+        shown = any(all(re.search(pattern, page) for pattern in patterns) for page in docs)
+        if shown or (REQUIRED in traits and path.rpartition(" > ")[0] in kept):
+            kept[path] = traits
+    return kept
+
+
+def _names(path):
+    """Returns the names in a path that a user would write."""
+    kind, *steps = path.split(" > ")
+    if kind == "config":
+        steps = steps[1:]  # the first is the kind of file
+    if kind == "route":  # "GET /health" and "query limit" end with the name
+        steps = [step.split()[-1] for step in steps if step not in ("body", "answer")]
+    return [step.removeprefix("testing.") for step in steps if not step.startswith(("#", "__"))]
+
+
+def _patterns(path):
+    """Returns a regular expression for each thing that a page must hold to show this path."""
+    names = _names(path)
+    if names and names[0].startswith("/v1/"):
+        names[0] = "letta_client"  # the docs show these routes as that client's calls
+    if path.endswith(" > --config"):
+        names.pop()  # the docs say once that every command takes it
+    if " > header " in path:
+        names[-1] = names[-1].title()
+    patterns = [_whole_word(name) for name in names]
+    if " > __init__" in path and names[0] not in MADE_BY_USERS:
+        patterns.append(rf"\b{names[0]}\(")
+    return patterns
+
+
+def _whole_word(name):
+    """Returns a pattern for a name. The `{}` in a route stands for any one step of the address."""
+    escaped = re.escape(name).replace(r"\{\}", r"[^/\s]+")
+    return rf"(?<![\w-]){escaped}(?![\w-])"
+
+
+def upgrade_steps(changelog):
+    """Returns the text under each heading about upgrading, in the changelog's newest release."""
+    newest = "".join(re.split(r"^## ", changelog, flags=re.MULTILINE)[1:2])
+    sections = re.split(r"^### ", newest, flags=re.MULTILINE)
+    return "\n".join(section for section in sections if re.match(r"(?i).*upgrad", section))
+
+
+def unexplained(problems, steps):
+    """Keeps the problems that no upgrade step names. A thing that is gone covers its parts."""
+    code = " ".join(re.findall(r"`([^`]+)`", steps))
+    gone = tuple(f"{one.removesuffix(': is gone')} > " for one in problems if "is gone" in one)
+
+    def is_named(problem):
+        return re.search(_whole_word(_names(problem.partition(": ")[0])[-1]), code)
+
+    return [one for one in problems if not one.startswith(gone) and not is_named(one)]
+
+
+def write(promises):
+    lines = [
+        " = ".join(filter(None, [path, " ".join(sorted(traits - {REQUIRED}))]))
+        for path, traits in sorted(promises.items())
+    ]
+    RECORD.write_text(HEADING + "\n".join(lines) + "\n", "utf-8")
+
+
 def members(kind):
-    """The public fields and methods that a class of ours adds to any library's base class."""
+    """Lists the public fields and methods that a class of ours adds to any library's base class."""
     found = {}
     for base in reversed(kind.__mro__):
         if base.__module__.startswith("denizen."):
@@ -75,7 +159,7 @@ def members(kind):
 
 
 def parameters(function):
-    """With each key of a `**setting: Unpack[...]` as a keyword of its own."""
+    """Yields the parameters, with each key of a `**setting: Unpack[...]` as one of its own."""
     hints = typing.get_type_hints(function)
     for one in inspect.signature(function).parameters.values():
         hint = hints.get(one.name, typing.Any)
@@ -124,7 +208,7 @@ def of_function(path, function):
 
 
 def _types(hint):
-    """The outermost name of each alternative, which is the same in every version of Python."""
+    """Names each alternative by its outermost type, which is the same in every Python."""
     origin, inner = typing.get_origin(hint), typing.get_args(hint)
     if origin is typing.Literal:
         return [repr(value) for value in inner]
@@ -139,7 +223,7 @@ def _config():
 
 
 def _keys(path, schema, document):
-    """A JSON Schema, through its references, alternatives and lists."""
+    """Yields the keys of a JSON Schema, through its references, alternatives and lists."""
     if "$ref" in schema:
         *steps, name = schema["$ref"].split("/")[1:]
         if name != "JsonValue":  # which holds itself
@@ -172,14 +256,14 @@ def _commands(command=None, path=("command",)):
 def _routes():
     document = build_app(MagicMock(), "token").openapi()
     for address, methods in document["paths"].items():
+        if address.startswith("/api/"):
+            continue  # these serve only the console's pages, and change with them
         for method, route in methods.items():
             path = ("route", f"{method.upper()} {re.sub(r'{.*?}', '{}', address)}")
             yield path, []
             for one in route.get("parameters", ()):
                 if one["in"] != "path":
                     yield (*path, f"{one['in']} {one['name']}"), [_need(one["required"])]
-            if address.startswith("/api/"):
-                continue  # these bodies serve only the console's pages, and change with them
             if body := route.get("requestBody"):
                 yield (*path, "body"), [_need(body.get("required"))]
                 yield from _keys((*path, "body"), _json_in(body), document)
@@ -192,13 +276,18 @@ def _json_in(part):
     return part.get("content", {}).get("application/json", {}).get("schema", {})
 
 
-if __name__ == "__main__":
+def update():
+    """Adds what the docs now show, and accepts each break that has an upgrade step."""
     before, now = recorded(), current()
-    if problems := broken(before, now):
-        raise SystemExit("\n".join(["The record is unchanged, since these break it:", *problems]))
-    lines = [
-        " = ".join(filter(None, [path, " ".join(sorted(traits - {REQUIRED}))]))
-        for path, traits in sorted(now.items())  # nothing is broken, so they hold all of `before`
-    ]
-    RECORD.write_text(HEADING + "\n".join(lines) + "\n", "utf-8")
-    print(f"{len(lines) - len(before)} new, {len(lines)} in all")
+    steps = upgrade_steps(CHANGELOG.read_text("utf-8")) if CHANGELOG.exists() else ""
+    if problems := unexplained(broken(before, now), steps):
+        advice = 'Undo these, or name each in backticks under "### Upgrading" in CHANGELOG.md:'
+        raise SystemExit("\n".join([f"The record is unchanged. {advice}", *problems]))
+    # A promise stays when a page stops showing it, since programs have followed that page.
+    after = {path: now[path] for path in before.keys() & now.keys()} | documented(now, user_docs())
+    write(after)
+    print(f"{len(after.keys() - before.keys())} new, {len(before.keys() - after.keys())} dropped")
+
+
+if __name__ == "__main__":
+    update()

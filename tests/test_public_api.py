@@ -1,4 +1,4 @@
-"""What was promised stays: Python names, config keys, commands, flags and routes."""
+"""What the user docs have shown stays: Python names, config keys, commands, flags and routes."""
 
 import inspect
 import re
@@ -42,6 +42,48 @@ def test_only_a_change_that_breaks_a_caller_fails(later, problems):
 def test_something_new_may_require_what_it_likes():
     added = {"command > new": set(), "command > new > #1": {"required"}}
     assert broken({"command": set()}, {"command": set()} | added) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "shown"),
+    [
+        ("command > search > --limit", True),
+        ("command > search > --lim", False),
+        ("command > search > --yes", False),  # it is on another command's page
+        ("command > search > #1", True),
+        ("config > bot > limits > block", True),
+        ("config > bot > limits > secret", False),
+        ("python > Memory > __init__ > config", True),
+        ("python > Post > key", True),
+        ("python > Post > __init__ > key", False),
+        ("route > POST /bots/{}/messages > body > text", True),
+        ("route > POST /bots/{}/other", False),
+    ],
+)
+def test_only_what_the_docs_show_is_recorded(path, shown):
+    docs = [
+        "denizen search moss bees --limit 3",
+        "denizen forget --yes\nlimits.block",
+        "Memory(bot, config)\nPost\nkey",
+        "POST /bots/NAME/messages\ntext",
+    ]
+    assert (path in promises.documented({path: {"optional"}}, docs)) == shown
+
+
+@pytest.mark.parametrize(
+    ("changelog", "left"),
+    [
+        ("## 2\n### Upgrading\nUse `denizen find` for `denizen search`. `-y` is gone.", []),
+        ("## 2\n### Upgrading\nUse `denizen find` for `denizen search`.", ["-y"]),
+        ("## 2\n### Upgrading\nA search is faster.\n### Added\n`search`, `-y`", ["-y", "search"]),
+        ("## 2\nNothing.\n## 1\n### Upgrading\n`search`, `-y`", ["-y", "search"]),
+    ],
+)
+def test_a_promise_is_dropped_only_with_an_upgrade_step(changelog, left):
+    paths = ["command > forget > -y", "command > search", "command > search > --limit"]
+    problems = broken({path: set() for path in paths}, {})
+    found = promises.unexplained(problems, promises.upgrade_steps(changelog))
+    assert [problem.removesuffix(": is gone").split()[-1] for problem in found] == left
 
 
 def classes_in(hint):
