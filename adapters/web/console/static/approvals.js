@@ -2,7 +2,7 @@
 
 import { button, pagedList } from "./controls.js";
 import { h } from "./dom.js";
-import { card, empty, heading, pill, text, timestamp } from "./ui.js";
+import { audiencePill, card, empty, heading, pill, text, timestamp } from "./ui.js";
 
 const QUEUES = [
   {
@@ -55,7 +55,8 @@ async function queueCard(page, queue) {
 function jobItem(page, job, { accept, decline }) {
   /** @param {string} action */
   async function decide(action) {
-    await page.send("POST", `/work/${job.id}/${action.toLowerCase()}`);
+    // With the call named, a second click cannot decide the job's next call.
+    await page.send("POST", `/work/${job.id}/${action.toLowerCase()}`, null, { call: job.call_id });
     await page.refresh();
   }
   return h(
@@ -63,13 +64,15 @@ function jobItem(page, job, { accept, decline }) {
     h(
       ".row",
       pill(job.call ? "tool call" : job.kind),
+      job.name && h("strong.text", job.name),
       h("span.soft", job.account ?? job.via),
+      audiencePill(job.scope),
       timestamp(job.created),
       h("span.grow"),
       button(accept, () => decide(accept), "primary"),
       button(decline, () => decide(decline), "danger"),
     ),
-    job.message && text(job.message),
+    job.question && text(job.question),
     job.reply && h(".bubble.self.text", job.reply),
     job.call && h("pre", `${job.call.tool} ${JSON.stringify(job.call.arguments, null, 2)}`),
     job.reason && h("p.soft", job.reason),

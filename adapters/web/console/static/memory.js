@@ -37,16 +37,22 @@ const ABOUT =
 export async function memoryPage(page) {
   const { view = "" } = page.params;
   const person = view.match(/^private:(.*)/)?.[1] ?? "";
-  const [{ blocks, rooms }, archive] = await Promise.all([
-    page.get("/blocks", { view, person }),
-    archiveCard(page),
-  ]);
+  /** @param {Api.Cursor} cursor */
+  const load = (cursor) => page.get("/blocks", { view, person, cursor });
+  const [first, archive] = await Promise.all([load(null), archiveCard(page)]);
+  const cards = await pagedList(
+    async (cursor) => {
+      const { blocks, next } = cursor === null ? first : await load(cursor);
+      return { items: blocks, next };
+    },
+    (block) => blockCard(page, block),
+    empty("There are no blocks"),
+  );
   const viewField = scopeField("View as", "view", view, {
     placeholder: "The operator: everything",
     size: 28,
   });
-  const scopes = ["public", ...rooms].map((value) => h("option", { value }));
-  const cards = blocks.map((block) => blockCard(page, block, person));
+  const scopes = ["public", ...first.rooms].map((value) => h("option", { value }));
   return [
     heading(
       "Memory",
@@ -54,7 +60,7 @@ export async function memoryPage(page) {
       filterForm(page, "View", viewField),
     ),
     h("datalist", { id: "scopes" }, scopes),
-    h(".split", h(".stack", cards), archive),
+    h(".split", cards, archive),
   ];
 }
 
@@ -118,21 +124,17 @@ function openEditor(page, title, fields, save, remove) {
   );
 }
 
-/**
- * @param {Page} page
- * @param {Api.Block} block
- * @param {string} person Whose copy of a personal block it is.
- */
-export function blockCard(page, block, person) {
-  const owner = block.personal ? person : "";
+/** @param {Page} page @param {Api.Block} block */
+export function blockCard(page, block) {
   const size = `${count(block.size)} of ${count(block.limit)} characters`;
   const title = h(
     ".row",
     h("h2", block.label),
+    block.person && h("code.text", block.person),
     block.mood && pill(block.mood, "good"),
     h("span.grow"),
-    button("Add", () => addLine(page, block.label, owner), "quiet"),
-    button("History", () => showHistory(page, block.label, owner), "quiet"),
+    button("Add", () => addLine(page, block.label, block.person), "quiet"),
+    button("History", () => showHistory(page, block.label, block.person), "quiet"),
   );
   return h(
     "section.card",
@@ -189,21 +191,21 @@ async function showSources(page, line) {
 /** @param {Page} page @param {string} label @param {string} person */
 async function showHistory(page, label, person) {
   const block = encodeURIComponent(label);
-  /** @param {Api.Change} change */
+  /** @param {number} change */
   async function rollBack(change) {
-    await page.send("POST", `/blocks/${block}/rollback`, { change: change.number }, { person });
+    await page.send("POST", `/blocks/${block}/rollback`, { change }, { person });
     dialog.close();
     await page.refresh();
   }
   const changes = await pagedList(
     (cursor) => page.get(`/blocks/${block}/history`, { person, cursor }),
-    (change) => changeItem(change, () => rollBack(change)),
+    (change) => changeItem(change, rollBack),
     empty("No changes yet", "Each edit will be listed here, and can be undone."),
   );
   const dialog = openDialog(`History of ${label}`, changes);
 }
 
-/** @param {Api.Change} change @param {() => unknown} rollBack */
+/** @param {Api.Change} change @param {(change: number) => unknown} rollBack */
 function changeItem(change, rollBack) {
   return h(
     ".item",
@@ -212,7 +214,8 @@ function changeItem(change, rollBack) {
       timestamp(change.time),
       audiencePill(change.scope),
       h("span.soft.grow", ORIGINS[change.origin]),
-      button("Roll back to here", rollBack, "quiet"),
+      change.before === 0 && button("Roll back to the start", () => rollBack(0), "quiet"),
+      button("Roll back to here", () => rollBack(change.number), "quiet"),
     ),
     change.removed.map((line) => diffLine(`- ${line}`)),
     change.added.map((line) => diffLine(`+ ${line}`)),

@@ -82,9 +82,7 @@ async function personPage(page, account) {
   ]);
   const name = accounts.find((linked) => linked.key === account)?.name || account;
   const blocked = accounts.some((linked) => linked.blocked);
-  const cards = blocks
-    .filter((block) => block.personal)
-    .map((block) => blockCard(page, block, account));
+  const cards = blocks.filter((block) => block.personal).map((block) => blockCard(page, block));
   return [
     heading(
       name,

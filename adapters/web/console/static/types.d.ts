@@ -45,7 +45,7 @@ declare namespace Api {
   type Paged<Item> = { items: Item[]; next: Cursor };
 
   interface Reads {
-    "/blocks": { blocks: Block[]; rooms: string[] };
+    "/blocks": { blocks: Block[]; rooms: string[]; next: Cursor };
     "/chat": { messages: Entry[]; blocks: Block[] };
     "/context": Context | null;
     "/diff": { parts: Difference[] };
@@ -78,9 +78,12 @@ declare namespace Api {
     account: string | null;
     reason: string | null;
     created: string;
-    message: string;
+    name: string;
+    scope: string | null;
+    question: string;
     reply: string;
     call: { tool: string; arguments: unknown } | null;
+    call_id: number | null;
   }
   interface Day {
     day: string;
@@ -130,11 +133,15 @@ declare namespace Api {
     size: number;
     limit: number;
     personal: boolean;
+    /** The account whose copy of a personal block this is. */
+    person: string;
     mood: string | null;
     lines: Line[];
   }
   interface Change {
     number: number;
+    /** The number of the change before it, which is 0 for the first. */
+    before: number;
     time: string;
     scope: string;
     origin: Origin;

@@ -37,7 +37,7 @@ export function pill(label, tone) {
   return h(tone ? `span.pill.${tone}` : "span.pill", { title: label }, label);
 }
 
-/** @param {string | undefined} scope */
+/** @param {string | null | undefined} scope */
 export function audiencePill(scope) {
   return scope && pill(scope, scope.match(/^(public|community|room|private)/)?.[0]);
 }
