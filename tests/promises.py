@@ -20,7 +20,7 @@ from denizen.adapters.terminal.cli import app
 from denizen.adapters.web.server import build_app
 from denizen.config.schema import schemas
 from denizen.core.platform.interface import installed_platforms
-from denizen.core.work.command_syntax import NAMES
+from denizen.core.work.command_syntax import COMMANDS
 from tests.docs import pages
 
 RECORD = Path(__file__).with_name("promises.txt")
@@ -41,7 +41,7 @@ PRIVATE = {
 
 def current():
     """Returns every path that the code offers, whether or not the docs show it."""
-    chat = [(("chat", f"!{name}"), []) for name in NAMES]
+    chat = [(("chat", f"!{name}"), []) for name in COMMANDS]
     return by_path([*_python(), *_config(), *_commands(), *_routes(), *chat])
 
 
