@@ -7,6 +7,7 @@ from pathlib import Path
 
 from denizen.adapters.terminal.printing import complain, say
 from denizen.config.models import ModelSettings, SingleModel
+from denizen.core.abilities.tools.checking import server_trials
 from denizen.core.app.connection import Connection
 from denizen.core.app.runtime import Runtime
 from denizen.core.base import secrets
@@ -46,6 +47,8 @@ async def check(runtime: Runtime) -> bool:
                 with suppress(OperatorError):
                     platform = bot.file.platform(key, installed_platforms())
                     results.append(await _attempt(f"{name} on {key}", _log_in(bot, key, platform)))
+            for what, trial in server_trials(bot):
+                results.append(await _attempt(f"{name}: {what}", trial))
     try:
         await runtime.index.embedder.query("hello")
     except TryLater:  # it has said why

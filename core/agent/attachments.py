@@ -14,7 +14,7 @@ from denizen.core.agent.readers.text import Unreadable
 from denizen.core.base.errors import TryLater
 from denizen.core.base.message import Attachment, Reading
 from denizen.core.bot import Bot
-from denizen.core.models import catalog, tokens
+from denizen.core.models import tokens
 from denizen.core.store.tables import Job
 from denizen.core.work import retries, sending
 from denizen.core.work.waiting import Waiting
@@ -68,7 +68,7 @@ def _files(batch: Sequence[Waiting]) -> list[Attachment]:
 
 async def _reading(bot: Bot, job: Job, file: Attachment, at: int) -> Reading:
     settings, kind = bot.settings.attachments, _media_type(file).partition("/")[0]
-    sees = catalog.sees(bot.model.chain[0]) if settings.vision is None else settings.vision
+    sees = bot.model.sees if settings.vision is None else settings.vision
     if (kind == "image" and not sees) or (kind in ("audio", "video") and file.description):
         return Reading()  # its description stands for it
     if at >= settings.files:

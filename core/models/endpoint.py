@@ -68,7 +68,7 @@ class Endpoint:
 
     @property
     def _answer_tokens(self) -> int:
-        usual = _REASONED_TOKENS if self._profile.reasons else _ANSWER_TOKENS
+        usual = _REASONED_TOKENS if self._reasons else _ANSWER_TOKENS
         return catalog.longest_answer(self.settings) or usual
 
     async def ready(self) -> None:
@@ -132,8 +132,10 @@ class Endpoint:
             log.warning("%s. That tool is left out until its schema changes.", failure)
         elif isinstance(failure, failures.ReasoningWanted) and not self._needs_reasoning:
             self._needs_reasoning = True
-        elif isinstance(failure, failures.NoRoomToAnswer) and request.max_tokens:
+        elif isinstance(failure, failures.NoRoomToAnswer) and not self._reasons:
+            was_our_limit = "max_tokens" in self._limits(request)
             self._reasons = True
+            return was_our_limit
         else:
             return False
         return True

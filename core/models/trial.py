@@ -56,11 +56,12 @@ async def try_out(settings: SingleModel) -> Trial:
 
 
 async def _calls_tools(endpoint: Endpoint) -> bool:
-    for question in _FOR_A_CALL:
+    # The second try has no limit, for a model that reasons in its text before it calls.
+    for question, most in zip(_FOR_A_CALL, (_ANSWER_TOKENS, None), strict=True):
         request = Request(
             [{"role": "user", "content": question}],
             [{"type": "function", "function": _TOOL}],
-            max_tokens=_ANSWER_TOKENS,
+            max_tokens=most,
         )
         with suppress(CannotCallTools, Refused, BadSample):
             message = (await endpoint.ask(request, None, None)).message

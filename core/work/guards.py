@@ -68,14 +68,18 @@ SILENT = Objection()
 
 
 def is_heard(bot: Bot, message: Message) -> bool:
+    return message.author == "self" or hears(bot, message.account)
+
+
+def hears(bot: Bot, account: str) -> bool:
+    """Return whether the allow and block lists let this account be heard."""
+
     def listed(patterns: list[str]) -> bool:
-        return any(fnmatchcase(message.account, pattern) for pattern in patterns)
+        return any(fnmatchcase(account, pattern) for pattern in patterns)
 
     limits = bot.settings.limits
-    if message.author == "self" or bot.is_owner(message.account):
-        return True
-    allowed = not limits.allow or listed(limits.allow) or message.platform == "terminal"
-    return allowed and not listed(limits.block)
+    allowed = not limits.allow or listed(limits.allow) or account.startswith("terminal:")
+    return bot.is_owner(account) or (allowed and not listed(limits.block))
 
 
 def too_long(bot: Bot, message: Message) -> Objection:

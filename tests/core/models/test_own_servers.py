@@ -148,3 +148,21 @@ async def test_the_defaults_follow_from_a_trial(ollama, tmp_path, said, capabili
     findings.save(tmp_path, settings(ollama), trial.finding)
     assert Model(settings(ollama), tmp_path).calls_tools == calls
     assert Model(settings(ollama, tools=True), tmp_path).calls_tools
+
+
+async def test_a_bot_replies_while_its_background_work_has_the_slot(site, ollama):
+    free = asyncio.Event()
+
+    async def answer(body):
+        if not body["messages"][0]["content"].startswith("You are moss"):
+            await free.wait()
+        return "Hi."
+
+    ollama.answer = answer
+    site.configure({"name": "ollama_chat/small", "api_base": ollama.url})
+    site.write_bot(sleep={"every": 1})
+    async with site.open(mode="live") as moss:
+        assert await moss.say("I keep bees.") == "Hi."
+        await eventually(lambda: ollama.bodies[1:])
+        assert await moss.say("Hello.", "bo") == "Hi."
+        assert not site.sql("SELECT 1 FROM job WHERE attempts > 0")

@@ -18,7 +18,8 @@ from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.models import tokens
 from denizen.core.models.client import Model, Request
 from denizen.core.models.failures import PromptTooLong
-from denizen.core.models.metering import metered_by
+from denizen.core.models.library import load_litellm
+from denizen.core.models.metering import metered_by, report_response
 from denizen.core.search.embedder import Embedder
 
 pytestmark = pytest.mark.timeout(120)
@@ -300,3 +301,16 @@ async def test_a_provider_that_tells_queries_from_passages_is_told(provider, nam
     await embedder.query("dog")
     await embedder.passages(["dog"])
     assert [body["input_type"].split("_")[-1] for body in provider.bodies] == ["query", "document"]
+
+
+async def test_a_hosted_transcript_is_priced_by_its_length():
+    billed = []
+
+    async def meter(usage):
+        billed.append(usage.usd)
+
+    response = load_litellm().TranscriptionResponse(text="Hello.")
+    response.duration = 60
+    with metered_by(meter):
+        await report_response("transcription", "openai/whisper-1", None, response)
+    assert billed == [pytest.approx(0.006)]

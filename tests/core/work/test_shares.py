@@ -3,12 +3,15 @@ from itertools import count
 
 import pytest
 
+from denizen.core.models import metering
+from denizen.core.models.library import load_litellm
 from denizen.core.models.metering import Usage
+from denizen.core.store.tables import Job
 from denizen.core.work import budget, inbox
 from tests.core.work.test_budget import A_DOLLAR_A_CALL, within_one_day  # noqa: F401
 from tests.operating import OWNER, answers, let_pass, live, queued
 from tests.site import PUBLIC
-from tests.standins.model import call
+from tests.standins.model import KEY, call
 from tests.support import eventually
 
 pytestmark = pytest.mark.both_stores
@@ -110,3 +113,18 @@ async def test_a_call_for_many_is_shared_out_by_weight_and_loses_nothing(site):
         assert await moss.bot.db.read(budget.spent_today, "moss") == (107, pytest.approx(3))
     rows = site.sql("SELECT account, prompt_tokens FROM spend ORDER BY id")
     assert rows == [("a", 17), ("b", 16), ("d", 67)]
+
+
+@pytest.mark.parametrize(
+    ("name", "rows"),
+    [("openai/text-embedding-3-small", [("slack:ada", "embedding", 1)]), ("openai/own", [])],
+)
+async def test_a_hosted_embedding_is_charged_to_its_job(site, model, name, rows):
+    async def embed(bot, job):
+        options = {"api_base": model.url, "api_key": KEY}
+        response = await load_litellm().aembedding(model=name, input=["bees"], **options)
+        await metering.report_response("embedding", name, model.url, response)
+
+    async with live(site) as moss:
+        await budget.run_job(embed, moss.bot, Job(account="slack:ada"))
+    assert site.sql("SELECT account, kind, prompt_tokens FROM spend WHERE usd > 0") == rows
