@@ -259,6 +259,16 @@ async def test_a_post_that_keeps_failing_while_others_go_out_is_parked(bot, wall
     assert [(job.kind, job.reason) for job in await jobs(bot, "parked")] == [("post", "500")]
 
 
+async def test_one_post_that_goes_out_is_enough_to_park_another_and_free_its_room(bot, wall):
+    wall.before = failing(TryLater("503"), lambda post: "cursed" in post.text)
+    await bot.send("cursed")
+    await eventually(lambda: len(wall.attempts) > 1)
+    await bot.send("fine", user="bob")
+    await bot.send("next")
+    await eventually(lambda: "re next" in wall.texts)
+    assert [job.reason for job in await jobs(bot, "parked")] == ["503"]
+
+
 async def test_a_rate_limit_is_waited_out_for_as_long_as_it_says(bot, wall):
     wall.before = failing(TryLater("slow down", after=3600))
     await bot.send("hello")
