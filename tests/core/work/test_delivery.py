@@ -84,7 +84,7 @@ def failing(error, when=lambda post: True):
 
 @pytest.fixture(autouse=True)
 def quick_retries(monkeypatch, site, model):
-    monkeypatch.setattr(retries, "_LONGEST_BACKOFF", 0.02)
+    monkeypatch.setattr(retries, "backoff", lambda attempts: 0.02)
     site.configure(model={"retries": 0})
     site.write_bot(batching=False)
     model.always["reply"] = echo
