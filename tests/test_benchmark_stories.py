@@ -19,11 +19,12 @@ async def test_each_prompt_holds_what_the_answer_needs_and_no_secret(site, model
     data = os.environ.get("DENIZEN_TEST_DATA")
     settings = json.loads(site.config.read_text())
     config = prepare(tmp_path / "bench", Path(data) if data else None, settings)
-    result = await run_story(config.parent / "stories" / name, config, no_model=True)
-    assert result.error is None and model.requests == []
-    failed = [check for check in result.checks if check.status == "failed"]
-    assert [check for check in failed if check.expected not in NEEDS_A_REPLY] == []
-    assert any(check.status == "passed" for check in result.checks)
+    result = await run_story(config.folder / "stories" / name, config.folder, no_model=True)
+    assert result["error"] is None and model.requests == []
+    checks = [check for step in result["steps"] for check in step["checks"]]
+    failed = [check for check in checks if check["status"] == "failed"]
+    assert [check for check in failed if check["expected"] not in NEEDS_A_REPLY] == []
+    assert any(check["status"] == "passed" for check in checks)
 
 
 def test_a_silence_scores_nothing():

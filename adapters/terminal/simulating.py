@@ -18,6 +18,7 @@ from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot, Surface
 from denizen.core.platform.interface import Post
 from denizen.core.store import queue
+from denizen.core.store.tables import now
 from denizen.core.work import inbox
 from denizen.core.work.message_lines import as_heard_by
 
@@ -35,7 +36,9 @@ async def simulate(runtime: Runtime, bot: Bot, file: Path | None, concurrency: i
             await inbox.receive(bot, surface.via, as_heard_by(bot, message))
             await _wait_for_replies(runtime, bot, concurrency - 1)
         if await _wait_for_replies(runtime, bot, 0):
-            await finish_background(runtime)
+            for _ in range(2):  # learning finds the days whose digests the second round makes
+                await runtime.tell_time(now())
+                await finish_background(runtime)
         await _report_unfinished(runtime, bot, surface)
     lines.raise_if_any_bad()
 

@@ -19,8 +19,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from denizen.config.loader import Config, load_config
 from denizen.core.admin.stories import reports
-from denizen.testing import StoryResult, find_stories, run_story
+from denizen.core.admin.stories.loading import find_stories, load_story
+from denizen.core.admin.stories.playing import Options, play
+from denizen.core.admin.stories.results import StoryResult
+from denizen.core.app.runtime import Runtime
 
 HERE = Path(__file__).parent
 _CLUB = {"audience": "community", "community": "club", "room": "lounge", "room_name": "lounge"}
@@ -36,7 +40,7 @@ _CHATTER_ENDS = datetime(2026, 3, 1, tzinfo=UTC)
 _NO_CHATTER = [{"user": "someone", "text": "Good morning."}]
 
 
-def prepare(folder: Path, data: Path | None, settings: dict[str, Any]) -> Path:
+def prepare(folder: Path, data: Path | None, settings: dict[str, Any]) -> Config:
     """Copy the bots and stories into a folder, with their chatter. Return its config."""
     for part in ("bots", "stories", "handbook"):
         shutil.copytree(HERE / part, folder / part)
@@ -52,7 +56,7 @@ def prepare(folder: Path, data: Path | None, settings: dict[str, Any]) -> Path:
                 moved = {"platform": "terminal", "time": time.isoformat(), **place}
                 print(json.dumps(line | moved), file=file)
     (folder / "denizen.yaml").write_text(json.dumps(settings), "utf-8")
-    return folder / "denizen.yaml"
+    return load_config(folder)
 
 
 def score(results: Sequence[StoryResult], kind: str) -> str:
@@ -87,7 +91,8 @@ async def run(options: argparse.Namespace, folder: Path) -> list[StoryResult]:
     results = []
     for path in find_stories(config):
         if path.stem in options.stories or not options.stories:
-            results.append(result := await run_story(path, config, no_model=options.no_model))
+            story, how = load_story(path, config), Options(no_model=options.no_model)
+            results.append(result := await play(story, config, Runtime, how))
             result.story = path.stem
             (options.out / f"{path.stem}.txt").write_text(transcript(result), "utf-8")
             whole = json.dumps(reports.as_dict(result), indent=1, ensure_ascii=False)

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from pathlib import Path
+from typing import Any
 
 from denizen.config.loader import load_config
 from denizen.core.admin.stories import loading, playing, reports
@@ -12,7 +13,7 @@ from denizen.core.base.errors import OperatorError
 from denizen.core.platform.conformance.checks import CHECKS
 from denizen.core.platform.conformance.stage import Stage
 
-__all__ = ["CHECKS", "Stage", "StoryResult", "assert_story", "find_stories", "run_story"]
+__all__ = ["CHECKS", "Stage", "assert_story", "find_stories", "run_story"]
 
 
 def find_stories(config: str | os.PathLike[str] = "denizen.yaml") -> list[Path]:
@@ -27,10 +28,9 @@ async def run_story(
     model: str | None = None,
     no_model: bool = False,
     copy_memory: bool = False,
-) -> StoryResult:
-    """Play a story as `denizen test` does, and return what happened."""
-    loaded, options = load_config(Path(config)), playing.Options(model, no_model, copy_memory)
-    return await playing.play(loading.load_story(Path(path), loaded), loaded, Runtime, options)
+) -> dict[str, Any]:
+    """Play a story as `denizen test` does, and return the object that `--json` prints."""
+    return reports.as_dict(await _play(path, config, playing.Options(model, no_model, copy_memory)))
 
 
 def assert_story(
@@ -40,14 +40,19 @@ def assert_story(
     model: str | None = None,
     no_model: bool = False,
     copy_memory: bool = False,
-) -> StoryResult:
+) -> dict[str, Any]:
     """Play a story from a plain test, and raise `AssertionError` with the report if it fails."""
     __tracebackhide__ = True  # pytest then points at the caller
-    result = asyncio.run(
-        run_story(path, config, model=model, no_model=no_model, copy_memory=copy_memory)
-    )
+    result = asyncio.run(_play(path, config, playing.Options(model, no_model, copy_memory)))
     if result.error:
         raise OperatorError(result.error)
     if not result.passed:
         raise AssertionError(reports.describe(result))
-    return result
+    return reports.as_dict(result)
+
+
+async def _play(
+    path: str | os.PathLike[str], config: str | os.PathLike[str], options: playing.Options
+) -> StoryResult:
+    loaded = load_config(Path(config))
+    return await playing.play(loading.load_story(Path(path), loaded), loaded, Runtime, options)

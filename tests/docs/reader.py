@@ -22,6 +22,7 @@ from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.config.bot import BotSettings
 from denizen.config.loader import load_config
 from denizen.core.abilities.files import skill_folders
+from denizen.core.admin.stories.loading import load_story
 from denizen.core.models.catalog import check_models
 from denizen.core.platform.interface import installed_platforms
 from tests.adapters.web.serving import serving
@@ -79,6 +80,10 @@ class Reader:
 
     def _yaml(self, block):
         keys = YAML(typ="safe").load(block.text)
+        if "steps" in keys:
+            _write(self.apart / f"bots/{keys['bot']}.yaml", "persona: Hello.")
+            load_story(_write(self.apart / "story.yaml", block.text), load_config(self.apart))
+            return
         variables = re.findall(r"\$\{(\w+)\}", block.text)
         _write(self.apart / ".env", "".join(f"{name}={_value(name)}\n" for name in variables))
         if block.file == "denizen.yaml" or not keys.keys() & BotSettings.model_fields.keys():

@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, cast
 
-from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+from ruamel.yaml.nodes import MappingNode, SequenceNode
 
 from denizen.config.document import Document, KeyPath
 from denizen.config.loader import Config
@@ -102,19 +102,12 @@ def _as_written(document: Document, node: Any, at: KeyPath) -> Any:
     if isinstance(node, SequenceNode):
         return [_as_written(document, item, [*at, index]) for index, item in enumerate(node.value)]
     if isinstance(node, MappingNode):
-        for key, value in node.value if node.flow_style else ():
-            if _is_null(value) and not value.value:  # in {text: Hi, Bob}, YAML takes Bob for a key
-                advice = "has no value; inside braces, put text that has a comma in quotes"
-                raise document.error([*at, str(key.value)], advice)
         pairs = [(str(key.value), value) for key, value in node.value]
         return {name: _as_written(document, value, [*at, name]) for name, value in pairs}
-    if _is_null(node) and isinstance(at[-1], str) and at[-1] not in _NEVER_NULL:
+    is_null = str(node.tag).endswith(":null")
+    if is_null and isinstance(at[-1], str) and at[-1] not in _NEVER_NULL:
         return None
     return storable(node.value)
-
-
-def _is_null(node: Node) -> bool:
-    return str(node.tag).endswith(":null")
 
 
 def _keys(document: Document, data: Any, index: int) -> Say | Wait | Load:

@@ -12,7 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from sqlmodel import Session, col, func, update
+from sqlmodel import Session, update
 
 from denizen.config import wiring
 from denizen.config.loader import BotFile, Config
@@ -37,11 +37,13 @@ from denizen.core.base.message import Message
 from denizen.core.base.via import INTERNAL
 from denizen.core.bot import Bot, Surface
 from denizen.core.models import catalog
+from denizen.core.platform.dry_run import DryRun
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.search.index import VectorIndex
 from denizen.core.store import queue, state
 from denizen.core.store.database import Database
 from denizen.core.store.sqlite import FILE_NAME
-from denizen.core.store.tables import Conversation, Digest, Entry, now
+from denizen.core.store.tables import Conversation, now
 from denizen.core.work import inbox, retries
 from denizen.core.work.message_lines import as_heard_by
 from denizen.core.work.worker import Worker
@@ -148,14 +150,6 @@ def _drop_work(session: Session, bots: Sequence[str]) -> None:
     session.exec(update(Conversation).values(paused=False))
 
 
-def _store_past(session: Session, bot: Bot, messages: Sequence[Message]) -> None:
-    """Store loaded talk as if its learning and its digests were done, so that it costs no call."""
-    last_entry, last_day = (session.scalar(func.max(table.id)) or 0 for table in (Entry, Digest))
-    past_messages.store(session, bot, messages)
-    session.exec(update(Entry).where(col(Entry.id) > last_entry).values(unlearned=False))
-    session.exec(update(Digest).where(col(Digest.id) > last_day).values(done=True))
-
-
 class _Player:
     def __init__(self, story: Story, runtime: Runtime, script: Script) -> None:
         self.story, self.runtime, self.script = story, runtime, script
@@ -169,6 +163,7 @@ class _Player:
         """Open the bots in the story's store, with scripted models and stubbed tools."""
         runtime, script = self.runtime, self.script
         runtime.keeps_time = False
+        dry = DryRun(platform=LocalPlatform())  # on which no tool with outside effects is run
         attempts = runtime.worker.attempts
         attempts.handlers = {kind: script.handler(real) for kind, real in attempts.handlers.items()}
         for file in reversed(files):
@@ -183,8 +178,7 @@ class _Player:
             stubs = self.story.file.tools
             bot.abilities = [Stubbed(ability, stubs, self.offered) for ability in bot.abilities]
             for via in (VIA, INTERNAL):  # schedules come by the second
-                stage = Surface(via, surface.platform(), "simulated", self.recorder, script)
-                await runtime.attach(bot, stage)
+                await runtime.attach(bot, Surface(via, dry, "simulated", self.recorder, script))
         self.judge = ScriptedModel(script, payer, files[0].sleep_model)
 
     async def play(self, step: Step) -> StepResult:
@@ -218,7 +212,7 @@ class _Player:
 
     async def _load(self, messages: Sequence[Message]) -> None:
         timed = [self._timed(message) for message in messages]
-        await self.runtime.db.write(_store_past, self.bot, timed)
+        await self.runtime.db.write(past_messages.store, self.bot, timed)
 
     async def _say(self, keys: Say, message: Message, result: StepResult) -> None:
         message = as_heard_by(self.bot, self._timed(message))
@@ -237,8 +231,9 @@ class _Player:
         self.script.begin(result, answers, waiting=True, skip=keys.skip)
         await self.runtime.tell_time(self.clock)  # a schedule counts from the time it first sees
         self.clock += keys.wait
-        await self.runtime.tell_time(self.clock)
-        await self.runtime.worker.settle(background=True)
+        for _ in range(2):  # learning finds the days whose digests the second round makes
+            await self.runtime.tell_time(self.clock)
+            await self.runtime.worker.settle(background=True)
         self._collect_posts(result, None)
 
     def _collect_posts(self, result: StepResult, reply_to: str | None) -> None:

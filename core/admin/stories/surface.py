@@ -1,25 +1,18 @@
 """The surface that a story is played on. It keeps what the bot would post, and posts nothing."""
 
-import asyncio
 import json
 from pathlib import Path
 
 from denizen.config.places import Destination
 from denizen.core.base.errors import Gone
 from denizen.core.base.message import Attachment
-from denizen.core.platform.dry_run import DryRun
-from denizen.core.platform.interface import Action, Adapter, Host, Place, Platform, Post, Receipt
+from denizen.core.platform.interface import Action, Place, Post, Receipt
+from denizen.core.platform.local import LocalAdapter
 
 
-class Recorder(Adapter):
+class Recorder(LocalAdapter):
     def __init__(self) -> None:
         self.posts: list[Post] = []
-
-    async def connect(self) -> str:
-        return "story"
-
-    async def listen(self) -> None:
-        await asyncio.Future()
 
     async def send(self, post: Post) -> Receipt:
         self.posts.append(post)
@@ -38,19 +31,3 @@ class Recorder(Adapter):
             raise Gone("there is no such file")
         with path.open("rb") as file:
             return file.read(most_bytes + 1)
-
-    async def delete(self, receipt: Receipt) -> None:
-        """Do nothing, since nothing was posted."""
-
-    async def close(self) -> None:
-        """Do nothing, since nothing is held."""
-
-
-class _Story(Platform):
-    def adapter(self, host: Host) -> Adapter:
-        return Recorder()
-
-
-def platform() -> Platform:
-    """Return a dry-run platform, on which no tool with outside effects is run."""
-    return DryRun(platform=_Story())

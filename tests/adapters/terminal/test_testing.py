@@ -4,11 +4,14 @@ import json
 import sqlite3
 import zipfile
 from contextlib import closing
+from importlib.metadata import version
 from xml.etree import ElementTree
 
 import pytest
 
+from denizen.adapters.terminal.cli import execute
 from denizen.testing import assert_story, find_stories
+from tests.docs.test_examples import files_of
 from tests.standins.model import Failure
 
 CLUB = {"audience": "community", "community": "club"}
@@ -192,7 +195,45 @@ def test_pytest_gets_the_same(site, story):
     with pytest.raises(AssertionError, match="FAILED reply_has: Eve"):
         assert_story(path, site.config, no_model=True)
     story(ASK | {"answer": "Eve.", "expect": {"reply_has": "Eve"}})
-    assert assert_story(path, site.config, no_model=True).steps[0].reply == "Eve."
+    assert assert_story(path, site.config, no_model=True)["steps"][0]["reply"] == "Eve."
+
+
+def test_a_reminder_and_a_schedule_go_by_the_storys_clock(denizen, site, story):
+    remind = {"tool": "set_reminder", "arguments": {"text": "Feed the hens", "in_minutes": 90}}
+    weekly = {
+        "name": "news",
+        "every": "7d",
+        "prompt": "Write the news.",
+        "to": {"room": "slack:C1"},
+    }
+    site.write_bot(reminders=True, schedules=[weekly])
+    story(
+        {"user": "ada", "text": "Remind me.", "answer": [remind, "I will."]},
+        {"wait": "1 hour", "expect": {"silent": True}},
+        {
+            "wait": "1 hour",
+            "answer": "Hens!",
+            "expect": {"prompt_has": "Feed", "reply_has": "hens"},
+        },
+        {"wait": "1 week", "answer": "No news.", "expect": {"reply_has": "no news"}},
+        start="2021-05-01",
+    )
+    assert "4 passed." in denizen("test", "--no-model").out
+
+
+def test_the_manuals_stories_pass_without_a_model(denizen, site):
+    (site.folder / "shop.py").write_text(TOOLS.replace("ship(order", "find_order(number"))
+    site.write_bot("shop", tools=["shop.py"])
+    files_of("stories.md", site), files_of("good-bot.md", site)
+    results = denizen("test", "--no-model", "--json").lines
+    assert [result["status"] for result in results] == ["passed"] * 4
+
+
+def test_version_and_help(capsys):
+    assert execute(["--version"]) == execute(["--help"]) == 0
+    first, rest = capsys.readouterr().out.split("\n", 1)
+    assert first == f"denizen {version('denizen')}"
+    assert "Make a bot:" in rest and "More:" not in rest
 
 
 def test_the_story_that_init_writes_passes(denizen):

@@ -166,3 +166,14 @@ async def test_a_watcher_sees_its_own_turn_alone(site, model):
         await asyncio.gather(*(converse(service, bot, lines[w], watchers[w]) for w in watchers))
     for who, watcher in watchers.items():
         assert (watcher.tools, watcher.texts[-1]) == ([who], f"For {who}")
+
+
+@pytest.mark.parametrize(("listening", "reply"), [(None, None), ({}, "Noted.")])
+async def test_an_overheard_line_is_answered_only_through_a_gate(site, model, listening, reply):
+    site.write_bot(listening=listening)
+    model.always["gate"] = "YES"
+    line = LINE | {"addressed": False, "room": "C1", "room_name": "help", "mentions": ["bob"]}
+    async with calling(site) as web:
+        answer = (await web.post(ROUTE, json=line | {"audience": "public"})).json()
+    assert (answer["status"], answer["text"]) == ("done", reply)
+    assert len(model.of("gate")) == (reply is not None)
