@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, Protocol
 
 from denizen.config.bot import BotSettings
@@ -73,7 +74,7 @@ class Bot:
         self.abilities: list[Extension] = []
         self.wake: Callable[[], None] = lambda: None
         """Has the worker look for new jobs at once."""
-        self.make_model: Callable[[ModelSettings], Model] = Model
+        self.make_model: Callable[[ModelSettings], Model] = partial(Model, data_dir=config.data_dir)
         """A story puts its own here, to record requests and to give scripted answers."""
         self.load(file)
 

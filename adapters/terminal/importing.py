@@ -51,7 +51,7 @@ def import_any(config: Path, name: str, file: Path, move: Move) -> None:
 
 def _refuse_slack_export(name: str, file: Path) -> None:
     """Stop at a Slack export: the archive, its unpacked folder, or a JSON file inside that."""
-    folders = [file] if file.is_dir() else file.absolute().parents[:2] * (file.suffix == ".json")
+    folders = file.absolute().parents[:2] if file.suffix == ".json" else [file]
     unpacked = any(all((one / part).is_file() for part in _SLACK_EXPORT) for one in folders)
     if unpacked or (file.is_file() and zipfile.is_zipfile(file)):
         what = "part of a Slack export" if unpacked else "a zip archive"

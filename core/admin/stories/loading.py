@@ -11,8 +11,9 @@ from typing import Any, cast
 
 from ruamel.yaml.nodes import MappingNode, SequenceNode
 
-from denizen.config.document import Document, KeyPath
+from denizen.config.document import Document
 from denizen.config.loader import Config
+from denizen.config.lost_text import KeyPath
 from denizen.config.section import nearest
 from denizen.config.text_files import open_binary, read_text
 from denizen.core.admin.stories.format import FOLDER, Load, Played, Say, StoryFile, Wait

@@ -170,11 +170,11 @@ class _Player:
             payer = Bot(file, config, runtime.index, {})
             self.bot = bot = await runtime.open_bot(file.name)
             bot.make_model = partial(ScriptedModel, script, payer)
+            bot.load(file)
             # The payer holds real calls to the budget, and nobody is there to approve a reply.
             unlimited = {"daily_usd": math.inf, "daily_tokens": None}
             changes = {"limits": file.settings.limits.model_copy(update=unlimited)}
-            settings = file.settings.model_copy(update=changes | {"approval": False})
-            bot.load(replace(file, settings=settings))
+            bot.settings = file.settings.model_copy(update=changes | {"approval": False})
             stubs = self.story.file.tools
             bot.abilities = [Stubbed(ability, stubs, self.offered) for ability in bot.abilities]
             for via in (VIA, INTERNAL):  # schedules come by the second

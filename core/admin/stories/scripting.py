@@ -130,7 +130,7 @@ class ScriptedModel(Model):
     """A bot's model in a story. `payer` has the bot's real config and limits."""
 
     def __init__(self, script: Script, payer: Bot, settings: ModelSettings) -> None:
-        super().__init__(settings)
+        super().__init__(settings, payer.config.data_dir)
         self._script, self._payer = script, payer
 
     async def ready(self) -> None:
