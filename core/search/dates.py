@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from denizen.core.base.message import in_utc
 
@@ -19,6 +19,7 @@ _DATES = [  # most exact first
     re.compile(rf"\b{pattern}")
     for pattern in (
         rf"{_YEAR}-(?P<month>\d\d)(?:-{_DAY})?",
+        rf"(?P<day>\d\d?)\.(?P<month>\d\d?)\.{_YEAR}",
         rf"{_DAY} (?:of )?{_MONTH}(?:,? ?{_YEAR})?",
         rf"{_MONTH} {_DAY}(?:,? ?{_YEAR})?",
         rf"{_MONTH},? (?:of )?{_YEAR}",
@@ -34,47 +35,60 @@ _DAYS_AGO = {
     r"\bthis month\b": (31, 0),
     r"\blast month\b": (62, 14),
 }
-_ASKS_WHEN = re.compile(
-    r"(?:^|[.,!?] )\W{0,10}when\b|\bwhen (?:did|was|were|is|does)\b|\bhow long\b"
-    r"|\b(?:what|which) (?:year|month|week|day|date|time)\b"
+_LATEST = re.compile(
+    r"\b(?:current(?:ly)?|now|nowadays|latest|newest|still|final|these days|updated?|ahora|actual"
+    r"|agora|atual|maintenant|actuel(?:le)?|jetzt|aktuell\w*|сейчас|теперь)\b|現在|现在|最新"
 )
-_TELLS_WHEN = re.compile(
-    r"\b(?:yesterday|today|tonight|tomorrow|ago|last|next|recently|since|weekend|week|month|year"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d|\d+(?:st|nd|rd|th|am|pm)"
-    r"|january|february|march|april|june|july|august|september|october|november|december)s?\b"
-)
+_TIME_WORDS = """
+    yesterday today tonight tomorrow ago last next recently since weekend weekends week weeks month
+    months year years monday tuesday wednesday thursday friday saturday sunday january february
+    march april june july august september october november december
+"""
+_TELLS_WHEN = frozenset(_TIME_WORDS.split())
+_NUMBERED_TIME = re.compile(r"\d(?:st|nd|rd|th|am|pm)\b|(?:19|20)\d\d\b")
 
 
-def asks_when(query: str) -> bool:
-    return _ASKS_WHEN.search(query.casefold()) is not None
+def asks_for_the_latest(query: str) -> bool:
+    return _LATEST.search(query.casefold()) is not None
 
 
 def tells_when(text: str) -> bool:
-    return _TELLS_WHEN.search(text.casefold()) is not None
+    lowered = text.lower()
+    words = lowered.replace(".", " ").replace(",", " ").replace("!", " ").split()
+    return not _TELLS_WHEN.isdisjoint(words) or _NUMBERED_TIME.search(lowered) is not None
 
 
-def range_bound(value: str | None, *, end: bool = False) -> datetime | None:
-    """An ISO 8601 date or time. A bare date at the end of a range includes its whole day."""
+def range_bound(value: str | None, *, end: bool = False, zone: tzinfo = UTC) -> datetime | None:
+    """Parse an ISO 8601 date or time, which is in `zone` unless it gives its own offset.
+
+    A bare date at the end of a range includes its whole day.
+    """
     if not value:
         return None
     try:
         if len(value) <= len("2026-01-05"):
-            return datetime.combine(date.fromisoformat(value), time.max if end else time.min, UTC)
-        return in_utc(datetime.fromisoformat(value))
-    except ValueError:
+            parsed = datetime.combine(date.fromisoformat(value), time.max if end else time.min)
+        else:
+            parsed = datetime.fromisoformat(value)
+        return in_utc(parsed if parsed.tzinfo else parsed.replace(tzinfo=zone))
+    except (ValueError, OverflowError):
         raise ValueError(
             f"'{value}' is not an ISO 8601 time; write it like 2026-01-05T10:00"
         ) from None
 
 
 def named_span(query: str, now: datetime) -> Span | None:
-    """A date without a year is the last such date."""
+    """Return the days that a query names, in the time zone of `now`.
+
+    A date without a year is the last such date.
+    """
     query = query.casefold()
     for pattern in _DATES:
         if match := pattern.search(query):
             try:
-                span = _span(match.groupdict(), now.year)
-                return span if span[0] <= now else _span(match.groupdict(), now.year - 1)
+                parts = match.groupdict()
+                span = _span(parts, now.year, now.tzinfo)
+                return span if span[0] <= now else _span(parts, now.year - 1, now.tzinfo)
             except ValueError:  # such as 31 February
                 return None
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
@@ -84,10 +98,10 @@ def named_span(query: str, now: datetime) -> Span | None:
     return None
 
 
-def _span(parts: dict[str, str | None], usual_year: int) -> Span:
+def _span(parts: dict[str, str | None], usual_year: int, zone: tzinfo | None) -> Span:
     year, named = int(parts.get("year") or usual_year), parts.get("month")
     if named is None:
-        return datetime(year, 1, 1, tzinfo=UTC), datetime(year + 1, 1, 1, tzinfo=UTC)
+        return datetime(year, 1, 1, tzinfo=zone), datetime(year + 1, 1, 1, tzinfo=zone)
     month = int(named) if named.isdigit() else _MONTHS.split().index(named[:3]) + 1
-    start = datetime(year, month, int(parts.get("day") or 1), tzinfo=UTC)
+    start = datetime(year, month, int(parts.get("day") or 1), tzinfo=zone)
     return start, start + timedelta(1 if parts.get("day") else calendar.monthrange(year, month)[1])

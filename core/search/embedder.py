@@ -15,9 +15,9 @@ import numpy as np
 
 from denizen.config.models import EmbedderSettings
 from denizen.core.base.errors import TryLater
-from denizen.core.models import hub
+from denizen.core.models import hub, metering
 from denizen.core.models.library import connection, first_line, ready_litellm
-from denizen.core.search import converted
+from denizen.core.search import calibration, converted
 from denizen.core.search.vectors import Vectors
 
 log = logging.getLogger(__name__)
@@ -70,6 +70,8 @@ class Embedder:
         self._query_threads = ThreadPoolExecutor(2, "denizen-embed-query")
         self._passage_thread = ThreadPoolExecutor(1, "denizen-embed")
         self._graph: asyncio.Task[converted.Graph | None] | None = None
+        self._unrelated: Vectors | None = None
+        self._calibrating = asyncio.Lock()
         self._failure = ""
         self._rest_until = 0.0
 
@@ -77,7 +79,7 @@ class Embedder:
         """Spare the first query the wait. A failure is logged, and tried again on use."""
         if not self._hosted:
             with suppress(TryLater):
-                await self.query("hello")
+                await self.unrelated(len(await self.query("hello")))
 
     async def query(self, text: str) -> Vectors:
         made = await self._embed([self._query_prefix + _readable(text)], query=True)
@@ -87,6 +89,13 @@ class Embedder:
     async def passages(self, texts: list[str]) -> Vectors:
         texts = [self._passage_prefix + _readable(text) for text in texts]
         return await self._embed(texts, query=False)
+
+    async def unrelated(self, width: int) -> Vectors:
+        """Return the vectors of `calibration.UNRELATED`, made again if a server swaps its model."""
+        async with self._calibrating:
+            if self._unrelated is None or self._unrelated.shape[1] != width:
+                self._unrelated = await self.passages(calibration.UNRELATED)
+            return self._unrelated
 
     async def _embed(self, texts: list[str], query: bool) -> Vectors:
         if time.monotonic() < self._rest_until:
@@ -140,5 +149,6 @@ class Embedder:
             if getattr(error, "status_code", None) not in (400, 413, 422) or half < _SHORTEST:
                 raise
             return await self._ask_litellm([text[:half] for text in texts], query)
+        await metering.report_response("embedding", self.name, self._settings.api_base, response)
         rows = sorted(response.data, key=lambda row: row.get("index") or 0)
         return [row["embedding"] for row in rows]

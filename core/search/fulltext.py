@@ -137,6 +137,11 @@ def match(
     return scores
 
 
+def length_factor(characters: Any) -> Any:
+    """Return BM25's factor for a word that occurs once, given a length or an array of them."""
+    return (_K1 + 1) / (1 + _K1 * (1 - _B + _B * characters / _USUAL_LENGTH))
+
+
 def _weighed(
     session: Session, words: Words, weights: dict[str, float], where: Filter, limit: int
 ) -> dict[int, float]:
@@ -148,10 +153,7 @@ def _weighed(
     asked = {"weights": json.dumps(weights, ensure_ascii=False), "most": words.effort or ALL}
     best = limit if words.effort else 10 * limit  # since length is weighed only now
     rows = _by_weight(scoring, postgres).all(session, where, **asked, owners=owners, best=best)
-    scores = [
-        (weight * (_K1 + 1) / (1 + _K1 * (1 - _B + _B * length / _USUAL_LENGTH)), key)
-        for key, weight, length in rows
-    ]
+    scores = [(weight * length_factor(length), key) for key, weight, length in rows]
     return {key: score for score, key in sorted(scores, reverse=True)[:limit]}
 
 

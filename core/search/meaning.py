@@ -37,12 +37,12 @@ _NEWEST = Prepared(
     .limit(given("most"))
 )
 _ANY = Prepared(_VECTORS.where(_MINE))
-_LATELY = select(Entry.id).where(_MINE, one_of(Entry.account, given("accounts")))
-_THEIRS = Prepared(
-    _VECTORS.where(
-        col(Entry.id).in_(
-            _LATELY.order_by(col(Entry.id).desc()).limit(given("most")).correlate(None)
-        )
+_LATELY = select(Entry.id).where(_MINE).order_by(col(Entry.id).desc()).limit(given("most"))
+_BY_THEM, _ABOUT_THEM = (
+    Prepared(_VECTORS.where(col(Entry.id).in_(_LATELY.where(*whose).correlate(None))))
+    for whose in (
+        [one_of(Entry.account, given("accounts"))],
+        [one_of(Entry.subject, given("accounts")), col(Entry.subject).is_not(None)],
     )
 )
 _BEYOND_A_FEW = Prepared(select(Entry.id).where(_MINE).offset(_FEW).limit(1))
@@ -87,9 +87,10 @@ async def nearest(
 def of_people(
     session: Session, where: Filter, query: Vectors, accounts: Collection[str], count: int
 ) -> list[int]:
-    """The best of what these accounts said, or were told, lately."""
+    """Return the best of what these accounts said or were told lately, and of notes on them."""
     theirs = {"accounts": accounts, "most": count * _THEIR_NEWEST}
-    rows = _THEIRS.all(session, where, bytes=query.nbytes, **theirs)
+    rows = _BY_THEM.all(session, where, bytes=query.nbytes, **theirs)
+    rows += _ABOUT_THEM.all(session, where, bytes=query.nbytes, **theirs)
     return _best(_score(rows, query), _THEIR_BEST)
 
 

@@ -28,7 +28,7 @@ _COLUMNS: list[Any] = [
     ),
     *(Entry.conversation_id, Entry.place, Conversation.audience, Entry.platform),
     *(Conversation.room, Conversation.thread, Vector.data),
-    *(Entry.kind, col(Entry.details)["staff"].as_boolean()),
+    *(Entry.kind, col(Entry.details)["staff"].as_boolean(), Entry.name, Entry.subject),
 ]
 # Only there does the room matter, and each lookup is a read from the disk.
 _IF_PRIVATE = case((col(Entry.scope).startswith("private:"), Entry.conversation_id))
@@ -63,6 +63,8 @@ class Candidate(NamedTuple):
     vector: bytes | None
     kind: str
     staff: bool | None
+    name: str
+    subject: str | None
 
 
 class Pool:

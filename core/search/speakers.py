@@ -3,6 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
+from itertools import groupby, islice
+from typing import NamedTuple
 
 import regex
 from sqlalchemy import event
@@ -14,18 +17,28 @@ from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account
 
 _LONGEST = 500
-_MOST = 20
-_SECONDARY = 0.5
+_MOST, _MOST_NAMESAKES, _MOST_READ = 20, 10, 60
+_SECONDARY, _ALIKE = 0.5, 0.75
+_CAPITALIZED = regex.compile(r"\b\p{Lu}\p{L}{3,}")
 _FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
 _FIRST_PERSON = re.compile(
     r"\b(?:i|me|my|mine|myself|we|our|eu|meus?|minhas?|ich|mich|mir|mein(?:e[mnrs]?)?)\b|[私僕俺]"
 )
-_CALLED = Prepared(
-    select(Account.key, Account.name).where(
-        Account.bot == given("bot"), one_of(Account.called, given("terms"))
-    )
-)
+_WORD = regex.compile(r"[\p{L}\p{M}\p{N}.-]*[\p{L}\p{M}\p{N}]")
+_ACCOUNTS = select(Account.key, Account.name).where(Account.bot == given("bot"))
+_CALLED = _ACCOUNTS.where(one_of(Account.called, given("terms")))
+_BY_FIRST_TERM = Prepared(_CALLED.limit(given("most")))
+_BY_FULL_NAME = Prepared(_CALLED.where(one_of(Account.name, given("names"))).limit(given("most")))
+_BY_KEY = Prepared(_ACCOUNTS.where(one_of(Account.key, given("keys"))))
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    account: str
+    name: str
+    """The account's name, or its first word, whichever the text has."""
 
 
 @dataclass(frozen=True)
@@ -34,37 +47,85 @@ class Speakers:
     """By account. The first who is named is usually the subject, and counts most."""
     direct: str
     """The query as it would be put to them, since people seldom say their own name."""
+    names: dict[str, float]
+    """By lowered name, which also covers the namesakes who are too many to list."""
+
+    def weight(self, account: str | None, name: str = "") -> float:
+        """Return how far the query is about one person."""
+        if account in self.weights or not self.names:
+            return self.weights.get(account or "", 0.0)
+        lowered = name.casefold()
+        return self.names.get(lowered) or self.names.get(lowered.partition(" ")[0], 0.0)
+
+    def misspelt(self, names: Sequence[str]) -> list[float]:
+        """Return 1 for each name that the query seems to spell another way, and 0 for the rest."""
+        written = {word.casefold() for word in _CAPITALIZED.findall(self.direct[:_LONGEST])}
+        written -= STOP_WORDS
+        meant = set()
+        for name in set(names) if written else ():
+            first = name.casefold().partition(" ")[0]
+            alike = [word for word in written if word[0] == first[:1]]
+            if alike and get_close_matches(first, alike, 1, _ALIKE):
+                meant.add(name)
+        return [float(name in meant) for name in names]
 
 
-def find(session: Session, bot: str, query: str, asker: Sequence[str]) -> Speakers:
-    named = _named(session, bot, query[:_LONGEST])
-    weights = {key: 1.0 if at == named[0][0] else _SECONDARY for at, key, _ in named}
+def find(
+    session: Session, bot: str, query: str, asker: Sequence[str], present: Sequence[str] = ()
+) -> Speakers:
+    """Find whom a query is about. Of many namesakes, those who are `present` are listed first."""
+    named = mentions(session, bot, query, present)
+    weighed = [(one, 1.0 if one.start == named[0].start else _SECONDARY) for one in named]
+    weights = {one.account: weight for one, weight in weighed}
     if says_i(query):
         weights = dict.fromkeys(asker, _SECONDARY if named else 1.0) | weights
     direct = query
-    for name in sorted({name for _, _, name in named}, key=len, reverse=True):
+    for name in sorted({one.name for one in named}, key=len, reverse=True):
         direct = _as_word(name).sub(lambda match: "your" if match[1] else "you", direct)
-    return Speakers(weights, direct if topic_terms(direct) else query)
+    names = {one.name.casefold(): weight for one, weight in weighed}
+    return Speakers(weights, direct if topic_terms(direct) else query, names)
 
 
 def says_i(text: str) -> bool:
     return _FIRST_PERSON.search(text[:_LONGEST].lower()) is not None
 
 
-def _named(session: Session, bot: str, query: str) -> list[tuple[int, str, str]]:
-    """Where in the query, which account, and by what name; earliest first."""
-    likely = _CALLED.all(session, bot=bot, terms=set(terms(query)))
-    summarized, found = query.casefold(), []
-    for key, chosen in likely:
+def mentions(session: Session, bot: str, text: str, present: Sequence[str] = ()) -> list[Mention]:
+    """Return the people whom a text names, earliest first."""
+    text = text[:_LONGEST]
+    lowered, found = text.casefold(), []
+    for key, chosen in _likely(session, bot, text, present).items():
         full = _label(key, chosen)
         for name in [full, *_FIRST_WORD.findall(full)[:1]]:
             usable = len(name) > 1 and name.casefold() not in STOP_WORDS
-            if usable and name.casefold() in summarized and (match := _as_word(name).search(query)):
-                found.append((match.start(), match.end(), key, name))
+            if usable and name.casefold() in lowered and (match := _as_word(name).search(text)):
+                found.append(Mention(match.start(), match.end(), key, name))
                 break
     # "Ada Byron" means her, and not every Ada.
-    end = {at: max(to for start, to, *_ in found if start == at) for at in {f[0] for f in found}}
-    return sorted((at, key, name) for at, to, key, name in found if to == end[at])[:_MOST]
+    end = {one.start: one.end for one in sorted(found)}
+    found = [one for one in found if one.end == end[one.start]]
+    # Whoever writes one name with a capital means the word, and not the person, by "sunny".
+    if any(text[one.start].isupper() for one in found if one.start):
+        found = [one for one in found if not text[one.start].islower()]
+    found.sort(key=lambda one: (one.start, one.account not in present, one.account))
+    by_place = groupby(found, key=lambda one: one.start)
+    return [one for _, namesakes in by_place for one in islice(namesakes, _MOST_NAMESAKES)][:_MOST]
+
+
+def _likely(session: Session, bot: str, text: str, present: Sequence[str]) -> dict[str, str]:
+    """Return the names that start with a term of the text, by account, in bounded time."""
+    wanted = set(terms(text))
+    rows = _BY_FIRST_TERM.all(session, bot=bot, terms=wanted, most=_MOST_READ)
+    if len(rows) == _MOST_READ:  # one common name may have taken every place
+        words = _WORD.findall(text)
+        runs = {" ".join(words[at : at + n]) for at in range(len(words)) for n in (2, 3)}
+        names = runs | {run.title() for run in runs} | {run.lower() for run in runs}
+        rows = _BY_KEY.all(session, bot=bot, keys=present)
+        for term in wanted - STOP_WORDS:
+            one = {"bot": bot, "terms": [term], "most": _MOST}
+            if namesakes := _BY_FIRST_TERM.all(session, **one):
+                rows += namesakes + _BY_FULL_NAME.all(session, **one, names=names)
+    return dict(rows)
 
 
 def _label(key: str, name: str) -> str:

@@ -125,3 +125,16 @@ async def test_what_staff_said_outranks_a_guess(memory):
     await memory.bot.db.write(lambda session: session.exec(mark))
     best, *_ = await memory.hits("office hours")
     assert best.entry.name == "Bo"
+
+
+async def test_a_crowd_of_namesakes_hides_neither_a_full_name_nor_who_is_present(memory):
+    people = [said("hi", f"u{n}", name=f"Ada Number{n}") for n in range(100)]
+    await memory.hear(*people, said("hi", "bo"), indexed=False)
+
+    async def named(query, present=()):
+        found = await memory.bot.db.read(speakers.find, "moss", query, (), present)
+        return list(found.weights)
+
+    assert await named("did Ada Number99 meet Bo?") == ["slack:u99", "slack:bo"]
+    assert (await named("where is Ada?", ["slack:u98"]))[0] == "slack:u98"
+    assert len(await named("where is Ada?")) == 10
