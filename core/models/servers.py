@@ -67,7 +67,7 @@ def ask(model: SingleModel) -> Profile | None:
     """Return what the server says of the model, or None if it cannot say yet. This blocks."""
     import httpx  # slow, and `denizen check` must be quick
 
-    key = model.api_key and model.api_key.get_secret_value()
+    key = model.api_key.get_secret_value() if model.api_key else None
     try:
         with _client(address_of(model) or "", key) as server:
             if model.name.startswith(OLLAMA):
