@@ -13,13 +13,14 @@ from pathlib import Path
 import psycopg
 from psycopg.types.string import TextLoader
 
-from denizen.adapters.terminal.surface import Printer, Terminal
+from denizen.adapters.terminal.surface import Printer
 from denizen.config.loader import load_config
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.bot import Surface
 from denizen.core.models.library import load_litellm
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.store.database import Database
 from denizen.core.work import inbox
 from tests.launcher import FORKED, clean_env
@@ -129,7 +130,7 @@ class Talk:
 
     def __init__(self, runtime, bot, mode):
         self.runtime, self.bot, self.posts = runtime, bot, []
-        self.surface = Surface(Via("slack"), Terminal(), mode, Printer(self.posts.append))
+        self.surface = Surface(Via("slack"), LocalPlatform(), mode, Printer(self.posts.append))
 
     @classmethod
     async def to(cls, runtime, name, mode):

@@ -10,7 +10,6 @@ from contextlib import ExitStack, contextmanager, suppress
 from rich.live import Live
 from rich.text import Text
 
-from denizen.adapters.terminal.message_lines import PLATFORM
 from denizen.adapters.terminal.printing import inert, note, stdout
 from denizen.adapters.terminal.surface import (
     attended,
@@ -27,6 +26,7 @@ from denizen.core.bot import Bot, Surface
 from denizen.core.platform.interface import Post
 from denizen.core.store import queue
 from denizen.core.work import inbox
+from denizen.core.work.message_lines import PLATFORM
 
 _PROMPT = "you: "
 

@@ -19,29 +19,19 @@ from denizen.core.base.message import Attachment
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface, Watcher
 from denizen.core.memory import scrubbing
-from denizen.core.platform.interface import Action, Adapter, Host, Place, Platform, Post, Receipt
+from denizen.core.platform.interface import Action, Place, Post, Receipt
+from denizen.core.platform.local import LocalAdapter, LocalPlatform
 from denizen.core.store import queue
 from denizen.core.store.tables import Job
 
 T = TypeVar("T")
 
 
-class Terminal(Platform):
-    def adapter(self, host: Host) -> Adapter:
-        return Printer(lambda post: print(post.text))
-
-
-class Printer(Adapter):
-    """Messages come from the command itself, so there is nothing to connect or listen to."""
+class Printer(LocalAdapter):
+    """An adapter that shows each post, and reads attachments from local files."""
 
     def __init__(self, show: Callable[[Post], None]) -> None:
         self._show = show
-
-    async def connect(self) -> str:
-        return "terminal"
-
-    async def listen(self) -> None:
-        await asyncio.Future()
 
     async def send(self, post: Post) -> Receipt:
         # A post that answers no line has a route of its platform's making.
@@ -69,12 +59,6 @@ class Printer(Adapter):
         except OSError as error:
             raise Refused(error.strerror) from None
 
-    async def delete(self, receipt: Receipt) -> None:
-        """What was printed cannot be taken back."""
-
-    async def close(self) -> None:
-        """Nothing is held."""
-
 
 @asynccontextmanager
 async def attended(
@@ -84,9 +68,9 @@ async def attended(
     show: Callable[[Post], None],
     watcher: Watcher | None = None,
 ) -> AsyncIterator[Surface]:
-    """Two commands at once get two surfaces; a later one takes over what the first left undone."""
+    """Run a bot on a surface of this command's own, taking over what an earlier one left undone."""
     with runtime.slot(mode) as slot:
-        surface = Surface(Via(slot), Terminal(), mode, Printer(show), watcher)
+        surface = Surface(Via(slot), LocalPlatform(), mode, Printer(show), watcher)
         await runtime.attach(bot, surface, slot)
         for other in await open_downstream(runtime, bot):
             await runtime.attach(other, replace(surface, watcher=None))
@@ -95,13 +79,13 @@ async def attended(
 
 
 async def unanswered(bot: Bot, surface: Surface) -> list[Job]:
-    """The work of the bots that it feeds counts too."""
+    """Return this surface's unfinished work, with that of the bots which it feeds."""
     ours = [job for job in await bot.db.read(queue.unfinished) if job.bot in bot.peers]
     return [job for job in ours if job.via == surface.via and job.kind not in queue.BACKGROUND]
 
 
 async def stuck_jobs(runtime: Runtime, bot: Bot) -> list[tuple[Job, str]]:
-    """What the worker has stopped waiting for, and why."""
+    """Return the jobs that the worker has stopped waiting for, and why."""
     reasons = dict(runtime.worker.stuck)
     if not reasons:
         return []

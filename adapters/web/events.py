@@ -5,7 +5,6 @@ from typing import Annotated
 from fastapi import APIRouter, Header, HTTPException, Request
 from fastapi.responses import JSONResponse
 from pydantic import ValidationError
-from starlette.requests import ClientDisconnect
 
 from denizen.adapters.web.surface import require_loaded
 from denizen.config.events import Readers
@@ -27,7 +26,9 @@ def router(service: Service) -> APIRouter:
         name: str, request: Request, idempotency_key: Annotated[str | None, Header()] = None
     ) -> JSONResponse:
         require_loaded(service)
-        readers, body = _readers(request), await _body(request)
+        readers, body = _readers(request), await request.body()
+        if len(body) > MOST_BYTES:
+            raise HTTPException(413, f"the body may have up to {MOST_BYTES:,} bytes")
         try:
             runtime.db.require_space()
             bots = await runtime.db.write(
@@ -56,15 +57,3 @@ def _readers(request: Request) -> Readers:
         return Readers.model_validate(dict(request.query_params))
     except ValidationError as error:
         raise HTTPException(422, error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-
-
-async def _body(request: Request) -> bytes:
-    body = b""
-    try:
-        async for piece in request.stream():
-            body += piece
-            if len(body) > MOST_BYTES:
-                raise HTTPException(413, f"the body may have up to {MOST_BYTES:,} bytes")
-    except ClientDisconnect:
-        raise HTTPException(400, "the body was cut off") from None
-    return body

@@ -15,13 +15,14 @@ from sqlmodel import Session
 
 from benchmarks.speed.building import BOT, configure
 from benchmarks.speed.chatter import Chatter
-from denizen.adapters.terminal.surface import Printer, Terminal
+from denizen.adapters.terminal.surface import Printer
 from denizen.config.loader import load_config
 from denizen.core.app.runtime import HANDLERS, Runtime
 from denizen.core.app.service import warm
 from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.store import queue
 from denizen.core.store.tables import Job
 from denizen.core.work import inbox
@@ -34,7 +35,7 @@ class Timed:
 
     def __init__(self, runtime: Runtime, bot: Bot) -> None:
         self.runtime, self.bot, self.posts = runtime, bot, 0
-        self.surface = Surface(Via("bluesky"), Terminal(), "live", Printer(self._count))
+        self.surface = Surface(Via("bluesky"), LocalPlatform(), "live", Printer(self._count))
         self._answered: dict[str, asyncio.Future[float]] = {}
         runtime.worker.attempts.handlers = {**HANDLERS, "reply": self._reply}
 

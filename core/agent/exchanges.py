@@ -5,7 +5,8 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from denizen.core.agent import background, context
-from denizen.core.agent.commit import record_reply, record_said
+from denizen.core.agent import turn as turns
+from denizen.core.agent.commit import record_reply, record_said, record_turn
 from denizen.core.agent.markup import block_element, element, entry_element, escape, one_line
 from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.base.message import Message, storable
@@ -14,9 +15,8 @@ from denizen.core.bot import Bot
 from denizen.core.memory import history, people
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.models import tokens
-from denizen.core.search.hybrid import Query, search
 from denizen.core.store import queue
-from denizen.core.store.tables import Conversation, Job, Turn
+from denizen.core.store.tables import Conversation, Job
 from denizen.core.work import guards, inbox
 
 _BLOCK_TOKENS, _ENTRY_TOKENS, _RECENT = 1500, 200, 6
@@ -27,16 +27,12 @@ _OPENING = (
 
 
 async def recall(bot: Bot, via: Via, message: Message) -> tuple[TurnState | None, str]:
-    """What this room may know, as text for a prompt; nothing for someone who is blocked."""
+    """Return a turn, and what its room may know as text for a prompt; nothing if it is blocked."""
     if not guards.is_heard(bot, message):
         return None, ""
     text = message.text[: bot.settings.limits.message_characters]
     turn = await bot.db.write(_load, bot, via, message.model_copy(update={"text": text}))
-    if bot.settings.recall and text.strip():
-        asker, skip = turn.person.accounts, frozenset(turn.progress.read)
-        query = Query(text, bot.settings.recall, asker=asker, asked=turn.time, skip=skip)
-        hits = await search(bot.index, bot.name, turn.reader, query)
-        turn.mark_read([hit.entry for hit in hits])
+    turn.mark_read([hit.entry for hit in await turns.recall(turn)])
     context.fit_blocks(turn, _BLOCK_TOKENS)
     name = one_line(message.name)[:80]
     parts = [
@@ -76,21 +72,13 @@ def _load(session: Session, bot: Bot, via: Via, message: Message) -> TurnState:
 
 
 def _record(session: Session, turn: TurnState, reply: str) -> None:
-    """A reply that may repeat what was erased meanwhile cannot be made again, so it is dropped."""
+    """Commit the exchange. One that read what has been erased cannot be redone, and is dropped."""
     account = turn.message.account
     if not people.find(session, turn.bot.name, account).remember or turn.is_stale(session):
         return
     turn = replace(turn, job=queue.add(session, Job(**turn.job.model_dump(exclude={"id"}))))
     conversation = session.get_one(Conversation, turn.conversation.id)
-    row = Turn(
-        bot=turn.bot.name,
-        kind="reply",
-        job_id=turn.job.id,
-        conversation_id=conversation.id,
-        account=account,
-    )
-    session.add(row)
-    session.flush()
+    row = record_turn(session, turn)
     record_said(session, turn, row)
     record_reply(session, turn, row, reply)
     background.schedule(session, turn, conversation, None)

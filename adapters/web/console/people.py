@@ -4,10 +4,9 @@ import asyncio
 
 from fastapi import APIRouter, Response
 
-from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Short, page, said, tagged
 from denizen.adapters.web.surface import running_bot
-from denizen.core.admin import Session, passages, people
+from denizen.core.admin import Session, bot_editing, passages, people
 from denizen.core.app.service import Service
 from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import OperatorError
@@ -43,7 +42,9 @@ def router(service: Service) -> APIRouter:
     async def block(bot: str, account: Short, body: Blocking) -> None:
         found = running_bot(service, bot)
         keys = [one.key for one in await db.read(people.accounts_of, found, account)]
-        await asyncio.to_thread(bot_files.set_blocked, found.config, found.name, keys, body.blocked)
+        await asyncio.to_thread(
+            bot_editing.set_blocked, found.config, found.name, keys, body.blocked
+        )
         await service.runtime.open_bot(found.name)
         if not body.blocked and any(people.is_blocked(found, key) for key in keys):
             raise OperatorError("a pattern in limits.block still matches them; edit the bot's file")

@@ -3,9 +3,10 @@ from datetime import timedelta
 import pytest
 
 from denizen.adapters.terminal.backfilling import backfill, load_past
-from denizen.adapters.terminal.surface import Printer, Terminal
+from denizen.adapters.terminal.surface import Printer
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.base.message import Message
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.store.tables import now
 from tests.rooms import OVERHEARD, history, live
 from tests.site import CHANNEL
@@ -25,7 +26,7 @@ def with_past(*items):
                     raise item
                 yield item
 
-    class Listening(Terminal):
+    class Listening(LocalPlatform):
         def adapter(self, host):
             return Past(pytest.fail)
 

@@ -3,9 +3,9 @@ import re
 import pytest
 from sqlmodel import update
 
-from denizen.adapters.terminal.surface import Terminal
 from denizen.core.admin import brakes
 from denizen.core.base.errors import OperatorError, TryLater
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.store.tables import Outgoing
 from tests.operating import OWNER, answers, cli, live, owners_dm, queued
 from tests.site import CHANNEL, PUBLIC
@@ -118,7 +118,7 @@ async def test_every_part_of_a_long_reply_is_deleted(site, model):
     model.script("First part, which is long. Second part, also long. Third part, as long.")
     async with live(site) as moss:
 
-        class Narrow(Terminal):
+        class Narrow(LocalPlatform):
             def fits(self, markdown):
                 return len(markdown) <= 30
 

@@ -1,6 +1,6 @@
 import pytest
 
-from denizen.adapters.terminal.surface import Terminal
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.work import notices
 from tests.operating import OWNER, answers, let_pass, live, owners_dm
 from tests.site import CHANNEL, PUBLIC
@@ -78,7 +78,7 @@ async def test_an_owner_who_never_wrote_gets_alerts_in_a_new_dm(site):
 
 
 async def test_an_alert_goes_to_the_owners_room_and_answers_no_message_there(site):
-    class WithRooms(Terminal):
+    class WithRooms(LocalPlatform):
         def room_route(self, route):
             return {"id": "the room"}
 

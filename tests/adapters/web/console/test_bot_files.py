@@ -4,6 +4,7 @@ from fastapi import HTTPException
 from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.bot_files import BlockForm, Form
 from denizen.config.loader import load_config
+from denizen.core.admin import bot_editing
 from denizen.core.base.errors import OperatorError
 
 WRITTEN = """\
@@ -46,7 +47,7 @@ def test_an_edit_changes_only_its_own_line_and_expands_nothing(config):
 
 def test_comments_outlive_the_entries_beside_them(config):
     edit(config, persona="I am new.\nVery.", blocks=[BlockForm(label="lore", limit=9)])
-    bot_files.set_blocked(config, "moss", ["slack:U1"], False)
+    bot_editing.set_blocked(config, "moss", ["slack:U1"], False)
     settings = config.bot("moss").settings
     assert [(b.label, b.limit, b.writable_by) for b in settings.blocks] == [("lore", 9, "sleep")]
     assert (settings.persona, settings.limits.block) == ("I am new.\nVery.", [])
@@ -83,5 +84,5 @@ def test_a_new_name_is_one_plain_word(config, name):
 
 
 def test_a_blocked_id_is_neither_a_pattern_nor_a_variable(config):
-    bot_files.set_blocked(config, "moss", ["web:*", "web:${MOSS_KEY}"], True)
+    bot_editing.set_blocked(config, "moss", ["web:*", "web:${MOSS_KEY}"], True)
     assert config.bot("moss").settings.limits.block == ["slack:U1", "web:[*]", "web:${MOSS_KEY}"]

@@ -209,7 +209,7 @@ async def test_approving_twice_does_not_approve_the_turns_next_tool_call(site, m
         'def roll(sides: int) -> str:\n    """Roll a die."""\n    return "4"\n'
     )
     site.write_bot(tools=[{"use": "dice.py", "approval": True}])
-    model.script(call("roll", sides=6), call("roll", sides=20))
+    model.script(call("roll", sides=6), call("roll", sides=6), call("roll", sides=20))
     async with console(site) as (web, _):
         await web.post("/chat", json={"text": "Roll."})
         (held,) = (await web.get("/work", params={"state": "held"})).json()["items"]

@@ -1,0 +1,94 @@
+"""The audience rule cannot be skipped: only the modules named here may read around it."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+TABLES = {"Entry", "Line"}
+LOADERS = {"select", "Rows", "get", "get_one"}
+FILTERS = {"entries", "lines", "on_entries", "on_lines"}
+
+MAY_USE_EVERYTHING = {}
+MAY_SELECT_UNFILTERED = {}
+
+
+def name_of(node):
+    return getattr(node, "id", None) or getattr(node, "attr", None)
+
+
+def uses_everything(tree):
+    """Whether the code names `EVERYTHING`, or makes another reader with no scopes."""
+    for node in ast.walk(tree):
+        if (node.name if isinstance(node, ast.alias) else name_of(node)) == "EVERYTHING":
+            return True
+        if isinstance(node, ast.Call) and name_of(node.func) == "Reader":
+            given = [*node.args[:1], *(one.value for one in node.keywords if one.arg == "scopes")]
+            if any(isinstance(one, ast.Constant) and one.value is None for one in given):
+                return True
+    return False
+
+
+def loads_text(node):
+    """Whether this is a query for whole entries or lines, or for their text."""
+
+    def is_text(argument):
+        if isinstance(argument, ast.Call) and name_of(argument.func) == "col":
+            return is_text(argument.args[0])
+        column = isinstance(argument, ast.Attribute) and argument.attr == "text"
+        return name_of(argument.value if column else argument) in TABLES
+
+    is_loader = isinstance(node, ast.Call) and name_of(node.func) in LOADERS
+    return is_loader and any(map(is_text, node.args))
+
+
+def is_filter(node):
+    return (
+        isinstance(node, ast.Attribute) and node.attr in FILTERS and name_of(node.value) == "reader"
+    )
+
+
+def selects_unfiltered(tree):
+    """Whether a function or constant loads text, and takes no filter from a reader."""
+    classes = [one for one in tree.body if isinstance(one, ast.ClassDef)]
+    units = [one for holder in [tree, *classes] for one in holder.body if one not in classes]
+    return any(
+        any(map(loads_text, ast.walk(unit))) and not any(map(is_filter, ast.walk(unit)))
+        for unit in units
+    )
+
+
+def modules_where(check):
+    paths = [path for top in ("core", "adapters") for path in (ROOT / top).rglob("*.py")]
+    return {
+        path.relative_to(ROOT).as_posix()
+        for path in paths
+        if check(ast.parse(path.read_text(encoding="utf-8")))
+    }
+
+
+@pytest.mark.parametrize(
+    ("check", "allowed"),
+    [(uses_everything, MAY_USE_EVERYTHING), (selects_unfiltered, MAY_SELECT_UNFILTERED)],
+)
+def test_only_the_named_modules_read_without_a_reader(check, allowed):
+    assert modules_where(check) == set(allowed)
+
+
+@pytest.mark.parametrize(
+    ("source", "found"),
+    [
+        ("from denizen.core.audience import EVERYTHING as ALL", True),
+        ("search(audience.EVERYTHING)", True),
+        ("Reader(scopes=None)", True),
+        ("select(Entry).where(Entry.bot == bot)", True),
+        ("select(col(Line.text))", True),
+        ("class A:\n def f(s): s.get_one(Line, 1)\n def g(reader): reader.lines()", True),
+        ("select(Entry).where(turn.reader.entries())", False),
+        ("select(Entry.id).where(col(Entry.text).is_not(None))", False),
+    ],
+)
+def test_the_checks_see_each_way_round_a_reader(source, found):
+    tree = ast.parse(source)
+    assert (uses_everything(tree) or selects_unfiltered(tree)) == found
