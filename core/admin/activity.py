@@ -9,7 +9,7 @@ from denizen.core.admin import blocks, reading
 from denizen.core.audience import Reader, scope_of
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.memory import history, people
+from denizen.core.memory import history
 from denizen.core.store.tables import Account, Conversation, Entry, Mood, Spend, Trace, Turn, now
 from denizen.core.work import budget
 
@@ -71,7 +71,9 @@ def turns(
     return [show(turn) for turn in rows]
 
 
-def conversation(session: Session, bot: Bot, message: Message, limit: int) -> list[Entry]:
+def conversation(
+    session: Session, bot: Bot, reader: Reader, message: Message, limit: int
+) -> list[Entry]:
     """Return the latest messages of the conversation that this one would join, oldest first."""
     here = select(Conversation.id).where(Conversation.bot == bot.name)
     if bot.settings.thread == "single":
@@ -83,5 +85,4 @@ def conversation(session: Session, bot: Bot, message: Message, limit: int) -> li
         here = here.where(
             Conversation.thread == message.thread, Conversation.scope == scope_of(message)
         )
-    reader = bot.reader(message, people.find(session, bot.name, message.account))
     return history.between(session, session.exec(here).first() or 0, reader, 0, newest=limit)

@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from denizen.config.section import nearest
 from denizen.core.admin import Conflict, NotFound, reading
 from denizen.core.admin.people import accounts_of
+from denizen.core.audience import Reader
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
 from denizen.core.memory import editing, emotion, people
@@ -20,10 +21,12 @@ from denizen.core.store.tables import Conversation, Line, Mood, now
 _MOST_ROOMS = 200
 
 
-def load(session: Session, bot: Bot, person: str = "", view: str | None = None) -> dict[str, Block]:
+def load(
+    session: Session, bot: Bot, person: str = "", view: str | Reader | None = None
+) -> dict[str, Block]:
     """Return the blocks by label. Those kept for each person are left out unless one is named."""
     linked = people.find(session, bot.name, person).accounts
-    reader = reading.reader_for(session, bot, view)
+    reader = view if isinstance(view, Reader) else reading.reader_for(session, bot, view)
     blocks = load_blocks(session, bot.specs, reader, person, linked, operator=view is None)
     if "emotion" in blocks:
         blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], mood(session, bot))

@@ -10,8 +10,48 @@ TABLES = {"Entry", "Line"}
 LOADERS = {"select", "Rows", "get", "get_one"}
 FILTERS = {"entries", "lines", "on_entries", "on_lines"}
 
-MAY_USE_EVERYTHING = {}
-MAY_SELECT_UNFILTERED = {}
+OPERATOR = "shown only to the operator"
+MAY_USE_EVERYTHING = {
+    "adapters/terminal/memory.py": OPERATOR,
+    "adapters/terminal/searching.py": OPERATOR,
+    "adapters/web/console/memory.py": OPERATOR,
+    "adapters/web/console/people.py": OPERATOR,
+    "adapters/web/console/traces.py": OPERATOR,
+    "core/abilities/alerts.py": "looks for an open alert like the new one",
+    "core/abilities/events/reminder_tools.py": "counts a person's reminders against their cap",
+    "core/admin/explain/past.py": "loads again what a past turn had read",
+    "core/admin/jobs.py": OPERATOR,
+    "core/admin/reading.py": "gives the operator's reader",
+    "core/admin/stories/checks.py": "checks a story's own memory",
+    "core/admin/transfer/past_messages.py": "finds a conversation's last message",
+    "core/agent/commit.py": "finds the sources behind a summary",
+    "core/agent/summarize.py": "reads the one conversation that it summarizes",
+    "core/audience.py": "defines it",
+    "core/bot.py": "it is the reader of a bot with `privacy: open`",
+    "core/memory/history.py": "finds the sources behind a reply",
+}
+MAY_SELECT_UNFILTERED = {
+    "core/abilities/alerts.py": "reads the alert's own turn",
+    "core/abilities/events/dispatch.py": "compares an event with its repeat",
+    "core/abilities/events/handling.py": "loads the event that a job names",
+    "core/abilities/events/reminders.py": "finds the reminders that are due",
+    "core/abilities/events/team.py": "loads a question and its answer by their ids",
+    "core/abilities/files/chunks.py": "indexes files; `_readable` filters what turns see",
+    "core/abilities/files/written_skills.py": "a prepared query, which is given its filter",
+    "core/admin/explain/past.py": "loads again what a past turn had read",
+    "core/admin/explain/turns.py": OPERATOR,
+    "core/admin/explain/why.py": OPERATOR,
+    "core/agent/sleep.py": "reads the one conversation that it learns from",
+    "core/app/direct.py": "returns a reply to the caller who asked",
+    "core/memory/archive.py": "looks for a duplicate within one audience",
+    "core/memory/blocks.py": "a prepared query, which is given its filter",
+    "core/memory/editing.py": "a block's history, for the operator",
+    "core/memory/history.py": "prepared queries, and the bot's own posts",
+    "core/memory/rewriting.py": "the lines of the operator's file",
+    "core/memory/traces.py": "finds the erased words in traces",
+    "core/search/hybrid.py": "loads the ids that a filtered search found",
+    "core/search/vectors.py": "embeds every entry",
+}
 
 
 def name_of(node):

@@ -15,7 +15,7 @@ from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short, s
 from denizen.adapters.web.surface import converse, running_bot
 from denizen.core.admin import Session, activity
 from denizen.core.app.service import Service
-from denizen.core.audience import community_in, scope_of
+from denizen.core.audience import community_in
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.message import Audience, Message
 from denizen.core.base.secrets import redact
@@ -109,7 +109,10 @@ def _message(session: Session, bot: Bot, seat: Seat, text: str) -> Message:
 
 def _so_far(session: Session, bot: Bot, seat: Seat) -> Data:
     message = _message(session, bot, seat, "")
+    reader = bot.reader(message, people.find(session, bot.name, message.account))
     return {
-        "messages": [said(one) for one in activity.conversation(session, bot, message, PAGE)],
-        "blocks": shown_blocks(session, bot, message.account, scope_of(message)),
+        "messages": [
+            said(one) for one in activity.conversation(session, bot, reader, message, PAGE)
+        ],
+        "blocks": shown_blocks(session, bot, message.account, reader),
     }

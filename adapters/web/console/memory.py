@@ -116,7 +116,7 @@ def _archive_routes(routes: APIRouter, service: Service) -> None:
         await db.write(passages.erase, running_bot(service, bot), EVERYTHING, number)
 
 
-def shown_blocks(session: Session, bot: Bot, person: str, view: str | None) -> list[Data]:
+def shown_blocks(session: Session, bot: Bot, person: str, view: str | Reader | None) -> list[Data]:
     """Describe the blocks as one audience sees them, or else as the operator does."""
     feeling = blocks.mood(session, bot)
     return [

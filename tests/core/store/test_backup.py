@@ -6,8 +6,9 @@ from contextlib import closing
 import pytest
 
 from denizen.core.base.errors import OperatorError
+from denizen.core.memory import scrubbing
 from denizen.core.store import state
-from denizen.core.store.sqlite import FileLocks
+from denizen.core.store.sqlite import FILE_NAME, FileLocks
 from denizen.core.work import inbox
 from tests.operating import OWNER, answers, cli, live, queued
 from tests.standins.model import call
@@ -184,3 +185,21 @@ async def test_a_backup_overwrites_nothing_and_leaves_no_scraps(site, tmp_path):
         with pytest.raises(OperatorError, match="cannot be written"):
             await cli(site, "backup", target)
     assert [str(path) for path in folder.iterdir()] == [made]
+
+
+@pytest.mark.parametrize("then", ["restore", "forget"])
+@pytest.mark.parametrize("folder", [".restoring", "tmpab_12cd3"])
+async def test_the_copy_that_a_killed_restore_left_is_removed(site, file, folder, then):
+    async with site.open() as moss:
+        await moss.say("I have a pangolin")
+        await cli(site, "backup", file)
+        (site.data / folder).mkdir()
+        shutil.copy(file, site.data / folder / FILE_NAME)
+        if then == "forget":
+            await moss.say("!forget me")
+            await moss.say("!confirm")
+            await scrubbing.scrub(moss.runtime.index, at_once=True)
+            assert site.files_holding("pangolin") == []
+    if then == "restore":
+        await cli(site, "restore", file, "--yes")
+    assert list(site.data.glob(f"*/{FILE_NAME}")) == []
