@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from fastapi import HTTPException
 from pydantic import Field, ValidationError
 from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.scalarstring import LiteralScalarString
@@ -11,6 +10,7 @@ from ruamel.yaml.scalarstring import LiteralScalarString
 from denizen.adapters.web.console.shapes import Body, Long, Short
 from denizen.config.document import Document
 from denizen.config.loader import Config
+from denizen.core.admin import Conflict
 from denizen.core.admin.bot_editing import (
     EDITING,
     EditedFile,
@@ -52,7 +52,7 @@ def save(config: Config, name: str, form: Form) -> None:
     with EDITING:
         file = open_file(config, name) if form.version else new_file(config, name)
         if form.version and form.version != file.version:
-            raise HTTPException(409, "the file has changed since this form was opened; reload it")
+            raise Conflict("the file has changed since this form was opened; reload it")
         was, data = _form(file), file.data
         if file.body is not None and "persona" not in data:
             file.body = file.body if form.persona == was.persona else f"\n{form.persona.strip()}\n"

@@ -1,10 +1,9 @@
 import pytest
-from fastapi import HTTPException
 
 from denizen.adapters.web.console import bot_files
 from denizen.adapters.web.console.bot_files import BlockForm, Form
 from denizen.config.loader import load_config
-from denizen.core.admin import bot_editing
+from denizen.core.admin import Conflict, bot_editing
 from denizen.core.base.errors import OperatorError
 
 WRITTEN = """\
@@ -73,7 +72,7 @@ def test_a_form_that_would_break_the_bot_writes_nothing(config, change):
 
 @pytest.mark.parametrize("version", ["", "older"])
 def test_a_file_that_the_form_has_not_seen_is_not_overwritten(config, version):
-    with pytest.raises(HTTPException, match="409"):
+    with pytest.raises(Conflict):
         bot_files.save(config, "moss", Form(version=version, persona="x"))
 
 
