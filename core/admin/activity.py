@@ -21,10 +21,10 @@ def figures(session: Session, bot: Bot) -> dict[str, Any]:
     start = now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=_DAYS - 1)
     columns: list[Any] = [
         budget.DAY.label("day"),
-        func.count().label("calls"),
+        budget.CALLS.label("calls"),
         budget.total(col(Spend.prompt_tokens) + col(Spend.completion_tokens)).label("tokens"),
         func.coalesce(func.sum(Spend.usd), 0).label("usd"),
-        (func.count() - func.count(col(Spend.usd))).label("unpriced"),
+        budget.CALLS.filter(col(Spend.usd).is_(None)).label("unpriced"),
         func.avg(Spend.seconds).label("seconds"),
     ]
     query = select(*columns).where(Spend.bot == bot.name, Spend.time >= start).group_by("day")
