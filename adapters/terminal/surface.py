@@ -25,6 +25,7 @@ from denizen.core.store import queue
 from denizen.core.store.tables import Job
 
 T = TypeVar("T")
+Terminal = LocalPlatform
 
 
 class Printer(LocalAdapter):
