@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from denizen.config.speech import TranscriberSettings
 from denizen.core.agent.readers.text import Unreadable
 from denizen.core.base.errors import TryLater
-from denizen.core.models import hub
+from denizen.core.models import hub, metering
 from denizen.core.models.library import first_line, load_litellm
 
 log = logging.getLogger(__name__)
@@ -153,4 +153,5 @@ async def _ask_litellm(samples: Samples, settings: TranscriberSettings) -> str:
         timeout=120,
         max_retries=0,
     )
+    await metering.report_response("transcription", settings.name, settings.api_base, response)
     return str(response.text or "")
