@@ -122,10 +122,11 @@ async def play(
             closing(open_runtime(scratch)) as runtime,
             closing(Script(result.usage, no_model=options.no_model)) as script,
         ):
-            player = _Player(story, runtime, script)
+            player, opened = _Player(story, runtime, script), now()
             await player.open(config, files)
             async with runtime.working():
                 result.steps = [await player.play(step) for step in story.steps]
+            await script.pay_for_the_rest(runtime.db, config, opened)
             result.error = script.error
             result.steps[-1].checks += player.check_stubs()
     result.seconds = round(time.monotonic() - started, 2)

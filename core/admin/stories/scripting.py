@@ -6,12 +6,13 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
-from sqlmodel import Session
+from sqlmodel import Session, col, select
 
+from denizen.config.loader import Config
 from denizen.config.models import ModelSettings
 from denizen.core.admin.stories.format import ScriptedAnswer
 from denizen.core.admin.stories.results import StepResult, ToolCall, Usage
@@ -24,12 +25,13 @@ from denizen.core.bot import Bot, Extension
 from denizen.core.models.client import Answer, Model, OnText, Request
 from denizen.core.store import queue
 from denizen.core.store.database import Database
-from denizen.core.store.tables import Job, now
+from denizen.core.store.tables import Job, Spend, now
 from denizen.core.work import budget, retries
 from denizen.core.work.attempts import Handler
 
 VIA = Via("story")
 REPLY, GATE = "reply", "gate"
+_METERED = ("embedding", "transcription", "unused")
 _kind: ContextVar[str] = ContextVar("kind", default=REPLY)
 
 
@@ -109,9 +111,7 @@ class Script:
     ) -> Answer:
         """Make a real call within the bot's real budget, and record it in the real store."""
         try:
-            config = payer.config
-            self._ledger = self._ledger or Database(config.data_dir, config.settings.database_url)
-            payer.db = self._ledger
+            payer.db = self._real_store(payer.config)
             no_job = Job(bot=payer.name, kind=VIA, key="", lane="", via=VIA)
             async with budget.spending(payer, no_job, model, request) as paid:
                 await paid(answer := await ask())
@@ -120,6 +120,24 @@ class Script:
             raise Abandoned from None
         self.usage.add(answer)
         return answer
+
+    async def pay_for_the_rest(self, scratch: Database, config: Config, since: datetime) -> None:
+        """Record in the real store what embeddings, transcripts and unusable answers cost."""
+        priced = select(Spend).where(Spend.time >= since, col(Spend.usd) > 0)
+        priced = priced.where(col(Spend.kind).in_(_METERED))
+        rows = await scratch.read(
+            lambda session: [row.model_dump() for row in session.exec(priced)]
+        )
+        if rows:
+            self.usage.usd += sum(row["usd"] for row in rows)
+            apart = {"id": None, "job_id": None, "account": None}
+            copies = [Spend(**row | apart) for row in rows]
+            await self._real_store(config).write(Session.add_all, copies)
+
+    def _real_store(self, config: Config) -> Database:
+        """Open the operator's store on first use, so that a free story leaves it alone."""
+        self._ledger = self._ledger or Database(config.data_dir, config.settings.database_url)
+        return self._ledger
 
     def close(self) -> None:
         if self._ledger:

@@ -12,7 +12,7 @@ import pytest
 from denizen.adapters.terminal.cli import execute
 from denizen.testing import assert_story, find_stories
 from tests.docs.test_examples import files_of
-from tests.standins.model import Failure
+from tests.standins.model import KEY, Failure
 
 CLUB = {"audience": "community", "community": "club"}
 BEES = {"user": "ada", "name": "Ada", "text": "I keep bees & hens.", "room": "garden", **CLUB}
@@ -90,6 +90,15 @@ def test_the_budget_counts_earlier_spend(denizen, site, model, story):
     done = denizen("test", "--json", status=2)
     assert "budget" in done.err and checks(done) == [("reply_lacks", "not run")]
     assert len(model.requests) == 1
+
+
+def test_a_hosted_embedders_cost_is_recorded(denizen, site, model, story):
+    hosted = {"name": "openai/text-embedding-3-small", "api_base": model.url, "api_key": KEY}
+    site.configure(embedder=hosted)
+    story(BEES, ASK)
+    (result,) = denizen("test", "--no-model", "--json").lines
+    ((kind, usd),) = site.sql("SELECT kind, sum(usd) FROM spend GROUP BY kind")
+    assert kind == "embedding" and usd > 0 and result["usage"]["usd"] == pytest.approx(usd)
 
 
 def test_an_outage_is_an_error_and_not_a_silence(denizen, model, story):
