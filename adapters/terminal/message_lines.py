@@ -5,9 +5,7 @@ from pathlib import Path
 
 from denizen.adapters.terminal.printing import note
 from denizen.config.text_files import open_binary
-from denizen.core.work.message_lines import PLATFORM, LineReader
-
-__all__ = ["PLATFORM", "MessageLines"]
+from denizen.core.work.message_lines import LineReader
 
 
 class MessageLines(LineReader):

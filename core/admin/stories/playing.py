@@ -44,7 +44,7 @@ from denizen.core.store import queue, state
 from denizen.core.store.database import Database
 from denizen.core.store.sqlite import FILE_NAME
 from denizen.core.store.tables import Conversation, now
-from denizen.core.work import inbox, retries
+from denizen.core.work import budget, inbox, retries
 from denizen.core.work.message_lines import as_heard_by
 from denizen.core.work.worker import Worker
 
@@ -124,8 +124,9 @@ async def play(
         ):
             player, opened = _Player(story, runtime, script), now()
             await player.open(config, files)
-            async with runtime.working():
-                result.steps = [await player.play(step) for step in story.steps]
+            with budget.metering(player.bot):
+                async with runtime.working():
+                    result.steps = [await player.play(step) for step in story.steps]
             await script.pay_for_the_rest(runtime.db, config, opened)
             result.error = script.error
             result.steps[-1].checks += player.check_stubs()
