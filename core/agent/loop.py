@@ -70,13 +70,13 @@ class _Loop:
     async def run(self, schema: dict[str, Any] | None, max_tokens: int | None) -> str:
         unusable: Counter[str] = Counter()
         given_up: list[str] = []
+        form = {"schema": schema, "max_tokens": max_tokens}
         schemas, parser = [tool.schema for tool in self.tools.values()], self._parser()
         while any(one.name not in given_up for one in self.model.chain):
             last, background = self._is_last_step(), self.turn.job.kind != "reply"
             request = self.prompt.request(
-                self.model.window, schemas, must_answer=last, background=background
+                self.model.window, schemas, must_answer=last, background=background, **form
             )
-            request = replace(request, schema=schema, max_tokens=max_tokens)
             answer, steps = await self._ask(request, parser, given_up), len(self.calls)
             raw = answer.message["content"] or ""
             said = Output(output.without_reasoning(raw)) if schema else parser.parse(raw)

@@ -96,7 +96,7 @@ class OutputParser:
         """Return the text without a silence marker that stands apart, and whether it is silence."""
         if _ONLY_SILENCE.match(text):
             return "", True
-        rest = text
+        rest = text = re.sub(rf"(?<=[^:\s])\s*\n`{SILENCE}`\Z", f"\n{SILENCE}", text)
         for found in reversed([found for found in _MARKER.finditer(text) if found["marker"]]):
             after = text[found.end() :].partition("\n")[0].strip()
             gives_reason = not found.start() and after.startswith(("-", "–", "—", ":", "("))
@@ -113,14 +113,7 @@ class OutputParser:
         at = 0
         while found := _ELEMENT.search(text, at):
             start, at = found.span()
-            if found["stray"]:
-                if text[at:].strip() or text[start - 1 : start] == " ":
-                    continue
-            elif (
-                not found["tag"]
-                or not quoting.stands_apart(text, start)
-                or quoting.is_subject(text, found.start("body"))
-            ):
+            if not _is_echo(text, found):
                 continue
             author = re.search(r'from="([^"]*)"', found["attributes"] or "")
             ours = not author or author[1].casefold() in ("you", self.bot_name.casefold())
@@ -164,6 +157,15 @@ class OutputParser:
             rf"\A[*_(\[]*{report}[*_)\].]*\Z", "", text, flags=flags
         )
         return re.sub(number, r"\1", re.sub(prefix, "", text, flags=flags), flags=flags).strip()
+
+
+def _is_echo(text: str, element: re.Match[str]) -> bool:
+    start, end = element.span()
+    if element["stray"]:
+        return not text[end:].strip() and text[start - 1 : start] != " "
+    if not element["tag"] or not quoting.stands_apart(text, start):
+        return False
+    return not any(quoting.is_subject(text, at) for at in (element.start("body"), end))
 
 
 def is_preamble(text: str) -> bool:

@@ -26,7 +26,7 @@ class Prompt:
     images: list[str] = field(default_factory=list)
     """Data URLs, which go with the final user message."""
 
-    def request(self, window: int, tools: list[dict[str, Any]], **options: bool) -> Request:
+    def request(self, window: int, tools: list[dict[str, Any]], **options: Any) -> Request:
         """Steps that outgrow their room push out the oldest history, then the oldest steps."""
         while (request := Request(self._messages(), tools, **options)).size > window:
             if self.earlier:

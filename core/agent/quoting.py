@@ -10,7 +10,7 @@ CODE = rf"{FENCE}|(?<!`)(?P<ticks>`{{1,3}})(?!`)[^\n]{{1,2000}}?(?P=ticks)"
 """A fenced block or an inline code span. It needs `re.MULTILINE`."""
 
 _SENTENCE_END = re.compile(
-    r"(?<!e\.g)(?<!i\.e)(?<!\d)[.!?…。！？][\"”)*]?\Z|[\U0001f300-\U0001faff]\Z"
+    r"(?<!e\.g)(?<!i\.e)(?<!^\d)(?<!^\d\d)[.!?…。！？][\"”)*]?\Z|[\U0001f300-\U0001faff]\Z"
 )
 _TAG_END = re.compile(r"\|>\Z|</[\w:]+>\Z")
 _SUBJECT = re.compile(

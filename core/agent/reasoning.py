@@ -84,14 +84,15 @@ def without_tokens(text: str) -> str:
 
 def _end_of_thought(text: str, tag: re.Match[str]) -> int | None:
     """Return where the thought that a tag opens ends, or None if the tag is only mentioned."""
-    start = tag.start()
-    if not quoting.stands_apart(text, start) or quoting.is_subject(text, tag.end()):
+    if not quoting.stands_apart(text, tag.start()):
         return None
     closing = next(closing for opening, closing in _PAIRS if opening.fullmatch(tag[0]))
-    same = tag["name"] and re.compile(rf"(?<!`)</{re.escape(tag['name'])}\s*>", re.I)
-    ends = [*(same.finditer(text, tag.end()) if same else ())] or [
-        *closing.finditer(text, tag.end())
-    ]
+    if tag["name"] and f"</{tag['name']}>" in text:  # so that a nested thought does not end it
+        closing = re.compile(rf"(?<!`)</{re.escape(tag['name'])}>")
+    ends = list(closing.finditer(text, tag.end()))
+    closes_on_own_line = any(text[end.start() - 1] == "\n" for end in ends)
+    if quoting.is_subject(text, tag.end()) and not closes_on_own_line:
+        return None
     # A thought about reasoning tags may name its own closing tag.
     for end in ends:
         if end is ends[-1] or not quoting.is_subject(text, end.end()):

@@ -79,8 +79,9 @@ def record_failure(session: Session, turn: TurnState) -> None:
     job = turn.job
     row = traces.failed_turn(session, job.id)
     if row is None:
-        about = {"conversation_id": job.conversation_id, "account": turn.message.account}
-        row = prepared.add(session, Turn(bot=job.bot, kind=traces.FAILED, job_id=job.id, **about))
+        row = Turn(bot=job.bot, kind=traces.FAILED, job_id=job.id, account=turn.message.account)
+        row.conversation_id = job.conversation_id
+        row = prepared.add(session, row)
         log.begin_turn(session, row)
     else:
         row.time = now()

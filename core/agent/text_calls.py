@@ -130,6 +130,7 @@ def _fenced_calls(text: str, found: re.Match[str], tools: Schemas) -> list[Call]
     prose = f"{before} {after}"
     presented = (
         (before and after)
+        or (after and found["language"].strip() == "python")
         or (quoting.is_introduced(text, found.start()) and "tool_" not in found["language"])
         or _ABOUT_SYNTAX.search(prose)
         or any(call.name in prose for call in calls)

@@ -6,7 +6,15 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from denizen.core.agent import attachments, background, context, listening, plain_context, recording
+from denizen.core.agent import (
+    attachments,
+    background,
+    context,
+    listening,
+    plain_context,
+    recall,
+    recording,
+)
 from denizen.core.agent.ability import Offer
 from denizen.core.agent.commit import (
     author_of,
@@ -26,14 +34,12 @@ from denizen.core.base.errors import OperatorError, Refused, ToolError
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory.traces import Failure
-from denizen.core.search.hybrid import Hit, Query, search
 from denizen.core.store import prepared, queue
 from denizen.core.store.tables import Conversation, Job
 from denizen.core.work import guards, outbox, retries, waiting
 from denizen.core.work.guards import Objection
 from denizen.core.work.waiting import Waiting
 
-_LONGEST_QUERY = 40_000
 _MOST_CORRECTIONS = 2
 
 
@@ -42,8 +48,7 @@ async def reply(bot: Bot, job: Job) -> None:
     if objection:
         return await bot.db.write(_decline, bot, batch, objection)
     message = waiting.as_one(batch)
-    if bot.settings.recall:
-        bot.index.expect(message.text[:_LONGEST_QUERY])
+    recall.expect(bot, message)
     async with _typing_indicator(bot, job, message):
         await bot.model.ready()
         batch = await attachments.read_all(bot, job, batch)
@@ -142,21 +147,10 @@ async def _offer(turn: TurnState) -> Offer:
 async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
     # A small model gets older messages back by recall, so it needs no summary.
     if turn.bot.model.is_small and not (offer.review or turn.message.trigger):
-        return plain_context.plain_prompt(turn, await recall(turn))
+        return plain_context.plain_prompt(turn, await recall.recall(turn))
     layout = context.lay_out(turn, offer)
     turn.progress.summarize_through = layout.summarize_through
-    return context.with_recalled(turn, layout, await recall(turn))
-
-
-async def recall(turn: TurnState) -> list[Hit]:
-    limit, text = turn.bot.settings.recall, turn.message.text[:_LONGEST_QUERY]
-    if not limit or not text.strip():
-        return []
-    asker, shown = turn.person.accounts, frozenset(turn.progress.read)
-    if turn.progress.recalled is None:
-        query = Query(text, limit, asker=asker, asked=turn.time, skip=shown, quick=True)
-        turn.progress.recalled = await search(turn.bot.index, turn.bot.name, turn.reader, query)
-    return [hit for hit in turn.progress.recalled if hit.entry.id not in shown]
+    return context.with_recalled(turn, layout, await recall.recall(turn))
 
 
 def commit(session: Session, turn: TurnState, text: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any, TypedDict
 from denizen.core.base.redaction import GAP, Redactor
 
 Data = dict[str, Any]
+_PLAIN_FIELDS = frozenset(["role", "content", "tool_call_id"])
 
 
 class Source(TypedDict):
@@ -89,7 +90,7 @@ def _rewrite(
 
     def rewritten(message: Data, change: Callable[[str], str]) -> Data:
         # Other fields hold reasoning, in the clear or sealed.
-        new = {key: message[key] for key in ("role", "content", "tool_call_id") if key in message}
+        new = {key: item for key, item in message.items() if key in _PLAIN_FIELDS}
         if isinstance(content := new.get("content"), str):
             new["content"] = change(content)
         elif content:

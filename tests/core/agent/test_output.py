@@ -59,11 +59,17 @@ CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
         "curious 0.2: Hello.",
         "Hello.\nNO_REPLY",
         "Hello. NO_REPLY",
+        "Hello.\n`NO_REPLY`",
+        "<think> - a list\n</think>Hello.",
         "**NO_REPLY**\n\nHello.",
     ],
 )
 def test_only_the_answer_is_left(raw):
     assert PARSER.parse(raw) == Output("Hello.", [])
+
+
+def test_the_marker_goes_after_a_sentence_that_ends_in_a_number():
+    assert PARSER.parse("It opens at 9. NO_REPLY").text == "It opens at 9."
 
 
 def test_the_mood_may_be_named_but_not_its_number():
@@ -168,6 +174,8 @@ def test_a_malformed_call_is_neither_run_nor_posted(broken):
         'Try this: `{"name": "Ada", "age": 3}`',
         '{"name": "Ada", "age": 3}',
         "Close it with </memory> or </block>, as in <block label=x>.",
+        "1. <think> opens it\n2. </think> closes it",
+        "<note><to>Bo</to></note> is valid XML.",
         "a < b && b > c",
         "There was no reply from the landlord, then?",
         "Set EMAIL_NO_REPLY_ADDRESS in the file.",

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 import pytest
 from sqlmodel import select
 
-from denizen.adapters.terminal.surface import Terminal
 from denizen.core.admin import brakes
 from denizen.core.app.connection import Connection
 from denizen.core.base.errors import Gone, Refused, TryLater
@@ -15,6 +14,7 @@ from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.bot import Surface
 from denizen.core.platform.interface import Adapter, Receipt
+from denizen.core.platform.local import LocalPlatform
 from denizen.core.store import queue
 from denizen.core.store.tables import Entry, Line, now
 from denizen.core.work import inbox, retries
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.both_stores
 THREE_POSTS = "The first of three.\n\nThe second of three.\n\nThe third of three."
 
 
-class Narrow(Terminal):
+class Narrow(LocalPlatform):
     def fits(self, markdown):
         return len(markdown) <= 30
 
