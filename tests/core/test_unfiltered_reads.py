@@ -50,6 +50,7 @@ MAY_SELECT_UNFILTERED = {
     "core/memory/rewriting.py": "the lines of the operator's file",
     "core/memory/traces.py": "finds the erased words in traces",
     "core/search/hybrid.py": "loads the ids that a filtered search found",
+    "core/search/related.py": "prepared queries, which are given their filter",
     "core/search/vectors.py": "embeds every entry",
 }
 
