@@ -25,7 +25,6 @@ from denizen.core.store import queue
 from denizen.core.store.tables import Job
 
 T = TypeVar("T")
-Terminal = LocalPlatform
 
 
 class Printer(LocalAdapter):
