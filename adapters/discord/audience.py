@@ -36,6 +36,7 @@ class Place:
     room: str
     community: str | None = None
     thread: str | None = None
+    room_name: str | None = None
 
 
 class Audiences:
@@ -55,10 +56,11 @@ class Audiences:
         gate = self._gate(parent.guild)
         community = None if gate and _outsiders_read(parent, gate) else str(parent.guild.id)
         if isinstance(channel, discord.Thread) and channel.is_private():
-            return Place("restricted", str(channel_id), community)
+            return Place("restricted", str(channel_id), community, room_name=channel.name)
         is_open = community and _all_read(parent, gate or parent.guild.default_role)
         thread = None if channel is parent else str(channel_id)
-        return Place("community" if is_open else "restricted", str(parent.id), community, thread)
+        audience: Audience = "community" if is_open else "restricted"
+        return Place(audience, str(parent.id), community, thread, parent.name)
 
     async def channel(
         self, channel_id: int, guild: discord.Guild | None

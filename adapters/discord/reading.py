@@ -85,6 +85,7 @@ class MessageParser:
             text=self.text(data),
             community=place.community,
             room=place.room,
+            room_name=place.room_name,
             thread=place.thread,
             audience=place.audience,
             time=data.get("timestamp") or discord.utils.snowflake_time(int(data["id"])),
@@ -95,6 +96,7 @@ class MessageParser:
             link=f"https://discord.com/channels/{server}/{data['channel_id']}/{data['id']}",
             author=self.author(data),
             refers_to=(parent,) if parent else (),
+            mentions=self._mentions(data),
             member_of=member_of,
             route={"channel": str(data["channel_id"]), "message": str(data["id"])},
         )
@@ -122,6 +124,12 @@ class MessageParser:
 
     def _content(self, part: Payload, data: Payload) -> str:
         return _TAG.sub(lambda tag: self._readable(tag, data | part), part.get("content") or "")
+
+    def _mentions(self, data: Payload) -> tuple[str, ...]:
+        """Return whom the text mentions. Discord's own list also has whoever a reply pings."""
+        tags = _TAG.finditer(data.get("content") or "")
+        users = dict.fromkeys(tag["id"] for tag in tags if tag["kind"] in ("@", "@!"))
+        return tuple(user for user in users if int(user) != self._me)
 
     def _mentions_bot(self, data: Payload) -> bool:
         return any(int(user["id"]) == self._me for user in data.get("mentions", ()))

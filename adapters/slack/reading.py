@@ -62,6 +62,7 @@ class MessageParser:
         return Message(
             **await self._said(channel, raw),
             **(where or await self.where(channel, raw)),
+            room_name=self.rooms.known_name(channel),
             thread=None if dm else thread,
             addressed=heard == "addressed",
             overheard=heard == "overheard",
@@ -91,7 +92,7 @@ class MessageParser:
                 above = [raw for raw in page if is_speech(raw) and float(raw["ts"]) < float(ts)]
                 first = first or [raw for raw in above if raw["ts"] == message.thread]
                 latest.extend(raw for raw in above if raw["ts"] != message.thread)
-        place = message.model_dump(include={"community", "room", "thread", "audience"})
+        place = message.model_dump(include={"community", "room", "room_name", "thread", "audience"})
         return [
             Message(**await self._said(channel, raw), **place, addressed=False)
             for raw in [*first, *latest]
@@ -103,10 +104,19 @@ class MessageParser:
         names = {f"@{self._me.user}": self._me.name}
         for reference in references(text)[:_NAMES_LOOKED_UP]:
             if reference[0] == "#":
-                names[reference] = await self.rooms.name(reference[1:])
+                names[reference] = await self.rooms.public_name(reference[1:])
             elif reference not in names and (person := await self.people.find(reference[1:])):
                 names[reference] = person.name
         return to_text(text, names)
+
+    async def _mentions(self, raw: Json) -> tuple[str, ...]:
+        """Return the ids of the people whom a message mentions, without the bot's own."""
+        users = [name[1:] for name in references(words(raw)) if name[0] == "@"]
+        found = []
+        for user in [user for user in users if user != self._me.user][:_NAMES_LOOKED_UP]:
+            person = await self.people.find(user)
+            found.append(f"{person.team if person else self._me.team}:{user}")
+        return tuple(found)
 
     async def who(self, raw: Json) -> Json:
         """The author's fields of a message."""
@@ -136,6 +146,7 @@ class MessageParser:
             **await self.who(raw),
             "id": message_id(channel, raw["ts"]),
             "text": await self.text(raw),
+            "mentions": await self._mentions(raw),
             "time": datetime.fromtimestamp(float(raw["ts"]), UTC),
             "attachments": await attachments(self._api, raw),
             "link": link,

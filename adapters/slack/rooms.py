@@ -43,6 +43,7 @@ class Rooms:
         self._typed: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._connected: dict[str, bool] = {}
         self._names: dict[str, str] = {}
+        self._public: set[str] = set()
 
     def notice(self, channel: str, channel_type: str | None, connected: bool | None) -> None:
         """Keep what an event says of its room. `connected` is Slack Connect."""
@@ -64,12 +65,16 @@ class Rooms:
         kind = self._types.get(channel)
         return kind in ("im", "app_home") if kind else channel.startswith("D")
 
-    async def name(self, channel: str) -> str:
-        """A public channel's name. Slack hides a private one's from other readers, and so do we."""
+    def known_name(self, channel: str) -> str | None:
+        """Return a channel's name as Slack last gave it. A DM or a group DM has none."""
+        return self._names.get(channel) or None
+
+    async def public_name(self, channel: str) -> str:
+        """Return a public channel's name. Slack hides a private one's from other readers."""
         if channel not in self._names:
             with suppress(Denied, TryLater):
                 await self._info(channel, insist=False)
-        return self._names.get(channel, "")
+        return self._names[channel] if channel in self._public else ""
 
     async def require(self, channel: str) -> None:
         """Raises `Refused` if Slack says that the bot is not in this channel."""
@@ -128,7 +133,8 @@ class Rooms:
         info: Json | None = answer.get("channel")
         if not info:
             raise Denied("conversations.info", "no channel in the answer")
-        self._names[channel] = "" if info.get("is_private") else info.get("name", "")
+        self._names[channel] = "" if info.get("is_mpim") else info.get("name", "")
+        (self._public.discard if info.get("is_private") else self._public.add)(channel)
         return info
 
     async def _has_guests(self, channel: str, saved: Room | None, *, insist: bool) -> bool:

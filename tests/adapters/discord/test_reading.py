@@ -149,3 +149,15 @@ async def test_a_forward_is_read(stage, host):
     async with listening(stage, host):
         said = stage.server.say(ada, stage.server.dm_channel(ada, stage.bot), "", extra=extra)
         assert (await heard(host, said)).text == "Forwarded:\n> a\n> b"
+
+
+async def test_a_message_names_its_room_and_whom_it_mentions(stage, host):
+    server, channel = stage.server, stage.channel("help")
+    ada, bob, eve = map(stage.person, ("Ada", "Bob", "Eve"))
+    text = f"<@{stage.bot.id}> ask <@{bob.id}> or <@!{bob.id}>"
+    missed = server.say(ada, channel, text, reply_to=server.say(eve, channel, "Hm."))
+    async with listening(stage, host, listen=[channel.id]) as adapter:
+        live = server.say(ada, server.add_thread(channel, "A question"), text)
+        messages = [await heard(host, missed), await heard(host, live)]
+        messages += [m async for m in adapter.past(None) if m.user == ada.id]
+    assert [(m.room_name, m.mentions) for m in messages] == [("help", (bob.id,))] * 4

@@ -1,7 +1,8 @@
 import pytest
 
 from tests.adapters.kit import reply
-from tests.adapters.slack.kit import place
+from tests.adapters.slack.kit import connected, place, running
+from tests.standins.host import MemoryHost
 
 
 async def test_a_forward_is_read_and_an_unfurl_is_not(stage, bot):
@@ -101,3 +102,26 @@ async def test_an_unfurl_is_nothing_and_edits_and_deletions_are_reported(stage, 
     await bot.settled()
     assert bot.host.edits == [(first.id, "this & that")]
     assert bot.host.deletions == [first.id, second.id]
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"), [("channel", "help"), ("group", "help"), ("mpim", None), ("im", None)]
+)
+async def test_a_message_names_its_room_and_whom_it_mentions(bot, stage, kind, name):
+    space, ada = stage.workspace, stage.person("Ada")
+    bob, eve = stage.person("Bob"), space.add_user("Eve", team_id="T2")
+    channel = space.add_channel("" if kind == "im" else "help", kind, [ada])
+    message = await bot.hear(channel, ada, f"<@{space.bot}> ask <@{bob}>, <@{eve}> or <@{bob}>")
+    assert (message.room_name, message.mentions) == (name, (f"T1:{bob}", f"T2:{eve}"))
+
+
+async def test_missed_and_past_messages_name_their_room_and_mentions(stage):
+    space, ada, bob = stage.workspace, stage.person("Ada"), stage.person("Bob")
+    host = MemoryHost()
+    ts = space.say(stage.channel, ada, f"<@{space.bot}> ask <@{bob}>")
+    async with connected(stage, host, listen=[stage.channel]) as adapter:
+        (past,) = [message async for message in adapter.past(None)]
+    async with running(stage, host) as bot:
+        missed = await bot.heard(f"{stage.channel}:{ts}")
+    for message in (past, missed):
+        assert (message.room_name, message.mentions) == ("general", (f"T1:{bob}",))
