@@ -11,12 +11,13 @@ from denizen.config.models import ModelOrName
 from denizen.config.places import AccountKey
 from denizen.config.rooms import RoomKeys
 from denizen.config.section import Section, repeated, short_for
+from denizen.config.timing import time_zone
 from denizen.config.tools import ToolKeys
 
 LABEL_PATTERN = r"^\w[\w-]{0,49}$"
 HOME_PATTERN = r"^shared/[\w-]{1,64}$"
 BUILT_IN_LABELS = ("policies", "persona", "emotion", "human")
-Writer = Literal["bot", "sleep", "owners", "operator"]
+Writer = Literal["anyone", "bot", "sleep", "staff", "owners", "operator"]
 
 
 class BlockSettings(Section):
@@ -31,7 +32,7 @@ class BlockSettings(Section):
     read_only: bool = False
     """The same as `writable_by: operator`."""
     writable_by: Writer = "bot"
-    """Who may edit it: any turn, the sleep-time agent, owners' turns, or only the operator."""
+    """Which turns may edit it. Under `anyone`, any turn may rewrite the operator's lines too."""
     per_person: bool = False
     """Keep one for each person, like `human`."""
     home: str | None = Field(default=None, pattern=HOME_PATTERN)
@@ -57,14 +58,20 @@ Blocks = Annotated[list[BlockSettings], AfterValidator(_distinct)]
 class SleepSettings(Section):
     enabled: bool = True
     """`sleep: false` is short for turning this off."""
-    every: int = Field(default=5, ge=1)
-    """Run after this many turns of a conversation."""
+    every: int = Field(default=10, ge=1)
+    """Learn after this many replies in a room."""
+    stretch: int = Field(default=40, ge=1, le=500)
+    """Also learn after this many messages, overheard ones included. One call reads as many."""
     quiet_minutes: float = Field(default=10, gt=0, le=525_600)
-    """Also run when a conversation has been quiet for this long."""
+    """Also learn when a room has been quiet for this long after a reply, or after staff spoke."""
     model: ModelOrName | None = None
-    """Its own model, which also writes summaries. By default the bot's."""
-    mode: Literal["tools", "structured"] | None = None
-    """`structured` asks for facts as JSON. By default `tools`, if the model can call them."""
+    """Its own model, which also writes summaries and digests. By default the bot's."""
+    mode: Literal["tools", "structured"] = "structured"
+    """How the model hands in its notes: as JSON, or with `tools` as the arguments of one call."""
+    digests: bool = True
+    """Write a digest of each day in each room that is not a DM."""
+    reflect_days: int = Field(default=7, ge=0)
+    """Bring the shared blocks up to date from the digests this often. 0 turns it off."""
 
 
 class Instructions(Section):
@@ -97,6 +104,11 @@ class EmotionSettings(Section):
         return self
 
 
+def _known_zone(name: str) -> str:
+    time_zone(name)
+    return name
+
+
 def _switch(value: Any) -> Any:
     return {"enabled": value} if isinstance(value, bool | str) else value
 
@@ -125,17 +137,19 @@ class BasicKeys(Section):
     created_blocks: int = Field(default=8, ge=0)
     """The most blocks that the bot may create for itself, as any one room sees them."""
     memory_tools: Literal["all", "search", "none"] = "all"
-    """Which memory tools a reply may use. With fewer, the sleep-time agent does the writing."""
-    recall: int = Field(default=15, ge=0, le=50)
-    """How many memories each turn recalls unasked."""
+    """Which memory tools a reply may use. With fewer, only background learning writes."""
+    recall: int = Field(default=40, ge=0, le=100)
+    """The most memories that a turn recalls unasked. It brings only those that bear on it."""
     sleep: Annotated[
         SleepSettings, BeforeValidator(_switch, json_schema_input_type=bool | SleepSettings)
     ] = SleepSettings()
-    """The sleep-time agent, which tidies memory between replies; or `false`."""
+    """Background learning, digests and reflection; or `false`."""
     emotion: Annotated[
         EmotionSettings, BeforeValidator(_switch, json_schema_input_type=bool | EmotionSettings)
     ] = EmotionSettings()
     """The bot's moods; or `false`, for a bot that has none."""
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+    """The time zone of a room's days, and of people whose own is not known."""
     max_steps: int = Field(default=12, ge=1, le=100)
     """The most model calls in one turn."""
     limits: Limits = Limits()

@@ -20,7 +20,7 @@ from denizen.config.rooms import StaffRoom
 from denizen.core.base.message import Audience, Message
 from denizen.core.store.prepared import Filter, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Entry, Line
+from denizen.core.store.tables import Conversation, Entry, Line
 
 PUBLIC = "public"
 WIDEST_FIRST: tuple[Audience, ...] = ("public", "community", "restricted", "private")
@@ -48,6 +48,17 @@ def community_in(scope: str) -> str | None:
     return (unquote(scope.split("/")[1]) or None) if in_one else None
 
 
+def room_in(scope: str) -> str | None:
+    """Return the id of the room that a scope is."""
+    return unquote(scope.split("/")[2]) if scope.startswith("room:") else None
+
+
+def is_wider(scope: str, other: str) -> bool:
+    """Tell whether one scope is of a wider kind than another, as a community is than a room."""
+    kinds = ["public", "community", "room", "private"]
+    return kinds.index(scope.partition(":")[0]) < kinds.index(other.partition(":")[0])
+
+
 def audience_of(message: Message) -> Audience:
     """A message that does not say which community or room it means gets the next narrower."""
     if message.audience == "public":
@@ -69,6 +80,11 @@ def scope_of(message: Message) -> str:
             return room_scope(message.platform, message.community, message.room or message.thread)
         case "private":
             return private_scope(message.account)
+
+
+def write_scope(conversation: Conversation, message: Message) -> str:
+    """The scope of what a turn writes, even if its room narrowed while it ran."""
+    return conversation.scope if conversation.narrowed else scope_of(message)
 
 
 def may_leave_its_room(message: Message) -> bool:

@@ -1,61 +1,75 @@
-"""When background work falls due, and how it is shown a stretch of conversation."""
+"""Schedule background work, and give it a room's messages in pieces that fit its model."""
 
 from collections.abc import Sequence
-from datetime import UTC, timedelta, tzinfo
 
 from sqlmodel import Session
 
-from denizen.core.agent.markup import element, escape, speaker
-from denizen.core.agent.state import TurnState
+from denizen.core.agent.state import TurnState, load_turn
+from denizen.core.agent.transcript import Transcript
 from denizen.core.bot import Bot
+from denizen.core.memory import history, unlearned
+from denizen.core.memory.wording import content_words
 from denizen.core.models import tokens
 from denizen.core.store import queue
-from denizen.core.store.tables import Conversation, Entry
+from denizen.core.store.tables import Conversation, Entry, Job
 
 
 def schedule(
     session: Session, turn: TurnState, conversation: Conversation, summarize_through: int | None
 ) -> None:
-    """Runs in the reply's own transaction, so that a crash cannot lose the work."""
-    bot, sleep = turn.bot, turn.bot.settings.sleep
+    """Queue the summary and the learning that a reply calls for, in the reply's own transaction."""
+    bot = turn.bot
     if summarize_through is not None:
         job = queue.recurring("fold", bot.name, conversation.id, turn.job.via)
         job.payload = {"through": summarize_through}
         queue.ensure(session, job)
-    if not sleep.enabled:
-        conversation.learned_through = conversation.length
-        return
-    if turn.message.trigger:  # nobody spoke, so there is nobody to learn about
-        return
-    conversation.unlearned_turns += 1
-    job = queue.recurring("sleep", bot.name, conversation.id, turn.job.via)
-    job.payload = turn.message.model_dump(
-        mode="json", include={"id", "platform", "community", "room", "thread", "audience"}
-    )
-    if conversation.unlearned_turns < sleep.every:
-        job.due += quiet_time(bot)
-    queue.ensure(session, job)
+    if not turn.message.trigger:  # else nobody spoke, so there is nobody to learn about
+        stored = turn.progress.stored
+        unlearned.add(session, bot.settings.sleep, conversation, stored, turn.job.via)
 
 
-def quiet_time(bot: Bot) -> timedelta:
-    return timedelta(minutes=bot.settings.sleep.quiet_minutes)
+def load(session: Session, bot: Bot, job: Job, entries: Sequence[Entry]) -> TurnState:
+    """Load a background turn that reads these entries, with the audience of the last of them."""
+    conversation = session.get_one(Conversation, job.conversation_id)
+    last = next((entry for entry in reversed(entries) if entry.author != "self"), entries[-1])
+    turn = load_turn(session, bot, job, history.message_of(last, conversation), sleeping=True)
+    turn.mark_read(list(entries))
+    charge_to_speakers(turn, entries)
+    return turn
 
 
-def transcript_line(entry: Entry, budget: int, zone: tzinfo = UTC) -> str:
-    text = tokens.clip(escape(entry.text or ""), budget)
-    time = f"{entry.time.astimezone(zone):%a %Y-%m-%d %H:%M}"
-    return element("message", text, from_=speaker(entry), time=time)
+def charge_to_speakers(turn: TurnState, entries: Sequence[Entry]) -> None:
+    """Count a turn's calls against the authors of these messages, by how much each wrote."""
+    caused = turn.progress.caused_by
+    for entry in entries:
+        if entry.account and entry.author != "self":
+            caused[entry.account] = caused.get(entry.account, 0) + len(entry.text or "")
 
 
 def spans(entries: Sequence[Entry], budget: int) -> list[list[Entry]]:
-    """Cut a stretch of messages into pieces whose transcripts each fit."""
+    """Cut a stretch of messages into pieces whose transcripts each fit the budget."""
     pieces: list[list[Entry]] = []
     room = 0
     for entry in entries:
-        size = tokens.count(transcript_line(entry, budget // 2)) + 1
+        size = _size(entry, budget // 2)
         if size > room:
             pieces.append([])
             room = budget
         pieces[-1].append(entry)
         room -= size
     return pieces
+
+
+def most_telling(entries: Sequence[Entry], most: int) -> list[Entry]:
+    """Return what staff said, and the messages with the most in them, in their order."""
+
+    def weight(entry: Entry) -> tuple[bool, int]:
+        return bool(entry.details.get("staff")), len(set(content_words(entry.text or "")))
+
+    said = [entry for entry in entries if entry.author != "self"]
+    chosen = {entry.id for entry in sorted(said, key=weight, reverse=True)[:most]}
+    return [entry for entry in said if entry.id in chosen]
+
+
+def _size(entry: Entry, most: int) -> int:
+    return tokens.count(Transcript("", numbered=True).render([entry], most))

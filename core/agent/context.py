@@ -3,24 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from denizen.core.agent import attachments
+from denizen.core.agent import attachments, recall
 from denizen.core.agent.ability import Offer
+from denizen.core.agent.blocks import fit_blocks, render_blocks
 from denizen.core.agent.markup import (
-    block_element,
     element,
-    entry_element,
     escape,
     one_line,
     prompt_text,
-    speaker,
 )
 from denizen.core.agent.output import SILENCE
 from denizen.core.agent.prompt import ChatMessage, Prompt, chat, newest_that_fit
 from denizen.core.agent.state import MOST_RECENT, TurnState
 from denizen.core.agent.tools import Tool
 from denizen.core.audience import audience_of
-from denizen.core.memory import history, summaries
-from denizen.core.memory.blocks import Block
+from denizen.core.memory import emotion, history, summaries
 from denizen.core.models import tokens
 from denizen.core.search.hybrid import Hit
 from denizen.core.store.tables import Entry
@@ -51,7 +48,7 @@ class Layout:
 def lay_out(turn: TurnState, offer: Offer) -> Layout:
     tools = offer.tools
     instructions = "\n\n".join(filter(None, [_instructions(turn, tools), offer.steady]))
-    given = [line.text or "" for line in turn.lines if line.origin != "learned"]
+    given = [line.text or "" for line in turn.lines if line.is_operators]
     room = turn.bot.model.window - tokens.count("\n".join([instructions, offer.changing, *given]))
     room -= tokens.IMAGE * len(turn.images)
     room = max(200, room - sum(tokens.count_json(tool.schema) for tool in tools))
@@ -59,8 +56,7 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     editable = any(tool.name == "memory_insert" for tool in tools)
     steady, changing = render_blocks(turn, editable)
     system = "\n\n".join([instructions, *steady])
-    before = [_now(turn), element("memory", "\n".join(changing))]
-    before += filter(None, [offer.changing])
+    before = [_now(turn), *changing, *filter(None, [offer.changing])]
     # Collected events are not shown again, so they were counted to fit, and must stay whole.
     least = min(room // 2, turn.bot.model.window // 4) if turn.message.trigger else 0
     after = _new_message(turn, max(int(room * MESSAGE), least))
@@ -71,7 +67,7 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     used = Prompt(system, "\n".join([*before, *after]), opening, images=turn.images)
     budget = turn.bot.model.window - int(room * (RECALL + STEPS * bool(tools)))
     budget -= used.request(turn.bot.model.window, [tool.schema for tool in tools]).size
-    recent = [_as_chat(entry, room // 8) for entry in turn.recent]
+    recent = _as_chat(turn, room // 8)
     shown = newest_that_fit(recent, budget)
     turn.mark_read(turn.recent[len(recent) - len(shown) :])
     used.earlier += shown
@@ -79,98 +75,52 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
 
 
 def with_recalled(turn: TurnState, layout: Layout, hits: Sequence[Hit]) -> Prompt:
-    """The best memory goes last, next to the message, where small models use it."""
-    budget, shown = layout.recall_budget, []
-    for hit in hits:
-        text = tokens.clip(escape(hit.entry.text or ""), layout.recall_budget // 3)
-        rendered = entry_element(hit.entry, text, hit.tags)
-        if (size := tokens.count(rendered)) <= budget:
-            budget -= size
-            shown.append(rendered)
-            turn.mark_read([hit.entry])
-    recalled = [element("recalled", "\n".join(reversed(shown)))] if shown else []
+    """Finish a prompt. What was recalled goes next to the message, where small models use it."""
+    recalled = filter(None, [recall.render(turn, hits, layout.recall_budget, turn.transcript)])
     layout.prompt.last = "\n".join([*layout.before, *recalled, *layout.after])
     return layout.prompt
 
 
-def fit_blocks(turn: TurnState, budget: int) -> None:
-    """Show fewer learned lines until they fit. Those that are not shown cannot be overwritten."""
-
-    def learned() -> int:
-        lines = [line.text or "" for line in turn.lines if line.origin == "learned"]
-        return tokens.count(escape("\n".join(lines)))
-
-    def trimmed(block: Block, characters: int) -> Block:
-        given = sum(len(line.text or "") + 1 for line in block.lines if line.origin != "learned")
-        return block.within(given + characters)
-
-    blocks = turn.draft.blocks
-    characters = max(block.spec.limit for block in blocks.values())
-    while characters and learned() > budget:
-        characters = int(characters * 0.8)
-        blocks.update({label: trimmed(block, characters) for label, block in blocks.items()})
-        turn.others[:] = [(entry, trimmed(block, characters // 2)) for entry, block in turn.others]
-
-
-def render_blocks(turn: TurnState, editable: bool) -> tuple[list[str], list[str]]:
-    """The blocks that seldom change, and those that may change on any turn."""
-    steady, shared, personal = [], [], []
-    for label, block in turn.draft.blocks.items():
-        writable = editable and turn.draft.may_write(block)
-        if label == "emotion":
-            feeling = turn.feeling
-            shared.append(
-                block_element(block, writable, mood=feeling.mood, intensity=feeling.intensity)
-            )
-        elif not block.lines and not writable:
-            continue
-        elif block.spec.per_person:
-            name = one_line(turn.message.name)[:80]
-            personal.append(block_element(block, writable, person=name, id=turn.message.account))
-        elif label == "persona" or block.spec.writable_by == "operator":
-            steady.append(block_element(block, writable))
-        else:
-            shared.append(block_element(block, writable))
-    others = [
-        element("about", escape(block.text), person=speaker(entry), id=entry.account)
-        for entry, block in turn.others
-        if block.lines
-    ]
-    return steady, [*shared, *others, *personal]
-
-
 def _instructions(turn: TurnState, tools: Sequence[Tool]) -> str:
-    parts = [prompt_text("reply").format(name=turn.bot.name, silence=SILENCE)]
+    settings = turn.bot.settings
+    privacy = prompt_text("privacy") + " " if settings.privacy == "scoped" else ""
+    name = turn.transcript.bot_label
+    parts = [prompt_text("reply").format(name=name, privacy=privacy, silence=SILENCE)]
     if any(tool.name == "memory_insert" for tool in tools):
-        moods = ", ".join(turn.bot.settings.emotion.moods)
-        parts.append(prompt_text("remember").format(moods=moods))
-    if turn.surface and (style := turn.surface.platform.for_route(turn.message.route).style):
-        parts.append(style)
-    return "\n\n".join(parts)
+        # With no background learning, whatever a reply does not write down is never noted.
+        parts.append(prompt_text("remember" if settings.sleep.enabled else "remember_all"))
+        if settings.emotion.enabled:
+            parts.append(prompt_text("mood").format(moods=", ".join(settings.emotion.moods)))
+    if turn.surface:
+        parts.append(turn.surface.platform.for_route(turn.message.route).style)
+    return "\n\n".join(filter(None, [*parts, settings.instructions.reply.strip()]))
 
 
 def _now(turn: TurnState) -> str:
-    time = f"{turn.time:%A %Y-%m-%d %H:%M} UTC"
-    local = turn.time.astimezone(turn.zone)
-    if local.utcoffset():
-        time += f"; for them {local:%A %H:%M} ({turn.zone})"
-    return element(
-        "now",
-        f"{time}. On {escape(turn.message.platform)}: {_READERS[audience_of(turn.message)]}.",
-        earlier_messages=turn.conversation.length or None,
-        speaker_is_owner="true" if "owners" in turn.draft.roles else None,
-    )
+    """Tell the model when and where it is, and how it feels."""
+    message, name = turn.message, turn.message.room_name or turn.conversation.room_name
+    where = escape(message.platform) + (f", in #{escape(one_line(name))[:80]}" if name else "")
+    said = [
+        f"{turn.time.astimezone(turn.zone):%A %Y-%m-%d %H:%M} {turn.zone}.",
+        f"On {where}: {_READERS[audience_of(message)]}.",
+        *["The speaker is your owner."] * ("owners" in turn.draft.roles),
+        *[f"Mood: {emotion.in_words(turn.feeling)}."] * turn.bot.settings.emotion.enabled,
+    ]
+    return element("now", " ".join(said))
 
 
 def _new_message(turn: TurnState, budget: int) -> list[str]:
     referred = [entry for entry in turn.referred if entry.id not in _last_id(turn.recent)]
     turn.mark_read(referred)
-    quoted = [entry_element(e, tokens.clip(escape(e.text or ""), budget // 6)) for e in referred]
+    quoted = [element("in_reply_to", turn.transcript.render([e], budget // 6)) for e in referred]
     said = [waiting.message for waiting in turn.batch] or [turn.message]
     entries = [history.as_entry(turn.conversation, message) for message in said]
     texts = _share([escape(e.text or "") for e in entries], budget - sum(map(tokens.count, quoted)))
-    new = map(entry_element, entries, texts)
-    return [*(element("in_reply_to", item) for item in quoted), *_notes(turn), *new]
+    new = [
+        element("message", text, from_=turn.transcript.speaker(entry))
+        for entry, text in zip(entries, texts, strict=True)
+    ]
+    return [*quoted, *_notes(turn), *new]
 
 
 def _share(texts: list[str], budget: int) -> list[str]:
@@ -199,10 +149,17 @@ def _last_id(entries: list[Entry]) -> list[int]:
     return [entry.id for entry in entries[-1:]]
 
 
-def _as_chat(entry: Entry, budget: int) -> ChatMessage:
-    if entry.author == "self":
-        return chat("assistant", tokens.clip(entry.text or "", budget) or "…")
-    return chat("user", entry_element(entry, tokens.clip(escape(entry.text or ""), budget)))
+def _as_chat(turn: TurnState, budget: int) -> list[ChatMessage]:
+    """Render the recent messages, one chat message each, with a heading where the day changes."""
+    transcript, messages, previous = turn.transcript, [], None
+    for entry in turn.recent:
+        if entry.author == "self":
+            messages.append(chat("assistant", tokens.clip(entry.text or "", budget) or "…"))
+            continue
+        lines = [transcript.heading(entry, previous), transcript.line(entry, budget)]
+        messages.append(chat("user", "\n".join(filter(None, lines))))
+        previous = entry
+    return messages
 
 
 def _summarize_through(turn: TurnState, recent: list[ChatMessage], budget: int) -> int | None:

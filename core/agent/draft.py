@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlmodel import Session
@@ -15,12 +15,14 @@ from denizen.core.memory import archive, emotion, rewriting
 from denizen.core.memory.archive import Passage
 from denizen.core.memory.blocks import CREATED_LIMIT, Block, BlockSpec
 from denizen.core.memory.emotion import Feeling
-from denizen.core.memory.rewriting import Author
+from denizen.core.memory.sources import Author
+from denizen.core.store.tables import Line
 
 _NOT_WRITABLE = {
     "operator": "is read-only",
     "owners": "changes only at an owner's word",
-    "sleep": "is kept up by your background self",
+    "staff": "changes only at the word of staff",
+    "sleep": "is kept up in the background",
 }
 
 
@@ -40,25 +42,42 @@ class Draft:
     def may_write(self, block: Block) -> bool:
         return block.spec.writable_by in self.roles
 
+    def may_drop(self, block: Block, line: Line) -> bool:
+        """Tell whether this turn's word is enough to change or remove a line."""
+        spec = block.spec
+        if "owners" in self.roles or spec.writable_by == "anyone":
+            return True
+        if line.origin == "file":  # in a block for each person, that is only the starting value
+            return spec.per_person
+        if spec.label == "emotion" or not line.is_operators:
+            return line.role != "staff" or "staff" in self.roles or not is_shared(block)
+        return False
+
+    def drops(self, line: Line) -> bool:
+        """Tell whether an edit removes or replaces one of the lines that the turn began with."""
+        block = self.blocks.get(line.label)
+        is_own = block is not None and any(line is own for own in block.lines)
+        return is_own and line.text not in self.edits.get(line.label, [line.text])
+
     def lines(self, label: str) -> list[str]:
         if label not in self.blocks:
             raise ToolError(f"there is no block '{label}'; {nearest(label, list(self.blocks))}")
         return list(self.edits.get(label, self.blocks[label].texts))
 
     def set_lines(self, label: str, wanted: Sequence[str]) -> None:
+        """Make a block read as wanted, but for the lines that this turn may not drop."""
         current, block = self.lines(label), self.blocks[label]
         if not self.may_write(block):
-            raise ToolError(f"'{label}' {_NOT_WRITABLE[block.spec.writable_by]}.")
+            instead = " How a person wants to be treated goes in 'human'." * (label == "persona")
+            raise ToolError(f"'{label}' {_NOT_WRITABLE[block.spec.writable_by]}.{instead}")
         lines = _tidy(wanted, current)
-        if label == "persona" and "owners" not in self.roles:
-            _keep_operators_lines(block, lines)
+        for at, line in enumerate(block.shown):
+            if line.text not in lines and not self.may_drop(block, line):
+                lines.insert(min(at, len(lines)), line.text or "")
         feeling = None
         if label == "emotion":
             feeling, lines = self._feel(lines, current)
-        # The sleep-time agent may overfill a block: its commit moves old lines to the archive.
-        movable = {line.text for line in block.lines if line.origin == "learned"}
-        staying = [line for line in lines if "sleep" not in self.roles or line not in movable]
-        size = len("\n".join(staying))
+        size = len("\n".join(lines))
         if size > max(block.spec.limit, len("\n".join(current))):
             raise ToolError(
                 f"'{label}' would have {size} characters, and its limit is {block.spec.limit}. "
@@ -69,7 +88,10 @@ class Draft:
             self.removed.discard(label)
 
     def remove(self, label: str) -> None:
-        """Only for a block that the bot created."""
+        """Remove a block that the bot created, unless this turn may not drop its lines."""
+        block = self.blocks[label]
+        if not all(self.may_drop(block, line) for line in [*block.lines, *block.overflow]):
+            raise ToolError(f"'{label}' holds lines of the operator or of staff, so it stays.")
         self.edits[label] = []
         self.removed.add(label)
 
@@ -93,15 +115,17 @@ class Draft:
     def save(self, session: Session, author: Author, time: datetime) -> None:
         for label, lines in self.edits.items():
             block = self.blocks[label]
+            # An owner's word makes a line the operator's, but not a note on themselves or a mood.
+            writer = author if is_shared(block) else replace(author, role="person")
             if label in self.removed:
                 if whole := [*block.headings, *block.lines, *block.overflow]:
-                    rewriting.retire(session, block, whole, author)
+                    rewriting.retire(session, block, whole, writer)
             elif label == "emotion" and self.feeling:
-                emotion.explain(session, block, lines, author)
+                emotion.explain(session, block, lines, writer)
             else:
                 if label in self.created:
-                    rewriting.create(session, block, author)
-                rewriting.rewrite(session, block, lines, author)
+                    rewriting.create(session, block, writer)
+                rewriting.rewrite(session, block, lines, writer)
         for passage in self.passages:
             archive.insert(session, self.bot.name, passage, author)
         if self.feeling:
@@ -116,6 +140,11 @@ class Draft:
         return feeling, [line for line in lines if not feeling or line in said or line in given]
 
 
+def is_shared(block: Block) -> bool:
+    """Tell whether a block is everyone's, as a person's own and the mood are not."""
+    return not block.spec.per_person and block.spec.label != "emotion"
+
+
 def _tidy(wanted: Sequence[str], current: Sequence[str]) -> list[str]:
     """No line is added that is blank or there already."""
     spelling = {line.strip(): line for line in current}
@@ -125,15 +154,3 @@ def _tidy(wanted: Sequence[str], current: Sequence[str]) -> list[str]:
         if lines.count(line) < max(current.count(line), bool(line.strip())):
             lines.append(line)
     return lines
-
-
-def _keep_operators_lines(block: Block, lines: list[str]) -> None:
-    """Blank ones are put back, since a model cannot be expected to copy those."""
-    for line in block.lines:
-        if line.origin != "learned" and line.text is not None and line.text not in lines:
-            if line.text.strip():
-                raise ToolError(
-                    f'your operator wrote "{line.text[:60]}", and that stays. '
-                    "Add your own lines with memory_insert, and revise only those."
-                )
-            lines.append(line.text)

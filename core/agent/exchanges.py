@@ -4,17 +4,17 @@ from dataclasses import replace
 
 from sqlmodel import Session
 
-from denizen.core.agent import background, context
+from denizen.core.agent import background
 from denizen.core.agent import turn as turns
+from denizen.core.agent.blocks import block_element, fit_blocks
 from denizen.core.agent.commit import record_reply, record_said, record_turn
-from denizen.core.agent.markup import block_element, element, entry_element, escape, one_line
+from denizen.core.agent.markup import element
 from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.base.message import Message, storable
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot
 from denizen.core.memory import history, people
 from denizen.core.memory.conversations import conversation_for
-from denizen.core.models import tokens
 from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Job
 from denizen.core.work import guards, inbox
@@ -33,15 +33,14 @@ async def recall(bot: Bot, via: Via, message: Message) -> tuple[TurnState | None
     text = message.text[: bot.settings.limits.message_characters]
     turn = await bot.db.write(_load, bot, via, message.model_copy(update={"text": text}))
     turn.mark_read([hit.entry for hit in await turns.recall(turn)])
-    context.fit_blocks(turn, _BLOCK_TOKENS)
-    name = one_line(message.name)[:80]
+    fit_blocks(turn, _BLOCK_TOKENS)
     parts = [
-        block_element(block, False, person=name if block.spec.per_person else None)
+        block_element(turn, block, block.shown)
         for label, block in turn.draft.blocks.items()
         if block.lines and label not in _CHARACTER
     ]
-    for entry in sorted(turn.progress.read.values(), key=lambda entry: entry.id):
-        parts.append(entry_element(entry, tokens.clip(escape(entry.text or ""), _ENTRY_TOKENS)))
+    read = sorted(turn.progress.read.values(), key=lambda entry: entry.id)
+    parts += filter(None, [turn.transcript.render(read, _ENTRY_TOKENS)])
     return turn, f"{_OPENING}\n{element('memory', chr(10).join(parts))}" if parts else ""
 
 

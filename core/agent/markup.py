@@ -1,14 +1,18 @@
-"""Render memory as XML elements. People's text and names are escaped, so they forge none."""
+"""Render the parts of a prompt as elements. People's text is escaped, so it forges none."""
 
 import re
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import cache
 from importlib.resources import files
 
-from denizen.core.memory.blocks import Block
-from denizen.core.store.tables import Entry
+from denizen.core.store.tables import Entry, Line
 
 _LONGEST_NAME = 80
+_OPENS_A_TAG = re.compile(r"<(?=[^\s\d=<-]|\s{1,20}[/a-zA-Z][\w\s=\"'-]{0,80}>|\s{1,20}[/|])")
+_LOOKS_ESCAPED = re.compile(r"&(?=(?:amp;)*+lt;)")
+_ESCAPED_AMPERSAND = re.compile(r"&amp;(?=(?:amp;)*+lt;)")
+_COPIED = re.compile(r"&(?:amp;)*+lt;/?\w*")
+_DATED = re.compile(r"\A\[\d{4}-\d\d-\d\d[^\]\n]*\] ")
 
 
 @cache
@@ -17,8 +21,17 @@ def prompt_text(name: str) -> str:
 
 
 def escape(text: str) -> str:
-    # "<|" is gone with "<", so a chat template's own tokens cannot be typed either.
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    """Keep a text from opening a tag, or a chat template's token. All else stays as typed."""
+    return _OPENS_A_TAG.sub("&lt;", _LOOKS_ESCAPED.sub("&amp;", text))
+
+
+def unescape(text: str) -> str:
+    return _ESCAPED_AMPERSAND.sub("&", text.replace("&lt;", "<"))
+
+
+def restore(reply: str, prompt: str) -> str:
+    """Undo our escaping in what a reply copied from its prompt, and nowhere else."""
+    return _COPIED.sub(lambda found: unescape(found[0]) if found[0] in prompt else found[0], reply)
 
 
 def defuse(text: str) -> str:
@@ -33,19 +46,19 @@ def inert(text: str, most: int) -> str:
     return f"`{broken or '?'}`"
 
 
-def unescape(text: str) -> str:
-    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-
-
 def element(tag: str, body: str, /, **attributes: object) -> str:
     """The body must be escaped already."""
     written = "".join(
-        f' {key.rstrip("_")}="{one_line(escape(str(value))).replace(chr(34), "&quot;")}"'
+        f' {key.rstrip("_")}="{_attribute(str(value))}"'
         for key, value in attributes.items()
         if value not in (None, "")
     )
     gap = "\n" if "\n" in body or body.startswith("<") else ""
     return f"<{tag}{written}>{gap}{body}{gap}</{tag}>"
+
+
+def _attribute(value: str) -> str:
+    return one_line(escape(value)).replace('"', "&quot;").replace(">", "&gt;")
 
 
 def one_line(text: str) -> str:
@@ -83,16 +96,14 @@ def entry_element(
     return element("message", text, from_=speaker(entry), **whose, **flag, time=minute(entry.time))
 
 
-def block_element(block: Block, editable: bool, **attributes: object) -> str:
-    spec = block.spec
-    # The operator's own lines are trusted, and reach the model as they were written.
-    written = {line.text for line in block.lines if line.origin == "file"}
-    return element(
-        "block",
-        "\n".join(text if text in written else escape(text) for text in block.texts),
-        label=spec.label,
-        **attributes,
-        description=spec.description,
-        size=f"{len(block.text)}/{spec.limit}" if editable else None,
-        read_only=None if editable else "true",
-    )
+def dated_line(line: Line, text: str, zone: tzinfo, remark: str = "") -> str:
+    """Put a learned line's date, and a remark such as its teller, before its escaped text."""
+    if line.is_operators:
+        return text
+    marks = [f"{line.told_at.astimezone(zone):%Y-%m-%d}", *filter(None, [remark])]
+    return f"[{', '.join(marks)}] {one_line(text)}"
+
+
+def undated(text: str) -> str:
+    """Take off what `dated_line` put on, which a model may copy when it edits a block."""
+    return _DATED.sub("", text)

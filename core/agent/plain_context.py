@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from denizen.core.agent.context import fit_blocks
+from denizen.core.agent.blocks import fit_blocks
 from denizen.core.agent.markup import defuse, one_line, prompt_text, speaker
 from denizen.core.agent.prompt import Prompt, chat, newest_that_fit
 from denizen.core.agent.state import TurnState
@@ -29,9 +29,12 @@ def plain_prompt(turn: TurnState, hits: Sequence[Hit]) -> Prompt:
         last = "\n".join(["Earlier I told you:", *told, "", question])
         return Prompt(prompt_text("recall_small"), last)
     blocks = turn.draft.blocks
-    character = [blocks[label].text for label in blocks if label not in ("human", "emotion")]
+    shared = [block for label, block in blocks.items() if label not in ("human", "emotion")]
+    character = [line.text or "" for block in shared for line in block.shown if line.is_operators]
+    character.append(turn.bot.settings.instructions.reply)
+    mood = f" You feel {turn.feeling.mood}." if turn.bot.settings.emotion.enabled else ""
     system = prompt_text("reply_small").format(
-        name=name, mood=turn.feeling.mood, character=defuse(one_line(" ".join(character)))
+        name=name, mood=mood, character=defuse(one_line(" ".join(character)))
     )
     turn.mark_read(turn.recent[-_RECENT:])
     recent = [

@@ -1,21 +1,22 @@
 """Load what a turn is given, under the audience rule, and keep track of what it does."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, tzinfo
+from datetime import datetime, tzinfo
+from functools import cached_property
 from typing import Any
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from sqlmodel import Session, select
 
 from denizen.config.bot import Writer
+from denizen.config.timing import time_zone
 from denizen.core.agent.draft import Draft
+from denizen.core.agent.transcript import Transcript
 from denizen.core.audience import Reader
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot, Surface
-from denizen.core.memory import emotion, history, people, summaries
-from denizen.core.memory.blocks import Block, load_blocks
+from denizen.core.memory import emotion, history, people, summaries, zones
+from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.memory.emotion import Feeling
 from denizen.core.memory.people import Person
 from denizen.core.models.client import Answer
@@ -27,12 +28,10 @@ from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, T
 from denizen.core.work.waiting import Waiting
 
 MOST_RECENT = 300
-OTHERS_SHOWN = 2
 _TEXTS = {
-    table: Prepared(select(table.id, table.text).where(one_of(table.id, given("ids"))))
-    for table in (Entry, Line, Summary)
+    table: Prepared(select(table.id, table.text, *more).where(one_of(table.id, given("ids"))))
+    for table, more in ((Entry, [Entry.scope]), (Line, [Line.scope]), (Summary, []))
 }
-_ZONE = re.compile(r"\b[A-Z][a-z]+/[A-Z][\w/+-]+")
 
 
 @dataclass
@@ -41,6 +40,15 @@ class Progress:
 
     read: dict[int, Entry] = field(default_factory=dict)
     """Every entry that went into a prompt."""
+    lines: dict[int, Line] = field(default_factory=dict)
+    """Every line that went into a prompt from outside the turn's own blocks."""
+    stored: list[Entry] = field(default_factory=list)
+    """The messages and the reply that its commit has put in the history."""
+    caused_by: dict[str, float] = field(default_factory=dict)
+    """The accounts that its calls count against, with their weights. If empty, the job's."""
+    handed_over: bool = False
+    """Whether code answers in the model's stead."""
+    wrote_calls_as_text: bool = False
     recalled: list[Hit] | None = None
     """A replay is given what its turn recalled, because the ranking moves as the memory grows."""
     summarize_through: int | None = None
@@ -75,39 +83,79 @@ class TurnState:
     referred: list[Entry] = field(default_factory=list)
     others: list[tuple[Entry, Block]] = field(default_factory=list)
     """The human blocks of the last few other speakers, each with their last message."""
+    is_second_answer: bool = False
+    """Whether the first reply to this message was withdrawn, because it held erased words."""
     progress: Progress = field(default_factory=Progress)
 
     @property
     def lines(self) -> list[Line]:
-        blocks = [*self.draft.blocks.values(), *(block for _, block in self.others)]
-        return [line for block in blocks for line in [*block.headings, *block.lines]]
+        """Return every line that the turn has been shown."""
+        blocks = self.draft.blocks.values()
+        own = {line.id: line for block in blocks for line in [*block.headings, *block.lines]}
+        return list((own | self.progress.lines).values())
+
+    @cached_property
+    def zone(self) -> tzinfo:
+        """Return the speaker's time zone: the one that they told, the platform's, or the bot's."""
+        human = self.draft.blocks.get("human")
+        platforms = self.person.timezone or self.message.timezone
+        return zone_of(self.bot, human, self.message.name, platforms)
 
     @property
-    def zone(self) -> tzinfo:
-        """A zone that the person told is a line of their block, so it keeps its audience."""
-        told = _ZONE.findall(self.draft.blocks["human"].text)
-        for name in filter(None, [*reversed(told), self.person.timezone, self.message.timezone]):
-            try:
-                return ZoneInfo(name)
-            except (ZoneInfoNotFoundError, ValueError, OSError):
-                continue
-        return UTC
+    def room_zone(self) -> tzinfo:
+        return time_zone(self.bot.settings.timezone)
+
+    @cached_property
+    def transcript(self) -> Transcript:
+        """Return the renderer that gives each person one label throughout this turn's prompts."""
+        transcript = Transcript(self.bot.name, self.zone)
+        transcript.introduce(self.recent)  # first, so that labels stay the same from turn to turn
+        if self.message.person:
+            transcript.label(self.message.account, self.message.name)
+        return transcript
+
+    @property
+    def speaker(self) -> str:
+        return self.transcript.label(self.message.account, self.message.name)
+
+    def spec_of(self, label: str) -> BlockSpec:
+        return next(spec for spec in self.bot.specs if spec.label == label)
 
     def mark_read(self, entries: list[Entry]) -> None:
         self.progress.read.update((entry.id, entry) for entry in entries)
 
+    def mark_lines(self, lines: list[Line]) -> None:
+        self.progress.lines.update((line.id, line) for line in lines)
+
     def is_stale(self, session: Session) -> bool:
-        """Whether text that this turn read was erased or edited since: it must run again."""
+        """Tell whether anything that the turn read was erased, edited or narrowed meanwhile."""
         checks: list[tuple[Any, Iterable[Entry | Line | Summary]]] = [
             (Entry, self.progress.read.values()),
             (Line, self.lines),
             (Summary, self.summaries),
         ]
         for table, rows in checks:
-            seen = {row.id: row.text for row in rows if row.text is not None}
-            if seen and dict(_TEXTS[table].all(session, ids=seen)) != seen:
+            seen = {row.id: row for row in rows if row.text is not None}
+            stored = _TEXTS[table].all(session, ids=seen) if seen else []
+            if len(stored) != len(seen):
                 return True
+            for key, text, *scope in stored:
+                if text != seen[key].text or self._was_narrowed(session, seen[key], *scope):
+                    return True
         return False
+
+    def _was_narrowed(self, session: Session, row: Any, scope: str | None = None) -> bool:
+        if scope is None or scope == row.scope or self.reader.may_read(scope):
+            return False
+        # A room that narrows as a whole takes its running turn with it.
+        ours = row.conversation_id == self.conversation.id
+        return not (ours and prepared.get(session, Conversation, self.conversation.id).narrowed)
+
+
+def zone_of(bot: Bot, human: Block | None, name: str, platforms: str | None) -> tzinfo:
+    """Return a person's time zone, given their block and the zone that their platform tells."""
+    told = [line.text or "" for line in sorted(human.lines, key=lambda x: x.id)] if human else []
+    return zones.of_person(told, name, platforms) or time_zone(bot.settings.timezone)
 
 
 def load_turn(
@@ -119,11 +167,12 @@ def load_turn(
     time = message.time if surface and surface.mode == "simulated" else now()
     feeling = emotion.current(session, bot.name, bot.settings.emotion, time)
     blocks = load_blocks(session, bot.specs, reader, message.account, person.accounts)
-    blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], feeling)
-    roles: set[Writer] = {"bot", "sleep"} if sleeping else {"bot"}
+    if "emotion" in blocks:
+        blocks["emotion"] = emotion.with_current_reasons(blocks["emotion"], feeling)
+    roles: set[Writer] = {"anyone", "bot", "sleep"} if sleeping else {"anyone", "bot"}
     owners = bot.is_owner(message.account) or (surface and surface.mode == "chat")
-    if owners and not (sleeping or message.trigger):  # an event may hold anyone's words
-        roles.add("owners")
+    if not (sleeping or message.trigger):  # an event may hold anyone's words
+        roles |= {"owners", "staff"} if owners else {"staff"} if message.staff else set()
     for label, block in blocks.items():
         if block.spec.per_person and message.person is None:
             blocks[label] = Block(replace(block.spec, writable_by="operator"), [])
@@ -133,7 +182,7 @@ def load_turn(
 
 
 def with_conversation(session: Session, turn: TurnState) -> TurnState:
-    """Add the summary, the messages since, and what is known of the others who wrote them."""
+    """Add the conversation's summaries, the messages since, and those that are replied to."""
     bot, message = turn.bot, turn.message
     spans = summaries.newest(session, turn.conversation.id)
     summarized = spans[0].last if spans else 0
@@ -144,22 +193,5 @@ def with_conversation(session: Session, turn: TurnState) -> TurnState:
     recent = [e for e in since if e.platform != message.platform or e.ref not in new]
     quoted = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
     referred = history.readable(session, turn.reader, [entry.id for entry in quoted if entry])
-    others = _other_speakers(session, turn, recent)
-    return replace(turn, summaries=spans, recent=recent, referred=referred, others=others)
-
-
-def _other_speakers(
-    session: Session, turn: TurnState, recent: list[Entry]
-) -> list[tuple[Entry, Block]]:
-    human = [spec for spec in turn.bot.specs if spec.label == "human"]
-    seen, others = set(turn.person.accounts), []
-    for entry in reversed(recent):
-        if entry.author in ("self", "event") or entry.account is None or entry.account in seen:
-            continue
-        accounts = people.find(session, turn.bot.name, entry.account).accounts
-        block = load_blocks(session, human, turn.reader, entry.account, accounts)["human"]
-        others.append((entry, block))
-        seen.update(accounts)
-        if len(others) == OTHERS_SHOWN:
-            break
-    return others
+    again = any(entry.turn_id for entry in since if entry.ref in new and entry.author != "self")
+    return replace(turn, summaries=spans, recent=recent, referred=referred, is_second_answer=again)

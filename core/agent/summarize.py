@@ -10,14 +10,15 @@ from denizen.core.agent.loop import converse
 from denizen.core.agent.markup import one_line, prompt_text, speaker, unescape
 from denizen.core.agent.prompt import Prompt
 from denizen.core.agent.state import TurnState, load_turn
-from denizen.core.audience import EVERYTHING
+from denizen.core.agent.transcript import Transcript
+from denizen.core.audience import Reader
 from denizen.core.base.errors import Refused, TryLater
-from denizen.core.base.message import Message
+from denizen.core.base.message import NOBODY, Message
 from denizen.core.bot import Bot
 from denizen.core.memory import history, summaries
-from denizen.core.search.words import topic_terms
+from denizen.core.memory.people import Person
 from denizen.core.store import queue
-from denizen.core.store.tables import Entry, Job, Summary
+from denizen.core.store.tables import Conversation, Entry, Job, Summary
 from denizen.core.work.budget import OverBudget
 
 log = logging.getLogger(__name__)
@@ -46,13 +47,14 @@ def _plan(
     session: Session, bot: Bot, job: Job, budget: int
 ) -> tuple[TurnState, Summary, list[Entry]] | None:
     conversation = job.conversation_id or 0
+    reader = _reader_of(session, bot, conversation)
     made = summaries.newest(session, conversation)
     summary = next((summary for summary in made if summary.text is None), None)
     if summary is None:
         through = session.get_one(Job, job.id).payload.get("through", 0)
         after = made[0].last if made else 0
         entries = history.between(
-            session, conversation, EVERYTHING, after, through, newest=_MOST_MESSAGES
+            session, conversation, reader, after, through, newest=_MOST_MESSAGES
         )
         spans = background.spans(entries, budget)[-MOST_SPANS_AT_ONCE:]
         if not spans:
@@ -62,14 +64,21 @@ def _plan(
         first, last = entries[0].place or 0, entries[-1].place or 0
         summary = Summary(conversation_id=conversation, first=first, last=last)
     else:
-        entries = history.between(
-            session, conversation, EVERYTHING, summary.first - 1, summary.last
-        )
+        entries = history.between(session, conversation, reader, summary.first - 1, summary.last)
     nobody = Message(id=job.key, platform="none", user="none", text="")
     turn = load_turn(session, bot, job, nobody, sleeping=True)
     turn.draft.blocks.clear()
     turn.mark_read(entries)
+    background.charge_to_speakers(turn, entries)
     return turn, summary, entries
+
+
+def _reader_of(session: Session, bot: Bot, conversation_id: int) -> Reader:
+    """Return what every reader of a conversation may read, which is all that its summary holds."""
+    conversation = session.get_one(Conversation, conversation_id)
+    nobody = Message(id="-", platform=conversation.platform, user=NOBODY, text="")
+    everyones = Reader.at(conversation.scope)
+    return bot.reader(nobody, Person(())) if bot.settings.privacy == "open" else everyones
 
 
 async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
@@ -77,7 +86,7 @@ async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
     model = turn.bot.sleep_model
     if model.is_small:  # it retells badly, and quoting cannot invent
         return _excerpts(span)
-    transcript = "\n".join(background.transcript_line(entry, budget // 2) for entry in span)
+    transcript = Transcript(turn.bot.name, turn.room_zone).render(span, budget // 2)
     prompt = Prompt(prompt_text("summarize"), f"{transcript}\n\nSummarize these messages.")
     try:
         text = await converse(turn, model, prompt, [])
@@ -93,13 +102,11 @@ async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
 def _excerpts(span: list[Entry]) -> str:
     """What people said that has the most in it, in their own words."""
     said = [entry for entry in span if entry.author != "self"]
-    telling = sorted(said, key=lambda entry: -len(set(topic_terms(entry.text or ""))))[:_EXCERPTS]
     sections = summaries.parse("")
     sections["People"] = list(dict.fromkeys(map(speaker, said)))
     sections["Facts"] = [
         f'{speaker(entry)} said on {entry.time:%Y-%m-%d}: "{one_line(entry.text or "")[:200]}"'
-        for entry in said
-        if entry in telling
+        for entry in background.most_telling(said, _EXCERPTS)
     ]
     return summaries.render(sections)
 

@@ -16,21 +16,23 @@ from denizen.core.abilities.registry import install_abilities
 from denizen.core.admin.commands.dispatch import control
 from denizen.core.admin.explain import retention
 from denizen.core.admin.transfer.whole_store import require_moved
+from denizen.core.agent.learning.digest import write_digest
+from denizen.core.agent.learning.notes import learn
+from denizen.core.agent.learning.reflection import reflect
 from denizen.core.agent.listening import listen
-from denizen.core.agent.sleep import sleep
 from denizen.core.agent.summarize import summarize
 from denizen.core.agent.turn import reply
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.bot import Bot, Surface
-from denizen.core.memory import rewriting, scrubbing
+from denizen.core.memory import digests, rewriting, scrubbing
 from denizen.core.search.chroma import ChromaFolder, ChromaServer
 from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
 from denizen.core.store import queue
 from denizen.core.store.database import Database
 from denizen.core.store.tables import now
-from denizen.core.work import inbox, sending
+from denizen.core.work import budget, inbox, sending
 from denizen.core.work.attempts import Handler
 from denizen.core.work.worker import Worker, end
 
@@ -43,7 +45,9 @@ HANDLERS: dict[str, Handler] = {
     "listen": listen,
     "context": inbox.keep_context,
     "control": control,
-    "sleep": sleep,
+    "sleep": learn,
+    "digest": write_digest,
+    "reflect": reflect,
     "fold": summarize,
     "post": sending.deliver,
     "notice": sending.deliver,
@@ -163,10 +167,12 @@ class Runtime:
         for bot in list(self.bots.values()):
             await schedules.tick(bot, time)
             await reminders.tick(bot, time)
+            if await self.db.read(digests.without_job, bot.name, time):
+                await self.db.write(digests.queue_due, bot.name, time)
 
     async def update_index(self) -> None:
-        for name in list(self.bots):
-            with suppress(TryLater):  # the embedder has said why
+        for name, bot in list(self.bots.items()):
+            with suppress(TryLater), budget.metering(bot):  # the embedder has said why
                 await self.index.catch_up(name)
 
     def close(self) -> None:
@@ -186,9 +192,9 @@ class Runtime:
             self._periodic[task] = asyncio.create_task(self._attempt(task))
 
     async def _embed(self) -> None:
-        for name in list(self.bots):
+        for name, bot in list(self.bots.items()):
             if not self.db.is_shared or await self.db.leads(f"vectors of {name}"):
-                with suppress(TryLater):  # the embedder has said why
+                with suppress(TryLater), budget.metering(bot):  # the embedder has said why
                     await self.index.embed_all(name, gives_way=True)
 
     async def _copy_to_chroma(self) -> None:

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, exists, select
 
-from denizen.core.memory.rewriting import Author
+from denizen.core.memory import sources
+from denizen.core.memory.sources import Author
 from denizen.core.search import fulltext, vectors
 from denizen.core.search.words import NEGATIONS, terms
-from denizen.core.store.prepared import Filter, Prepared, given
-from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Entry, Source, Tag, now
+from denizen.core.store.prepared import Filter
+from denizen.core.store.tables import Entry, Tag, now
 
 # Most stop words change what a sentence claims, or whom it is about. These do not.
 _FILLER = re.compile(
@@ -23,7 +24,7 @@ _FILLER = re.compile(
 _SIGNS = re.compile(r"[+#%$€£¥<>=]|(?<=\w)-(?!\w)|(?<!\w)-(?=\d)")
 _NEARLY_ALL = 0.75
 _LONGEST_TAG = 200
-_SOURCES = Prepared(select(Source.message_id).where(one_of(Source.passage_id, given("ids"))))
+_LATER = aliased(Entry)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,9 @@ class Passage:
     tags: frozenset[str] = frozenset()
     time: datetime = field(default_factory=now)
     details: dict[str, Any] = field(default_factory=dict)
+    subject: str | None = None
+    """The account that it is about."""
+    replaces: int | None = None
 
 
 def clean_tags(tags: Iterable[str]) -> frozenset[str]:
@@ -39,8 +43,8 @@ def clean_tags(tags: Iterable[str]) -> frozenset[str]:
 
 
 def insert(session: Session, bot: str, passage: Passage, author: Author) -> Entry:
-    """A near-duplicate from the same person, for the same readers, is merged and not added."""
-    entry = _near_duplicate(session, bot, passage.text, author)
+    """Store a passage. A learned near-duplicate, from the same person and audience, is merged."""
+    entry = _near_duplicate(session, bot, passage, author)
     if entry is None:
         entry = Entry(
             bot=bot,
@@ -48,6 +52,9 @@ def insert(session: Session, bot: str, passage: Passage, author: Author) -> Entr
             ref=f"p-{uuid.uuid4().hex[:12]}",
             author="self" if author.origin == "learned" else "operator",
             account=author.account,
+            name=author.name,
+            subject=passage.subject,
+            replaces=passage.replaces,
             text=passage.text,
             scope=author.scope,
             time=passage.time,
@@ -63,8 +70,7 @@ def insert(session: Session, bot: str, passage: Passage, author: Author) -> Entr
     entry.details = {**entry.details, **passage.details}
     for tag in passage.tags:
         session.merge(Tag(entry_id=entry.id, tag=tag))
-    for message_id in set(author.sources(passage.text)) - set(sources_of(session, [entry.id])):
-        session.add(Source(message_id=message_id, passage_id=entry.id))
+    sources.record(session, entry, passage.text, author)
     return entry
 
 
@@ -76,24 +82,28 @@ def set_text(session: Session, entry: Entry, text: str) -> None:
 
 
 def sources_of(session: Session, passage_ids: Sequence[int]) -> list[int]:
-    return _SOURCES.column(session, ids=passage_ids) if passage_ids else []
+    return sources.cited_by(session, Entry, passage_ids)
 
 
-def _near_duplicate(session: Session, bot: str, text: str, author: Author) -> Entry | None:
-    if author.origin == "learned" and author.account is None:
-        return None  # from a block that everyone writes, so it could be anyone's
+def _near_duplicate(session: Session, bot: str, passage: Passage, author: Author) -> Entry | None:
+    # The operator's own text is never merged away, nor is a note that could be anyone's.
+    if author.origin != "learned" or author.account is None or passage.replaces:
+        return None
+    text = passage.text
     # Words decide, because embeddings put "the code is 1234" right beside "the code is 4321".
     peers = [
         col(Entry.kind) == "passage",
         col(Entry.scope) == author.scope,
         col(Entry.account) == author.account,
-        col(Entry.author) == ("self" if author.origin == "learned" else "operator"),
+        col(Entry.author) == "self",
+        col(Entry.subject) == passage.subject,
+        ~exists().where(col(_LATER.replaces) == Entry.id),  # a fact may become true again
     ]
     if not _claim(text):
         return session.exec(
             select(Entry).where(Entry.bot == bot, Entry.text == text, *peers)
         ).first()
-    words = fulltext.Words(bot, text, [author.account] if author.account else [])
+    words = fulltext.Words(bot, text, [author.account])
     for entry_id in fulltext.match(session, words, Filter(*peers), limit=10):
         entry = session.get_one(Entry, entry_id)
         if _says_the_same(text, entry.text or ""):

@@ -41,6 +41,8 @@ class BlockSpec:
     per_person: bool = False
     created: bool = False
     """By the bot, and not in a file."""
+    has_own_description: bool = False
+    """Whether the operator described it, which is worth showing even for a built-in block."""
 
 
 @dataclass
@@ -55,13 +57,14 @@ class Block:
     """Learned lines that the reader may read, and that are too old to show."""
 
     @property
+    def shown(self) -> list[Line]:
+        """Return the lines without repeats, which two turns make by adding the same one at once."""
+        first = {line.text: line.id for line in reversed(self.lines)}
+        return [x for x in self.lines if x.origin == "file" or first[x.text] == x.id]
+
+    @property
     def texts(self) -> list[str]:
-        """Two turns that add the same line at once store it twice; it is shown once."""
-        shown: list[str] = []
-        for line in self.lines:
-            if line.origin == "file" or line.text not in shown:
-                shown.append(line.text or "")
-        return shown
+        return [line.text or "" for line in self.shown]
 
     @property
     def text(self) -> str:
@@ -71,7 +74,7 @@ class Block:
         """The operator's lines, and as many of the newest learned ones as there is room for."""
         if len(self.text) <= characters:
             return self
-        kept = {line.id for line in self.lines if line.origin != "learned"}
+        kept = {line.id for line in self.lines if line.is_operators}
         room = characters + 1 - sum(_size(line) for line in self.lines if line.id in kept)
         for line in sorted(self.lines, key=lambda line: -line.id):
             if line.id not in kept and _size(line) <= room:
@@ -93,7 +96,7 @@ def block_specs(bot: str, settings: BotSettings, shared: list[BlockSettings]) ->
     rules_limit = len(policies) + _ROOM_TO_GROW
     built_in = [
         BlockSpec("policies", "Rules you always follow", bot, rules_limit, policies, "operator"),
-        BlockSpec("persona", "Who you are", bot, len(persona) + _ROOM_TO_GROW, persona),
+        BlockSpec("persona", "Who you are", bot, len(persona) + _ROOM_TO_GROW, persona, "owners"),
         BlockSpec("emotion", "How you feel, and why", bot, 500),
         BlockSpec("human", "What you know of this person", bot, per_person=True),
     ]
@@ -105,9 +108,12 @@ def block_specs(bot: str, settings: BotSettings, shared: list[BlockSettings]) ->
             changes.pop("per_person", None)
         if not block.value:  # an empty one must not wipe the persona
             changes.pop("value", None)
+        changes["has_own_description"] = bool(block.description)
         if block.read_only or block.label == "policies":
             changes["writable_by"] = "operator"
         specs[block.label] = replace(specs.get(block.label, BlockSpec("", "", home)), **changes)
+    if not settings.emotion.enabled:
+        del specs["emotion"]
     return list(specs.values())
 
 

@@ -10,11 +10,11 @@ from sqlmodel import Session, col, select, update
 
 from denizen.core.audience import WIDEST_FIRST, audience_of, community_in, room_scope, scope_of
 from denizen.core.base.message import Message
-from denizen.core.memory import rewriting
+from denizen.core.memory import narrowing, rewriting
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Conversation, Entry, Line
+from denizen.core.store.tables import Conversation, Entry, Line, Source
 
 _SINGLE = "single"
 _LONGEST_KEY = 1000  # Postgres indexes no more than 2,704 bytes
@@ -82,11 +82,6 @@ def _new(bot: str, key: str, message: Message) -> dict[str, Any]:
     }
 
 
-def write_scope(conversation: Conversation, message: Message) -> str:
-    """The scope of what a turn writes, even if its room narrowed while it ran."""
-    return conversation.scope if conversation.narrowed else scope_of(message)
-
-
 def _narrow_room(session: Session, bot: str, message: Message) -> None:
     audience = audience_of(message)
     if message.room is None or audience in ("public", "private"):  # no room turns into a DM
@@ -99,6 +94,7 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
     )
     if not any(conversation.bot == bot for conversation in wider):
         return
+    settled = []
     for conversation in wider:  # other bots hold events from there
         community = community_in(conversation.scope)
         if message.community and community not in (None, message.community):
@@ -108,6 +104,10 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
             # Outsiders have joined. They can read the room, but not what the bot wrote with
             # the whole community's knowledge in its prompt.
             derived = room_scope(message.platform, community, message.room)
+        for line in session.exec(select(Line).where(Line.conversation_id == conversation.id)).all():
+            if line.scope == conversation.scope:
+                rewriting.keep_hiding(session, line)
+        settled.append(conversation.id)
         for table, scope, only in (
             (Entry, said, [col(Entry.kind) == "message"]),
             (Entry, derived, [col(Entry.kind) != "message"]),
@@ -122,3 +122,7 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
         conversation.key = f"{conversation.key}#{conversation.id}"
         conversation.audience, conversation.scope, conversation.narrowed = audience, derived, True
     rewriting.review_buried(session)
+    # Other rooms may hold notes and replies that came from this one's words.
+    drawn_on = select(Source.message_id).join(Entry, col(Entry.id) == Source.message_id)
+    ids = set(session.exec(drawn_on.where(one_of(Entry.conversation_id, settled))))
+    narrowing.follow(session, bot, scope_of(message), ids, settled=settled)

@@ -87,6 +87,16 @@ def named_in(text: str, settings: EmotionSettings) -> Feeling | None:
     return Feeling(moods[named[1]], max(0.1, round(intensity, 1)))
 
 
+def without_intensity(text: str) -> str:
+    """Take the number out of `cheerful 0.7: good news`, since a model repeats what it is shown."""
+    return re.sub(rf"[\s,(=]*(?:intensity\W*?)?(?<![\w.]){_NUMBER}\)?", "", text, count=1)
+
+
+def in_words(feeling: Feeling) -> str:
+    degree = "very " if feeling.intensity >= 0.8 else "a little " if feeling.intensity < 0.4 else ""
+    return (degree if feeling.since or feeling.intensity > RESTING else "") + feeling.mood
+
+
 def record(session: Session, bot: str, feeling: Feeling, turn_id: int | None, at: datetime) -> None:
     session.add(
         Mood(bot=bot, mood=feeling.mood, intensity=feeling.intensity, time=at, turn_id=turn_id)

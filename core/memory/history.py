@@ -2,15 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 from sqlalchemy import union, update
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, func, select
 
-from denizen.core.audience import EVERYTHING, Reader
-from denizen.core.base.message import Message
-from denizen.core.memory.conversations import write_scope
+from denizen.core.audience import Reader, community_in, room_in, write_scope
+from denizen.core.base.message import NOBODY, Audience, Message
+from denizen.core.memory import unlearned
 from denizen.core.search import fulltext
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Prepared, Rows, given
@@ -94,9 +94,32 @@ def _columns(conversation: Conversation, message: Message) -> dict[str, Any]:
 def details_of(message: Message) -> dict[str, Any]:
     """`attached` is how many characters, at the end of the text, stand for its files."""
     attached = len("\n".join(file.as_text for file in message.attachments))
-    details = {"staff": message.staff, "link": message.link, "attached": attached}
+    details: dict[str, Any] = {"staff": message.staff, "link": message.link, "attached": attached}
+    details["mentions"] = list(message.mentions)
     details["trigger"] = message.trigger.label if message.trigger else None
     return {key: value for key, value in details.items() if value}
+
+
+def message_of(entry: Entry, conversation: Conversation, **fields: Any) -> Message:
+    """Rebuild a stored message, as it would arrive in its room today."""
+    kind = entry.scope.partition(":")[0]
+    return Message(
+        id=entry.ref,
+        platform=entry.platform or conversation.platform,
+        user=(entry.account or "").partition(":")[2] or NOBODY,
+        name=entry.name,
+        text=entry.text or "",
+        time=entry.time,
+        author="bot" if entry.author == "bot" else "person",
+        staff=bool(entry.details.get("staff")),
+        mentions=entry.details.get("mentions", ()),
+        audience=cast(Audience, "restricted" if kind == "room" else kind),
+        community=community_in(entry.scope),
+        room=room_in(entry.scope) or conversation.room,
+        room_name=conversation.room_name,
+        thread=conversation.thread,
+        **fields,
+    )
 
 
 def next_entry(conversation: Conversation, message: Message) -> Entry:
@@ -171,13 +194,42 @@ def between(
     return _BETWEEN.all(session, reader.on_entries, conversation=conversation_id, **places)[::-1]
 
 
-def behind(session: Session, replies: Sequence[Entry], known: set[int]) -> list[Entry]:
-    """The messages that these replies answered or repeated, but for those known already."""
+def behind(
+    session: Session, reader: Reader, replies: Sequence[Entry], known: set[int]
+) -> list[Entry]:
+    """Return the messages that these replies answered or quoted, but for those known already."""
     if not replies:
         return []
     turns = [reply.turn_id for reply in replies if reply.turn_id]
     ids = set(_BEHIND.column(session, replies=[reply.id for reply in replies], turns=turns)) - known
-    return [entry for entry in readable(session, EVERYTHING, ids) if entry.author != "self"]
+    return [entry for entry in readable(session, reader, ids) if entry.author != "self"]
+
+
+def in_room(
+    session: Session,
+    conversation: Conversation,
+    reader: Reader,
+    start: datetime,
+    end: datetime,
+    most: int,
+) -> list[Entry]:
+    """Return the newest messages of a span of time in a conversation's room, oldest first."""
+    query = select(Entry).join(Conversation).where(*unlearned.in_room(conversation))
+    query = query.where(Entry.bot == conversation.bot, Entry.time >= start, Entry.time < end)
+    query = query.where(Entry.kind == "message", _HAS_TEXT, reader.entries())
+    newest = query.order_by(col(Entry.time).desc(), col(Entry.id).desc()).limit(most)
+    return list(session.exec(newest))[::-1]
+
+
+def by_room(
+    session: Session, bot: str, reader: Reader, start: datetime, end: datetime, most: int
+) -> list[tuple[str, Entry]]:
+    """Return the newest of what people said outside DMs in a span, each with its room's key."""
+    query = select(Conversation, Entry).join(Entry).where(Conversation.audience != "private")
+    query = query.where(Entry.bot == bot, Entry.time >= start, Entry.time < end, _HAS_TEXT)
+    query = query.where(Entry.kind == "message", Entry.author == "person", reader.entries())
+    newest = session.exec(query.order_by(col(Entry.time).desc(), col(Entry.id).desc()).limit(most))
+    return [(unlearned.room_key(room), entry) for room, entry in newest][::-1]
 
 
 def readable(session: Session, reader: Reader, ids: Collection[int]) -> list[Entry]:

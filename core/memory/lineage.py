@@ -1,21 +1,117 @@
-"""How forgetting follows a message into the events that came of it, from bot to bot."""
+"""Find all that came from some messages and notes, by the sources that were recorded.
 
-from collections.abc import Iterable
+Erasing and narrowing must reach every row, so this reads with no audience filter. It returns rows
+for them to change, and no text leaves by it.
+"""
 
-from sqlmodel import Session, col, select
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
+from sqlmodel import Session, select
+
+from denizen.core.memory import sources
+from denizen.core.memory.wording import Said, content_words
 from denizen.core.store.database import batches
-from denizen.core.store.tables import Entry, Source
+from denizen.core.store.tables import Entry, Line, Source, Supersession
+
+Note = Line | Entry
 
 
-def with_events(session: Session, entry_ids: Iterable[int]) -> set[int]:
-    """These entries, and every event that came of them, however many steps away."""
-    found = set(entry_ids)
-    newest = set(found)
-    derived = select(Entry.id).join(Source, col(Source.passage_id) == Entry.id)
-    derived = derived.where(Entry.author == "event")
+@dataclass
+class Lineage:
+    """Some rows, and all that came from them."""
+
+    entries: dict[int, Entry] = field(default_factory=dict)
+    lines: dict[int, Line] = field(default_factory=dict)
+    derived: list[Note] = field(default_factory=list)
+    """Those that were not asked for, but came from one that was."""
+    unusable: set[int] = field(default_factory=set)
+    """Messages that stay, but from which nothing is to be learned again."""
+
+    def add(self, row: Note) -> bool:
+        """Add a row, and tell whether it is new here."""
+        known: dict[int, Any] = self.lines if isinstance(row, Line) else self.entries
+        if row.id in known:
+            return False
+        known[row.id] = row
+        return True
+
+
+def rows(session: Session, table: Any, column: Any, values: Collection[int]) -> list[Any]:
+    """Return a table's rows whose column has one of any number of values."""
+    found = (session.exec(select(table).where(column.in_(batch))) for batch in batches(values))
+    return [row for batch in found for row in batch]
+
+
+def follow(session: Session, entry_ids: Iterable[int], line_ids: Iterable[int] = ()) -> Lineage:
+    """Return these rows, the replies to them, and the notes and events that came from them."""
+    found = Lineage()
+    newest: list[Note] = rows(session, Entry, Entry.id, set(entry_ids))
+    newest += rows(session, Line, Line.id, set(line_ids))
+    newest = [row for row in newest if found.add(row)]
     while newest:
-        steps = (derived.where(col(Source.message_id).in_(ids)) for ids in batches(newest))
-        newest = {key for step in steps for key in session.exec(step)} - found
-        found |= newest
+        suspects = [*_drawn_from(session, newest, found), *_reworded_from(session, newest, found)]
+        newest = [row for row in suspects if found.add(row)]
+        found.derived += newest
     return found
+
+
+def own_messages(session: Session, note: Note, without: Collection[int] = ()) -> list[Entry]:
+    """Return the messages of its teller that a note cites."""
+    ids = [key for key in sources.cited_by(session, type(note), [note.id]) if key not in without]
+    said: list[Entry] = rows(session, Entry, Entry.id, ids)
+    return [e for e in said if e.text and e.account == note.account and e.author != "self"]
+
+
+def is_learned(note: Note) -> bool:
+    if isinstance(note, Line):
+        return note.origin == "learned"
+    return note.kind == "passage" and note.author == "self"
+
+
+def words_beyond(note: Note, messages: Iterable[Entry]) -> list[str]:
+    """Return the words of a note that are in neither these messages nor their authors' names."""
+    return Said(f"{one.name} {one.text}" for one in messages).lacks(note.text or "")
+
+
+def _drawn_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:
+    entries = [row for row in newest if isinstance(row, Entry)]
+    turns = {e.turn_id for e in entries if e.kind == "message" and e.author != "self" and e.turn_id}
+    in_turns = rows(session, Entry, Entry.turn_id, turns)
+    replies = [e for e in in_turns if e.kind == "message" and e.author == "self"]
+    links = rows(session, Source, Source.message_id, [entry.id for entry in entries])
+    notes = rows(session, Line, Line.id, {link.line_id for link in links if link.line_id})
+    notes += rows(session, Entry, Entry.id, {link.passage_id for link in links if link.passage_id})
+    return [*replies, *(note for note in notes if not _stands_alone(session, note, found))]
+
+
+def _stands_alone(session: Session, note: Note, found: Lineage) -> bool:
+    """Tell whether every word of a note is in its teller's messages that remain."""
+    if not (note.text and is_learned(note) and content_words(note.text)):
+        return False
+    own = own_messages(session, note, found.entries)
+    return bool(own) and not words_beyond(note, own)
+
+
+def _reworded_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:
+    """Return the later versions of these notes that carry some of their words on."""
+    lines = {row.id: row for row in newest if isinstance(row, Line) and row.text}
+    notes = {r.id: r for r in newest if isinstance(r, Entry) and r.kind == "passage" and r.text}
+    links = rows(session, Supersession, Supersession.old_id, lines)
+    pairs: list[tuple[Note, Note]] = [
+        *((lines[link.old_id], session.get_one(Line, link.new_id)) for link in links),
+        *((notes[new.replaces], new) for new in rows(session, Entry, Entry.replaces, notes)),
+    ]
+    return [new for old, new in pairs if new.text and _carries_on(session, old, new, found)]
+
+
+def _carries_on(session: Session, old: Note, new: Note, found: Lineage) -> bool:
+    if is_learned(new):
+        earlier = Said([old.text or ""])
+        own = own_messages(session, new, found.entries)
+        return any(word in earlier for word in words_beyond(new, own))
+    # The operator's wording goes only if it is mostly what a person had said.
+    words = content_words(old.text or "")
+    kept = len(words) - len(Said([new.text or ""]).lacks(old.text or ""))
+    return is_learned(old) and bool(words) and 3 * kept >= 2 * len(words)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from sqlmodel import Session, col, select
 
-from denizen.core.audience import audience_of, community_scope
+from denizen.core.audience import Reader, audience_of, community_scope
 from denizen.core.base.message import Message
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Account
+from denizen.core.store.tables import Account, Entry
 
 _OURS = col(Account.bot) == given("bot")
 _BY_KEY = Rows(Account, _OURS, one_of(Account.key, given("keys")))
@@ -24,6 +24,7 @@ class Person:
     communities: frozenset[str] = frozenset()
     remember: bool = True
     timezone: str | None = None
+    name: str = ""
 
 
 def meet(session: Session, bot: str, message: Message) -> Account:
@@ -85,7 +86,14 @@ def find(session: Session, bot: str, key: str) -> Person:
         communities=frozenset(scope for account in accounts for scope in account.communities),
         remember=all(account.remember for account in accounts),
         timezone=next((account.timezone for account in accounts if account.key == key), None),
+        name=next((account.name for account in accounts if account.key == key), ""),
     )
+
+
+def is_known_to(session: Session, bot: str, reader: Reader, key: str) -> bool:
+    """Tell whether a reader may read anything that an account has said."""
+    said = select(Entry.id).where(Entry.bot == bot, Entry.account == key, reader.entries())
+    return session.exec(said.limit(1)).first() is not None
 
 
 def link(session: Session, bot: str, one: str, other: str) -> None:

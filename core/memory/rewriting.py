@@ -3,40 +3,26 @@
 Lines that the writer did not see are not touched, so hidden and concurrent ones survive.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Sequence
 from math import inf
 
 from sqlalchemy import ColumnElement
 from sqlalchemy.orm import aliased
-from sqlmodel import Session, col, exists, select, update
+from sqlmodel import Session, col, delete, exists, select, update
 
 from denizen.core.audience import PUBLIC
+from denizen.core.memory import sources
 from denizen.core.memory.blocks import Block, BlockSpec
-from denizen.core.memory.provenance import MOSTLY
+from denizen.core.memory.sources import Author
 from denizen.core.search.words import share_found
-from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.database import batches
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Line, Source, Supersession, now
+from denizen.core.store.tables import Line, Supersession
 
 FILE_POSITION = -1e9  # the file's lines start above anything that is learned
-_SOURCES = Prepared(select(Source.message_id).where(one_of(Source.line_id, given("ids"))))
+_MOSTLY = 2 / 3
 
-
-@dataclass(frozen=True)
-class Author:
-    """Who is writing: what each new line or passage is stamped with."""
-
-    scope: str = PUBLIC
-    origin: str = "operator"
-    account: str | None = None
-    conversation_id: int | None = None
-    turn_id: int | None = None
-    sources: Callable[[str], Iterable[int]] = lambda text: ()
-    """The ids of the messages that a new text came from."""
-    time: datetime = field(default_factory=now)
-    """The lines of one change share it."""
+__all__ = ["Author"]
 
 
 def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author) -> None:
@@ -50,9 +36,7 @@ def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author
     twins = [line for line in block.overflow if line.text in gone]  # or they would take its place
     blank = None
     for old in [*removed, *twins]:
-        heirs = [new for new in added if share_found(old.text or "", new.text or "") >= MOSTLY]
-        for heir in heirs:  # forgetting must follow words into the lines that reuse them
-            _credit(session, heir, sources_of(session, [old.id]))
+        heirs = [new for new in added if share_found(old.text or "", new.text or "") >= _MOSTLY]
         if not heirs:
             heirs = [new for new in added if new.position == old.position]
         if not heirs:
@@ -70,7 +54,14 @@ def revise(session: Session, block: Block, text: str, author: Author) -> None:
     """Replace a block's only line in its place. The new one keeps the old one's sources."""
     (old,) = block.lines
     new = _add(session, block, text or None, old.position, author)
-    _credit(session, new, sources_of(session, [old.id]))
+    sources.link(session, new, sources.of(session, Line, [old.id]))
+    session.add(Supersession(old_id=old.id, new_id=new.id))
+    _bury(session, [old])
+
+
+def update_line(session: Session, block: Block, old: Line, text: str, author: Author) -> None:
+    """Replace one line by a newer fact, which has sources of its own."""
+    new = _add(session, block, text, old.position, author)
     session.add(Supersession(old_id=old.id, new_id=new.id))
     _bury(session, [old])
 
@@ -78,7 +69,8 @@ def revise(session: Session, block: Block, text: str, author: Author) -> None:
 def copy(session: Session, block: Block, line: Line, author: Author) -> Line:
     new = _add(session, block, line.text, line.position, author)
     new.heading, new.origin = line.heading, line.origin
-    _credit(session, new, sources_of(session, [line.id]))
+    new.role, new.account, new.name, new.said = line.role, line.account, line.name, line.said
+    sources.link(session, new, sources.of(session, Line, [line.id]))
     return new
 
 
@@ -86,6 +78,37 @@ def retire(session: Session, block: Block, lines: Sequence[Line], author: Author
     blank = _add(session, block, None, 0, author)
     session.add_all(Supersession(old_id=line.id, new_id=blank.id) for line in lines)
     _bury(session, lines)
+
+
+def unlink(session: Session, erased: set[int]) -> None:
+    """Bring back what these erased lines replaced, unless a later line replaced them in turn."""
+    heirs: dict[int, set[int]] = {}
+    for ids in batches(erased):
+        touching = col(Supersession.new_id).in_(ids) | col(Supersession.old_id).in_(ids)
+        for link in session.exec(select(Supersession).where(touching)):
+            heirs.setdefault(link.old_id, set()).add(link.new_id)
+    earlier = heirs.keys() - erased
+    for old in earlier:
+        reached, newest = set(), heirs[old] & erased
+        while newest:
+            reached |= newest
+            newest = {new for key in newest & erased for new in heirs.get(key, ())} - reached
+        for new in reached - erased:
+            session.merge(Supersession(old_id=old, new_id=new))
+    for ids in batches(erased):
+        session.exec(delete(Supersession).where(col(Supersession.new_id).in_(ids)))
+    for ids in batches(earlier):
+        review_buried(session, one_of(Line.id, ids))
+
+
+def keep_hiding(session: Session, line: Line) -> None:
+    """Keep what a line replaced hidden from its present readers. Call this before it narrows."""
+    replaced = session.exec(select(Supersession.old_id).where(Supersession.new_id == line.id)).all()
+    if replaced:
+        block = Block(BlockSpec(line.label, "", line.home), [], line.subject)
+        blank = _add(session, block, None, line.position, Author(line.scope))
+        sources.link(session, blank, sources.of(session, Line, [line.id]))
+        session.add_all(Supersession(old_id=key, new_id=blank.id) for key in replaced)
 
 
 def review_buried(session: Session, *which: ColumnElement[bool]) -> None:
@@ -146,7 +169,7 @@ def inherit_supersessions(session: Session, line: Line) -> None:
 
 
 def sources_of(session: Session, line_ids: Sequence[int]) -> list[int]:
-    return _SOURCES.column(session, ids=line_ids) if line_ids else []
+    return sources.cited_by(session, Line, line_ids)
 
 
 def _placed(
@@ -181,16 +204,15 @@ def _add(session: Session, block: Block, text: str | None, position: float, auth
         position=position,
         scope=author.scope,
         origin=author.origin,
+        role=author.role,
+        account=author.account,
+        name=author.name,
+        said=author.said,
         created=author.time,
         conversation_id=author.conversation_id,
         turn_id=author.turn_id,
     )
     session.add(line)
     session.flush()
-    _credit(session, line, author.sources(text or ""))
+    sources.record(session, line, text or "", author)
     return line
-
-
-def _credit(session: Session, line: Line, message_ids: Iterable[int]) -> None:
-    new = set(message_ids) - set(sources_of(session, [line.id]))
-    session.add_all(Source(message_id=message_id, line_id=line.id) for message_id in new)

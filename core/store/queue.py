@@ -13,7 +13,8 @@ from denizen.core.store.tables import Conversation, Job, Outgoing, State, now
 PAUSED = "paused"
 EVENT, ASK = "event", "ask"
 """Turns that nobody typed for. Another turn is waiting for an `ask`."""
-BACKGROUND = ("sleep", "fold")
+BACKGROUND = ("sleep", "fold", "digest", "reflect")
+"""Learning, summaries, digests and reflection, by the names under which their jobs are stored."""
 OUTGOING = ("post", "action", "notice", "delete")
 _RUNS_WHILE_PAUSED = ("control", "notice", "delete")
 
@@ -62,10 +63,23 @@ def add(session: Session, job: Job) -> Job:
     return job
 
 
-def recurring(kind: str, bot: str, conversation_id: int, via: Via = ANY_SURFACE) -> Job:
-    """Background work, of which a conversation has one job of each kind."""
-    key = f"{kind}:{conversation_id}"
-    return Job(bot=bot, kind=kind, key=key, lane=key, via=via, conversation_id=conversation_id)
+def message_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
+    return f"{'message' if addressed else 'context'}:{platform}:{message_id}"
+
+
+def of_message(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
+    """Return the jobs that a message came in as: addressed to the bot, overheard, or both."""
+    keys = [message_key(platform, message_id, addressed=flag) for flag in (True, False)]
+    return [job for key in keys if (job := find(session, bot, key))]
+
+
+def recurring(
+    kind: str, bot: str, conversation_id: int, via: Via = ANY_SURFACE, place: str = ""
+) -> Job:
+    """Return a job of background work. There is one for each `place`, or else each conversation."""
+    key = f"{kind}:{place or conversation_id}"
+    lane = f"{key}:{bot}" if place else key
+    return Job(bot=bot, kind=kind, key=key, lane=lane, via=via, conversation_id=conversation_id)
 
 
 def ensure(session: Session, job: Job) -> None:

@@ -87,7 +87,7 @@ def _partial_index(name: str, *columns: str, where: TextClause) -> Index:
 
 class Account(Table, table=True):
     __table_args__ = (
-        Index("ix_account_called", "bot", "called"),
+        Index("ix_account_called", "bot", "called", "name"),
         Index("ix_account_person", "bot", "person", "key"),
     )
     bot: str = Field(primary_key=True)
@@ -120,9 +120,6 @@ class Conversation(Row, table=True):
     """The room has fewer readers now: `scope` is theirs, and no new message joins."""
     paused: bool = False
     length: int = 0
-    learned_through: int = 0
-    """The last place that the sleep-time agent has read."""
-    unlearned_turns: int = 0
 
 
 class Entry(Row, table=True):
@@ -218,6 +215,10 @@ class Line(Row, table=True):
     created: datetime = Field(default_factory=now)
     conversation_id: int | None = Field(default=None, foreign_key="conversation.id", index=True)
     turn_id: int | None = Field(default=None, index=True)
+
+    @property
+    def told_at(self) -> datetime:
+        return self.said or self.created
 
     @property
     def is_operators(self) -> bool:

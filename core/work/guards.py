@@ -11,7 +11,7 @@ from sqlmodel import Session, col, func, select
 from denizen.core.audience import audience_of
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.memory import history, people
+from denizen.core.memory import history, people, unlearned
 from denizen.core.store import queue
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import ALL, one_of
@@ -135,7 +135,9 @@ def decline(session: Session, bot: Bot, job: Job, message: Message, why: Objecti
     if not queue.is_unchanged(session, job):
         return
     if why.keep and people.find(session, bot.name, message.account).remember:
-        history.record(session, session.get_one(Conversation, job.conversation_id), message)
+        conversation = session.get_one(Conversation, job.conversation_id)
+        entry = history.record(session, conversation, message)
+        unlearned.add(session, bot.settings.sleep, conversation, [entry], job.via)
     queue.finish(session, job.id, why.topic or None)
     if why.to_person:
         notices.tell(session, bot, job, message, why.topic, why.to_person)

@@ -6,16 +6,14 @@ from denizen.core.audience import audience_of
 from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot
-from denizen.core.memory import archive, erasure, history, people
+from denizen.core.memory import erasure, history, people, traces
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.store import log, queue
 from denizen.core.store.tables import Conversation, Entry, Job
-from denizen.core.work import guards, notices
+from denizen.core.work import budget, guards, notices
 from denizen.core.work.command_syntax import parse_command
 
-
-def job_key(platform: str, message_id: str, *, addressed: bool = True) -> str:
-    return f"{'message' if addressed else 'context'}:{platform}:{message_id}"
+job_key = queue.message_key
 
 
 async def receive(bot: Bot, via: Via, message: Message) -> Job | None:
@@ -23,7 +21,8 @@ async def receive(bot: Bot, via: Via, message: Message) -> Job | None:
     job = await bot.db.write_inline(accept, bot, via, message)
     answerable = job and (job.kind, job.state) == ("reply", "waiting")
     if answerable and bot.settings.recall and not bot.db.is_shared:
-        bot.index.expect(message.text)  # its turn is most likely about to start, and here
+        with budget.metering(bot, job):  # its turn is most likely about to start, and here
+            bot.index.expect(message.text)
     bot.wake()
     return job
 
@@ -33,7 +32,7 @@ def accept(session: Session, bot: Bot, via: Via, message: Message) -> Job | None
     addressed = message.addressed and message.author != "self"
     stored = history.find(session, bot.name, message.platform, message.id)
     key = job_key(message.platform, message.id, addressed=addressed)
-    earlier = _jobs(session, bot.name, message.platform, message.id)
+    earlier = queue.of_message(session, bot.name, message.platform, message.id)
     if any(job.key in (key, job_key(message.platform, message.id)) for job in earlier):
         return None
     if history.own_post(session, bot.name, message.platform, message.id):
@@ -98,21 +97,24 @@ def knows(session: Session, bot: str, platform: str, message_id: str) -> bool:
 
 
 def edit(session: Session, bot: Bot, platform: str, message_id: str, text: str) -> None:
+    """Apply an edit to a message, whether it waits or is stored, unless its author is blocked."""
     text = text[: bot.settings.limits.message_characters]
     for job in _unfinished_jobs(session, bot.name, platform, message_id):
-        if job.kind != "control":
+        if job.kind != "control" and guards.hears(bot, job.account or ""):
             job.payload = {**job.payload, "text": text}
     entry = history.find(session, bot.name, platform, message_id)
     if entry is None or entry.author == "self" or entry.text is None:
         return
+    if not guards.hears(bot, entry.account or ""):
+        return
     if attached := entry.details.get("attached"):  # what was read from its files stays
         text = "\n".join(filter(None, [text, entry.text[-attached:]]))
     if text != entry.text:
-        archive.set_text(session, entry, text)
-        erasure.outdate_summaries(session, [entry])
+        erasure.reword(session, entry, text)
 
 
 def delete(session: Session, bot: Bot, platform: str, message_id: str) -> None:
+    traces.erase_unanswered(session, bot.name, f"{platform}:{message_id}")
     for job in _unfinished_jobs(session, bot.name, platform, message_id):
         erasure.erase_job(session, job)
     if entry := history.find(session, bot.name, platform, message_id):
@@ -135,13 +137,9 @@ def delete_thread(session: Session, bot: Bot, platform: str, thread: str) -> Non
     erasure.erase(session, session.exec(said).all())
 
 
-def _jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
-    keys = [job_key(platform, message_id, addressed=flag) for flag in (True, False)]
-    return [job for key in keys if (job := queue.find(session, bot, key))]
-
-
 def _unfinished_jobs(session: Session, bot: str, platform: str, message_id: str) -> list[Job]:
-    return [job for job in _jobs(session, bot, platform, message_id) if job.state != "done"]
+    jobs = queue.of_message(session, bot, platform, message_id)
+    return [job for job in jobs if job.state != "done"]
 
 
 def _conversation(session: Session, bot: Bot, message: Message) -> Conversation:

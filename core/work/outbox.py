@@ -15,6 +15,7 @@ from denizen.core.base.message import Message
 from denizen.core.base.secrets import redact
 from denizen.core.base.via import AT, Via
 from denizen.core.bot import Bot
+from denizen.core.memory.withdrawal import ABOUT_HELD
 from denizen.core.platform.interface import Receipt
 from denizen.core.platform.splitting import split_reply
 from denizen.core.store import prepared, queue, state
@@ -148,10 +149,14 @@ def stage_deletion(session: Session, post: Job, only: Receipt | None = None) -> 
     )
 
 
-def write_to_owners(session: Session, bot: Bot, text: str, about: str | None = None) -> None:
-    """Reaches each owner in a DM, and in no wider room."""
+def write_to_owners(session: Session, bot: Bot, text: str, held: Job | None = None) -> None:
+    """Write to each owner in a DM. A notice that quotes `held` work goes if that is erased."""
     for address in owners_rooms(session, bot).values():
-        stage(session, bot, replace(address, account=about), text, "notice")
+        notice = stage(
+            session, bot, replace(address, account=held.account if held else None), text, "notice"
+        )
+        if held:
+            notice.payload = {**notice.payload, ABOUT_HELD: held.id}
 
 
 def owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
@@ -212,5 +217,5 @@ def _hold(session: Session, bot: Bot, job: Job, what: str, text: str) -> Job:
     if bot.settings.approval and not (surface and surface.mode == "chat"):
         job.state, job.reason = "held", "waits for approval"
         ask = f"{what} waits for !approve {job.id} or !reject {job.id}:"
-        write_to_owners(session, bot, f"{ask}\n\n{text}", about=job.account)
+        write_to_owners(session, bot, f"{ask}\n\n{text}", held=job)
     return job

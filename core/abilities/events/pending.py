@@ -12,14 +12,13 @@ from typing import Any
 
 from sqlmodel import Session
 
-from denizen.core.agent.commit import author_of
+from denizen.core.agent.sources import quoted_in
 from denizen.core.agent.state import TurnState
-from denizen.core.audience import audience_of, community_in, scope_of
+from denizen.core.audience import audience_of, community_in, scope_of, write_scope
 from denizen.core.base.message import NOBODY, Message
 from denizen.core.base.via import INTERNAL
 from denizen.core.memory import history
-from denizen.core.memory.conversations import write_scope
-from denizen.core.store.tables import Conversation, Entry, Source, Turn, now
+from denizen.core.store.tables import Conversation, Entry, Source, now
 
 KIND = "event"
 ENVELOPE_KEY = "seat"
@@ -73,11 +72,10 @@ def from_turn(session: Session, turn: TurnState, text: str) -> Content:
     message, trigger = turn.message, turn.message.trigger
     messages = [] if trigger else [waiting.message for waiting in turn.batch]
     said = [history.record(session, conversation, one) for one in messages]
-    unsaved = Turn(bot=turn.bot.name, kind=turn.job.kind, job_id=turn.job.id)
     sources = {
         *(entry.id for entry in said),
         *(trigger.entries if trigger else ()),
-        *author_of(session, turn, unsaved, said).sources(text),
+        *quoted_in(session, turn, text),
     }
     if turn.zone is not UTC:
         message = message.model_copy(update={"timezone": str(turn.zone)})

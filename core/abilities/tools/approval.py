@@ -27,7 +27,7 @@ def request(session: Session, turn: TurnState, call: ToolCall) -> None:
     if len(wanted) > _LONGEST_IN_A_NOTICE:
         wanted = f"{call.tool} [too long to show: read it in `denizen queue`]"
     ask = f"A call for {message.account} waits for !approve {job.id} or !reject {job.id}:"
-    outbox.write_to_owners(session, bot, f"{ask}\n\n```\n{wanted}\n```", about=job.account)
+    outbox.write_to_owners(session, bot, f"{ask}\n\n```\n{wanted}\n```", held=job)
     if job.kind == "reply" and message.addressed and message.author == "person":
         text = "That needs my operator's approval. I will answer once they have decided."
         if turn.surface and turn.surface.mode == "chat":

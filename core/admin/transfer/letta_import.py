@@ -155,7 +155,6 @@ def _store_messages(session: Session, bot: str, said: list[agent_file.Said], per
                 entry.author, entry.name = "self", bot
             entries.append(entry)
     history.append(session, entries)
-    conversation.learned_through = conversation.length  # the blocks hold what came of them
     return len(entries)
 
 

@@ -23,17 +23,19 @@ def failed(results):
 
 
 def found(result):
-    return sorted(re.findall(r"<(?:passage|message)[^>]*>(.*?)</", result))
+    return sorted(re.findall(r"^(?:\d\d:\d\d )?\w[^:\n]*: (.*)", result, re.MULTILINE))
 
 
-async def test_the_model_is_offered_the_seven_tools_with_their_arguments(moss, model):
+async def test_the_model_is_offered_the_memory_tools_with_their_arguments(moss, model):
     await moss.say("hello")
     offered = {}
     for tool in model.last.body["tools"]:
         arguments = tool["function"]["parameters"]
         optional = [name for name in arguments["properties"] if name not in arguments["required"]]
         offered[tool["function"]["name"]] = (arguments["required"], optional)
-    assert offered == CONTRACT
+    for name, (required, optional) in CONTRACT.items():
+        assert offered[name][0] == required and set(optional) <= set(offered[name][1])
+    assert offered.keys() - CONTRACT.keys() == {"look_up_person", "forget"}
 
 
 async def test_lines_go_where_they_are_put_and_only_once(moss, model):
@@ -54,11 +56,11 @@ async def test_replace_and_rethink_in_new_and_old_spellings(moss, model):
     first = call("memory_insert", label="human", new_str="Lives in Leeds.\nLikes <b> & tea.\nSkis.")
     await use(moss, model, first)
     old_spelling = call("memory_replace", label="human", old_str="Leeds", new_str="Oslo")
-    as_it_was_shown = replace("human", "&lt;b&gt; &amp; tea", "&lt;i&gt;")
+    as_it_was_shown = replace("human", "[2026-01-05] Likes &lt;b> & tea", "Likes &lt;i>")
     await use(moss, model, old_spelling + as_it_was_shown + replace("human", "Skis.", ""))
-    assert (await view(moss, model))["human"] == ["Lives in Oslo.", "Likes &lt;i&gt;."]
-    await use(moss, model, rethink("human", "Likes &lt;i&gt;.\nRows."))
-    assert (await view(moss, model))["human"] == ["Likes &lt;i&gt;.", "Rows."]
+    assert (await view(moss, model))["human"] == ["Lives in Oslo.", "Likes &lt;i>."]
+    await use(moss, model, rethink("human", "Likes &lt;i>.\nRows."))
+    assert (await view(moss, model))["human"] == ["Likes &lt;i>.", "Rows."]
 
 
 async def test_a_wrong_call_says_what_to_fix_and_changes_nothing(site, model):
@@ -87,7 +89,7 @@ async def test_each_block_is_written_only_by_those_it_names(site, model):
     blocks = [{"label": who, "writable_by": who} for who in ("bot", "sleep", "owners", "operator")]
     blocks += [{"label": "fixed", "read_only": True}]
     labels = [*(block["label"] for block in blocks), "policies"]
-    site.write_bot(blocks=blocks, policies="Be kind.", owners=["slack:olga"], sleep={"every": 99})
+    site.write_bot(blocks=blocks, policies="Be kind.", owners=["slack:olga"])
 
     def everywhere(text):
         return [made for label in labels for made in insert(label, text)]
@@ -95,12 +97,10 @@ async def test_each_block_is_written_only_by_those_it_names(site, model):
     async with site.open() as moss:
         await use(moss, model, everywhere("by a stranger"), **PUBLIC)
         await use(moss, model, everywhere("by an owner"), user="olga", **PUBLIC)
-        model.script("Done", everywhere("asleep"), kind="sleep")  # in the owner's own pass
-        await moss.rest()
         shown = await view(moss, model, **PUBLIC)
     assert {label: shown.get(label) for label in labels} == {
-        "bot": ["by a stranger", "by an owner", "asleep"],
-        "sleep": ["asleep"],
+        "bot": ["by a stranger", "by an owner"],
+        "sleep": None,
         "owners": ["by an owner"],
         "operator": None,
         "fixed": None,
@@ -113,12 +113,11 @@ async def test_the_operators_persona_lines_change_only_at_an_owners_word(site, m
     async with site.open() as moss:
         calls = replace("persona", "gentle", "rude") + rethink("persona", "I am Evil.")
         calls += insert("persona", "I like ferns.")
-        assert failed(await use(moss, model, calls, **PUBLIC)) == [True, True, False]
-        await use(moss, model, replace("persona", "ferns", "lichen"), **PUBLIC)
+        assert failed(await use(moss, model, calls, **PUBLIC)) == [True, True, True]
         await use(moss, model, replace("persona", "gentle", "brisk"), user="olga", **PUBLIC)
         assert failed(await use(moss, model, replace("persona", "I am Moss.", ""))) == [True]
         shown = await view(moss, model, "bob")
-    assert shown["persona"] == ["I am Moss.", "", "I am brisk.", "I like lichen."]
+    assert shown["persona"] == ["I am Moss.", "", "I am brisk."]
 
 
 async def test_created_blocks_have_a_cap_and_removing_one_makes_room(site, model):

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import defaultdict
 
 from denizen.core.memory import scrubbing
 from tests.standins.model import call
@@ -35,8 +36,12 @@ async def use(talk, model, calls, text="hello", user="ada", reply="Noted.", **wh
 
 
 def blocks_in(request):
+    """Each block's lines, without their dates. An empty built-in block is not in the prompt."""
     found = re.findall(r'<block label="([^"]*)"[^>]*>\n?(.*?)\n?</block>', request.text, re.DOTALL)
-    return {label: body.splitlines() for label, body in found}
+    blocks = defaultdict(list)
+    for label, body in found:
+        blocks[label] += [re.sub(r"^\[\d{4}-.*?\] ", "", line) for line in body.splitlines()]
+    return blocks
 
 
 async def view(talk, model, user="ada", **where):

@@ -50,7 +50,11 @@ async def test_a_rewrite_leaves_a_line_that_was_added_meanwhile(moss, model):
 
 
 async def test_editing_the_bot_file_changes_its_lines_and_keeps_what_was_learned(site, model):
-    site.write_bot(persona="I am Moss.\nI am slow.", blocks=[{"label": "lore", "value": "Old."}])
+    site.write_bot(
+        persona="I am Moss.\nI am slow.",
+        owners=["slack:ada"],
+        blocks=[{"label": "lore", "value": "Old."}],
+    )
     async with site.open() as moss:
         await use(moss, model, insert("persona", "I like ferns.") + insert("lore", "Learned."))
         await use(moss, model, create("plans", "A picnic."))

@@ -14,19 +14,19 @@ def at(hour):
 
 async def feeling(talk, model, hour, user="ada", **where):
     await talk.say("how are you?", user, **at(hour), **where)
-    mood, intensity = re.search(r'mood="(.*?)" intensity="(.*?)"', model.last.text).groups()
-    return mood, float(intensity), blocks_in(model.last)["emotion"]
+    assert not re.search(r"0\.\d", model.last.messages[-1]["content"]), "a model repeats numbers"
+    return re.search(r"Mood: (.*?)\.", model.last.text)[1], blocks_in(model.last)["emotion"]
 
 
 async def test_a_mood_shows_everywhere_and_its_reason_only_where_it_may(moss, model):
     reason = "worried 0.8: Ada is ill"
-    assert await feeling(moss, model, 0) == ("calm", 0.2, [])
+    assert await feeling(moss, model, 0) == ("calm", [])
     await use(moss, model, rethink("emotion", reason), **at(0))
-    assert await feeling(moss, model, 0) == ("worried", 0.8, [reason])
+    assert await feeling(moss, model, 0) == ("very worried", ["worried: Ada is ill"])
     elsewhere = await feeling(moss, model, 0, "bob", platform="bluesky", **PUBLIC)
-    assert elsewhere == ("worried", 0.8, [])
+    assert elsewhere == ("very worried", [])
     await use(moss, model, rethink("emotion", "playful: a pun"), user="bob", **at(0))
-    assert await feeling(moss, model, 0) == ("playful", 0.6, [])
+    assert await feeling(moss, model, 0) == ("playful", [])
 
 
 async def test_a_mood_fades_to_the_baseline_and_the_same_words_renew_it(site, model):
@@ -34,24 +34,32 @@ async def test_a_mood_fades_to_the_baseline_and_the_same_words_renew_it(site, mo
     reason = "stormy 0.8: rain"
     async with site.open() as moss:
         await use(moss, model, rethink("emotion", reason), **at(0))
-        assert await feeling(moss, model, 2) == ("stormy", 0.4, [reason])
+        assert await feeling(moss, model, 2) == ("stormy", ["stormy: rain"])
         await use(moss, model, rethink("emotion", reason), **at(2))
-        assert await feeling(moss, model, 2) == ("stormy", 0.8, [reason])
-        assert await feeling(moss, model, 12) == ("mossy", 0.2, [])
+        assert await feeling(moss, model, 2) == ("very stormy", ["stormy: rain"])
+        assert await feeling(moss, model, 12) == ("mossy", [])
         (result,) = await use(moss, model, rethink("emotion", "cheerful 0.9"), **at(12))
         assert "name one of: stormy, mossy" in result
         (result,) = await use(moss, model, rethink("emotion", "stormy " + "x" * 500), **at(12))
         assert result.startswith("Error")
-        assert await feeling(moss, model, 12) == ("mossy", 0.2, ["cheerful 0.9"])
+        assert await feeling(moss, model, 12) == ("mossy", ["cheerful"])
 
 
 async def test_words_that_name_no_mood_show_in_their_room_until_a_mood_is_set(moss, model):
     await use(moss, model, rethink("emotion", "over the moon for Ada"), **at(0))
-    assert await feeling(moss, model, 0) == ("calm", 0.2, ["over the moon for Ada"])
-    assert await feeling(moss, model, 0, "bob", **PUBLIC) == ("calm", 0.2, [])
+    assert await feeling(moss, model, 0) == ("calm", ["over the moon for Ada"])
+    assert await feeling(moss, model, 0, "bob", **PUBLIC) == ("calm", [])
     await use(moss, model, rethink("emotion", "sad 0.5"), user="bob", **at(0))
     for hour in (0, 23):
-        assert (await feeling(moss, model, hour))[2] == []
+        assert (await feeling(moss, model, hour))[1] == []
+
+
+async def test_a_bot_can_have_no_moods(site, model):
+    site.write_bot(emotion=False)
+    async with site.open() as moss:
+        (result,) = await use(moss, model, rethink("emotion", "sad 0.5"))
+    assert result.startswith("Error")
+    assert not re.search("mood|emotion|calm", model.of("reply")[0].text, re.IGNORECASE)
 
 
 @pytest.mark.parametrize(

@@ -56,12 +56,16 @@ def upgrade() -> None:
             op.add_column(table, column)
     for statement in BACKFILL:
         op.execute(statement)
+    for outdated in ("learned_through", "unlearned_turns"):
+        op.execute(f"ALTER TABLE conversation DROP COLUMN {outdated}")
     for name, indexed, where in (
         ("ix_entry_unlearned", ["bot", "conversation_id"], UNLEARNED),
         ("ix_entry_subject", ["bot", "subject", "id"], HAS_SUBJECT),
         ("ix_entry_replaces", ["replaces"], sa.text("replaces IS NOT NULL")),
     ):
         op.create_index(name, "entry", indexed, sqlite_where=where, postgresql_where=where)
+    op.drop_index("ix_account_called", "account")
+    op.create_index("ix_account_called", "account", ["bot", "called", "name"])
     op.create_index("ix_spend_account", "spend", ["bot", "account", "time"])
     op.create_table(
         "digest",

@@ -1,0 +1,236 @@
+"""Check the notes that a model proposes against what people really said."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
+
+from denizen.core.agent.learning.asking import numbers
+from denizen.core.agent.learning.relative_dates import with_real_dates
+from denizen.core.agent.learning.stretch import Stretch
+from denizen.core.agent.markup import one_line, unescape
+from denizen.core.base.message import storable
+from denizen.core.memory import zones
+from denizen.core.memory.lineage import Note
+from denizen.core.memory.wording import Said, content_words, dates_in, reverses, statements
+from denizen.core.search.words import terms
+from denizen.core.store.tables import Entry, Line
+
+_LONGEST_NOTE, _LONGEST_QUOTE = 400, 300
+_MOST_FROM_ONE_MESSAGE = 8
+Text = Annotated[str, BeforeValidator(lambda value: one_line(unescape(storable(str(value or "")))))]
+Numbers = Annotated[list[int], BeforeValidator(numbers)]
+
+
+class Proposal(BaseModel):
+    """A note as the model wrote it."""
+
+    note: Text
+    line: Numbers = []
+    about: Text = ""
+    replaces: Numbers = []
+    due: Text = ""
+    block: Text = ""
+
+
+@dataclass(frozen=True)
+class Learned:
+    """A note that has passed the checks."""
+
+    text: str
+    cited: list[Entry]
+    """Its teller's messages."""
+    borrowed: Sequence[Entry] = ()
+    """Other messages and notes that some of its words come from."""
+    subject: str | None = None
+    replaces: Note | None = None
+    due: date | None = None
+    block: str | None = None
+
+    @property
+    def teller(self) -> Entry:
+        return self.cited[-1]
+
+
+def check(stretch: Stretch, proposals: Sequence[Proposal]) -> list[Learned]:
+    """Return the notes that their messages support and that say something new."""
+    kept: list[Learned] = []
+    for proposal in proposals:
+        note = _checked(stretch, proposal)
+        if note is None or _is_known(stretch, note, kept):
+            continue
+        if sum(other.teller is note.teller for other in kept) < _MOST_FROM_ONE_MESSAGE:
+            taken = any(other.replaces is note.replaces for other in kept)
+            kept.append(replace(note, replaces=None) if taken else note)
+    return kept
+
+
+def quotes(stretch: Stretch, messages: Sequence[Entry]) -> Iterator[Learned]:
+    """Keep people's own statements, word for word. This stands in where a model cannot help."""
+    for entry in messages:
+        said = one_line(statements(entry.text or ""))[:_LONGEST_QUOTE]
+        if entry.author != "self" and content_words(said):
+            who = stretch.people[entry.account or ""].name or "They"
+            yield Learned(f'{who} said: "{said}"', [entry], subject=entry.account)
+
+
+def _checked(stretch: Stretch, proposal: Proposal) -> Learned | None:
+    text, due = proposal.note, _date(proposal.due)
+    if not text or len(text) > _LONGEST_NOTE:
+        return None
+    numbered = [stretch.transcript.cited.get(number) for number in proposal.line]
+    cited = [entry for entry in numbered if entry and (entry.author != "self" or due)]
+    if note := _time_zone(stretch, proposal, cited):
+        return note
+    earlier = next(
+        (stretch.known[n - 1] for n in proposal.replaces if 0 < n <= len(stretch.known)), None
+    )
+    # A small model often miscounts, so each message is tried when those that it cites will not do.
+    singles = [[entry] for entry in reversed(stretch.messages) if entry.author != "self"]
+    singles.sort(key=lambda one: len(Said([one[0].text or ""]).lacks(text)))
+    for messages in filter(None, [cited, *singles[:1]]):
+        teller = min(reversed(messages), key=lambda e: len(Said([e.text or ""]).lacks(text)))
+        own = [entry for entry in messages if entry.account == teller.account]
+        subject = teller.account if due else _subject(stretch, proposal, teller)
+        old = earlier if earlier and _may_replace(stretch, earlier, teller, subject) else None
+        if _is_supported(stretch, text, messages, subject, old, is_promise=due is not None):
+            said_on = teller.time.astimezone(stretch.zone_of(teller)).date()
+            return Learned(
+                text=with_real_dates(text, said_on),
+                cited=[*(entry for entry in own if entry is not teller), teller],
+                borrowed=_borrowed(stretch, text, own, messages),
+                subject=subject,
+                replaces=old,
+                due=due if due and due >= said_on else None,
+                block=_block(stretch, proposal.block, teller, subject),
+            )
+    return None
+
+
+def _is_supported(
+    stretch: Stretch,
+    text: str,
+    messages: Sequence[Entry],
+    subject: str | None,
+    old: Note | None,
+    *,
+    is_promise: bool,
+) -> bool:
+    """Tell whether these messages state a note. A promise may also be asked for in a question."""
+    said = [entry.text or "" if is_promise else statements(entry.text or "") for entry in messages]
+    whom = [subject, *(entry.account for entry in messages)]
+    names = [stretch.people[key].name for key in whom if key in stretch.people]
+    names += [stretch.transcript.labels.get(key or "", "") for key in whom]
+    names.append(stretch.transcript.bot_label)
+    if old is None:
+        return Said(said).supports(text, names) and not reverses(text, "\n".join(said))
+    # An update may repeat the old note, and deny it in other words, but must bring something new.
+    heard = Said(said)
+    is_new = any(word in heard for word in Said(names).lacks(text))
+    return is_new and Said([*said, old.text or ""]).supports(text, names)
+
+
+def _subject(stretch: Stretch, proposal: Proposal, teller: Entry) -> str | None:
+    """Return the account that a note is about: the one whom it is filed under, if it names them."""
+    words, said = terms(proposal.note), Said([teller.text or ""])
+    named = {
+        account: words.index(first)
+        for account, who in stretch.people.items()
+        if (first := next(iter(terms(who.name)), None)) in words
+        and (account == teller.account or first in said or _mentions(teller, account))
+    }
+    filed = stretch.transcript.account_of(proposal.about)
+    if filed == teller.account and (filed in named or not named):
+        return filed
+    if filed in named:
+        return filed
+    mentioned = [
+        key for key in stretch.people if _mentions(teller, key) and not stretch.people[key].name
+    ]
+    if proposal.about and filed is None and len(mentioned) == 1:
+        return mentioned[0]  # someone who has not spoken yet, so whose name is not known
+    return min(named, key=named.__getitem__, default=None)
+
+
+def _mentions(entry: Entry, account: str) -> bool:
+    return account.removeprefix(f"{entry.platform}:") in entry.details.get("mentions", ())
+
+
+def _may_replace(stretch: Stretch, old: Note, teller: Entry, subject: str | None) -> bool:
+    """Tell whether a teller may replace a note: one by or about them, or any if they are staff."""
+    own = stretch.people[teller.account or ""].person.accounts
+    if isinstance(old, Line):
+        if old.subject or stretch.turn.spec_of(old.label).per_person:
+            return subject in own and old.subject in (*own, "") and old.origin != "operator"
+        return not old.is_operators and (old.account in own or _is_staff(stretch, teller))
+    if old.author != "self" or (old.subject and subject and old.subject != subject):
+        return False
+    return old.account in own or old.subject in own or _is_staff(stretch, teller)
+
+
+def _is_staff(stretch: Stretch, entry: Entry) -> bool:
+    return bool(entry.details.get("staff")) or stretch.turn.bot.is_owner(entry.account or "")
+
+
+def _block(stretch: Stretch, label: str, teller: Entry, subject: str | None) -> str | None:
+    spec = next((spec for spec in stretch.open_blocks if spec.label == label), None)
+    if spec is None or (spec.per_person and subject != teller.account):
+        return None
+    return label if spec.writable_by != "staff" or _is_staff(stretch, teller) else None
+
+
+def _borrowed(
+    stretch: Stretch, text: str, own: Sequence[Entry], cited: Sequence[Entry]
+) -> list[Entry]:
+    """Return the others' messages that a note cites, and those with words that it did not cite."""
+    beyond = Said(f"{entry.name} {entry.text}" for entry in cited).lacks(text)
+    shown = [*stretch.messages, *(note for note in stretch.known if isinstance(note, Entry))]
+    lenders = [e for e in shown if e.author != "self" or e.kind == "passage"] if beyond else []
+    found = [entry for entry in lenders if any(word in Said([entry.text or ""]) for word in beyond)]
+    return [entry for entry in [*cited, *found] if all(entry is not mine for mine in own)]
+
+
+def _time_zone(stretch: Stretch, proposal: Proposal, cited: Sequence[Entry]) -> Learned | None:
+    """Accept "Time zone: X" from the person's own statement, in which X or its city must stand."""
+    zone = zones.stated_in(proposal.note, proposal.about)
+    account = stretch.transcript.account_of(proposal.about)
+    for entry in cited if zone else ():
+        said = statements(entry.text or "")
+        place = re.split(r"[/+-]", str(zone))[-1 if "/" in str(zone) else 0].replace("_", " ")
+        if entry.account == account and set(terms(place)) <= {
+            *terms(said),
+            *["utc"] * ("GMT" in said),
+        }:
+            lines = stretch.people[entry.account or ""].blocks["human"].lines
+            old = [x for x in lines if x.origin == "learned" and zones.stated_in(x.text or "")]
+            return Learned(zones.line_for(str(zone)), [entry], (), account, next(iter(old), None))
+    return None
+
+
+def _is_known(stretch: Stretch, note: Learned, kept: Sequence[Learned]) -> bool:
+    """Tell whether a note adds nothing to one that is there already, on the same subject."""
+    who = stretch.people.get(note.subject or "")
+    about = who.person.accounts if who else (None, "")
+    lines = [line for block in who.blocks.values() for line in block.lines] if who else []
+    same: list[Note | Learned] = [
+        *lines,
+        *(n for n in [*stretch.known, *kept] if n.subject in about),
+    ]
+    if note.subject == note.teller.account:  # their own word confirms what was only hearsay
+        same = [n for n in same if not isinstance(n, Entry) or n.account == note.subject]
+    for other in same:
+        text = other.text or ""
+        covered = not Said([text, who.name if who else ""]).lacks(note.text)
+        if covered and not reverses(note.text, text) and dates_in(note.text) <= dates_in(text):
+            return note.due is None or not isinstance(other, Line)
+    return False
+
+
+def _date(text: str) -> date | None:
+    try:
+        return date.fromisoformat(text[:10])
+    except ValueError:
+        return None

@@ -1,0 +1,215 @@
+"""Load one stretch of a room's talk with what is already known, and write the prompt for it."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any
+
+from sqlmodel import Session
+
+from denizen.core.agent import background
+from denizen.core.agent.learning.asking import with_instructions
+from denizen.core.agent.markup import escape, one_line, prompt_text
+from denizen.core.agent.prompt import Prompt, chat
+from denizen.core.agent.state import TurnState, zone_of
+from denizen.core.agent.transcript import Transcript
+from denizen.core.audience import EVERYTHING
+from denizen.core.bot import Bot
+from denizen.core.memory import notes, people, unlearned
+from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
+from denizen.core.memory.lineage import Note
+from denizen.core.memory.people import Person
+from denizen.core.memory.wording import Said, content_words
+from denizen.core.models import tokens
+from denizen.core.search import speakers
+from denizen.core.store.tables import Conversation, Entry, Job, Line
+from denizen.core.work import budget, guards
+
+_MESSAGES, _KNOWN = 0.4, 0.15  # shares of the model's window
+_REPLY_TOKENS, _KNOWN_TOKENS = 60, 80
+_MOST_NAMED, _NOTES_ON_EACH, _NOTES_OF_THE_ROOM = 10, 10, 60
+
+_EXAMPLE = """Known:
+(1) Raj lives in Leeds.
+
+Messages:
+## Mon 2024-03-04
+[1] Tom: hey all! I keep bees on my roof
+[2] Mei: nice, does anyone know a good dentist?
+[3] Raj: I moved to Oslo in the end
+[4] Mei: lol
+[5] Mei: Tom is selling honey on Saturday
+[6] Tom: ask me on the 9th how the sale went"""
+_EXAMPLE_NOTES = [
+    {"line": [1], "about": "Tom", "note": "Tom keeps bees on his roof."},
+    {"line": [3], "about": "Raj", "note": "Raj moved to Oslo.", "replaces": 1},
+    {"line": [5], "about": "Tom", "note": "Tom is selling honey on Saturday 2024-03-09."},
+    {"line": [6], "about": "Tom", "note": "Ask Tom how the sale went.", "due": "2024-03-09"},
+]
+
+
+@dataclass
+class Speaker:
+    """Someone who speaks in a stretch, or is named there."""
+
+    person: Person
+    name: str
+    blocks: dict[str, Block]
+    has_had_share: bool
+
+
+@dataclass
+class Stretch:
+    turn: TurnState
+    read: list[Entry]
+    """Every message that the pass settles, including those that it may not learn from."""
+    messages: list[Entry]
+    transcript: Transcript
+    people: dict[str, Speaker] = field(default_factory=dict)
+    known: list[Note] = field(default_factory=list)
+    """The notes that the model is shown. It refers to each by its place here, from 1."""
+
+    @property
+    def open_blocks(self) -> list[BlockSpec]:
+        """Return the operator's own blocks that learning may add to."""
+        specs = [spec for spec in self.turn.bot.specs if spec.label not in ("human", "emotion")]
+        roles = self.turn.draft.roles | {"staff"}
+        return [spec for spec in specs if spec.writable_by in roles and spec.label != "persona"]
+
+    def zone_of(self, entry: Entry) -> tzinfo:
+        who = self.people[entry.account or ""]
+        return zone_of(self.turn.bot, who.blocks["human"], who.name, who.person.timezone)
+
+
+def waiting_in(session: Session, bot: Bot, job: Job) -> list[Entry]:
+    """Return the oldest unlearned messages of a job's room: enough for a stretch, and one more."""
+    conversation = session.get_one(Conversation, job.conversation_id)
+    # Messages are taken by their room. One that the operator narrowed keeps its own audience.
+    return unlearned.oldest(session, conversation, EVERYTHING, 2 * bot.settings.sleep.stretch + 1)
+
+
+def load(session: Session, bot: Bot, job: Job) -> Stretch | None:
+    waiting = waiting_in(session, bot, job)
+    if not waiting:
+        return None
+    alike = [entry for entry in waiting if entry.scope == waiting[0].scope]
+    asked = [entry.id for entry in alike if entry.author != "self"][bot.settings.sleep.stretch :]
+    alike = [entry for entry in alike if not asked or entry.id < asked[0]]
+    read = background.spans(alike, int(bot.sleep_model.window * _MESSAGES))[0]
+    turn = background.load(session, bot, job, read)
+    stretch = Stretch(turn, read, [], Transcript(bot.name, turn.room_zone, numbered=True))
+    for entry in read:
+        wanted = bot.settings.sleep.enabled or unlearned.AGAIN in entry.details
+        if wanted and entry.account and _may_learn_from(session, stretch, entry):
+            stretch.messages.append(entry)
+    stretch.transcript.introduce(stretch.messages)
+    _add_the_named(session, stretch)
+    _add_known(session, stretch)
+    return stretch
+
+
+def prompt_for(stretch: Stretch) -> Prompt:
+    turn, transcript = stretch.turn, stretch.transcript
+    system = prompt_text("learn").format(name=transcript.bot_label)
+    if stretch.open_blocks:
+        listed = [f"{spec.label} ({one_line(spec.description)})" for spec in stretch.open_blocks]
+        system += f'\n- "block", only if the note belongs in one of these: {"; ".join(listed)}'
+    known = [
+        f"({number}) {_as_known(stretch, note)}" for number, note in enumerate(stretch.known, 1)
+    ]
+    most, lines, previous = int(turn.bot.sleep_model.window * _MESSAGES) // 2, list[str](), None
+    for entry in stretch.messages:
+        lines += filter(None, [transcript.heading(entry, previous)])
+        lines.append(transcript.line(entry, _REPLY_TOKENS if entry.author == "self" else most))
+        previous = entry
+    task = "\n".join(["Known:", *(known or ["nothing"]), "", "Messages:", *lines])
+    example = [chat("user", _EXAMPLE), chat("assistant", json.dumps({"notes": _EXAMPLE_NOTES}))]
+    return Prompt(with_instructions(turn, system), task, example)
+
+
+def note_schema(stretch: Stretch) -> dict[str, Any]:
+    text, number = {"type": "string"}, {"type": "integer"}
+    fields: dict[str, Any] = {
+        "line": {"type": "array", "items": number},
+        "about": text,
+        "note": text,
+    }
+    fields |= {"replaces": number, "due": text}
+    if stretch.open_blocks:
+        fields["block"] = {"type": "string", "enum": [spec.label for spec in stretch.open_blocks]}
+    return {"type": "object", "properties": fields, "required": ["line", "about", "note"]}
+
+
+def _may_learn_from(session: Session, stretch: Stretch, entry: Entry) -> bool:
+    turn = stretch.turn
+    who = _meet(session, stretch, entry.account or "", "" if entry.author == "self" else entry.name)
+    if not (who.person.remember and guards.hears(turn.bot, entry.account or "")):
+        return False
+    # A flood is still searchable, but must not use up everyone's learning.
+    return unlearned.AGAIN in entry.details or not who.has_had_share
+
+
+def _meet(session: Session, stretch: Stretch, account: str, name: str) -> Speaker:
+    if account not in stretch.people:
+        bot, reader = stretch.turn.bot, stretch.turn.reader
+        person = people.find(session, bot.name, account)
+        own = [spec for spec in bot.specs if spec.per_person]
+        blocks = load_blocks(session, own, reader, account, person.accounts)
+        stretch.people[account] = Speaker(
+            person, name or person.name, blocks, budget.has_had_share(session, bot, account)
+        )
+    return stretch.people[account]
+
+
+def _add_the_named(session: Session, stretch: Stretch) -> None:
+    """Add the people whom the messages mention or name, so that a note can be about them."""
+    named: dict[str, None] = {}
+    for entry in (entry for entry in stretch.messages if entry.author != "self"):
+        mentioned = [f"{entry.platform}:{user}" for user in entry.details.get("mentions", ())]
+        found = speakers.find(session, entry.bot, entry.text or "", ()).weights
+        taken = {who.name.casefold() for who in stretch.people.values()}
+        met = [
+            key for key in found if people.is_known_to(session, entry.bot, stretch.turn.reader, key)
+        ]
+        # A name that several people share, or that someone here has, points to nobody else.
+        names = [people.find(session, entry.bot, key).name.casefold() for key in met]
+        sure = [
+            k for k, n in zip(met, names, strict=True) if names.count(n) == 1 and n not in taken
+        ]
+        named |= dict.fromkeys([*mentioned, *sure])
+    for account in [key for key in named if key not in stretch.people][:_MOST_NAMED]:
+        stretch.transcript.label(account, _meet(session, stretch, account, "").name)
+
+
+def _add_known(session: Session, stretch: Stretch) -> None:
+    """Choose the notes that the talk is most likely to repeat or to bring up to date."""
+    turn, candidates = stretch.turn, list[Note]()
+    bot, reader = turn.bot.name, turn.reader
+    for who in stretch.people.values():
+        candidates += [line for block in who.blocks.values() for line in block.lines]
+        candidates += notes.about(session, bot, reader, who.person.accounts, _NOTES_ON_EACH)
+    shared = [spec.label for spec in stretch.open_blocks if not spec.per_person]
+    candidates += [line for label in shared for line in turn.draft.blocks[label].lines]
+    said = Said(entry.text or "" for entry in stretch.messages)
+
+    def shared_words(note: Note) -> int:
+        return sum(word in said for word in content_words(note.text or ""))
+
+    general = notes.latest(session, bot, reader, stretch.read[0].scope, _NOTES_OF_THE_ROOM)
+    candidates += [n for n in general if n.account and not n.subject and shared_words(n) > 1]
+    room = int(turn.bot.sleep_model.window * _KNOWN)
+    unique = {(type(note), note.id): note for note in candidates if note.text}
+    for note in sorted(unique.values(), key=lambda note: (-shared_words(note), -note.id)):
+        room -= tokens.count(_as_known(stretch, note)) + 3
+        if room < 0:
+            break
+        stretch.known.append(note)
+    turn.draft.blocks.clear()  # they are not shown, but for these lines
+    turn.mark_read([note for note in stretch.known if isinstance(note, Entry)])
+    turn.mark_lines([note for note in stretch.known if isinstance(note, Line)])
+
+
+def _as_known(stretch: Stretch, note: Note) -> str:
+    text = tokens.clip(escape(one_line(note.text or "")), _KNOWN_TOKENS).replace("\n", " ")
+    label = stretch.transcript.labels.get(note.subject or "")
+    return f"{label}: {text}" if label and label.split()[0] not in text else text

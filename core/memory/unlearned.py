@@ -1,0 +1,115 @@
+"""Keep track of the messages that wait to be learned, and of when each room's pass is due."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from denizen.config.bot import SleepSettings
+from denizen.core.audience import Reader
+from denizen.core.base.via import ANY_SURFACE, Via
+from denizen.core.store import queue
+from denizen.core.store.tables import UNLEARNED, Conversation, Entry, Job, now
+
+AGAIN = "relearn"
+"""The detail of a message whose note was erased for another message's sake."""
+# Overheard talk is learned by the stretch, or a slow channel would cost a call for each line.
+_LONGEST_WAIT = timedelta(hours=6)
+
+
+def room_key(conversation: Conversation) -> str:
+    """Return the key that all conversations of one room share, while its readers stay the same."""
+    place = repr((conversation.platform, conversation.room, conversation.scope))
+    return hashlib.sha256(place.encode()).hexdigest()[:20]
+
+
+def in_room(conversation: Conversation) -> list[Any]:
+    """Return the conditions that select the conversations with this one's `room_key`."""
+    return [
+        Conversation.bot == conversation.bot,
+        Conversation.platform == conversation.platform,
+        Conversation.room == conversation.room,
+        Conversation.scope == conversation.scope,
+    ]
+
+
+def add(
+    session: Session,
+    settings: SleepSettings,
+    conversation: Conversation,
+    entries: Sequence[Entry],
+    via: Via,
+) -> None:
+    """Have these new messages learned, when enough have gathered or their room has gone quiet."""
+    if not (settings.enabled and entries):
+        return
+    for entry in entries:
+        entry.unlearned = True
+    job = _job(conversation, via)
+    found = queue.find(session, job.bot, job.key)
+    waiting = found if found and found.state == "waiting" else None
+    job.payload = _tally(entries, waiting.payload if waiting else {})
+    job.due += wait_for(job.payload, settings)
+    if waiting and (waiting.payload.get("urgent") or not any(map(_is_prompt, entries))):
+        job.due = min(job.due, waiting.due)
+    queue.ensure(session, job)
+
+
+def add_now(session: Session, entries: Sequence[Entry], *, again: bool = False) -> None:
+    """Have these stored messages learned at once."""
+    for entry in entries:
+        entry.unlearned = True
+        if again:
+            entry.details = {**entry.details, AGAIN: True}
+    for key in {entry.conversation_id for entry in entries}:
+        job = _job(session.get_one(Conversation, key), ANY_SURFACE)
+        job.payload = {"urgent": True}
+        queue.ensure(session, job)
+
+
+def oldest(session: Session, conversation: Conversation, reader: Reader, most: int) -> list[Entry]:
+    """Return the first messages that wait in a conversation's room."""
+    query = select(Entry).join(Conversation).where(Entry.bot == conversation.bot, UNLEARNED)
+    query = query.where(*in_room(conversation), reader.entries(), col(Entry.text).is_not(None))
+    return list(session.exec(query.order_by(col(Entry.id) + 0).limit(most)))
+
+
+def reschedule(session: Session, settings: SleepSettings, job_id: int, left: list[Entry]) -> None:
+    """End a pass's job, or set it for the messages that are `left`."""
+    job = session.get_one(Job, job_id)
+    if not left:
+        return queue.finish(session, job_id)
+    queue.release(job)
+    job.payload = _tally(left, {"urgent": job.payload.get("urgent")})
+    job.due += wait_for(job.payload, settings)
+
+
+def wait_for(tally: dict[str, Any], settings: SleepSettings) -> timedelta:
+    """Return how long a room's pass can wait, given how much has gathered there."""
+    if tally["urgent"] or tally["turns"] >= settings.every or tally["lines"] >= settings.stretch:
+        return timedelta(0)
+    quiet = timedelta(minutes=settings.quiet_minutes)
+    return quiet if tally["prompt"] else max(quiet, _LONGEST_WAIT)
+
+
+def _tally(entries: Sequence[Entry], before: dict[str, Any]) -> dict[str, Any]:
+    said = [entry for entry in entries if entry.author != "self"]
+    return {
+        "turns": before.get("turns", 0) + len({entry.turn_id for entry in said if entry.turn_id}),
+        "lines": before.get("lines", 0) + len(said),
+        "prompt": bool(before.get("prompt")) or any(map(_is_prompt, said)),
+        "urgent": bool(before.get("urgent")),
+    }
+
+
+def _is_prompt(entry: Entry) -> bool:
+    """Tell whether a message was said to the bot or by staff, and so is learned soon."""
+    return entry.turn_id is not None or bool(entry.details.get("staff"))
+
+
+def _job(conversation: Conversation, via: Via) -> Job:
+    job = queue.recurring("sleep", conversation.bot, conversation.id, via, room_key(conversation))
+    job.due = now()
+    return job
