@@ -106,6 +106,7 @@ class _Loop:
         written = [c for c in said.calls if c.name in self.tools and c.arguments is not None]
         if written and not answer.message.get("tool_calls"):
             answer.message["tool_calls"] = list(map(_as_tool_call, written))
+            self.turn.progress.wrote_calls_as_text = True
         has_calls = bool(said.calls or answer.message.get("tool_calls"))
         is_answer = bool(said.text) and not (has_calls and output.is_preamble(said.text))
         self.kept = said.text if is_answer else self.kept
@@ -116,6 +117,8 @@ class _Loop:
             if said.calls:
                 message["content"] = said.text or None
             only_saved = await self._run_tools(message)
+            if self.turn.progress.handed_over:
+                return ""
             self.acknowledgement = said.text if only_saved and said.text else self.acknowledgement
             return said.text if only_saved and is_answer and self.may_end_early else None
         # An answer may rely on a call that could not be read, unless that only saved a note.
@@ -132,7 +135,8 @@ class _Loop:
     async def _ask(self, request: Request, parser: OutputParser, skip: list[str]) -> Answer:
         turn, answers = self.turn, self.turn.progress.answers
         watcher = None if request.background else self._watcher
-        async with budget.spending(turn.bot, turn.job, self.model, request) as paid:
+        accounts = turn.progress.caused_by or None
+        async with budget.spending(turn.bot, turn.job, self.model, request, accounts) as paid:
             answer = await self.model.ask(
                 request,
                 _streaming_to(watcher, parser) if watcher else None,

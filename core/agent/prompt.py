@@ -41,6 +41,12 @@ class Prompt:
             self._drop_signed_thoughts()
         return request
 
+    @property
+    def text(self) -> str:
+        """All that the model is shown by us and by tools."""
+        given = (one for one in self._messages() if one["role"] != "assistant")
+        return "\n".join(one["content"] for one in given)
+
     def add_instruction(self, text: str) -> None:
         """End the system message with a standing rule, which a model does not apologize for."""
         if not self.system.endswith(text):

@@ -40,7 +40,6 @@ class Start(BaseModel):
     timezone: str | None = None
     summaries: list[int] = []
     referred: list[int] = []
-    others: list[int] = []
     images: list[str] = []
     recall: int = 0
     """The bot's setting, under which it found `recalled`."""
@@ -121,7 +120,6 @@ def _start_of(session: Session, turn: TurnState) -> object:
         timezone=turn.person.timezone,
         summaries=[summary.id for summary in turn.summaries],
         referred=[entry.id for entry in turn.referred],
-        others=[entry.id for entry, _ in turn.others],
         images=turn.images,
         recall=turn.bot.settings.recall,
         recalled=[hit.entry.id for hit in turn.progress.recalled or ()],

@@ -11,6 +11,7 @@ from denizen.core.agent import (
     background,
     context,
     listening,
+    markup,
     plain_context,
     recall,
     recording,
@@ -88,6 +89,8 @@ async def _compose(turn: TurnState) -> str:
         # A turn that may return events gets a last step in which to do so.
         early = offer.review is None
         text = await converse(turn, turn.bot.model, prompt, offer.tools, may_end_early=early) or ""
+        if turn.progress.handed_over:
+            return ""
         try:
             reviewed = offer.review(text) if offer.review else text
         except ToolError as error:
@@ -96,6 +99,7 @@ async def _compose(turn: TurnState) -> str:
             continue
         if reviewed != text:  # a review starts again from the model's raw text
             text = OutputParser(bot_name=turn.bot.name).parse(reviewed).text
+        text = markup.restore(text, prompt.text)
         return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
 
@@ -138,6 +142,9 @@ async def _offer(turn: TurnState) -> Offer:
     offer = Offer(memory_tools("search" if which == "all" and not turn.person.remember else which))
     for ability in turn.bot.abilities:
         offer += await ability.offer(turn)
+    if turn.is_second_answer:  # the first one's reminders, events and other effects still stand
+        tools = memory_tools("none" if which == "none" else "search")
+        offer = replace(offer, tools=tools, review=None)
     by_name: dict[str, Tool] = {}  # providers refuse two tools of one name
     for tool in offer.tools if turn.bot.model.calls_tools else ():
         by_name.setdefault(tool.name, tool)

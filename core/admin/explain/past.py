@@ -15,7 +15,7 @@ from denizen.core.agent.state import MOST_RECENT, TurnState, load_turn
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.memory import history, people, trace_chunks
+from denizen.core.memory import history, trace_chunks
 from denizen.core.memory.blocks import Block, load_blocks
 from denizen.core.memory.people import Person
 from denizen.core.memory.rewriting import FILE_POSITION
@@ -156,15 +156,9 @@ def _with_conversation(session: Session, turn: TurnState, row: Turn, start: Star
     recent = history.between(
         session, turn.conversation.id, turn.reader, summarized, start.length, newest=MOST_RECENT
     )
-    others = []
-    for entry in (session.get_one(Entry, key) for key in start.others):
-        if entry.account:
-            linked = people.find(session, turn.bot.name, entry.account).accounts
-            others.append((entry, _blocks(session, turn, row, entry.account, linked)["human"]))
     return replace(
         turn,
         summaries=spans,
         recent=[entry for entry in recent if entry.turn_id != row.id],
         referred=history.readable(session, EVERYTHING, start.referred),
-        others=others,
     )
