@@ -29,6 +29,7 @@ from denizen.core.base.secrets import redact
 if TYPE_CHECKING:
     from httpx2 import Response
     from mcp import Client
+    from mcp.client import MCPMessage, SendNext
     from mcp_types import CallToolResult
 
 log = logging.getLogger(__name__)
@@ -141,7 +142,9 @@ class McpServer:
                     keep_open_on_network_error=True,
                     max_sse_event_size=_LARGEST_MESSAGE,
                 )
-            async with Client(transport, cache=None, validate_tool_results=False) as client:
+            async with Client(
+                transport, cache=None, validate_tool_results=False, middleware=[_mend_listing]
+            ) as client:
                 yield client
 
     async def _note_status(self, response: "Response") -> None:
@@ -175,7 +178,7 @@ class McpServer:
                 tools[listed.name] = Tool(
                     listed.name,
                     (listed.description or "")[:_LONGEST_DESCRIPTION],
-                    {"type": "object", "properties": {}} | listed.input_schema,
+                    listed.input_schema,
                     partial(self._call, listed.name),
                     partial(self._check, listed.input_schema),
                     read_only=False,  # a server's own hint is not the operator's word
@@ -237,6 +240,24 @@ class McpServer:
         if self._output and self._output.last_line:
             reason += f"; it last said: {self._output.last_line}"
         return redact(reason or type(error).__name__)[:400]
+
+
+async def _mend_listing(message: "MCPMessage[Any]", call_next: "SendNext") -> dict[str, Any]:
+    """Mend the top of each listed schema, since the SDK refuses a whole list over one of them."""
+    result = await call_next(message)
+    for listed in result.get("tools") or () if message.method == "tools/list" else ():
+        listed.pop("outputSchema", None)  # results are passed on as text
+        given = listed.get("inputSchema")
+        schema = (given if isinstance(given, dict) else {}) | {"type": "object"}
+        parts = schema.get("properties")
+        schema["properties"] = {
+            name: part if isinstance(part, dict) else {}
+            for name, part in (parts.items() if isinstance(parts, dict) else ())
+        }
+        if not isinstance(schema.get("required", []), list):
+            del schema["required"]
+        listed["inputSchema"] = schema
+    return result
 
 
 async def _bound(response: "Response") -> None:

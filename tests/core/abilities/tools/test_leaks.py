@@ -1,8 +1,8 @@
 import pytest
 from aiohttp import web
 
-from denizen.core.abilities.events import dispatch
 from denizen.core.abilities.tools import links
+from tests.core.abilities.events.kit import running
 from tests.core.abilities.tools.conftest import MAIL
 from tests.standins.model import call
 
@@ -119,10 +119,8 @@ async def test_a_teammate_fetches_only_what_the_asker_was_given(
     site, model, web_site, path, expected
 ):
     base, asked = web_site
-    site.write_bot("fern", tools=[{"use": "fetch_page", "allow": ["127.0.0.1/32"]}])
-    site.write_bot(team=[{"bot": "fern"}])
-    async with site.open() as moss:
-        await moss.runtime.attach(await moss.runtime.open_bot("fern"), dispatch.inside())
+    fern = {"tools": [{"use": "fetch_page", "allow": ["127.0.0.1/32"]}]}
+    async with running(site, moss={"team": ["fern"]}, fern=fern) as (moss, _):
         question = call("message_bot", bot="fern", message=f"Read {base}/{path}")
         model.script(question, fetch(f"{base}/{path}"), "Read.", "Done.")
         assert await moss.say(f"Have Fern read {base}/bees") == "Done."

@@ -1,5 +1,6 @@
 """What servers that are not built on the Python SDK may answer, written out by hand."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -125,3 +126,10 @@ async def test_the_online_check_says_why_a_server_or_a_tool_cannot_be_used(site)
                 await clash
             with pytest.raises(OperatorError, match="status 401, so check its headers"):
                 await locked
+
+
+@pytest.mark.parametrize("schema", [{}, {"anyOf": [{"type": "object"}]}, {"properties": {"x": 1}}])
+async def test_one_malformed_schema_does_not_cost_the_servers_other_tools(schema):
+    listed = {"tools": [{"name": "odd", "inputSchema": schema}, *page("fine")["tools"]]}
+    async with asyncio.timeout(25), connected({None: listed}) as tools:
+        assert "fine" in [tool.name for tool in tools]
