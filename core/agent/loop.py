@@ -118,6 +118,7 @@ class _Loop:
                 message["content"] = said.text or None
             only_saved = await self._run_tools(message)
             if self.turn.progress.handed_over:
+                answer.message[traces.OUTCOME] = "answer"  # which code gives in the model's stead
                 return ""
             self.acknowledgement = said.text if only_saved and said.text else self.acknowledgement
             return said.text if only_saved and is_answer and self.may_end_early else None

@@ -71,7 +71,7 @@ def _outcome(
     last = requests[-1]["outcome"] if requests else None
     if last != "silence" and (post or turns.reply_of(session, turn.id)):
         return "answer"
-    return last if last in (None, "silence") else "unusable"
+    return last if last in (None, "silence", "answer") else "unusable"
 
 
 def _post(session: Session, post: Outgoing) -> Data:
