@@ -106,8 +106,8 @@ def fill(folder, messages, people):
             db.execute("INSERT INTO account VALUES ('moss', ?, ?, ?, '', NULL, ?, 1)", account)
             db.execute(
                 "INSERT INTO conversation (id, bot, key, platform, room, audience, scope, narrowed,"
-                " paused, length, learned_through, unlearned_turns) VALUES (?, 'moss', ?, 'slack',"
-                " 'general', 'community', 'community:slack/T1', 0, 0, 0, 0, 0)",
+                " paused, length) VALUES (?, 'moss', ?, 'slack',"
+                " 'general', 'community', 'community:slack/T1', 0, 0, 0)",
                 (n, str(n)),
             )
         db.execute("CREATE TEMP TABLE talk (talk INTEGER, side, words, PRIMARY KEY (talk, side))")

@@ -22,9 +22,7 @@ KEY = "sk-stand-in-key-4f9a"
 EMBEDDER = "all-MiniLM-L6-v2"
 _OPENINGS = {
     "You decide whether": "gate",
-    "You are the memory of": "sleep",
     "You keep the minutes": "fold",
-    "List the": "extract",
     "You keep notes": "learn",
     "You write the digest": "digest",
     "You look back": "reflect",
@@ -34,7 +32,6 @@ _USUAL = {
     "sleep": "Done",
     "fold": "Facts:\n- They talked.",
     "gate": "NO",
-    "extract": '{"facts": []}',
     "learn": '{"notes": []}',
     "digest": "- They talked.",
     "reflect": '{"lines": []}',

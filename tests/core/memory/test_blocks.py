@@ -9,7 +9,7 @@ async def test_fifty_people_who_write_to_one_block_at_once_lose_no_line(site, mo
     people = range(50)
     slots = "\n".join(f"slot {n} is free" for n in people if n % 3 == 1)
     site.configure(concurrency=50)
-    site.write_bot(blocks=[{"label": "lore", "value": slots}], recall=0)
+    site.write_bot(blocks=[{"label": "lore", "value": slots, "writable_by": "anyone"}], recall=0)
     asked = set()
 
     async def write(request):
