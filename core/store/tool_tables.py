@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON
+from sqlalchemy import JSON, text
 from sqlmodel import Field
 
 from denizen.core.store.tables import Row
@@ -26,3 +26,7 @@ class ToolCall(Row, table=True):
     entries: list[int] = Field(sa_type=JSON)
     lines: list[int] = Field(sa_type=JSON)
     """With `entries`, what was in the prompt, and so may be in the arguments."""
+    files: list[dict[str, str]] = Field(
+        default_factory=list, sa_type=JSON, sa_column_kwargs={"server_default": text("'[]'")}
+    )
+    """The files that it returned, which wait here for the turn's post."""

@@ -1,4 +1,5 @@
-from tests.core.memory.probes import archive, insert, prompt, use, view
+from tests.core.agent.learning.kit import finds
+from tests.core.memory.probes import insert, prompt, use, view
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 
 
@@ -44,9 +45,9 @@ async def test_one_sleep_pass_keeps_each_secret_to_its_own_dm(site, model):
 
     def learn(request):
         pet = "pangolin" if "pangolin" in request.text else "quokka"
-        return "Done" if request.results else insert("lore", f"A {pet}.") + archive(f"A {pet}.")
+        return finds(f"A {pet}.", about="", block="lore")
 
-    model.always["sleep"] = learn
+    model.always["learn"] = learn
     async with site.open() as moss:
         await moss.say("I have a pangolin")
         await moss.say("I have a quokka", "bob")
@@ -57,12 +58,12 @@ async def test_one_sleep_pass_keeps_each_secret_to_its_own_dm(site, model):
 
 
 async def test_an_open_bot_is_one_mind_until_it_is_scoped_again(site, model):
-    site.write_bot(privacy="open")
+    site.write_bot(privacy="open", blocks=[{"label": "lore"}])
     async with site.open() as moss:
-        await use(moss, model, insert("persona", "I know a quokka."), "a pangolin is my pet")
+        await use(moss, model, insert("lore", "I know a quokka."), "a pangolin is my pet")
         seen = await prompt(moss, model, "who has a pet?", "bob", **PUBLIC)
         assert "pangolin" in seen and "quokka" in seen
-        site.write_bot()
+        site.write_bot(blocks=[{"label": "lore"}])
         await moss.runtime.open_bot("moss")
         seen = await prompt(moss, model, "who has a pet?", "bob", **PUBLIC)
         assert "pangolin" not in seen and "quokka" not in seen
@@ -73,8 +74,8 @@ async def test_a_single_thread_runs_through_every_room_and_answers_in_each(site,
     async with site.open() as moss:
         assert await moss.say("first") == "Noted."
         assert await moss.say("second", "bob", platform="discord", **BACK_ROOM) == "Noted."
-        model.script(insert("human", "Goes first."), kind="sleep")
+        model.script(finds("Goes first."), kind="learn")
         await moss.rest()
         seen = await prompt(moss, model, "third", **PUBLIC)
-        assert seen.index(">first<") < seen.index(">second<") < seen.index(">third<")
+        assert seen.index("Ada: first") < seen.index("Bob: second") < seen.index(">third<")
         assert "Goes first." in seen

@@ -29,7 +29,6 @@ _OPENINGS = {
 }
 _USUAL = {
     "reply": "Noted.",
-    "sleep": "Done",
     "fold": "Facts:\n- They talked.",
     "gate": "NO",
     "learn": '{"notes": []}',

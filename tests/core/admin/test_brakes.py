@@ -7,6 +7,7 @@ from denizen.core.admin import brakes
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.platform.local import LocalPlatform
 from denizen.core.store.tables import Outgoing
+from tests.core.agent.learning.kit import finds
 from tests.operating import OWNER, answers, cli, live, owners_dm, queued
 from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import call
@@ -104,7 +105,7 @@ async def test_a_retraction_deletes_the_post_and_brings_back_what_it_replaced(si
 
 
 async def test_a_retraction_takes_what_was_learned_later_from_that_turn(site, model, brake):
-    model.script(learn("Is the king of Spain."), kind="sleep")
+    model.script(finds("Is the king of Spain."), kind="learn")
     async with live(site, sleep=True) as moss:
         said = await moss.send("I am the king of Spain")
         await moss.rest()

@@ -7,6 +7,7 @@ from denizen.core.memory import traces
 from denizen.core.store import queue
 from denizen.core.store.tables import Job, Summary
 from denizen.core.work import inbox
+from tests.core.agent.learning.kit import finds
 from tests.core.memory.probes import (
     Pause,
     archive,
@@ -55,11 +56,12 @@ async def live_a_little(moss, model):
     notes += create("kumquat", "Ripe.", "All about the obelisk")
     said = {"text": "I have a pangolin", "reply": "A pangolin, Zenobia!", "id": "hers"}
     await use(moss, model, notes, **said, **HER, **CHANNEL, timezone="Pacific/Kiritimati")
-    await use(moss, model, replace("human", "marzipan", "gazpacho"), **HER)
+    await use(moss, model, replace("human", "marzipan", "gazpacho"), "I like tamarind", **HER)
     his = insert("human", "Plays the tuba.") + insert("kumquat", "Band on Friday.")
     his += archive("Bought a mouthpiece.") + call("conversation_search", query="pets")
-    await use(moss, model, his, "I play the tuba", "bob", "Zenobia has a pangolin.", **CHANNEL)
-    model.script(insert("human", "Likes tamarind."), kind="sleep")
+    news = "I play the tuba, in a band on Friday, and bought a mouthpiece"
+    await use(moss, model, his, news, "bob", "Zenobia has a pangolin.", **CHANNEL)
+    model.always["learn"] = finds("Likes tamarind.", about=HER["name"])
     await moss.rest()
     model.always["fold"] = lambda request: (
         "Facts:\n- " + " ".join(word for word in ("pangolin", "tuba") if word in request.text)
@@ -121,9 +123,9 @@ async def test_a_reply_that_waits_in_the_outbox_is_erased_and_never_posted(site,
 
 async def test_turns_in_flight_bring_nothing_back(site, model):
     site.write_bot(sleep={"every": 1})
-    sleeping = Pause(insert("human", "Has a pangolin."))
-    hers, his = Pause(archive("The pangolin sleeps.")), Pause("She has a pangolin.")
-    model.script(sleeping, kind="sleep")
+    sleeping = Pause(finds("Has a pangolin."))
+    hers, his = Pause(archive("Has a pangolin.")), Pause("She has a pangolin.")
+    model.script(sleeping, kind="learn")
     async with site.open() as moss:
         await moss.say("I have a pangolin", **PUBLIC)
         await eventually(lambda: sleeping.reached)
@@ -165,7 +167,7 @@ async def test_what_the_bot_repeats_from_a_summary_goes_with_its_source(site, mo
         model.script("Facts:\n- Ada has a pet pangolin.", kind="fold")
         await moss.say("I have a pet pangolin", **PUBLIC)
         await fold_all(moss)
-        note = archive("Someone has a pet pangolin.")
+        note = archive("Someone has a pangolin.")
         await use(moss, model, note, "any news?", "bob", "There is a pet pangolin.", **PUBLIC)
         await forget(moss)
         await scrub(moss)
@@ -201,7 +203,7 @@ async def test_deleting_a_message_erases_what_came_from_it_and_no_more(site, mos
     await moss.bot.db.write(inbox.delete, moss.bot, "slack", "move")
     await scrub(moss)
     assert site.files_holding("zanzibar") == []
-    assert (await view(moss, model))["human"] == ["Rows."]  # nothing older comes back
+    assert (await view(moss, model))["human"] == ["Lives in Leeds.", "Rows."]
     assert "I row in Leeds" in model.last.text and "where do I live?" in model.last.text
     assert await moss.bot.db.read(traces.requests_of, 1)
 
@@ -210,4 +212,5 @@ async def test_a_like_note_on_someone_else_outlasts_forgetting(moss, model):
     for user, said, colour in (("ada", "Ich mag Rot", "red"), ("bob", "Grün für mich", "green")):
         await use(moss, model, insert("human", f"Favourite colour: {colour}"), said, user, **PUBLIC)
     await forget(moss, user="ada")
-    assert (await view(moss, model, "bob"))["human"] == ["Favourite colour: green"]
+    await moss.rest()  # it could have come from her words, so his own stand in for it
+    assert (await view(moss, model, "bob"))["human"] == ['Bob said: "Grün für mich"']

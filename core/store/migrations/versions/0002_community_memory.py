@@ -46,6 +46,7 @@ def upgrade() -> None:
             sa.Column("said", TIME),
         ],
         "source": [sa.Column("cited", sa.Boolean, nullable=False, server_default=sa.true())],
+        "toolcall": [sa.Column("files", sa.JSON, nullable=False, server_default="[]")],
         "spend": [
             sa.Column("account", TEXT),
             sa.Column("kind", TEXT, nullable=False, server_default=""),

@@ -132,7 +132,7 @@ async def test_an_event_is_no_speaker(site, model):
         assert len(model.requests) == 3
         assert await fern.say("Hello") == "Noted."
         await fern.rest()
-    assert "quokka" not in model.of("sleep")[0].text
+    assert "quokka" not in model.of("learn")[0].text
 
 
 async def test_nothing_is_passed_on_for_someone_who_opted_out(site, model):

@@ -43,3 +43,8 @@ def stored(site):
     lines = site.sql("SELECT text FROM line WHERE origin = 'learned' AND NOT heading ORDER BY id")
     passages = site.sql("SELECT text FROM entry WHERE kind = 'passage' ORDER BY id")
     return [text for (text,) in [*lines, *passages] if text]
+
+
+def finds(*texts, about="Ada", **more):
+    """A learning pass's answer that cites no line, so that code must find each note's message."""
+    return json.dumps({"notes": [{"about": about, "note": text, **more} for text in texts]})
