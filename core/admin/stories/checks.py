@@ -16,7 +16,7 @@ from denizen.core.agent.prompt import chat
 from denizen.core.audience import EVERYTHING
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.memory import people
+from denizen.core.memory import notes, people
 from denizen.core.memory.blocks import visible_lines
 from denizen.core.models.client import Answer, Request
 from denizen.core.store.tables import Entry
@@ -105,15 +105,16 @@ def read_memory(
     if wanted.room:
         last = next(message for message in reversed(said) if message.room == wanted.room)
         reader = bot.reader(last, people.find(session, bot.name, last.account))
-    notes = select(Entry.text).where(Entry.bot == bot.name, Entry.kind == "passage")
+    query = select(Entry).where(Entry.bot == bot.name, Entry.kind == "passage")
     if wanted.person:
         named = {m.account for m in said if m.user == wanted.person} or {wanted.person}
         accounts = {key for one in named for key in people.find(session, bot.name, one).accounts}
-        notes = notes.where(func.coalesce(Entry.subject, Entry.account).in_(accounts))
+        query = query.where(func.coalesce(Entry.subject, Entry.account).in_(accounts))
     homes = {spec.home for spec in bot.specs}
     lines = visible_lines(session, homes, reader, sorted(accounts), operator=not wanted.room)
     texts = [line.text for line in lines if line.subject or not wanted.person]
-    texts += session.exec(notes.where(reader.entries()).order_by(col(Entry.id)))
+    found = list(session.exec(query.where(reader.entries()).order_by(col(Entry.id))))
+    texts += [note.text for note in notes.current(session, reader, found)]
     return [text for text in texts if text]
 
 

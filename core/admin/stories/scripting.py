@@ -130,7 +130,7 @@ class Script:
         )
         if rows:
             self.usage.usd += sum(row["usd"] for row in rows)
-            apart = {"id": None, "job_id": None, "account": None}
+            apart: dict[str, Any] = {"id": None, "job_id": None, "account": None}
             copies = [Spend(**row | apart) for row in rows]
             await self._real_store(config).write(Session.add_all, copies)
 
