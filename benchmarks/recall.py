@@ -100,6 +100,12 @@ def flat(text: str) -> str:
     return " ".join(unescape(text).split()).casefold()
 
 
+def recalled_part(prompt: str) -> str:
+    """Return the element of recalled memories. The instructions name its opening tag too."""
+    end = prompt.rfind("</recalled>")
+    return prompt[prompt.rfind("<recalled>", 0, end) : end + len("</recalled>")] if end > 0 else ""
+
+
 def read_lines(path: Path) -> list[Line]:
     with path.open(encoding="utf-8") as file:
         return [json.loads(line) for line in file]
@@ -173,15 +179,9 @@ async def in_a_crowd(chats: list[Chat], crowd: list[Line]) -> None:
 
     async with new_bot() as subject:
         await subject.hear(everything)
-        added = []
-        for text in SMALL_TALK.read_text("utf-8").splitlines()[1:]:
-            recalled = re.findall(
-                "<recalled>\n?.*?</recalled>", await stranger(subject, text), re.S
-            )
-            added.append(len(recalled[-1]) if recalled else 0)
-        plain = mean(
-            len(baseline.prompt(t)) for t in SMALL_TALK.read_text("utf-8").splitlines()[1:]
-        )
+        remarks = SMALL_TALK.read_text("utf-8").splitlines()[1:]
+        added = [len(recalled_part(await stranger(subject, text))) for text in remarks]
+        plain = mean(len(baseline.prompt(text)) for text in remarks)
         report("characters that memory adds to small talk", len(added), plain, mean(added))
         for lines, questions in chats:
             for asked in questions:

@@ -22,7 +22,7 @@ from denizen.core.store.tables import Entry
 
 _LONGEST_QUERY = 40_000
 # How many characters are recalled. The last grows if `recall` is set above `_USUAL_ITEMS`.
-_FOR_A_REMARK, _FOR_A_REPORT, _FOR_A_PASSING_QUESTION, _FOR_A_QUESTION = 400, 1200, 1500, 4900
+_FOR_A_REMARK, _FOR_A_REPORT, _FOR_A_PASSING_QUESTION, _FOR_A_QUESTION = 400, 1200, 1500, 4600
 _USUAL_ITEMS = 40
 _REPORT_TERMS, _QUESTION_TERMS = 7, 3
 _ENTRY_TOKENS, _REPLY_TOKENS, _CHARACTERS_PER_TOKEN = 400, 100, 3.6
@@ -42,11 +42,11 @@ async def recall(turn: TurnState) -> list[Hit]:
     """Return what bears on the turn's message and is not in its prompt yet, best first."""
     if turn.progress.recalled is None:
         turn.progress.recalled = await _search(turn) if turn.bot.settings.recall else []
-    outdated = {hit.entry.id for hit in turn.progress.recalled}
+    found = {hit.entry.id for hit in turn.progress.recalled}
     return [
         hit
         for hit in turn.progress.recalled
-        if hit.entry.id not in turn.progress.read or hit.entry.replaces in outdated
+        if hit.entry.id not in turn.progress.read or hit.entry.replaces in found
     ]
 
 
@@ -63,13 +63,13 @@ def render(
     transcript.rooms.update(hybrid.rooms_of(hits))
     entries = [hit.entry for hit in hits]
     transcript.introduce(entries)
-    replaced = {entry.replaces for entry in entries}
+    replaced, groups = {entry.replaces for entry in entries}, related.groups(entries)
     most = min(_ENTRY_TOKENS, budget // 3)
     lines: dict[int, str] = {}
     headings = {""}
     budget -= tokens.count(element("recalled", ""))
     for entry in entries:
-        group = [one for one in related.group_of(entry, entries) if one.id not in lines]
+        group = [one for one in groups[entry.id] if one.id not in lines]
         new = {
             one.id: transcript.line(
                 one,
@@ -200,14 +200,14 @@ def _choose(
         *related.exchanges(session, turn.reader, list(known.values())),
     ]
     known = {entry.id: entry for entry in others} | known
-    entries, days = list(known.values()), set[object]()
+    groups, days = related.groups(list(known.values())), set[object]()
     chosen: dict[int, Entry] = {}
     for hit in hits:
         wanted = [corrections.get(hit.entry.id), hit.entry, known.get(hit.question or 0)]
         group = {
             member.id: member
             for entry in filter(None, wanted)
-            for member in related.group_of(entry, entries)
+            for member in groups[entry.id]
             if member.id not in chosen and (member.id not in query.skip or member.replaces)
         }
         new_days = {entry.time.date() for entry in group.values()} - days

@@ -97,8 +97,9 @@ class Transcript:
     def line(self, entry: Entry, budget: int | None = None, remark: str = "") -> str:
         """Render one entry with no heading. Its text is cut to `budget` tokens."""
         text = escape(entry.text or "")
-        text = indent(text if budget is None else tokens.clip(text, budget))
-        line = f"{self.speaker(entry, remark)}: {text}"
+        if budget is not None and len(text.encode(errors="replace")) > budget:  # or it surely fits
+            text = tokens.clip(text, budget)
+        line = f"{self.speaker(entry, remark)}: {indent(text)}"
         if self._clock and _is_dated_by_heading(entry):
             line = f"{entry.time.astimezone(self.zone):%H:%M} {line}"
         if self._numbered:
@@ -110,9 +111,9 @@ class Transcript:
         """Return the heading of a message, or "" if it stands under that of `previous`."""
         if not _is_dated_by_heading(entry):
             return ""
-        room = _clean(self.rooms.get(entry.conversation_id or 0, ""))
+        room = self.rooms.get(entry.conversation_id or 0)
         heading = f"## {entry.time.astimezone(self.zone):%a %Y-%m-%d}"
-        heading += f", #{room}" if room else ""
+        heading += f", #{_clean(room)}" if room else ""
         return "" if previous and heading == self.heading(previous) else heading
 
     def render(

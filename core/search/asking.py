@@ -1,6 +1,7 @@
 """Tell from a message's words whether it is small talk, asks something, or points back."""
 
 import re
+from functools import lru_cache
 
 import regex
 
@@ -68,13 +69,13 @@ _YOU = frozenset(["you", "your", "u", "voce", "du", "ihr"])
 
 def subject_terms(text: str) -> list[str]:
     """Return the distinct terms that say what a message is about. Small talk has none."""
-    found = dict.fromkeys(terms(_EMOJI_CODE.sub(" ", text[:_LONGEST] + " " + text[-_LONGEST:])))
+    found = dict.fromkeys(terms(_EMOJI_CODE.sub(" ", _ends(text))))
     return [term for term in found if term not in STOP_WORDS and not _is_small_talk(term)]
 
 
 def asks(text: str) -> bool:
     """Tell whether a message is a question or a request."""
-    return any(_ASKS.search(part.casefold()) for part in (text[:_LONGEST], text[-_LONGEST:]))
+    return _ASKS.search(_ends(text).casefold()) is not None
 
 
 def points_back(text: str) -> bool:
@@ -87,6 +88,12 @@ def is_pleasantry(text: str) -> bool:
     return any(term in _YOU or _is_small_talk(term) for term in terms(text[:_LONGEST]))
 
 
+def _ends(text: str) -> str:
+    """Leave out the middle of a long text, since its question is at the start or the end."""
+    return text if len(text) <= 2 * _LONGEST else f"{text[:_LONGEST]}\n{text[-_LONGEST:]}"
+
+
+@lru_cache(maxsize=20_000)
 def _is_small_talk(term: str) -> bool:
     if term in _SMALL_TALK or _NOISE.fullmatch(term):
         return True

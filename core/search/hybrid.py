@@ -28,10 +28,16 @@ _QUICK_CANDIDATES, _QUICK_WORDS, _QUICK_VECTORS = 50, 1500, 3000
 _BY_ID = Rows(Entry, one_of(Entry.id, given("ids")))
 _NOT_SKIPPED = ~one_of(Entry.id, given("skip"))
 _NOT_THESE = ~one_of(Entry.ref, given("without"))
-_IN_SPAN = Prepared(
+_LAST_IN_SPAN = (
     select(Entry.id)
     .where(Entry.bot == given("bot"), col(Entry.time).between(given("first"), given("last")))
     .order_by(col(Entry.time).desc())
+    .limit(1000)  # or a reader who may see few of them would go through a whole year
+)
+_IN_SPAN = Prepared(
+    select(Entry.id)
+    .where(col(Entry.id).in_(_LAST_IN_SPAN.correlate(None)))
+    .order_by(col(Entry.id).desc())
     .limit(given("most"))
 )
 _DIGESTS_IN_SPAN = Prepared(

@@ -16,7 +16,8 @@ from denizen.core.search.words import query_terms, terms
 
 Signal = NDArray[np.float64]
 
-_STEM, _DECAY, _STRONG_PHRASE, _LONGEST_SMALL_TALK = 6, 0.6, 4, 40
+_STEM, _STRONG_PHRASE, _LONGEST_SMALL_TALK = 6, 4, 40
+_WHOLE_SUBJECT = 5
 _ENDING = re.compile(r"(?<=\w{3})(?:ies|ing|ed|es|[sey])$")
 _SPACED = {code: " " for code in range(128) if not chr(code).isalnum()}
 
@@ -55,21 +56,17 @@ class Overlap:
                 signal[found] += np.log((len(signal) + 1) / (len(found) + 1))
         return _scaled(signal, _STRONG_PHRASE)
 
-    def first_uses(self, order: NDArray[np.intp]) -> Signal:
-        """Favour, for each word, the candidates that are the first to hold it in this order."""
-        signal, holds = np.zeros(len(self._texts)), self.holds[:, order]
-        signal[order] = self._weights @ (holds * _DECAY ** (holds.cumsum(axis=1) - 1))
-        return _scaled(signal, 1)
-
     def share_of_subject(self) -> Signal:
         """Return the share of the query's subject that each holds. Rare words count most."""
         weights = np.sqrt(self._weights) * self._is_subject
-        return np.asarray(weights @ self.holds / (weights.sum() or 1))
+        # A long message has several subjects, and no one entry holds them all.
+        whole = weights.sum() * min(1, _WHOLE_SUBJECT / max(self._is_subject.sum(), 1))
+        return np.asarray(weights @ self.holds / (whole or 1))
 
     def is_small_talk(self, among: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Tell which of some candidates have no subject of their own."""
         found = among.copy()
-        for index in np.flatnonzero(among):
+        for index in np.flatnonzero(among).tolist():
             text = self._texts[index]
             found[index] = len(text) < _LONGEST_SMALL_TALK and not subject_terms(text)
         return found

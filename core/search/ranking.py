@@ -23,27 +23,25 @@ Signal = NDArray[np.float64]
 Steps = dict[int, NDArray[np.intp]]
 
 WEIGHTS = {
-    "words": 1.3,
-    "phrase": 1.8,  # two of the query's words, side by side as they are there
-    "last_word": 1.8,  # the newest of the good matches that hold one of the query's words
-    "meaning": 5.3,
-    "distinct_meaning": 2.6,
-    "topic": 3.8,  # the best match within a few messages, itself included
-    "nearby": 2.3,  # the same, itself left out
-    "nearby_words": 1.9,  # the query's words that it and its neighbours hold between them
-    "nearby_meaning": 1.7,
+    "words": 1.6,
+    "phrase": 2.0,  # two of the query's words, side by side as they are there
+    "meaning": 5.6,
+    "distinct_meaning": 2.5,
+    "topic": 3.5,  # the best match within a few messages, itself included
+    "nearby": 2.7,  # the same, itself left out
+    "nearby_words": 2.4,  # the query's words that it and its neighbours hold between them
     "answers": 2.7,  # it follows a question that matches
     "speaker": 1.4,
-    "about_self": 2.0,  # that speaker, saying "I" or "my"
+    "about_self": 1.9,  # that speaker, saying "I" or "my"
     "staff": 2.5,  # a match among the words of the community's staff
     "date": 5.0,
-    "recent": 3.0,  # if the query asks how things stand now
+    "recent": 4.0,  # if the query asks how things stand now
     "tells_when": 1.5,
-    "opens": 1.0,  # people begin with their news
-    "short": -1.5,
+    "opens": 0.8,  # people begin with their news
+    "short": -2.0,
     "only_asks": -3.8,
     "own_reply": -3.0,  # it retells what a person said, or guesses
-    "repeats": -2.0,  # a better result says much the same
+    "repeats": -1.8,  # a better result says much the same
 }
 _SEEDS = 0.4  # of the candidates, whose neighbours are fetched
 _REACH, _BESIDE = 5, (-2, -1, 1, 2)
@@ -51,11 +49,11 @@ _DAY = 86400
 _PAUSE = 3600
 _DAYS_BEFORE, _DAYS_AFTER = 2, 7  # an event is told of afterwards more than beforehand
 _SHRINKAGE, _STEPS = 3, 8
-_SAMPLE, _GOOD, _TOO_FEW = 100, 60, 10
+_SAMPLE, _TOO_FEW = 100, 10
 _ALIKE, _ON_THE_DAY = 0.4, 0.3
 _SHORT, _BARE_ANSWER = 25, 60
 _SENTENCE = re.compile(r"[^.!?。！？\n]+([?？]?)")
-_LINK = re.compile(r"://|\bwww\.|\w\.[a-z]{2,}/")
+_LINK = re.compile(r"://|\.(?:[a-z]{2,}/|(?<=www\.))")
 
 
 @dataclass(frozen=True)
@@ -73,7 +71,7 @@ class Bar:
 
 
 LOOSE = Bar(words=0.25, meaning=2.0, personal_meaning=0.5, gap=14)
-STRICT = Bar(words=0.35, meaning=5.0, personal_meaning=3.5, gap=6)
+STRICT = Bar(words=0.3, meaning=5.0, personal_meaning=3.5, gap=6)
 _LINK_MEANING = 3.5  # a chance resemblance must not put a stranger's link in a prompt
 
 
@@ -209,7 +207,6 @@ def _signals(
         "topic": np.maximum(match, nearby) / crowding**2,
         "nearby": nearby / crowding,
         "nearby_words": overlap.relative(held) / crowding,
-        "nearby_meaning": sum(_beside(distinct.clip(0), at[s]) for s in _BESIDE) / 2 / crowding**2,
         "answers": _beside(match * (signals["only_asks"] > 0), at[-1]),
         "speaker": speaker * crowding,
         "about_self": speaker * np.array(is_own, bool),
@@ -217,10 +214,6 @@ def _signals(
         * np.maximum(match, _beside(match, at[-1])),
         "recent": recency / max(recency.max(), _TOO_FEW) * asks_for_the_latest(question.text),
     }
-    scores = _total(signals)
-    good = np.argsort(-scores, kind="stable")[:_GOOD]
-    good = good[(signals["only_asks"][good] < 0.5) & (signals["own_reply"][good] == 0)]
-    signals["last_word"] = overlap.first_uses(good[np.argsort(-recency[good], kind="stable")])
     if embedded:
         signals["repeats"] = _repeats(embedded, _total(signals))
     return signals

@@ -78,9 +78,11 @@ def corrections(
     share = fulltext.MOST_TERMS // len(facts)
     text = " ".join(term for subject in subjects.values() for term in subject[:share])
     alike = fulltext.match(session, fulltext.Words(bot, text, effort=_EFFORT), where, _CANDIDATES)
-    ids = {*alike, *_NEXT_OF_THEIRS.column(session, ids=subjects), *(entry.id for entry in best)}
-    found = {}
-    for later in sorted(by_id(session, where, ids), key=lambda entry: (entry.time, entry.id)):
+    ids = {*alike, *_NEXT_OF_THEIRS.column(session, ids=subjects)}
+    others = by_id(session, where, ids - {entry.id for entry in best})
+    said = [entry for entry in [*best, *others] if entry.kind == "message" and not is_reply(entry)]
+    found: dict[int, Entry] = {}
+    for later in sorted(said, key=lambda entry: (entry.time, entry.id)):
         if _CORRECTS.search((later.text or "").casefold()) and not asks(later.text or ""):
             found |= {f.id: later for f in facts if _follows_up(later, f, subjects[f.id])}
     return found
@@ -99,20 +101,24 @@ def _follows_up(later: Entry, fact: Entry, subject: list[str]) -> bool:
     return soon or shared >= max(1, min(len(stems), len(subject)) // 4)
 
 
-def group_of(entry: Entry, among: Sequence[Entry]) -> list[Entry]:
-    """Return an entry with those that must be shown beside it, or nothing if it cannot be shown.
+def groups(entries: Sequence[Entry]) -> dict[int, list[Entry]]:
+    """Return, by id, each entry with those that must be shown beside it.
 
     A note needs the notes that replace it, a message the bot's answer, and an answer its message.
+    An answer whose message is not here gets an empty list.
     """
-    if entry.kind == "passage":
-        later = [note for note in among if note.replaces == entry.id and note.id > entry.id]
-        return [*(one for note in later for one in group_of(note, among)), entry]
-    partners = [other for other in among if is_exchange(entry, other)]
-    if not is_reply(entry):
-        return [entry, *partners]
-    answered = sorted(partners, key=lambda message: message.id)[-_MOST_ANSWERED:]
-    # A post that the bot made on a schedule was for nobody, and answers nothing.
-    return [*answered, entry] if answered or entry.account is None else []
+    found = {entry.id: [entry] for entry in entries}
+    for entry in sorted(entries, key=lambda entry: entry.id, reverse=True):
+        if entry.replaces in found:
+            found[entry.replaces] = [*found[entry.id], *found[entry.replaces]]
+        elif is_reply(entry):
+            answered = sorted((e for e in entries if is_exchange(entry, e)), key=lambda e: e.id)
+            for message in answered:
+                found[message.id].append(entry)
+            # A post that the bot made on a schedule was for nobody, and answers nothing.
+            can_show = answered or entry.account is None
+            found[entry.id] = [*answered[-_MOST_ANSWERED:], entry] if can_show else []
+    return found
 
 
 def later_notes(session: Session, reader: Reader, entries: Sequence[Entry]) -> list[Entry]:
@@ -128,14 +134,14 @@ def later_notes(session: Session, reader: Reader, entries: Sequence[Entry]) -> l
 
 
 def exchanges(session: Session, reader: Reader, entries: Sequence[Entry]) -> list[Entry]:
-    """Return the bot's readable answers to these messages, and what these replies answered."""
+    """Return the readable messages of the same turns, among which `groups` finds the pairs."""
     messages = [entry for entry in entries if entry.kind == "message"]
     turns = {entry.turn_id for entry in messages if entry.turn_id}
     found = _OF_TURNS.all(session, reader.on_entries, turns=turns) if turns else []
     imported = [entry.id for entry in messages if not entry.turn_id]
     beside = _IMPORTED_PAIRS.column(session, ids=imported) if imported else []
     found += by_id(session, reader.on_entries, beside)
-    return [other for other in found if any(is_exchange(one, other) for one in messages)]
+    return found
 
 
 def is_exchange(one: Entry, other: Entry) -> bool:

@@ -10,6 +10,8 @@ from denizen.core.memory.rewriting import Author
 from denizen.core.store.tables import Entry
 from tests.site import CHANNEL
 
+pytestmark = pytest.mark.both_stores
+
 CHATTER = ["ok", "thanks!", "good morning", "lol", "The train was late", "Rents keep rising"]
 
 

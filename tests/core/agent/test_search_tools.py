@@ -1,10 +1,14 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from denizen.core.admin.transfer import past_messages
 from denizen.core.base.message import Message
 from tests.site import BACK_ROOM, CHANNEL
 from tests.standins.model import call
+
+pytestmark = pytest.mark.both_stores
 
 MONDAY = datetime(2026, 1, 5, tzinfo=UTC)
 
