@@ -94,6 +94,12 @@ def spent_today(session: Session, bot: str) -> tuple[int, float]:
     return int(spent.tokens), float(spent.usd)
 
 
+def used_up(session: Session, bot: Bot) -> str | None:
+    """Return why not even the smallest call fits in today's budget, or None if it does."""
+    smallest = _Call(Amount(1, 1e-9 if bot.settings.limits.daily_usd else 0), False, None)
+    return _excess(bot, _counted(session, bot.name, _tallies.get(bot)), [smallest])
+
+
 def has_had_share(session: Session, bot: Bot, account: str) -> bool:
     """Return whether a person has used up their share of today's budget."""
     tally = _counted(session, bot.name, _tallies.get(bot))
