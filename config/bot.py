@@ -2,15 +2,22 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from denizen.config.events import EventKeys
+from denizen.config.events import EventKeys, Schedule
 from denizen.config.library import LibraryKeys
 from denizen.config.limits import Limits
 from denizen.config.models import ModelOrName
 from denizen.config.places import AccountKey
-from denizen.config.rooms import RoomKeys
-from denizen.config.section import Section, repeated, short_for
+from denizen.config.rooms import Instructions, InstructionsOrText, RoomKeys
+from denizen.config.section import Section, repeated
 from denizen.config.timing import time_zone
 from denizen.config.tools import ToolKeys
 
@@ -74,13 +81,6 @@ class SleepSettings(Section):
     """Bring the shared blocks up to date from the digests this often. 0 turns it off."""
 
 
-class Instructions(Section):
-    reply: str = ""
-    """How to answer: length, tone, format, what to do when unsure. Bare text means this key."""
-    learning: str = ""
-    """What is worth a note, and what must never be noted."""
-
-
 class EmotionSettings(Section):
     enabled: bool = True
     """`emotion: false` is short for turning this off."""
@@ -118,7 +118,7 @@ class BasicKeys(Section):
     """Who the bot is, in the first person. In a `.md` file, the body."""
     policies: str = ""
     """Rules that the bot reads and cannot edit."""
-    instructions: Annotated[Instructions, short_for("reply", Instructions)] = Instructions()
+    instructions: InstructionsOrText = Instructions()
     """Your own additions to the prompts for replies and for learning."""
     model: ModelOrName | None = None
     """This bot's model. By default the one in `denizen.yaml`."""
@@ -149,7 +149,7 @@ class BasicKeys(Section):
     ] = EmotionSettings()
     """The bot's moods; or `false`, for a bot that has none."""
     timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
-    """The time zone of a room's days, and of people whose own is not known."""
+    """The time zone of a room's days, of schedules, and of people whose own is not known."""
     max_steps: int = Field(default=12, ge=1, le=100)
     """The most model calls in one turn."""
     limits: Limits = Limits()
@@ -173,3 +173,22 @@ class BasicKeys(Section):
 
 class BotSettings(EventKeys, RoomKeys, LibraryKeys, ToolKeys, BasicKeys):
     """A bot file."""
+
+    @field_validator("schedules")
+    @classmethod
+    def _in_own_zone(cls, schedules: list[Schedule], info: ValidationInfo) -> list[Schedule]:
+        """Give the bot's time zone to each schedule that names none."""
+        zone = {"timezone": info.data.get("timezone", "UTC")}
+        return [
+            one if "timezone" in one.model_fields_set else one.model_copy(update=zone)
+            for one in schedules
+        ]
+
+    @model_validator(mode="after")
+    def _rooms_have_own_history(self) -> Self:
+        if self.thread == "single" and any(one.model or one.sleep_model for one in self.rooms):
+            raise ValueError(
+                "thread: single shows each room's talk to every model; "
+                "set thread: rooms, or drop the models under rooms"
+            )
+        return self

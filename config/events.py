@@ -52,7 +52,7 @@ class Schedule(Section):
     every: Annotated[str, _checked_by(timing.interval)] | None = None
     """An interval in place of `cron`, such as `15m`, `6h` or `1d`."""
     timezone: Annotated[str, _checked_by(timing.time_zone)] = "UTC"
-    """The IANA time zone of `cron`."""
+    """The IANA time zone of `cron`. If it is left out, the bot's `timezone` applies."""
     prompt: str = Field(pattern=r"\S", max_length=4000)
     """What the bot is to do."""
     to: Target = None

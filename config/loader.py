@@ -3,8 +3,8 @@
 import io
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dotenv.parser import parse_stream
@@ -13,8 +13,10 @@ from denizen.config.accounts import find_bad_accounts
 from denizen.config.bot import BotSettings
 from denizen.config.document import Document, S
 from denizen.config.errors import OperatorError
+from denizen.config.lost_text import KeyPath
 from denizen.config.markdown import refuse_keys
 from denizen.config.models import ModelSettings
+from denizen.config.rooms import RoomSettings
 from denizen.config.section import nearest
 from denizen.config.settings import Settings
 from denizen.config.text_files import read_text
@@ -25,12 +27,52 @@ FRONT_MATTER = re.compile(r"\A(\s*)---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.
 
 
 @dataclass(frozen=True)
+class Models:
+    """The models that serve one room."""
+
+    reply: ModelSettings
+    sleep: ModelSettings
+    gate: ModelSettings
+
+
+@dataclass(frozen=True)
 class BotFile:
     name: str
     settings: BotSettings
     model: ModelSettings
     sleep_model: ModelSettings
     document: Document
+
+    def models_in(self, room: RoomSettings | None) -> Models:
+        """Return a room's models. One with a model of its own shows its talk to no other."""
+        if room is None or not (room.model or room.sleep_model):
+            gate = self.settings.listening.model or ModelSettings()
+            return Models(self.model, self.sleep_model, gate.over(self.sleep_model))
+        reply = _in_place_of(self.model, room.model)
+        sleep = _in_place_of(reply, room.sleep_model)
+        return Models(reply, sleep, sleep)
+
+    def every_model(self) -> Iterator[tuple[KeyPath, ModelSettings]]:
+        """Yield each model that the bot may call, with the key that chooses it."""
+        yield ["model"], self.model
+        yield ["sleep", "model"], self.sleep_model
+        yield ["listening", "model"], self.models_in(None).gate
+        for index, room in enumerate(self.settings.rooms):
+            if room.model:
+                yield ["rooms", index, "model"], self.models_in(room).reply
+            if room.sleep_model:
+                yield ["rooms", index, "sleep_model"], self.models_in(room).sleep
+
+    def with_model(self, name: str) -> "BotFile":
+        """Return this file with another model answering in every room, for trying that out."""
+        model = ModelSettings(name=name).over(self.model)
+        rooms = [room.model_copy(update={"model": None}) for room in self.settings.rooms]
+        return replace(
+            self,
+            settings=self.settings.model_copy(update={"rooms": rooms}),
+            model=model,
+            sleep_model=self.sleep_model if self.settings.sleep.model else model,
+        )
 
     def platform(self, name: str, installed: Mapping[str, type[S]]) -> S:
         """Validate one platform's keys, apart from the rest, so that a mistake stops only it."""
@@ -100,11 +142,20 @@ class Config:
                 raise document.error(["shared_blocks", index], problem)
         model = (settings.model or ModelSettings()).over(self.settings.model)
         sleep_model = (settings.sleep.model or ModelSettings()).over(model)
-        for chosen in (*model.chain, *sleep_model.chain):
-            if chosen.name == "auto" and (chosen.api_base or chosen.api_key):
-                source = document if settings.model or settings.sleep.model else self.document
-                raise source.error(["model"], "api_base and api_key need a model; add `name`")
-        return BotFile(name, settings, model, sleep_model, document)
+        file = BotFile(name, settings, model, sleep_model, document)
+        for at, chosen in file.every_model():
+            if any(one.name == "auto" and (one.api_base or one.api_key) for one in chosen.chain):
+                source = self.document if at == ["model"] and not settings.model else document
+                raise source.error(at, "api_base and api_key need a model; add `name`")
+        return file
+
+
+def _in_place_of(default: ModelSettings, own: ModelSettings | None) -> ModelSettings:
+    """Fill a room's model from a default, whose fallbacks do not follow it to another server."""
+    if own is None:
+        return default
+    model = own.over(default)
+    return model.model_copy(update={"fallbacks": own.fallbacks}) if own.api_base else model
 
 
 def load_config(path: Path) -> Config:

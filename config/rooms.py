@@ -1,11 +1,45 @@
-"""The keys that say how a bot listens, alerts its team and reads attachments."""
+"""The keys that say how rooms differ, and how a bot listens, alerts and reads attachments."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
 
 from denizen.config.models import ModelOrName
 from denizen.config.places import CommunityKey, Destination, RoomKey
-from denizen.config.section import Section
+from denizen.config.section import Section, repeated, short_for
 from denizen.config.speech import TranscriberOrName, TranscriberSettings
+from denizen.config.tools import ToolKeys
+
+
+class Instructions(Section):
+    reply: str = ""
+    """How to answer: length, tone, format, what to do when unsure. Bare text means this key."""
+    learning: str = ""
+    """What is worth a note, and what must never be noted."""
+
+
+InstructionsOrText = Annotated[Instructions, short_for("reply", Instructions)]
+
+
+class RoomSettings(ToolKeys):
+    room: RoomKey
+    """The room, as `PLATFORM:ID`. Its threads follow it."""
+    instructions: InstructionsOrText = Instructions()
+    """Added after the bot's own instructions."""
+    model: ModelOrName | None = None
+    """The model that answers here. It also listens and learns here. By default the bot's."""
+    sleep_model: ModelOrName | None = None
+    """Another model for this room's listening, learning, summaries and digests."""
+    vision: bool | None = None
+    """Whether the room's own model can see images. By default what litellm knows of it."""
+    without_tools: list[str] = Field(default_factory=list)
+    """Names of tools that are not offered here. `*` stands for any text."""
+
+
+def _distinct(rooms: list[RoomSettings]) -> list[RoomSettings]:
+    if room := repeated(one.room for one in rooms):
+        raise ValueError(f"{room} is named twice; join the two entries")
+    return rooms
 
 
 class ListeningSettings(Section):
@@ -49,6 +83,8 @@ class AttachmentSettings(Section):
 
 
 class RoomKeys(Section):
+    rooms: Annotated[list[RoomSettings], AfterValidator(_distinct)] = Field(default_factory=list)
+    """Rooms that have their own instructions, model or tools."""
     batching: bool = True
     """Give one answer to all of a person's waiting messages. With `false`, each gets its own."""
     attachments: AttachmentSettings = AttachmentSettings()

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any, Literal, Protocol
 
 from denizen.config.bot import BotSettings
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings
+from denizen.config.rooms import Instructions, RoomSettings
 from denizen.core.audience import EVERYTHING, Reader
 from denizen.core.base import secrets
 from denizen.core.base.message import Message
@@ -18,7 +20,10 @@ from denizen.core.models import catalog
 from denizen.core.models.client import Model
 from denizen.core.platform.interface import Adapter, Platform
 from denizen.core.search.index import VectorIndex
+from denizen.core.store import prepared
 from denizen.core.store.database import Database
+from denizen.core.store.queue import BACKGROUND
+from denizen.core.store.tables import Conversation, Job
 
 
 class Extension(Protocol):
@@ -58,6 +63,39 @@ class Surface:
         return self.adapter is not None and self.leads()
 
 
+class Room:
+    """What a bot is like in one room: its file, with that room's entry under `rooms` applied."""
+
+    def __init__(self, bot: "Bot", own: RoomSettings | None) -> None:
+        self._bot, self.own = bot, own
+
+    def model_for(self, job: Job) -> Model:
+        """Return the model that does this kind of work here."""
+        models = self._bot.file.models_in(self.own)
+        if job.kind == "listen":
+            return self._bot.model_with(models.gate)
+        return self._bot.model_with(models.sleep if job.kind in BACKGROUND else models.reply)
+
+    @property
+    def instructions(self) -> Instructions:
+        """Return the bot's instructions, followed by the room's."""
+        both = [self._bot.settings.instructions, *([self.own.instructions] if self.own else [])]
+        return Instructions(
+            reply="\n\n".join(one.reply.strip() for one in both).strip(),
+            learning="\n\n".join(one.learning.strip() for one in both).strip(),
+        )
+
+    @property
+    def vision(self) -> bool | None:
+        """Return whether the model that answers here sees images, if the operator has said."""
+        if self.own and (self.own.model or self.own.vision is not None):
+            return self.own.vision
+        return self._bot.settings.attachments.vision
+
+    def withholds(self, tool: str) -> bool:
+        return self.own is not None and any(fnmatchcase(tool, x) for x in self.own.without_tools)
+
+
 class Bot:
     """Settings change in place when the file is reloaded; a broken file changes nothing."""
 
@@ -80,12 +118,11 @@ class Bot:
 
     def load(self, file: BotFile) -> None:
         catalog.check_models(file, self.config)
-        secrets.register(
-            [file.model, file.sleep_model, file.settings.listening, file.settings.attachments]
-        )
+        secrets.register([*(model for _, model in file.every_model()), file.settings.attachments])
         self.file = file
         self._models: list[tuple[ModelSettings, Model]] = []
         self.settings: BotSettings = file.settings
+        self._rooms = {room.room: room for room in file.settings.rooms}
         self.specs: list[BlockSpec] = block_specs(
             self.name, file.settings, self.config.settings.blocks
         )
@@ -96,18 +133,41 @@ class Bot:
 
     @property
     def model(self) -> Model:
-        return self._model_for(self.file.model)
+        """Return the model of rooms that have none of their own. A turn uses `turn.model`."""
+        return self.model_with(self.file.model)
 
     @property
     def sleep_model(self) -> Model:
-        return self._model_for(self.file.sleep_model)
+        return self.model_with(self.file.sleep_model)
 
     @property
     def gate_model(self) -> Model:
-        return self._model_for(catalog.gate_settings(self.file))
+        return self.model_with(self.file.models_in(None).gate)
 
-    def _model_for(self, wanted: ModelSettings) -> Model:
-        """Made on first use, so that a command which calls no model does not look for one."""
+    def room(self, place: Message | Conversation | None) -> Room:
+        """Return what the bot is like where a message was said, or a conversation is held."""
+        return Room(self, self._rooms.get(f"{place.platform}:{place.room}") if place else None)
+
+    def room_of(self, job: Job, conversation: Conversation) -> Room:
+        """Return the room that a job works in. Reflection on a whole community is in none."""
+        is_wider = job.kind == "reflect" and conversation.audience in ("public", "community")
+        return self.room(None if is_wider else conversation)
+
+    async def model_for(self, job: Job) -> Model:
+        """Return the model that a job's turn will have, before that turn is loaded."""
+        if not self._rooms or job.conversation_id is None:
+            return self.room(None).model_for(job)
+        conversation = await self.db.read_inline(prepared.get, Conversation, job.conversation_id)
+        return self.room_of(job, conversation).model_for(job)
+
+    async def ready_model(self, job: Job) -> Model:
+        """Return a job's model, once its window and abilities are known."""
+        model = await self.model_for(job)
+        await model.ready()
+        return model
+
+    def model_with(self, wanted: ModelSettings) -> Model:
+        """Return a model, made on first use, so that a command which calls none looks for none."""
         if not any(settings == wanted for settings, _ in self._models):
             self._models.append((wanted, self.make_model(wanted)))
         return next(model for settings, model in self._models if settings == wanted)

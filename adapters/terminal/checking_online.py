@@ -34,7 +34,7 @@ async def check(runtime: Runtime) -> bool:
     for name in runtime.config.bot_names():
         with suppress(OperatorError):
             bot = await runtime.open_bot(name)
-            used = [bot.file.model, bot.file.sleep_model, catalog.gate_settings(bot.file)]
+            used = [chosen for _, chosen in bot.file.every_model()]
             answering = []
             for settings in (_alone(model) for chosen in used for model in chosen.chain):
                 if settings not in models:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from denizen.config.loader import BotFile, Config
-from denizen.config.models import ModelSettings, SingleModel
+from denizen.config.models import SingleModel
 from denizen.config.section import nearest
 from denizen.core.base.errors import OperatorError
 from denizen.core.models import servers
@@ -104,17 +104,11 @@ def price_warning(model: SingleModel) -> str | None:
     return f"the price of {model.name} is unknown, so only tokens are budgeted; set model.price"
 
 
-def gate_settings(file: BotFile) -> ModelSettings:
-    own = file.settings.listening.model
-    return own.over(file.sleep_model) if own else file.sleep_model
-
-
 def check_models(file: BotFile, config: Config) -> None:
     """Refuse a model that litellm does not know, or that `limits.daily_usd` could not limit."""
     limits_usd = "daily_usd" in file.settings.limits.model_fields_set
     inherited = {model.name for model in config.settings.model.chain}
-    chosen = [(["model"], file.model), (["sleep", "model"], file.sleep_model)]
-    for at, settings in [*chosen, (["listening", "model"], gate_settings(file))]:
+    for at, settings in file.every_model():
         for model in settings.chain:
             try:
                 check_name(model.name)

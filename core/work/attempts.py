@@ -5,12 +5,13 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.models.client import Request
+from denizen.core.models.client import Model, Request
 from denizen.core.store.database import StoreError
-from denizen.core.store.queue import ASK, BACKGROUND, EVENT, OUTGOING
+from denizen.core.store.queue import ASK, EVENT, OUTGOING
 from denizen.core.store.tables import Job
 from denizen.core.work import budget, retries
 from denizen.core.work.budget import OverBudget
@@ -31,7 +32,7 @@ class Attempts:
         """Jobs that someone at a keyboard should stop waiting for, and why."""
         self._delivered: dict[tuple[str, str], float] = {}
         self._failed: dict[int, tuple[float, int]] = {}
-        self._probed: dict[str, float] = {}
+        self._probed: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
 
     async def make(self, bot: Bot, job: Job) -> None:
         started = time.monotonic()
@@ -44,7 +45,7 @@ class Attempts:
             last, count = self._failed.get(job.id, (time.monotonic(), 0))
             if count >= PATIENCE - 1 and retries.is_unexplained(error):
                 await self._probe(bot, job, last)
-            others_work = self._last_success(bot, job) > last
+            others_work = await self._last_success(bot, job) > last
             self._failed[job.id] = (time.monotonic(), count + 1)
             job = await bot.db.write(retries.record_failure, bot, job.id, error, others_work)
             self.outcomes[job.bot, job.kind, "held" if job.state == "held" else "failed"] += 1
@@ -68,23 +69,24 @@ class Attempts:
             )
         self.seconds[job.bot, job.kind] += time.monotonic() - started
 
-    def _last_success(self, bot: Bot, job: Job) -> float:
-        """When the service that this job needs last worked for any job."""
+    async def _last_success(self, bot: Bot, job: Job) -> float:
+        """Return when the service that this job needs last worked for any job."""
         if job.kind in OUTGOING:
             return self._delivered.get((job.bot, job.via), 0)
-        return (bot.sleep_model if job.kind in BACKGROUND else bot.model).answered_at
+        return (await bot.model_for(job)).answered_at
 
     async def _probe(self, bot: Bot, job: Job, since: float) -> None:
         """Ask the model a test question, to tell an outage from a message that always fails."""
-        if job.kind not in ("reply", EVENT, ASK) or self._last_success(bot, job) > since:
+        if job.kind not in ("reply", EVENT, ASK) or await self._last_success(bot, job) > since:
             return
-        if self._probed.get(bot.name, 0) > since:  # one answer serves all that are failing
+        model = await bot.model_for(job)
+        if self._probed.get(model, 0) > since:  # one answer serves all that are failing
             return
-        self._probed[bot.name] = time.monotonic()
+        self._probed[model] = time.monotonic()
         request = Request([{"role": "user", "content": "Answer with the word OK."}], quick=True)
         with suppress(*retries.EXPECTED):
-            async with budget.spending(bot, job, bot.model, request, accounts={}) as paid:
-                await paid(await bot.model.ask(request))
+            async with budget.spending(bot, job, model, request, accounts={}) as paid:
+                await paid(await model.ask(request))
 
     def _report(self, bot: Bot, job: Job, error: Exception, attempts: int) -> None:
         reason = retries.reason_for(error)
