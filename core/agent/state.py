@@ -14,12 +14,12 @@ from denizen.core.agent.draft import Draft
 from denizen.core.agent.transcript import Transcript
 from denizen.core.audience import Reader
 from denizen.core.base.message import Message
-from denizen.core.bot import Bot, Surface
+from denizen.core.bot import Bot, Room, Surface
 from denizen.core.memory import emotion, history, people, summaries, zones
 from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.memory.emotion import Feeling
 from denizen.core.memory.people import Person
-from denizen.core.models.client import Answer
+from denizen.core.models.client import Answer, Model
 from denizen.core.search.hybrid import Hit
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Prepared, given
@@ -54,6 +54,8 @@ class Progress:
     summarize_through: int | None = None
     """The place up to which history should now be summarized, if it is near its limit."""
     answers: list[Answer] = field(default_factory=list)
+    to_resume: list[dict[str, Any]] = field(default_factory=list)
+    """The model's steps from before a pause, whose tool calls the loop goes through again."""
     on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
     """What tools have put off until the turn's own transaction, so that it happens once."""
     conditions: list[Callable[[Session], bool]] = field(default_factory=list)
@@ -86,6 +88,18 @@ class TurnState:
     is_second_answer: bool = False
     """Whether the first reply to this message was withdrawn, because it held erased words."""
     progress: Progress = field(default_factory=Progress)
+
+    @cached_property
+    def room(self) -> Room:
+        """Return what the bot is like here. With `thread: single`, only the message knows where."""
+        if self.conversation.room is None:
+            return self.bot.room(self.message)
+        return self.bot.room_of(self.job, self.conversation)
+
+    @property
+    def model(self) -> Model:
+        """Return the model that this turn asks, and by which all that it is shown is sized."""
+        return self.room.model_for(self.job)
 
     @property
     def lines(self) -> list[Line]:

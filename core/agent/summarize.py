@@ -33,8 +33,8 @@ _EXCERPTS = 20
 
 async def summarize(bot: Bot, job: Job) -> None:
     """Each run makes one summary, and the job stays in the queue until none is left to make."""
-    await bot.sleep_model.ready()
-    budget = int(bot.sleep_model.window * SPAN)
+    model = await bot.ready_model(job)
+    budget = int(model.window * SPAN)
     planned = await bot.db.write(_plan, bot, job, budget)
     if planned is None:
         return
@@ -83,7 +83,7 @@ def _reader_of(session: Session, bot: Bot, conversation_id: int) -> Reader:
 
 async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
     """When the model will not summarize, excerpts stand in. The messages stay searchable."""
-    model = turn.bot.sleep_model
+    model = turn.model
     if model.is_small:  # it retells badly, and quoting cannot invent
         return _excerpts(span)
     transcript = Transcript(turn.bot.name, turn.room_zone).render(span, budget // 2)
