@@ -24,9 +24,9 @@ _OWN_KEYS = {
 
 def _person(value: str) -> str:
     try:
-        return value if value in ("owners", "staff") else account_key(value)
+        return value if value in ("owners", "staff", "schedules") else account_key(value)
     except ValueError:
-        raise ValueError("write owners, staff, or an account as PLATFORM:ID") from None
+        raise ValueError("write owners, staff, schedules, or an account as PLATFORM:ID") from None
 
 
 def _host(value: str) -> str:
@@ -128,7 +128,7 @@ class ToolSettings(Section):
     )
     """The kinds of room in which it may be used. By default all."""
     people: list[Annotated[str, AfterValidator(_person)]] | None = Field(default=None, min_length=1)
-    """Whose turns may use it: `owners`, `staff`, `PLATFORM:ID` or `slack:*`. By default all."""
+    """Whose turns may use it: `owners`, `staff`, `schedules`, `PLATFORM:ID` or `slack:*`."""
     approval: bool = False
     """Hold each call until an owner approves it."""
     read_only: bool | None = None

@@ -75,6 +75,8 @@ class PlatformTurn:
     """Have `Adapter.act` called with this name and these arguments once the turn commits."""
     post: Callable[[Mapping[str, JsonValue], str], None]
     """Have this text posted by this route once the turn commits."""
+    hears: Callable[[str], bool] = lambda user: True
+    """Tell whether the bot's allow and block lists let this `user` id be heard."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ class PlatformTool:
     """What it does can be seen by anyone, so only a public turn on this platform may use it."""
     here: bool = False
     """It acts on the message being answered, so only a turn on this platform may use it."""
+    when: Callable[[Message], bool] | None = None
+    """Tells whether a turn that answers this message can use it. No other turn is offered it."""
 
 
 class Host(Protocol):

@@ -14,11 +14,14 @@ from denizen.core.audience import audience_of
 from denizen.core.platform.dry_run import DryRun, for_reading
 from denizen.core.platform.interface import PlatformTool, PlatformTurn
 from denizen.core.store.tables import Turn
-from denizen.core.work import outbox
+from denizen.core.work import guards, outbox
 
 
-def platform_tool(turn: TurnState, name: str) -> Tool | None:
-    """Find the tool of this name that the turn may use, trying its own platform first."""
+def platform_tool(turn: TurnState, name: str, *, for_schedule: bool = False) -> Tool | None:
+    """Find the tool of this name that the turn may use, trying its own platform first.
+
+    `for_schedule` says that this is a scheduled turn, and the operator gave schedules the tool.
+    """
     surfaces = sorted(turn.bot.surfaces.values(), key=lambda s: s is not turn.surface)
     for surface in surfaces:
         home, platform = surface.via.source, surface.platform
@@ -26,14 +29,17 @@ def platform_tool(turn: TurnState, name: str) -> Tool | None:
             if (
                 declared.function.__name__ == name
                 and surface.adapter
-                and _fits(turn, home, declared)
+                and _fits(turn, home, declared, for_schedule)
             ):
                 return _bound(turn, home, for_reading(surface.adapter), declared)
     return None
 
 
-def _fits(turn: TurnState, home: str, declared: PlatformTool) -> bool:
-    if (declared.here or declared.public) and turn.message.platform != home:
+def _fits(turn: TurnState, home: str, declared: PlatformTool, for_schedule: bool) -> bool:
+    needs_home = declared.here or (declared.public and not for_schedule)
+    if needs_home and turn.message.platform != home:
+        return False
+    if declared.when and not declared.when(turn.message):
         return False
     return not declared.public or audience_of(turn.message) == "public"
 
@@ -54,7 +60,10 @@ def _bound(turn: TurnState, home: str, adapter: object, declared: PlatformTool) 
 
         staged.append(stage)
 
-    plain = tool(declared.function).bound_to(PlatformTurn(turn.message, adapter, act, post))
+    def hears(user: str) -> bool:
+        return guards.hears(bot, f"{home}:{user}")
+
+    plain = tool(declared.function).bound_to(PlatformTurn(turn.message, adapter, act, post, hears))
 
     async def run(arguments: Arguments, context: TurnContext) -> str:
         staged.clear()  # of what a call that failed halfway left

@@ -85,7 +85,11 @@ class Toolbox(Ability):
 
     async def _tools(self, entry: ToolSettings, turn: TurnState) -> Sequence[Tool]:
         if not (entry.mcp or entry.is_file):
-            found = self._built_in(entry) or platform_tool(turn, entry.use or "")
+            name, given = (
+                entry.use or "",
+                _is_scheduled(turn) and "schedules" in (entry.people or ()),
+            )
+            found = self._built_in(entry) or platform_tool(turn, name, for_schedule=given)
             return [found] if found else []
         listed = await self._source(entry).tools()
         return usable_tools(entry, listed, self.bot.model.window, self._report) if listed else []
@@ -137,11 +141,16 @@ def usable_tools(
     return usable
 
 
+def _is_scheduled(turn: TurnState) -> bool:
+    return turn.message.trigger is not None and turn.message.trigger.kind == "schedule"
+
+
 def _permits(entry: ToolSettings, turn: TurnState) -> bool:
     message = turn.message
     if entry.audiences and audience_of(message) not in entry.audiences:
         return False
     groups = {"owners": "owners" in turn.draft.roles, "staff": message.staff}
+    groups["schedules"] = _is_scheduled(turn)
     return entry.people is None or any(
         groups[who] if who in groups else fnmatchcase(message.account, who) for who in entry.people
     )

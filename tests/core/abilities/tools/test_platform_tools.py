@@ -28,6 +28,11 @@ async def look_up(turn: PlatformTurn, name: str) -> str:
     return turn.adapter.profiles[name]
 
 
+async def croak(turn: PlatformTurn) -> str:
+    """Greet a frog."""
+    return "Croak."
+
+
 class Pond(Platform):
     def adapter(self, host):
         return Jetty()
@@ -38,6 +43,7 @@ class Pond(Platform):
             PlatformTool(like, here=True),
             PlatformTool(announce, public=True),
             PlatformTool(look_up),
+            PlatformTool(croak, when=lambda message: "frog" in message.text),
         ]
 
 
@@ -56,7 +62,7 @@ class Jetty(Adapter):
 @pytest.fixture
 async def pond(site):
     site.configure(model={"retries": 0})
-    site.write_bot(tools=["like", "announce", "look_up"])
+    site.write_bot(tools=["like", "announce", "look_up", "croak"])
     async with site.open() as moss:
         surface = Surface(Via("pond"), Pond(), "simulated", Jetty())
         await moss.runtime.attach(moss.bot, surface)
@@ -81,3 +87,11 @@ async def test_actions_happen_once_on_commit_and_public_ones_need_a_public_turn(
     await moss.settle()
     done = moss.surface.adapter.done
     assert sorted(done, key=str) == [("like", {"id": "p2"}), "Done.", "News!", "Noted."]
+
+
+async def test_a_tool_is_offered_only_when_its_turn_can_use_it(pond, model):
+    moss, moss.surface = pond
+    for text, offered in [("a duck", False), ("a frog", True)]:
+        await moss.send(text, platform="pond")
+        await moss.settle()
+        assert ("look_up" in model.last.tools, "croak" in model.last.tools) == (True, offered)
