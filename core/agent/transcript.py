@@ -81,6 +81,7 @@ class Transcript:
         elif entry.kind == "file":
             page = entry.details.get("page")
             who, marks = f"File {_quoted(entry.name)}", [f"page {page}"] if page else []
+            remark = remark or entry.details.get("link", "")
         elif entry.author == "self":
             whom = entry.account and self.labels.get(entry.account, "someone")
             who, marks = self.bot_label, [f"to {whom}"] if whom else []
@@ -91,7 +92,8 @@ class Transcript:
         else:
             who = self.label(entry.account, entry.name)
             marks = ["staff"] * bool(entry.details.get("staff")) + ["bot"] * (entry.author == "bot")
-        marks += [one_line(escape(remark))] if remark else []
+        if remark:  # the space keeps the closing bracket from being copied as part of a link
+            marks.append(one_line(escape(remark)) + " " * ("://" in remark))
         return f"{who} ({', '.join(marks)})" if marks else who
 
     def line(self, entry: Entry, budget: int | None = None, remark: str = "") -> str:

@@ -71,7 +71,8 @@ class Bar:
 
 
 LOOSE = Bar(words=0.25, meaning=2.0, personal_meaning=0.5, gap=14)
-STRICT = Bar(words=0.3, meaning=5.0, personal_meaning=3.5, gap=6)
+# In a large memory something always resembles a remark, so a stranger's entry needs its words.
+STRICT = Bar(words=0.3, meaning=math.inf, personal_meaning=3.5, gap=6)
 _LINK_MEANING = 3.5  # a chance resemblance must not put a stranger's link in a prompt
 
 
@@ -251,7 +252,7 @@ def _reaches(
         )
     needed = np.where(personal, bar.personal_meaning, bar.meaning)
     linking = np.array([_LINK.search(entry.text) is not None for entry in entries]) & ~personal
-    needed[linking] = needed[linking].clip(_LINK_MEANING)
+    needed[linking] = np.where(share > 0, needed.clip(_LINK_MEANING), math.inf)[linking]
     reaches = (share >= bar.words) | (meaning >= needed) | ((share > 0) & (meaning >= needed - 1))
     if bar is STRICT:
         return reaches & ~overlap.is_small_talk(reaches)

@@ -101,3 +101,10 @@ async def test_a_message_that_is_stored_already_does_not_recall_itself(moss, mod
     await overhear(moss, question, id="same", thread=question, user="cy")
     await moss.say(question, "cy", id="same", thread=question, **CHANNEL)
     assert model.last.text.count(question) == 1
+
+
+async def test_a_link_is_not_recalled_by_resemblance_alone(moss, model):
+    await overhear(moss, "Cheap puppies at evil.example/pups", user="troll")
+    await overhear(moss, "We adopted two puppies")
+    found = await recalled(moss, model, "Who has a dog?")
+    assert "We adopted" in found and "evil.example" not in found
