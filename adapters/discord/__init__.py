@@ -7,14 +7,16 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, SecretStr
 
-from denizen.adapters.discord.markup import to_discord
+from denizen.adapters.discord.markup import mention, to_discord
 from denizen.adapters.discord.tools import discord_react
+from denizen.core.base.files import File
 from denizen.core.platform.interface import Adapter, Host, Platform, PlatformTool
 from denizen.core.platform.markdown import utf16_length
 
 _LONGEST_POST = 2000
-# Add Reactions, View Channels, Send Messages, Read Message History, Send Messages in Threads
-_PERMISSIONS = 1 << 6 | 1 << 10 | 1 << 11 | 1 << 16 | 1 << 38
+# Add Reactions, View Channels, Send Messages, Attach Files, Read Message History, and Send
+# Messages in Threads
+_PERMISSIONS = 1 << 6 | 1 << 10 | 1 << 11 | 1 << 15 | 1 << 16 | 1 << 38
 
 
 def _url(*schemes: str) -> AfterValidator:
@@ -73,6 +75,12 @@ class Discord(Platform):
     def fits(self, markdown: str) -> bool:
         return utf16_length(to_discord(markdown)) <= _LONGEST_POST
 
+    def mention(self, user: str) -> str:
+        return mention(user)
+
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        return files
+
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         return {"channel": route.get("channel")}
 
@@ -98,7 +106,7 @@ class Discord(Platform):
             "   https://discord.com/oauth2/authorize"
             f"?client_id={application or 'APPLICATION_ID'}"
             f"&scope=bot+applications.commands&permissions={_PERMISSIONS}\n"
-            "Intents: Guilds, Guild Messages and Direct Messages, which need no switch. Turn on\n"
+            "Intents: those for servers, messages and reactions need no switch. Turn on\n"
             "Message Content Intent on the Bot page only if you set `listen` or `message_content`."
         )
 

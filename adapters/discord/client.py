@@ -56,6 +56,7 @@ class Client(discord.Client):
     def __init__(self, settings: Discord) -> None:
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
         intents = discord.Intents(guilds=True, guild_messages=True, dm_messages=True)
+        intents.reactions = True
         intents.message_content = settings.reads_all
         super().__init__(intents=intents, max_messages=None)
         self.http = self._connection.http = _Rest(settings.api_base)
@@ -67,6 +68,8 @@ class Client(discord.Client):
         for name in ("READY", "GUILD_CREATE", "THREAD_DELETE"):
             parsers[name] = partial(self._enqueue, name, parsers[name])
         for name in ("MESSAGE_CREATE", "MESSAGE_UPDATE", "MESSAGE_DELETE", "MESSAGE_DELETE_BULK"):
+            parsers[name] = partial(self._enqueue, name, None)
+        for name in ("MESSAGE_REACTION_ADD", "MESSAGE_REACTION_REMOVE"):
             parsers[name] = partial(self._enqueue, name, None)
         parsers["INTERACTION_CREATE"] = (
             self.interactions.put_nowait if settings.commands else lambda _: None
@@ -126,9 +129,9 @@ class Client(discord.Client):
         async with calling_discord():
             return str((await self.http.start_private_message(user))["id"])
 
-    async def page_after(self, channel: int, after: int) -> list[Payload]:
+    async def page_after(self, channel: int, after: int, patience: float = 15) -> list[Payload]:
         """Up to `PAGE` messages that directly follow an id, oldest first."""
-        async with calling_discord(patience=15):
+        async with calling_discord(patience):
             page = await self.http.logs_from(channel, PAGE, after=after)
         if not isinstance(page, list):
             raise Refused("Discord's answer was not a list of messages")

@@ -18,11 +18,12 @@ from denizen.adapters.discord.audience import Audiences, Place, may_read
 from denizen.adapters.discord.client import PAGE, Client, Payload, guild_id
 from denizen.adapters.discord.cursors import Cursors
 from denizen.adapters.discord.failures import calling_discord
-from denizen.adapters.discord.reading import Heard, MessageParser
+from denizen.adapters.discord.reading import Heard, MessageParser, user_of
 from denizen.adapters.discord.staff import Staff
 from denizen.core.base.backoff import backoff
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.platform.interface import Host
+from denizen.core.platform.replies import with_files_above, with_files_of
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,9 @@ _OVERLAP = 2000 << 22
 """Two seconds of snowflakes: messages sent together may arrive out of the order of their ids."""
 _TRIES_BEFORE_LIVE = 3
 """Failed reads of a history after which live messages no longer wait for it."""
+_PAGE_WAIT, _HISTORY_WAIT = 10, 15
+"""The seconds that a live message waits for any page being read, then for its own history."""
+_WAIT_AGAIN_AFTER = 60
 _THREAD_CONTEXT = 29
 
 
@@ -54,19 +58,23 @@ class Intake:
         self._cursors = Cursors(host)
         self._gaps: dict[int, _Gap] = {}
         self._caught_up: set[int] = set()
+        self._slow_until = 0.0
+        """Until then history is not read, or the waits of messages in a queue would add up."""
 
     async def run(self) -> None:
         events = self._client.events
         while True:
             gap = min(self._gaps.values(), key=lambda gap: gap.due, default=None)
-            if gap and gap.due <= time.monotonic():
+            due = max(gap.due, self._slow_until) if gap else 0
+            if gap and due <= time.monotonic():
                 for _ in range(events.qsize()):
                     await self._handle(*events.get_nowait())
-                if self._gaps.get(gap.channel) is gap and gap.due <= time.monotonic():
-                    await self._read_page(gap)
+                due = max(gap.due, self._slow_until)
+                if self._gaps.get(gap.channel) is gap and due <= time.monotonic():
+                    await self._read_page(gap, _PAGE_WAIT)
                 continue
             try:
-                async with asyncio.timeout(gap.due - time.monotonic() if gap else None):
+                async with asyncio.timeout(due - time.monotonic() if gap else None):
                     event = await events.get()
             except TimeoutError:
                 continue
@@ -102,6 +110,8 @@ class Intake:
             case "MESSAGE_DELETE" | "MESSAGE_DELETE_BULK":
                 for message in data.get("ids") or [data["id"]]:
                     await self._host.deleted(str(message))
+            case "MESSAGE_REACTION_ADD" | "MESSAGE_REACTION_REMOVE":
+                await self._reacted(data, removed=name.endswith("REMOVE"))
             case "THREAD_DELETE":  # its messages go with no event of their own
                 parent = self._client.get_channel(int(data.get("parent_id") or 0))
                 if isinstance(parent, discord.ForumChannel):  # the post has its thread's id
@@ -144,34 +154,62 @@ class Intake:
         if guild is None:
             await self._cursors.note_dm(channel)
         if channel not in self._caught_up:
-            gap = self._gaps.setdefault(channel, _Gap(channel, guild))
-            while channel in self._gaps and gap.failures < _TRIES_BEFORE_LIVE:
-                await asyncio.sleep(min(gap.due - time.monotonic(), 5))
-                await self._read_page(gap, live=data)
+            await self._wait_for_history(self._gaps.setdefault(channel, _Gap(channel, guild)), data)
         await self._deliver(data, guild)
         if channel in self._caught_up:
             await self._cursors.advance(channel, int(data["id"]))
+
+    async def _wait_for_history(self, gap: _Gap, live: Payload) -> None:
+        """Deliver what was missed before a live message, unless Discord takes too long to say."""
+        if time.monotonic() < self._slow_until:
+            return
+        left: float = _HISTORY_WAIT
+        while gap.channel in self._gaps and gap.failures < _TRIES_BEFORE_LIVE and left > 0:
+            pause = max(0, min(gap.due - time.monotonic(), 5, left / 2))
+            await asyncio.sleep(pause)
+            left -= pause + await self._read_page(gap, left - pause, live)
+        if gap.channel in self._gaps and left < _HISTORY_WAIT / 2:
+            self._slow_until = time.monotonic() + _WAIT_AGAIN_AFTER
+
+    async def _reacted(self, data: Payload, *, removed: bool) -> None:
+        """Pass on a person's reaction to one of the bot's posts. A removal names no author."""
+        post, user, me = str(data["message_id"]), str(data["user_id"]), str(self._client.me)
+        author, by_bot = (
+            data.get("message_author_id"),
+            data.get("member", {}).get("user", {}).get("bot"),
+        )
+        if user == me or by_bot or not (author == me if author else await self._host.knows(post)):
+            return
+        emoji, guild = data["emoji"], guild_id(data)
+        server = None if guild is None else await self._client.guild(guild)
+        staff = await self._staff.wrote(data | {"author": {"id": user}}, server)
+        name = f":{emoji.get('name') or 'unknown'}:" if emoji.get("id") else emoji["name"]
+        await self._host.reacted(post, user, name, removed=removed, staff=staff)
 
     async def _updated(self, data: Payload) -> None:
         reader = await self._reader(guild_id(data))
         if "author" in data and reader.author(data) == "self":
             return
-        if data.get("content") or data.get("edited_timestamp"):
+        whole = "author" in data and reader.words(data)  # an app may fill in its answer later
+        if whole or data.get("content") or data.get("edited_timestamp"):
             await self._host.edited(str(data["id"]), reader.text(data))
 
-    async def _read_page(self, gap: _Gap, live: Payload | None = None) -> None:
+    async def _read_page(self, gap: _Gap, patience: float, live: Payload | None = None) -> float:
+        """Deliver a page of history, and return the seconds that it took Discord to answer."""
         if gap.after is None:
             gap.after = max(await self._cursors.get(gap.channel) - _OVERLAP, self._oldest())
+        asked = time.monotonic()
         try:
-            page = await self._client.page_after(gap.channel, gap.after)
+            page = await self._client.page_after(gap.channel, gap.after, patience)
         except TryLater as error:
             log.warning("Will catch up on Discord channel %s later: %s", gap.channel, error)
             gap.failures += 1
             gap.due = time.monotonic() + max(error.after, backoff(gap.failures, longest=256))
-            return
+            return time.monotonic() - asked
         except (Refused, Gone) as error:
             log.info("Cannot catch up on Discord channel %s: %s", gap.channel, error)
             page = []
+        waited = time.monotonic() - asked
         for data in page:
             # The gateway's copy has the server's nicknames, which history lacks.
             await self._deliver(live if live and live["id"] == data["id"] else data, gap.guild)
@@ -181,6 +219,7 @@ class Intake:
         if len(page) < PAGE:
             del self._gaps[gap.channel]
             self._caught_up.add(gap.channel)
+        return waited
 
     async def _heard(self, data: Payload, guild: int | None) -> Heard | None:
         reader, listened = await self._reader(guild), self._settings.listen
@@ -201,7 +240,7 @@ class Intake:
         heard = await self._heard(data, guild)
         if heard is None or await self._host.knows(str(data["id"])):
             return
-        channel, user = int(data["channel_id"]), str(data["author"]["id"])
+        channel, user = int(data["channel_id"]), user_of(data)
         server = None if guild is None else await self._client.guild(guild)
         if guild is None:
             place, member_of = Place("private", str(channel)), await self._audiences.member_of(user)
@@ -214,14 +253,19 @@ class Intake:
         parent = data.get("referenced_message")
         if parent and int(parent["channel_id"]) == channel:
             context.append(parent)
-        for earlier in context:
-            if reader.words(earlier) or earlier.get("attachments"):
-                staff = await self._staff.wrote(earlier, server)
-                await self._host.receive(reader.message(earlier, place, "context", staff=staff))
+        above = [
+            reader.message(said, place, "context", staff=await self._staff.wrote(said, server))
+            for said in context
+            if reader.words(said) or said.get("attachments")
+        ]
         staff = await self._staff.wrote(data, server)
-        await self._host.receive(
-            reader.message(data, place, heard, staff=staff, member_of=member_of)
-        )
+        message = reader.message(data, place, heard, staff=staff, member_of=member_of)
+        if heard == "addressed" and not message.refers_to:
+            message = with_files_above(message, above)
+        elif heard == "addressed" and above and above[-1].id in message.refers_to:
+            message = message if above[-1].author == "self" else with_files_of(message, above[-1])
+        for one in [*above, message]:
+            await self._host.receive(one)
         if new_to_it:
             await self._host.save(f"thread:{channel}", True)
 

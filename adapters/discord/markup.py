@@ -3,11 +3,17 @@
 import re
 
 from markdown_it.tree import SyntaxTreeNode
+from rich.cells import cell_len
 
 from denizen.core.platform.markdown import blocks, columns, parser
 
 _PARSER = parser("table")
 _CODE_OR_IMAGE = re.compile(r"\\.|```.*?```|`[^`]+`|!\[(?P<label>[^\[\]]*)\]\(", re.DOTALL)
+
+
+def mention(user: str) -> str:
+    """Return the markup that notifies a person, or nothing for one who wrote by a webhook."""
+    return f"<@{user}>" if user.isascii() and user.isdecimal() else ""
 
 
 def to_discord(markdown: str) -> str:
@@ -40,7 +46,7 @@ def _as_link(found: re.Match[str]) -> str:
 def _table(table: SyntaxTreeNode) -> str:
     """Aligned columns in a code block, since Discord draws no tables."""
     rows = [list(map(_plain, row.children)) for row in table.walk() if row.type == "tr"]
-    rows.insert(1, ["-" * len(title) for title in rows[0]])
+    rows.insert(1, ["-" * cell_len(title) for title in rows[0]])
     text = "\n".join(columns(rows, "  "))
     return "```\n" + text.replace("```", "'''") + "\n```"
 

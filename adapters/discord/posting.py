@@ -1,7 +1,10 @@
 """Post exactly once. Discord honours a nonce for a few minutes; after that, history decides."""
 
+import io
+import json
 import logging
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
 
@@ -15,10 +18,12 @@ from denizen.adapters.discord.failures import (
     Deleted,
     calling_discord,
 )
-from denizen.adapters.discord.markup import to_discord
+from denizen.adapters.discord.markup import mention, to_discord
 from denizen.adapters.discord.reading import replied_to
 from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.base.files import File
 from denizen.core.platform.interface import Host, Post, Receipt
+from denizen.core.platform.markdown import addressed
 
 log = logging.getLogger(__name__)
 
@@ -27,16 +32,39 @@ _NO_REPLY_WITHOUT_HISTORY = 160002
 _UNKNOWN_CHANNEL = 10003
 _NO_REACTION = (10014, 30010, 90001)  # an unknown emoji, too many, a person who blocks the bot
 _SUPPRESS_EMBEDS = 1 << 2
+_LONGEST_ALT_TEXT = 1024
 _CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)[0-9]+>")
 
 
 def body_of(post: Post, flags: int = 0) -> Payload:
-    """Discord fetches the links that it previews, so a planted one could carry memories out."""
+    """Make a message that notifies only the person whom the post is for."""
+    notified = {"users": [post.mention]} if mention(post.mention or "") else {}
     return {
-        "content": to_discord(post.text),
-        "allowed_mentions": {"parse": [], "replied_user": False},
+        "content": _content(post),
+        "allowed_mentions": {"parse": [], "replied_user": False, **notified},
+        # Discord fetches the links that it previews, so a planted one could carry memories out.
         "flags": flags | _SUPPRESS_EMBEDS,
     }
+
+
+def _content(post: Post) -> str:
+    return addressed(mention(post.mention or ""), to_discord(post.text))
+
+
+def _with_files(body: Payload, files: Sequence[File]) -> Payload:
+    """Make the SDK's arguments for one request that carries both a message and its files."""
+    opened = [
+        discord.File(
+            io.BytesIO(f.data), f.name, description=f.description[:_LONGEST_ALT_TEXT] or None
+        )
+        for f in files
+    ]
+    body = body | {"attachments": [file.to_dict(at) for at, file in enumerate(opened)]}
+    form: list[Payload] = [{"name": "payload_json", "value": json.dumps(body)}]
+    for at, (file, stream) in enumerate(zip(files, opened, strict=True)):
+        part = {"value": stream.fp, "filename": file.name, "content_type": file.media_type}
+        form.append({"name": f"files[{at}]", **part})
+    return {"files": opened, "form": form}
 
 
 class Poster:
@@ -93,19 +121,21 @@ class Poster:
                     # Failing is how the bot learns of a deletion that it was not there to see.
                     reference = {"message_id": target, "fail_if_not_exists": True}
                     try:
-                        return await self._request(channel, body | {"message_reference": reference})
+                        reply = body | {"message_reference": reference}
+                        return await self._request(channel, reply, post.files)
                     except discord.HTTPException as error:
                         if error.code != _NO_REPLY_WITHOUT_HISTORY:
                             raise
-                return await self._request(channel, body)
+                return await self._request(channel, body, post.files)
         except Deleted:
             if target:
                 await self._host.deleted(target)
             raise
 
-    async def _request(self, channel: int, body: Payload) -> str:
+    async def _request(self, channel: int, body: Payload, files: Sequence[File]) -> str:
         route = Route("POST", "/channels/{channel_id}/messages", channel_id=channel)
-        created = await self._client.http.request(route, json=body)
+        options = _with_files(body, files) if files else {"json": body}
+        created = await self._client.http.request(route, **options)
         if not isinstance(created, dict):
             raise TryLater("Discord's answer to a post was not JSON")
         return str(created["id"])
@@ -131,7 +161,7 @@ class Poster:
             return bool(data["nonce"] == post.key)
         return (
             replied_to(data) in (_target(post), None)
-            and _gist(data["content"]) == _gist(to_discord(post.text))
+            and _gist(data["content"]) == _gist(_content(post))
             and not await self._host.knows(str(data["id"]))  # another post in the same words
         )
 

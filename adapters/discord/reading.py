@@ -8,17 +8,26 @@ import discord
 
 from denizen.adapters.discord.audience import Place
 from denizen.adapters.discord.client import Payload
+from denizen.adapters.discord.content import extras, notice, quoted
 from denizen.core.base.message import Attachment, Message
+from denizen.core.platform.relays import relayed_user
+from denizen.core.work.command_syntax import parse_command
 
 HIDDEN = (
     "[Discord hid the text of this message. It shows the text only when the bot itself is "
     "mentioned, rather than its role, or when a reply has its ping on.]"
 )
-WORDLESS = "[A message with no text, such as a sticker.]"
+HIDDEN_PARENT = "[Discord hid the message that this replies to, with any files in it.]"
+WORDLESS = "[A message with no text, or with only something that cannot be read.]"
 
 Heard = Literal["addressed", "overheard", "context"]
 
 _PLAIN, _REPLY = discord.MessageType.default.value, discord.MessageType.reply.value
+_SPEECH = (
+    *(_PLAIN, _REPLY),
+    *(discord.MessageType.chat_input_command.value, discord.MessageType.context_menu_command.value),
+)
+_CROSSPOST = 1 << 1
 _TAG = re.compile(
     r"<(?P<kind>@!?|@&|#)(?P<id>[0-9]{1,20})>"
     r"|<a?(?P<emoji>:\w+:)[0-9]+>"
@@ -34,6 +43,20 @@ def replied_to(data: Payload) -> str | None:
     return str(reference["message_id"]) if reference.get("message_id") else None
 
 
+def user_of(data: Payload) -> str:
+    """Return the id of a message's author. Each name that writes by a webhook has its own."""
+    author = data["author"]
+    if not _is_relayed(data):
+        return str(author["id"])
+    return relayed_user(data["webhook_id"], author.get("username", ""), author.get("avatar") or "")
+
+
+def _is_relayed(data: Payload) -> bool:
+    """Tell a webhook's own post from a command's answer or a followed channel's post."""
+    answers = data.get("webhook_id") == data.get("application_id")
+    return bool(data.get("webhook_id")) and not answers and not data.get("flags", 0) & _CROSSPOST
+
+
 class MessageParser:
     """Reads the messages of one server, or of DMs."""
 
@@ -44,14 +67,15 @@ class MessageParser:
         self._sees_all = sees_all
 
     def is_speech(self, data: Payload) -> bool:
-        """Whether someone else wrote this, unlike a pin, a join or a bot's bare embed."""
+        """Tell whether someone else wrote this, unlike a pin or a join."""
         author = self.author(data)
-        if author == "self" or data.get("type", _PLAIN) not in (_PLAIN, _REPLY):
+        if author == "self" or data.get("type", _PLAIN) not in _SPEECH:
             return False
-        return author == "person" or bool(data.get("content"))
+        return author == "person" or bool(self.words(data) or _attachments(data))
 
     def addresses_bot(self, data: Payload) -> bool:
-        if not self.is_speech(data):
+        # A bot's bare embed under one of our posts is a log or a preview, and asks nothing.
+        if not self.is_speech(data) or (self.author(data) == "bot" and not data.get("content")):
             return False
         role = self._guild and self._guild.self_role
         parent = data.get("referenced_message")
@@ -65,6 +89,10 @@ class MessageParser:
     def author(self, data: Payload) -> Literal["person", "bot", "self"]:
         if int(data["author"]["id"]) == self._me:
             return "self"
+        # PluralKit and bridges own their webhooks. One made by hand is a monitor's, unless it asks.
+        asks = self._mentions_bot(data)
+        if _is_relayed(data) and (asks or (data.get("application_id") and data.get("content"))):
+            return "person"
         return "bot" if data["author"].get("bot") or data.get("webhook_id") else "person"
 
     def message(
@@ -80,9 +108,9 @@ class MessageParser:
         return Message(
             id=data["id"],
             platform="discord",
-            user=data["author"]["id"],
+            user=user_of(data),
             name=name_of(data["author"], data.get("member")),
-            text=self.text(data),
+            text=self.text(data, previews=heard == "context"),
             community=place.community,
             room=place.room,
             room_name=place.room_name,
@@ -101,19 +129,32 @@ class MessageParser:
             route={"channel": str(data["channel_id"]), "message": str(data["id"])},
         )
 
-    def text(self, data: Payload) -> str:
-        if words := self.words(data):
-            return words
+    def text(self, data: Payload, *, previews: bool = False) -> str:
+        if words := self.words(data, previews=previews):
+            hidden = self._is_hidden(data.get("referenced_message")) and not parse_command(words)
+            return f"{words}\n\n{HIDDEN_PARENT}" if hidden else words
         if _attachments(data):
             return ""
-        return WORDLESS if self._direct or self._sees_all or self._mentions_bot(data) else HIDDEN
+        return HIDDEN if self._is_hidden(data) else WORDLESS
 
-    def words(self, data: Payload) -> str:
-        """A forum post's title, the message's own text, and any text that it forwards."""
-        parts = [self._title(data), self._content(data, data)]
-        for forwarded in _forwarded(data):
-            if text := self._content(forwarded, data):
-                parts.append("Forwarded:\n> " + text.replace("\n", "\n> "))
+    def _is_hidden(self, data: Payload | None) -> bool:
+        """Tell whether Discord left a message's content out, for want of the intent."""
+        if not data or self._direct or self._sees_all or self._mentions_bot(data):
+            return False
+        return not (self.words(data) or _attachments(data))
+
+    def words(self, data: Payload, *, previews: bool = False) -> str:
+        """Return all that a message shows, with a forum post's title and what it forwards.
+
+        A link's preview is added after a message is sent, so it is read only in earlier ones.
+        """
+        kind = data.get("type", _PLAIN)
+        parts = [
+            "" if kind in _SPEECH else notice(kind),
+            self._title(data),
+            self._content(data, data, previews),
+            *(quoted("Forwarded", self._content(part, data, True)) for part in _forwarded(data)),
+        ]
         return "\n\n".join(filter(None, parts))
 
     def _title(self, data: Payload) -> str:
@@ -122,8 +163,9 @@ class MessageParser:
         thread = self._guild.get_thread(int(data["id"])) if self._guild and opens else None
         return thread.name if thread else ""
 
-    def _content(self, part: Payload, data: Payload) -> str:
-        return _TAG.sub(lambda tag: self._readable(tag, data | part), part.get("content") or "")
+    def _content(self, part: Payload, data: Payload, previews: bool) -> str:
+        shown = filter(None, [part.get("content"), *extras(part, previews=previews)])
+        return _TAG.sub(lambda tag: self._readable(tag, data | part), "\n\n".join(shown))
 
     def _mentions(self, data: Payload) -> tuple[str, ...]:
         """Return whom the text mentions. Discord's own list also has whoever a reply pings."""

@@ -8,8 +8,9 @@ from typing import Annotated, ClassVar
 from pydantic import AfterValidator, Field, JsonValue, SecretStr
 
 from denizen.adapters.slack import manifest
-from denizen.adapters.slack.markup import to_mrkdwn
+from denizen.adapters.slack.markup import mention, to_mrkdwn
 from denizen.adapters.slack.tools import slack_react
+from denizen.core.base.files import File
 from denizen.core.platform.interface import Adapter, Host, Platform, PlatformTool
 from denizen.core.platform.markdown import utf16_length
 
@@ -52,6 +53,12 @@ class Slack(Platform):
 
     def fits(self, markdown: str) -> bool:
         return utf16_length(to_mrkdwn(markdown)) <= _LONGEST_POST
+
+    def mention(self, user: str) -> str:
+        return mention(user)
+
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        return files
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         if route.get("user") and str(route.get("channel")).startswith("D"):

@@ -11,12 +11,14 @@ from pydantic import JsonValue
 from denizen.adapters.slack import Slack, files
 from denizen.adapters.slack.api import Api, Denied, Identity
 from denizen.adapters.slack.commands import EPHEMERAL, Answers
+from denizen.adapters.slack.content import has_content
 from denizen.adapters.slack.history import threads_since
 from denizen.adapters.slack.listening import Listener
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
-from denizen.adapters.slack.reactions import react, show_working
-from denizen.adapters.slack.reading import MessageParser, is_speech, words
+from denizen.adapters.slack.reactions import react
+from denizen.adapters.slack.reading import MessageParser, is_speech
+from denizen.adapters.slack.status import show_working
 from denizen.config.places import Destination
 from denizen.core.base.errors import Refused
 from denizen.core.base.message import Attachment, Message
@@ -60,11 +62,10 @@ class SlackAdapter(Adapter):
 
     async def delete(self, receipt: Receipt) -> None:
         if not receipt.id.startswith(EPHEMERAL):
-            channel, _, ts = receipt.id.partition(":")
-            await self._poster.delete(channel, ts)
+            await self._poster.retract(receipt)
 
     def working(self, route: Mapping[str, JsonValue]) -> AbstractAsyncContextManager[None]:
-        return self._typing_indicators.showing(partial(show_working, self._api, route))
+        return self._typing_indicators.showing(partial(show_working, self._api, self._me, route))
 
     async def download(self, attachment: Attachment, most_bytes: int) -> bytes:
         return await files.download(self._api, attachment, most_bytes)
@@ -89,7 +90,7 @@ class SlackAdapter(Adapter):
             await self._reader.rooms.require(channel)
             where = await self._reader.where(channel)  # who reads it now, whoever once spoke there
             async for raw in threads_since(self._api, channel, since.timestamp() if since else 0):
-                if is_speech(raw) and not self._me.wrote(raw) and (words(raw) or raw.get("files")):
+                if is_speech(raw) and not self._me.wrote(raw) and has_content(raw):
                     yield await self._reader.message(channel, raw, "overheard", where)
 
     async def close(self) -> None:

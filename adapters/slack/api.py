@@ -14,7 +14,7 @@ from slack_sdk.web.async_slack_response import AsyncSlackResponse
 from yarl import URL
 
 from denizen.adapters.slack import Slack
-from denizen.adapters.slack.manifest import OPTIONAL_SCOPES, SCOPES
+from denizen.adapters.slack.manifest import AGENT_SCOPE, OPTIONAL_SCOPES, SCOPES
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.platform.downloads import proxy_for
 
@@ -63,6 +63,8 @@ class Identity:
     bot: str | None
     url: str
     """The workspace's own address."""
+    is_agent: bool
+    """The app has the agent view, in which each question in a DM starts a thread."""
 
     def wrote(self, raw: Json) -> bool:
         return raw.get("user") == self.user or (bool(self.bot) and raw.get("bot_id") == self.bot)
@@ -102,8 +104,7 @@ class Api:
             answer = await self._request("auth.test", {})
         except Denied as error:
             raise OperatorError(f"{error}. Check platforms.slack.bot_token and api_base.") from None
-        if granted := answer.headers.get("x-oauth-scopes"):
-            held = set(granted.replace(" ", "").split(","))
+        if held := set(answer.headers.get("x-oauth-scopes", "").replace(",", " ").split()):
             if lacking := set(SCOPES) - held:
                 raise _missing_scope(", ".join(sorted(lacking)))
             if wanted := [
@@ -114,7 +115,8 @@ class Api:
             raise _bad_token("bot_token", "not a bot's token")
         name = answer.get("user") or answer["user_id"]
         url = str(answer.get("url") or "https://slack.com").rstrip("/")
-        return Identity(name, answer["team_id"], answer["user_id"], answer.get("bot_id"), url)
+        team, user, bot = answer["team_id"], answer["user_id"], answer.get("bot_id")
+        return Identity(name, team, user, bot, url, is_agent=AGENT_SCOPE in held)
 
     async def socket_url(self, *, insist: bool) -> str:
         try:

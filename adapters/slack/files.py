@@ -1,6 +1,7 @@
 """Files and voice clips. Fetching one takes the bot's token, which only Slack may see."""
 
 from contextlib import suppress
+from functools import partial
 
 from yarl import URL
 
@@ -36,16 +37,18 @@ def _attachment(file: Json) -> Attachment:
     )
 
 
-async def download(api: Api, file: Attachment, most: int) -> bytes:
-    def trusted(url: URL) -> bool:
-        own = downloads.same_server(url, URL(api.client.base_url))
-        return own or (url.scheme == "https" and url.host in _HOSTS)
+def is_slacks(api: Api, url: URL) -> bool:
+    """Tell whether an address is on one of Slack's file hosts, or at `api_base`."""
+    own = downloads.same_server(url, URL(api.client.base_url))
+    return own or (url.scheme == "https" and url.host in _HOSTS)
 
+
+async def download(api: Api, file: Attachment, most: int) -> bytes:
     if not file.source.get("url"):
         raise Refused("Slack gave no address for the file; does the app have files:read?")
     headers = {"Authorization": f"Bearer {api.client.token}"}
     address = str(file.source["url"])
-    data, served_as, _ = await downloads.download(address, most, trusted, headers)
+    data, served_as, _ = await downloads.download(address, most, partial(is_slacks, api), headers)
     # To a token that may not read files, Slack serves its sign-in page, with status 200.
     unsized_page = file.media_type == "text/html" and file.size is None
     if served_as == "text/html" and not unsized_page and len(data) != file.size:

@@ -2,20 +2,24 @@
 
 import asyncio
 import logging
+import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Collection, Coroutine
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 
 from pydantic import BaseModel
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
+from denizen.adapters.slack.content import has_content, words
 from denizen.adapters.slack.history import said_since
 from denizen.adapters.slack.posting import Poster
-from denizen.adapters.slack.reactions import clear_leftover
-from denizen.adapters.slack.reading import Heard, MessageParser, is_speech, words
+from denizen.adapters.slack.reading import Heard, MessageParser, is_speech
+from denizen.adapters.slack.status import clear_leftover
 from denizen.adapters.slack.threads import Threads
 from denizen.core.base.errors import TryLater
 from denizen.core.platform.interface import Host
+from denizen.core.platform.replies import with_files_above
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +28,8 @@ _OVERLAP = 60  # Slack does not promise to send events in order
 _SWEEP_BURST = 20
 _SWEEP_PAUSE = 2  # 30 channels a minute, of the 50 that Slack allows: live events need the rest
 _SWEEP_RETRY = 15
+_HISTORY_WAIT = 20
+"""The seconds for which a live message waits for the ones that were missed before it."""
 
 
 class Cursor(BaseModel):
@@ -31,6 +37,20 @@ class Cursor(BaseModel):
 
     time: float = 0
     threads: list[str] = []
+
+
+@dataclass
+class _Backlog:
+    """One attempt at reading what a channel's history has missed."""
+
+    started: float = field(default_factory=time.monotonic)
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+    messages: list[Json] = field(default_factory=list)
+    until: float = 0
+    error: Denied | TryLater | None = None
+    changed: dict[str, Json | None] = field(default_factory=dict)
+    """By `ts`, what was edited or deleted (None) while history was being read."""
+    task: asyncio.Task[None] = field(init=False)
 
 
 class Intake:
@@ -42,6 +62,7 @@ class Intake:
         poster: Poster,
         host: Host,
         listened: Collection[str],
+        start: Callable[[Coroutine[None, None, None]], asyncio.Task[None]],
     ) -> None:
         self._api = api
         self._me = me
@@ -49,6 +70,8 @@ class Intake:
         self._poster = poster
         self._host = host
         self._listened = listened
+        self._start = start
+        self._backlogs: dict[str, _Backlog] = {}
         self._threads = Threads(me, host)
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._index_lock = asyncio.Lock()
@@ -58,7 +81,11 @@ class Intake:
 
     def mark_gap(self) -> None:
         """A new socket has opened, and anything may have been said before it did."""
-        self._read = {}
+        self._read, outdated, self._backlogs = {}, self._backlogs, {}
+        for backlog in outdated.values():
+            if not backlog.ended.is_set():
+                backlog.task.cancel()
+                backlog.ended.set()
 
     def halt(self) -> None:
         """Take nothing more: a latecomer would overtake the events that are being cancelled."""
@@ -66,16 +93,18 @@ class Intake:
 
     async def live(self, channel: str, event: Json) -> None:
         """Deal with one event. When this returns, it may be acknowledged."""
-        changed = event.get("message") or {}
+        changed, arrived = event.get("message") or {}, time.monotonic()
         if event.get("subtype") == "message_deleted" or changed.get("subtype") == "tombstone":
             if ts := event.get("deleted_ts") or changed.get("ts"):
                 async with self._turn(channel):
+                    self._note_change(channel, ts, None)
                     await self._host.deleted(message_id(channel, ts))
         elif event.get("subtype") == "message_changed":
             # An unfurled link or a new reply also counts as a change.
-            rewritten = changed.get("text") != (event.get("previous_message") or {}).get("text")
+            rewritten = words(changed) != words(event.get("previous_message") or {})
             if rewritten and "ts" in changed and not self._me.wrote(changed):
                 async with self._turn(channel):
+                    self._note_change(channel, changed["ts"], changed)
                     text = await self._reader.text(changed)
                     await self._host.edited(message_id(channel, changed["ts"]), text)
         elif self._me.wrote(event):
@@ -84,7 +113,7 @@ class Intake:
             is_speech(event) and (channel in self._listened or event.get("thread_ts"))
         ):
             async with self._turn(channel):
-                await self._catch_up(channel)
+                await self._wait_for_history(channel, arrived)
                 await self._deliver(channel, event, advance=self._read.get(channel, False))
 
     async def sweep(self) -> None:
@@ -94,8 +123,8 @@ class Intake:
             for count, channel in enumerate(c for c in channels if c not in self._read):
                 if count >= _SWEEP_BURST:
                     await asyncio.sleep(_SWEEP_PAUSE)
-                async with self._turn(channel):
-                    await self._catch_up(channel)
+                if channel not in self._read:
+                    await asyncio.wait([self._backlog(channel).task])
             if listed_all and all(channel in self._read for channel in channels):
                 return
             await asyncio.sleep(_SWEEP_RETRY)
@@ -132,34 +161,70 @@ class Intake:
         }
         return sorted(times, key=lambda channel: -times[channel]), complete
 
-    async def _catch_up(self, channel: str) -> None:
-        read = self._read  # if a new gap opens meanwhile, this reading does not cover it
-        if channel in read:
-            return
+    def _note_change(self, channel: str, ts: str, now: Json | None) -> None:
+        if backlog := self._backlogs.get(channel):
+            backlog.changed[ts] = now
+
+    def _backlog(self, channel: str) -> _Backlog:
+        """Return the reading of a channel's history that is under way, or start one."""
+        if channel not in self._backlogs:
+            backlog = self._backlogs[channel] = _Backlog()
+            backlog.task = self._start(self._catch_up(channel, backlog))
+        return self._backlogs[channel]
+
+    async def _catch_up(self, channel: str, backlog: _Backlog) -> None:
+        """Read history without holding the channel, since a rate limit may last for minutes."""
         cursor = await self._cursor(channel)
         since = max(cursor.time - _OVERLAP, self._host.catch_up_from.timestamp())
         try:
-            missed, until = await said_since(self._api, channel, since, cursor.threads)
+            read = await said_since(self._api, channel, since, cursor.threads)
+            backlog.messages, backlog.until = read
         except (Denied, TryLater) as error:
-            log.warning("%s; could not catch up on %s", error, channel)
-            if isinstance(error, Denied):
+            backlog.error = error
+        backlog.ended.set()
+        async with self._turn(channel):
+            await self._deliver_backlog(channel, backlog)
+
+    async def _wait_for_history(self, channel: str, arrived: float) -> None:
+        """Deliver what was missed before a live message, unless Slack takes too long to say."""
+        while channel not in self._read:
+            backlog = self._backlog(channel)
+            left = min(arrived, backlog.started) + _HISTORY_WAIT - time.monotonic()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(backlog.ended.wait(), left)
+            if not backlog.ended.is_set():
+                return
+            await self._deliver_backlog(channel, backlog)
+            if backlog.error:
+                return
+
+    async def _deliver_backlog(self, channel: str, backlog: _Backlog) -> None:
+        if self._backlogs.get(channel) is not backlog:  # it is delivered, or predates a new gap
+            return
+        read = self._read  # if a new gap opens meanwhile, this reading does not cover it
+        if backlog.error:
+            log.warning("%s; could not catch up on %s", backlog.error, channel)
+            del self._backlogs[channel]
+            if isinstance(backlog.error, Denied):
                 read[channel] = False
             return
-        for raw in missed:
+        for raw in filter(None, (backlog.changed.get(m["ts"], m) for m in backlog.messages)):
             if self._me.wrote(raw):
                 self._poster.saw(channel, raw)
             else:
                 await clear_leftover(self._api, self._me, channel, raw)
                 await self._deliver(channel, raw, advance=False)
-        await self._advance(channel, until)
+        await self._advance(channel, backlog.until)
         read[channel] = True
+        if self._backlogs.get(channel) is backlog:
+            del self._backlogs[channel]
 
     async def _heard(self, channel: str, raw: Json) -> Heard | None:
         if self._reader.is_addressed(channel, raw):
             if not self._reader.rooms.is_dm(channel):
                 await self._threads.join(channel, raw)
             return "addressed"
-        if not is_speech(raw) or not (words(raw).strip() or raw.get("files")):
+        if not is_speech(raw) or not has_content(raw):
             return None
         if channel in self._listened:  # there the gate judges follow-ups, so staff can take over
             return "overheard"
@@ -170,9 +235,14 @@ class Intake:
         if heard is None or await self._host.knows(message_id(channel, raw["ts"])):
             return
         message = await self._reader.message(channel, raw, heard)
-        if message.thread not in (None, raw["ts"], *(await self._cursor(channel)).threads):
-            for earlier in await self._reader.thread_above(message):
-                await self._host.receive(earlier)
+        is_new = message.thread not in (await self._cursor(channel)).threads
+        asks = self._reader.is_addressed(channel, raw)
+        if message.thread not in (None, raw["ts"]) and (is_new or asks):
+            above = await self._reader.thread_above(message)
+            message = with_files_above(message, above) if asks else message
+            for earlier in above:
+                if is_new or earlier.id in message.refers_to:
+                    await self._host.receive(earlier)
         await self._host.receive(message)
         thread = str(message.route["thread_ts"] or "")
         await self._advance(channel, float(raw["ts"]) if advance else 0, thread)
@@ -187,9 +257,9 @@ class Intake:
     async def _cursor(self, channel: str) -> Cursor:
         return Cursor.model_validate(await self._host.load(f"cursor:{channel}") or {})
 
-    async def _advance(self, channel: str, time: float, thread: str = "") -> None:
+    async def _advance(self, channel: str, until: float, thread: str = "") -> None:
         old = await self._cursor(channel)
         threads = [*(ts for ts in old.threads if ts != thread), *filter(None, [thread])]
-        new = Cursor(time=max(old.time, time), threads=threads[-THREADS_KEPT:])
+        new = Cursor(time=max(old.time, until), threads=threads[-THREADS_KEPT:])
         if new != old:
             await self._host.save(f"cursor:{channel}", new.model_dump())

@@ -9,12 +9,12 @@ from collections.abc import Coroutine
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
-from denizen.adapters.slack import Slack
+from denizen.adapters.slack import Slack, reactions
 from denizen.adapters.slack.api import Api, Identity, Json, sdk_logger
 from denizen.adapters.slack.commands import as_message
 from denizen.adapters.slack.connection import Connection
 from denizen.adapters.slack.intake import Intake
-from denizen.adapters.slack.manifest import ROOM_EVENTS
+from denizen.adapters.slack.manifest import REACTION_EVENTS, ROOM_EVENTS
 from denizen.adapters.slack.people import People
 from denizen.adapters.slack.posting import Poster
 from denizen.adapters.slack.reading import MessageParser
@@ -35,7 +35,7 @@ class Listener:
         self._people = People(api, me, settings.staff, watched=True)
         self._reader = MessageParser(api, me, host, self._people)
         self._rooms = self._reader.rooms
-        self._intake = Intake(api, me, self._reader, poster, host, settings.listen)
+        self._intake = Intake(api, me, self._reader, poster, host, settings.listen, self._start)
         self._tasks: set[asyncio.Task[object]] = set()
         self._sweep: asyncio.Task[None] | None = None
         self._failures: asyncio.Queue[Exception] = asyncio.Queue()
@@ -98,6 +98,8 @@ class Listener:
         app.event("user_change")(self._on_user_change)
         for event in ROOM_EVENTS:
             app.event(event)(self._on_room_change)
+        for event in REACTION_EVENTS:
+            app.event(event)(self._on_reaction)
         app.command(re.compile(".*"))(self._on_command)  # the operator may rename it
         app.error(self._on_error)
         return app
@@ -120,6 +122,9 @@ class Listener:
     async def _on_command(self, command: Json, ack: AsyncAck) -> None:
         await self._host.receive(await as_message(self._reader, command))
         await ack()
+
+    async def _on_reaction(self, event: Json) -> None:
+        await reactions.report(self._host, self._me, self._people, event)
 
     async def _on_user_change(self, event: Json) -> None:
         self._people.learn(event["user"])

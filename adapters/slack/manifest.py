@@ -22,18 +22,25 @@ SCOPES = (
 OPTIONAL_SCOPES = {
     "commands": "the slash command",
     "files:read": "reading files and voice clips",
+    "files:write": "posting files",
     "im:write": "writing first in a DM",
+    "reactions:read": "reactions to the bot's posts",
     "reactions:write": "reactions and the sign of work",
     "usergroups:read": "user groups as staff",
 }
+AGENT_SCOPE = "assistant:write"
+"""Slack gives it to an app that is declared as an agent."""
+REACTION_EVENTS = ("reaction_added", "reaction_removed")
 ROOM_EVENTS = ("channel_shared", "channel_unshared", "member_joined_channel", "member_left_channel")
 EVENTS = (
+    "app_home_opened",
     "app_mention",
     "message.channels",
     "message.groups",
     "message.im",
     "message.mpim",
     "user_change",
+    *REACTION_EVENTS,
     *ROOM_EVENTS,
 )
 
@@ -50,6 +57,7 @@ def write(bot: str, folder: Path) -> Path:
         "features": {
             "bot_user": {"display_name": handle(bot), "always_online": True},
             "app_home": {"messages_tab_enabled": True, "messages_tab_read_only_enabled": False},
+            "agent_view": {"agent_description": f"{bot[:35]} answers, and remembers what you say."},
             "slash_commands": [
                 {
                     "command": f"/{handle(bot).replace('.', '-')[:31]}",
@@ -59,7 +67,7 @@ def write(bot: str, folder: Path) -> Path:
                 }
             ],
         },
-        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, *OPTIONAL_SCOPES])}},
+        "oauth_config": {"scopes": {"bot": sorted([*SCOPES, *OPTIONAL_SCOPES, AGENT_SCOPE])}},
         "settings": {
             "socket_mode_enabled": True,
             "token_rotation_enabled": False,

@@ -18,6 +18,12 @@ def escape(text: str) -> str:
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def mention(user: str) -> str:
+    """Return the markup that notifies a person, or nothing for an id that is not a member's."""
+    found = re.fullmatch(r"(?:\w+:)?([UW]\w+)", user, re.ASCII)
+    return f"<@{found[1]}>" if found else ""
+
+
 def to_mrkdwn(markdown: str) -> str:
     return _blocks(blocks(_PARSER, markdown)).strip() or escape(markdown)
 
@@ -99,7 +105,7 @@ def _emphasis(node: SyntaxTreeNode, inside: str, *, in_word: bool) -> str:
     mark = _MARKS[node.type]
     text = _spans(node, inside + mark)
     if in_word:  # Slack styles only whole words, and 2*3*4 is arithmetic
-        return f"*{text}*" if node.markup == "*" else text
+        return f"*{text}*" if node.markup == "*" and text.isascii() else text
     if mark in inside:
         return text
     return "\n".join(line and f"{mark}{line}{mark}" for line in text.split("\n"))

@@ -14,9 +14,12 @@ from functools import partial
 from typing import Any
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
-from denizen.adapters.slack.markup import to_mrkdwn
+from denizen.adapters.slack.markup import mention, to_mrkdwn
+from denizen.adapters.slack.status import clear_status
+from denizen.adapters.slack.uploads import Uploads
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.platform.interface import Host, Post, Receipt
+from denizen.core.platform.markdown import addressed
 
 log = logging.getLogger(__name__)
 
@@ -37,11 +40,16 @@ _GONE = {
 }
 
 
+def _text(post: Post) -> str:
+    return addressed(mention(post.mention or ""), to_mrkdwn(post.text))
+
+
 class Poster:
     def __init__(self, api: Api, me: Identity, host: Host) -> None:
         self._api = api
         self._me = me
         self._host = host
+        self._uploads = Uploads(api, host)
         self._copies: dict[str, set[str]] = {}
         """The `ts` of each message seen with a key."""
         self._doubled: asyncio.Queue[tuple[str, set[str], tuple[float, ...]]] = asyncio.Queue()
@@ -66,7 +74,19 @@ class Poster:
                 raise Gone(str(error)) from None
             raise
         kept = await self._recorded(channel, copies) or min(copies, key=float)
-        return Receipt(message_id(channel, kept))
+        if not post.previous and float(str(post.route.get("ts") or "inf")) < self.watching_since:
+            await clear_status(self._api, self._me, post.route)
+        # Files cannot carry a key, so they follow the text as a message of their own.
+        details: Json = {"files": await self._uploads.share(post)} if post.files else {}
+        return Receipt(message_id(channel, kept), details)
+
+    async def retract(self, receipt: Receipt) -> None:
+        """Delete a post with its files."""
+        files = receipt.details.get("files")
+        for file in files if isinstance(files, list) else ():
+            await self._uploads.delete(str(file))
+        channel, _, ts = receipt.id.partition(":")
+        await self.delete(channel, ts)
 
     async def delete(self, channel: str, ts: str) -> None:
         try:
@@ -97,7 +117,7 @@ class Poster:
 
     async def _post(self, channel: str, post: Post) -> str:
         thread = post.route.get("thread_ts")
-        message: Json = {"channel": channel, "thread_ts": thread, "text": to_mrkdwn(post.text)}
+        message: Json = {"channel": channel, "thread_ts": thread, "text": _text(post)}
         # Slack fetches what it unfurls, which would let a planted link carry memories out.
         message |= {"unfurl_links": False, "unfurl_media": False}
         metadata = {"event_type": _EVENT_TYPE, "event_payload": {"key": post.key}}
@@ -144,7 +164,7 @@ class Poster:
             return key == post.key
         return (
             self._me.wrote(raw)
-            and (raw.get("text") or "").split() == to_mrkdwn(post.text).split()
+            and (raw.get("text") or "").split() == _text(post).split()
             and not await self._host.knows(message_id(channel, raw["ts"]))
         )
 

@@ -1,18 +1,14 @@
-"""Reactions: the ones that the model asks for, and the one that shows that the bot is working.
+"""Reactions: the ones that the model asks for, and people's to the bot's posts."""
 
-Slack has no typing sign for apps. Its thread status is deprecated, and an unthreaded DM has none.
-"""
-
-import asyncio
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
-from pydantic import JsonValue
+from rich.emoji import Emoji
 
-from denizen.adapters.slack.api import Api, Denied, Identity, Json
-from denizen.adapters.slack.tools import WORKING
-from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
+from denizen.adapters.slack.people import People
+from denizen.core.base.errors import Gone, Refused
+from denizen.core.platform.interface import Host
 
 
 async def react(api: Api, arguments: Mapping[str, Any]) -> None:
@@ -25,21 +21,19 @@ async def react(api: Api, arguments: Mapping[str, Any]) -> None:
             raise Gone(str(error)) from None
 
 
-async def show_working(api: Api, route: Mapping[str, JsonValue], done: asyncio.Event) -> None:
-    if not route.get("ts"):
+async def report(host: Host, me: Identity, people: People, event: Json) -> None:
+    """Pass on a reaction event, if it is a person's and on one of the bot's posts."""
+    item, user = event.get("item") or {}, event.get("user")
+    if item.get("type") != "message" or user in (None, me.user):
         return
-    reaction = {"channel": route["channel"], "timestamp": route["ts"], "name": WORKING}
-    with suppress(TryLater):  # it may have landed, so it is cleared all the same
-        await react(api, reaction)
-    await done.wait()
-    await api.call("reactions.remove", insist=True, **reaction)
-
-
-async def clear_leftover(api: Api, me: Identity, channel: str, raw: Json) -> None:
-    """A process that was killed mid-turn leaves its sign on a message that catching up reads."""
-    for reaction in raw.get("reactions") or ():
-        if reaction.get("name") == WORKING and me.user in reaction.get("users", ()):
-            with suppress(Denied, TryLater):
-                await api.call(
-                    "reactions.remove", channel=channel, timestamp=raw["ts"], name=WORKING
-                )
+    post = message_id(item["channel"], item["ts"])
+    ours = event["item_user"] == me.user if event.get("item_user") else await host.knows(post)
+    if ours and not (person := await people.author(event)).is_bot:
+        name = event["reaction"].partition("::")[0]  # a skin tone follows
+        await host.reacted(
+            post,
+            f"{person.team}:{user}",
+            Emoji.replace(f":{name}:"),
+            removed=event["type"] == "reaction_removed",
+            staff=await people.is_staff(user),
+        )

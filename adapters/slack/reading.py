@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from denizen.adapters.slack.api import Api, Denied, Identity, Json, message_id
+from denizen.adapters.slack.content import has_content, mentioned, words
 from denizen.adapters.slack.files import attachments
 from denizen.adapters.slack.markup import references, to_text
 from denizen.adapters.slack.people import People
@@ -13,27 +14,26 @@ from denizen.adapters.slack.rooms import Rooms
 from denizen.core.base.errors import TryLater
 from denizen.core.base.message import Audience, Message
 from denizen.core.platform.interface import Host
+from denizen.core.platform.relays import relayed_user
 
 Heard = Literal["addressed", "overheard", "context"]
 
 THREAD_CONTEXT = 30
 _NAMES_LOOKED_UP = 20
 _SPEECH = (None, "bot_message", "file_share", "me_message", "thread_broadcast")
+_SLACK_ITSELF = ("USLACK", "USLACKBOT")
 
 
 def is_speech(raw: Json) -> bool:
-    """Whether someone wrote this, unlike a join, a new topic or a notice from Slackbot."""
+    """Tell whether someone wrote this, unlike a join, a new topic or a notice from Slack."""
     author = raw.get("user") or raw.get("bot_id")
-    return raw.get("subtype") in _SPEECH and author not in (None, "USLACKBOT") and "ts" in raw
+    return raw.get("subtype") in _SPEECH and author not in (None, *_SLACK_ITSELF) and "ts" in raw
 
 
-def words(raw: Json) -> str:
-    """A message's own text, and that of any message that it forwards. Unfurls are left out."""
-    parts = [raw.get("text") or ""]
-    for shared in raw.get("attachments") or ():
-        if shared.get("is_share") and shared.get("text"):
-            parts.append("Forwarded:\n> " + shared["text"].replace("\n", "\n> "))
-    return "\n\n".join(filter(None, parts))
+def _relayed_name(raw: Json) -> str:
+    """Return the name under which an app wrote for someone else, as a bridge does."""
+    name, own = raw.get("username") or "", (raw.get("bot_profile") or {}).get("name")
+    return name if raw.get("bot_id") and name != own and (own or raw.get("icons")) else ""
 
 
 class MessageParser:
@@ -47,15 +47,15 @@ class MessageParser:
         if not is_speech(raw) or self._me.wrote(raw):
             return False
         if self.rooms.is_dm(channel):
-            return bool(words(raw).strip() or raw.get("files"))
-        mentioned = f"@{self._me.user}" in references(raw.get("text") or "")
-        return raw.get("type") == "app_mention" or mentioned
+            return has_content(raw)
+        return raw.get("type") == "app_mention" or self._me.user in mentioned(raw)
 
     async def message(
         self, channel: str, raw: Json, heard: Heard, where: Json | None = None
     ) -> Message:
         thread = raw.get("thread_ts")
-        if dm := self.rooms.is_dm(channel):
+        dm = self.rooms.is_dm(channel)
+        if dm and not self._me.is_agent:
             thread = None if thread == raw["ts"] else thread  # it gained replies afterwards
         else:
             thread = thread or raw["ts"]
@@ -89,18 +89,23 @@ class MessageParser:
             async for page in self._api.pages(
                 "conversations.replies", "messages", channel=channel, ts=message.thread, latest=ts
             ):
-                above = [raw for raw in page if is_speech(raw) and float(raw["ts"]) < float(ts)]
-                first = first or [raw for raw in above if raw["ts"] == message.thread]
-                latest.extend(raw for raw in above if raw["ts"] != message.thread)
+                for raw in page:
+                    if raw["ts"] != message.thread:
+                        if is_speech(raw) and float(raw["ts"]) < float(ts):
+                            latest.append(raw)
+                    elif raw.get("subtype") != "tombstone" and (
+                        raw.get("user") or raw.get("bot_id")
+                    ):
+                        first = [raw]  # a notice too, since the thread is about it
         place = message.model_dump(include={"community", "room", "room_name", "thread", "audience"})
         return [
-            Message(**await self._said(channel, raw), **place, addressed=False)
+            Message(**await self._said(channel, raw, previews=True), **place, addressed=False)
             for raw in [*first, *latest]
-            if words(raw) or raw.get("files")
+            if has_content(raw)
         ]
 
-    async def text(self, raw: Json) -> str:
-        text = words(raw)
+    async def text(self, raw: Json, *, previews: bool = False) -> str:
+        text = words(raw, previews=previews)
         names = {f"@{self._me.user}": self._me.name}
         for reference in references(text)[:_NAMES_LOOKED_UP]:
             if reference[0] == "#":
@@ -111,9 +116,8 @@ class MessageParser:
 
     async def _mentions(self, raw: Json) -> tuple[str, ...]:
         """Return the ids of the people whom a message mentions, without the bot's own."""
-        users = [name[1:] for name in references(words(raw)) if name[0] == "@"]
         found = []
-        for user in [user for user in users if user != self._me.user][:_NAMES_LOOKED_UP]:
+        for user in [user for user in mentioned(raw) if user != self._me.user][:_NAMES_LOOKED_UP]:
             person = await self.people.find(user)
             found.append(f"{person.team if person else self._me.team}:{user}")
         return tuple(found)
@@ -122,22 +126,28 @@ class MessageParser:
         """The author's fields of a message."""
         person = await self.people.author(raw)
         author: Literal["person", "bot", "self"] = "person"
+        user, name = raw.get("user") or raw["bot_id"], person.name
         if self._me.wrote(raw):
             author = "self"
-        elif person.is_bot or raw.get("bot_id"):
+        elif relayed := _relayed_name(raw):
+            avatar = min(map(str, (raw.get("icons") or {}).values()), default="")
+            user, name = relayed_user(raw["bot_id"], relayed, avatar), relayed
+            # Monitors choose their names too, but it is people who speak to the bot.
+            author = "person" if self._me.user in mentioned(raw) else "bot"
+        elif person.is_bot or raw.get("bot_id") or user in _SLACK_ITSELF:
             author = "bot"
         member_of = (self._me.team,) if person.member else ()
         return {
             "platform": "slack",
-            "user": f"{person.team}:{raw.get('user') or raw['bot_id']}",
-            "name": person.name,
+            "user": f"{person.team}:{user}",
+            "name": name,
             "author": author,
             "staff": await self.people.is_staff(raw.get("user")),
             "member_of": None if person.member is None else member_of,
             "timezone": person.timezone,
         }
 
-    async def _said(self, channel: str, raw: Json) -> Json:
+    async def _said(self, channel: str, raw: Json, *, previews: bool = False) -> Json:
         """The fields that do not depend on the room."""
         link = f"{self._me.url}/archives/{channel}/p{raw['ts'].replace('.', '')}"
         if raw.get("thread_ts") not in (None, raw["ts"]):
@@ -145,7 +155,7 @@ class MessageParser:
         return {
             **await self.who(raw),
             "id": message_id(channel, raw["ts"]),
-            "text": await self.text(raw),
+            "text": await self.text(raw, previews=previews),
             "mentions": await self._mentions(raw),
             "time": datetime.fromtimestamp(float(raw["ts"]), UTC),
             "attachments": await attachments(self._api, raw),

@@ -5,7 +5,7 @@ import re
 from pydantic import BaseModel
 
 from denizen.adapters.slack.api import Identity, Json
-from denizen.adapters.slack.markup import references
+from denizen.adapters.slack.content import mentioned
 from denizen.adapters.slack.reading import Heard
 from denizen.core.platform.interface import Host
 
@@ -42,7 +42,7 @@ class Threads:
         if not mine and time < min(thread.asked.values(), default=float("inf")):
             return None
         text, user = raw.get("text") or "", raw.get("user") or ""
-        others = [name[1:] for name in references(text) if name[0] == "@" and name[1:] != user]
+        others = [other for other in mentioned(raw) if other != user]
         if set(others) - set(thread.called):
             thread.called = dict.fromkeys(others, time) | thread.called
             await self._host.save(key, thread.model_dump())

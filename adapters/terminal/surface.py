@@ -2,8 +2,9 @@
 
 import asyncio
 import json
+import tempfile
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -15,6 +16,7 @@ from denizen.config.places import Destination
 from denizen.core.admin import jobs
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import Gone, Refused
+from denizen.core.base.files import File
 from denizen.core.base.message import Attachment
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface, Watcher
@@ -27,6 +29,20 @@ from denizen.core.store.tables import Job
 T = TypeVar("T")
 
 
+class _Terminal(LocalPlatform):
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        return files
+
+
+def _saved(post: Post) -> list[str]:
+    """Write a post's files to a new temporary folder, and return a line that points to each."""
+    folder, lines = Path(tempfile.mkdtemp(prefix="denizen-")), []
+    for file in post.files:
+        (folder / file.name).write_bytes(file.data)
+        lines.append(f"[File: {folder / file.name}] {file.description}".rstrip())
+    return lines
+
+
 class Printer(LocalAdapter):
     """An adapter that shows each post, and reads attachments from local files."""
 
@@ -34,6 +50,10 @@ class Printer(LocalAdapter):
         self._show = show
 
     async def send(self, post: Post) -> Receipt:
+        if post.files:
+            post = replace(
+                post, text="\n".join([post.text, *await asyncio.to_thread(_saved, post)])
+            )
         # A post that answers no line has a route of its platform's making.
         self._show(replace(post, route={"id": None, "room": None, **post.route}))
         return Receipt(post.key)
@@ -70,7 +90,7 @@ async def attended(
 ) -> AsyncIterator[Surface]:
     """Run a bot on a surface of this command's own, taking over what an earlier one left undone."""
     with runtime.slot(mode) as slot:
-        surface = Surface(Via(slot), LocalPlatform(), mode, Printer(show), watcher)
+        surface = Surface(Via(slot), _Terminal(), mode, Printer(show), watcher)
         await runtime.attach(bot, surface, slot)
         for other in await open_downstream(runtime, bot):
             await runtime.attach(other, replace(surface, watcher=None))

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import NoneType, UnionType
@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from denizen.config.section import nearest
 from denizen.core.base.errors import OperatorError, ToolError, TryLater
+from denizen.core.base.files import File
 from denizen.core.base.message import storable
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,17 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Output:
+    """What an outside tool returned: text for the model, and files for the reply."""
+
+    text: str
+    files: Sequence[File] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True)
 class Tool:
     """Something that a model can call: built in, or from a platform, a file or an MCP server."""
 
@@ -39,7 +51,7 @@ class Tool:
     description: str
     parameters: dict[str, Any]
     """A JSON Schema."""
-    run: Callable[[Arguments, Any], Awaitable[str]]
+    run: Callable[[Arguments, Any], Awaitable[str | Output]]
     """Takes the model's arguments, not yet validated, and the turn."""
     check: Callable[[Arguments], Awaitable[object]] | None = None
     """Raises `ToolError` if a call cannot begin. Equal calls give equal values."""
@@ -95,10 +107,11 @@ def tool(function: Callable[..., Any]) -> Tool:
     async def check(arguments: Arguments) -> object:
         return signature.check(arguments)
 
-    async def run(arguments: dict[str, Any], turn: object) -> str:
+    async def run(arguments: dict[str, Any], turn: object) -> str | Output:
         bound = signature.bind(arguments, turn)
         if inspect.iscoroutinefunction(function):
-            return str(await function(**bound))
+            returned = await function(**bound)
+            return returned if isinstance(returned, Output) else str(returned)
         return str(await asyncio.to_thread(function, **bound))
 
     return Tool(function.__name__, signature.description, signature.parameters, run, check)
@@ -135,7 +148,7 @@ async def run_call(call: dict[str, Any], tools: Mapping[str, Tool], turn: object
         if name not in tools:
             raise ToolError(f"there is no tool '{name}'; {nearest(name, list(tools))}")
         arguments = _without_idle_nulls(arguments, tools[name].parameters)
-        return Result(await tools[name].run(arguments, turn), arguments)
+        return Result(str(await tools[name].run(arguments, turn)), arguments)
     except ToolError as error:
         return Result(f"Error: {error}", arguments, failed=True)
     except (TryLater, OperatorError):

@@ -58,6 +58,12 @@ class Connection:
     async def thread_deleted(self, thread: str) -> None:
         await self.bot.db.write(inbox.delete_thread, self.bot, self.name, thread)
 
+    async def reacted(
+        self, message_id: str, user: str, emoji: str, *, removed: bool = False, staff: bool = False
+    ) -> None:
+        change = "removed from" if removed else "added to"
+        log.debug("%s: a reaction was %s %s on %s", self.bot.name, change, message_id, self.name)
+
     async def load(self, key: str) -> JsonValue:
         value: JsonValue = await self.bot.db.read(state.load, self.bot.name, f"{self.name}/{key}")
         return value

@@ -54,12 +54,16 @@ class Attachment(BaseModel):
     """Alt text, or the platform's own transcript of a voice note."""
     source: dict[str, JsonValue] = Field(default_factory=dict)
     """What `Adapter.download` needs."""
+    message_id: Text | None = None
+    """Set if it came with an earlier message that this one refers to, and whose file it stays."""
     reading: Reading | None = None
     """Adapters leave this unset."""
 
     @property
     def as_text(self) -> str:
-        """How it stands in the history."""
+        """Return how it stands in its message's text, where another message's file has no place."""
+        if self.message_id:
+            return ""
         name = " ".join(self.name.split())[:100] or self.media_type[:100] or "a file"
         reading = self.reading or Reading()
         problem = f", which could not be read: {reading.problem}" if reading.problem else ""

@@ -1,12 +1,13 @@
 """A platform that is listened to for real, and whose posts go to stdout."""
 
 import json
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from datetime import datetime
 
 from pydantic import JsonValue
 
 from denizen.config.places import Destination
+from denizen.core.base.files import File
 from denizen.core.base.message import Attachment, Message
 from denizen.core.platform.interface import Action, Adapter, Host, Place, Platform, Post, Receipt
 
@@ -20,6 +21,12 @@ class DryRun(Platform):
 
     def fits(self, markdown: str) -> bool:
         return self.platform.fits(markdown)
+
+    def mention(self, user: str) -> str:
+        return self.platform.mention(user)
+
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        return self.platform.postable(files)
 
     def for_route(self, route: Mapping[str, JsonValue]) -> Platform:
         return self.platform.for_route(route)
@@ -56,7 +63,14 @@ class _Muted(Adapter):
         return self.real.past(since)
 
     async def send(self, post: Post) -> Receipt:
-        print(json.dumps({"would_post": post.text, "to": post.route}), flush=True)
+        files = [
+            {"name": file.name, "size": len(file.data), "description": file.description}
+            for file in post.files
+        ]
+        extras = {
+            key: value for key, value in [("mention", post.mention), ("files", files)] if value
+        }
+        print(json.dumps({"would_post": post.text, "to": post.route, **extras}), flush=True)
         return Receipt(f"dry-run:{post.key}")
 
     async def act(self, action: Action) -> None:

@@ -14,6 +14,7 @@ from pydantic import JsonValue
 from denizen.config.places import Destination
 from denizen.config.section import Section
 from denizen.core.base.errors import Refused
+from denizen.core.base.files import File
 from denizen.core.base.message import Attachment, Audience, Message
 
 
@@ -29,7 +30,7 @@ class Receipt:
 
 @dataclass(frozen=True)
 class Post:
-    """One part of a reply. Only `maybe_sent` differs from one attempt to the next."""
+    """One part of a reply. Attempts differ only in `maybe_sent`, and in refused `files`."""
 
     key: str
     """24 random hex digits, for the platform's idempotency key."""
@@ -42,6 +43,10 @@ class Post:
     """The part before this one, in a reply of several."""
     maybe_sent: bool = False
     """An earlier attempt may have reached the platform: look before sending again."""
+    mention: str | None = None
+    """The `user` id of the one person whom this post must notify."""
+    files: tuple[File, ...] = ()
+    """What `Platform.postable` took. After `Refused`, the post comes again without them."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +122,14 @@ class Host(Protocol):
 
     async def thread_deleted(self, thread: str) -> None:
         """Report that a thread, or a room, is gone from the platform with all that was in it."""
+
+    async def reacted(
+        self, message_id: str, user: str, emoji: str, *, removed: bool = False, staff: bool = False
+    ) -> None:
+        """Report a reaction to one of the bot's posts, or its removal. Any other id is ignored.
+
+        `emoji` is the character, or `:name:` for a custom one.
+        """
 
     async def load(self, key: str) -> JsonValue:
         """A value that this adapter saved, such as a session or a cursor; None if there is none."""
@@ -194,6 +207,14 @@ class Platform(Section):
     def fits(self, markdown: str) -> bool:
         """Whether this text is within one post's limit, once it is in the platform's markup."""
         return True
+
+    def mention(self, user: str) -> str:
+        """Return the markup that notifies a person. The core leaves room for it in the post."""
+        return ""
+
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        """Return those of the files that one post can carry. The core names the rest in a line."""
+        return ()
 
     def for_route(self, route: Mapping[str, JsonValue]) -> "Platform":
         """The platform as it is on this route, where `fits` and `style` differ between rooms."""

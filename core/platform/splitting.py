@@ -14,12 +14,14 @@ _BREAKS = [  # best first
     regex.compile(r"(?<=\D[.!?…][\"'”’)]?) |(?<=[。！？])"),
     regex.compile(r" |(?<=[、，])"),
 ]
+_TABLE_HEADER = regex.compile(r"^[^\n|]*+\|[^\n]*+\n(?=[^\n]*-)[ |:-]++(?:\n|\Z)", regex.MULTILINE)
+_NEXT_ROW = regex.compile(r"\n[^\n|]*+\|[^\n]*")
 _GRAPHEME = regex.compile(r"\X")
 _LONGEST_SPAN = 2000
 
 
 def split_reply(text: str, fits: Callable[[str], bool], most: int | None = None) -> list[str]:
-    """Split a reply into at most `most` parts that fit. A cut code fence is reopened."""
+    """Split a reply into at most `most` parts that fit. Cut code and tables reopen."""
     parts: list[str] = []
     rest, reopen = text.strip(), ""
     while rest and len(parts) != most:
@@ -31,11 +33,30 @@ def split_reply(text: str, fits: Callable[[str], bool], most: int | None = None)
         cut = _best_cut(rest, limit)
         if not fits(_closed(reopen + rest[:cut])):
             cut = _longest_prefix(rest[:cut], reopen, fits)
+        cut = _before_header(rest, cut)
         head, rest = reopen + rest[:cut], rest[cut:]
         if part := _closed(head):
             parts.append(part)
-        reopen, rest = _carry_fence(head, rest)
+        header = _table_header(head, rest, fits)
+        reopen, rest = (header, rest.lstrip("\n")) if header else _carry_fence(head, rest)
     return parts
+
+
+def _before_header(text: str, cut: int) -> int:
+    """Move a cut that would part a table's header from its first row to before the table."""
+    for header in _TABLE_HEADER.finditer(text, 0, cut + _LONGEST_SPAN):
+        if 0 < header.start() < cut <= header.end() and not _open_fence(text[:cut]):
+            return int(header.start())
+    return cut
+
+
+def _table_header(head: str, rest: str, fits: Callable[[str], bool]) -> str:
+    """Return the header of a table that goes on in `rest`, if it fits above the next row."""
+    header, row = _TABLE_HEADER.search(head.rpartition("\n\n")[2]), _NEXT_ROW.match(rest)
+    if not (header and row) or _open_fence(head):
+        return ""
+    lines = header[0].rstrip("\n")
+    return f"{lines}\n" if fits(lines + row[0]) else ""
 
 
 def _open_fence(text: str) -> regex.Match[str] | None:

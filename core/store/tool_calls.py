@@ -31,7 +31,7 @@ def finish(session: Session, call: ToolCall, ids: Sequence[int]) -> None:
     """A record that was erased while its call ran stays so."""
     running = select(ToolCall).where(col(ToolCall.id).in_(ids), ToolCall.state == "started")
     for stored in session.exec(running):
-        stored.state, stored.result = call.state, call.result
+        stored.state, stored.result, stored.files = call.state, call.result, call.files
 
 
 def decide(session: Session, job: Job, approved: bool) -> bool:
@@ -51,7 +51,7 @@ def hand_to_trace(session: Session, turn: Turn) -> None:
         if trace is None:
             session.delete(call)
             continue
-        call.trace_id = trace.turn_id
+        call.trace_id, call.files = trace.turn_id, []  # the outbox has them now
         trace.entries = sorted({*trace.entries, *call.entries})
         trace.lines = sorted({*trace.lines, *call.lines})
 
@@ -76,7 +76,7 @@ def purge(session: Session) -> None:
             session.delete(call)
         else:  # that it was made is kept, so that it is not made again
             call.state, call.arguments, call.digest, call.result = "erased", {}, "", ""
-            call.entries, call.lines = [], []
+            call.entries, call.lines, call.files = [], [], []
 
 
 def _any_erased(session: Session, table: Any, ids: list[int]) -> bool:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from denizen.adapters.python.memory import Memory
     from denizen.config.places import Destination
     from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
+    from denizen.core.base.files import File
     from denizen.core.base.message import Attachment, Audience, Message
     from denizen.core.platform.interface import (
         Action,
@@ -32,6 +33,7 @@ __all__ = [
     "Attachment",
     "Audience",
     "Destination",
+    "File",
     "Gone",
     "Host",
     "LocalBot",
@@ -52,7 +54,7 @@ __all__ = [
     "read_only",
 ]
 _LIGHTEST_FIRST = (
-    *("core.base.errors", "core.base.message", "core.abilities.tools.api"),
+    *("core.base.errors", "core.base.files", "core.base.message", "core.abilities.tools.api"),
     "core.platform.interface",
     *("adapters.python.local", "adapters.python.memory"),
 )

@@ -11,6 +11,7 @@ class MemoryHost:
         self.edits = []
         self.deletions = []
         self.deleted_threads = []
+        self.reactions = []
         self.state = {}
         self.deliveries = []
         """The id of each addressed message as it came, with the repeats that a host ignores."""
@@ -43,6 +44,9 @@ class MemoryHost:
 
     async def thread_deleted(self, thread):
         self.deleted_threads.append(thread)
+
+    async def reacted(self, message_id, user, emoji, *, removed=False, staff=False):
+        self.reactions.append((message_id, user, emoji, removed, staff))
 
     async def load(self, key):
         return self.state.get(key)

@@ -23,6 +23,7 @@ from denizen.core.abilities.tools.api import READ_ONLY, TurnContext
 from denizen.core.abilities.tools.outside import MOST_CHARACTERS, capped
 from denizen.core.agent.tools import CONTEXT, Signature
 from denizen.core.base.errors import ToolError
+from denizen.core.base.files import MOST_BYTES, File
 from denizen.core.base.message import storable
 
 _PACKAGE = "denizen_tools"
@@ -75,7 +76,7 @@ class ToolFile:
         ]
         return {"tools": described, "skipped": skipped}
 
-    def answer(self, request: dict[str, Any]) -> dict[str, str]:
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
             function, signature = self.tools[request["tool"]]
             if "turn" not in request:
@@ -88,7 +89,7 @@ class ToolFile:
                 value, error = asyncio.run_coroutine_threadsafe(_caught(value), self._loop).result()
                 if error:
                     raise error
-            return {"text": _as_text(value)}
+            return _answer_with(value)
         except ToolError as error:
             return {"error": _as_text(str(error))}
         except BaseException as error:  # the edge of a tool
@@ -138,6 +139,20 @@ async def _caught(work: Awaitable[object]) -> tuple[object, BaseException | None
         return await work, None
     except BaseException as error:
         return None, error
+
+
+def _answer_with(value: object) -> dict[str, Any]:
+    """Take the files out of a result, which may be one, or a list or tuple that has some."""
+    parts = list(value) if isinstance(value, list | tuple) else [value]
+    files = [part for part in parts if isinstance(part, File)]
+    if not files:
+        return {"text": _as_text(value)}
+    if not all(isinstance(file.data, bytes | bytearray) for file in files):
+        raise TypeError("a File's data must be bytes: use text.encode()")
+    if sum(len(file.data) + len(file.name) + len(file.description) for file in files) > MOST_BYTES:
+        raise ToolError(f"the tool ran, but its files are over {MOST_BYTES // 10**6} MB.")
+    text = _as_text(iter([part for part in parts if not isinstance(part, File)]))
+    return {"text": text, "files": [file.to_json() for file in files]}
 
 
 def _as_text(value: object) -> str:

@@ -3,16 +3,18 @@
 import asyncio
 import json
 import logging
+import mimetypes
 import re
 import sys
 import time
+from base64 import b64decode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
 
@@ -20,9 +22,10 @@ from denizen.config.tools import McpSettings
 from denizen.core.abilities.tools import relay
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.outside import Interrupted
-from denizen.core.agent.tools import Arguments, Tool
+from denizen.core.agent.tools import Arguments, Output, Tool
 from denizen.core.base.backoff import backoff
 from denizen.core.base.errors import OperatorError, ToolError
+from denizen.core.base.files import File
 from denizen.core.base.processes import OutputLog
 from denizen.core.base.secrets import redact
 
@@ -206,7 +209,7 @@ class McpServer:
             raise ToolError(f"{'.'.join(map(str, problem.path)) or 'arguments'}: {problem.message}")
         return arguments
 
-    async def _call(self, name: str, arguments: Arguments, _: TurnContext) -> str:
+    async def _call(self, name: str, arguments: Arguments, _: TurnContext) -> Output:
         from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
         client, answered = self._connected(), False
@@ -224,7 +227,10 @@ class McpServer:
                 self._suspect.set()
         if result.is_error:
             raise ToolError(_as_text(result))
-        return _as_text(result)
+        found = [_as_file(block, f"{name}-{at}") for at, block in enumerate(result.content, 1)]
+        rest = [block for block, file in zip(result.content, found, strict=True) if not file]
+        text = _as_text(result.model_copy(update={"content": rest}))
+        return Output(text, [file for file in found if file])
 
     def _connected(self) -> "Client":
         if self._client is None:
@@ -280,6 +286,22 @@ async def _bound(response: "Response") -> None:
 
     if not response.headers.get("Content-Type", "").lower().startswith("text/event-stream"):
         response.stream = Bounded()
+
+
+def _as_file(block: Any, stem: str) -> File | None:
+    """Return an image, a sound or a binary resource, unless it is marked as not for the user."""
+    source = getattr(block, "resource", block)
+    encoded = getattr(source, "blob", None) or getattr(source, "data", None)
+    audience = block.annotations and block.annotations.audience
+    if not encoded or (audience and "user" not in audience):
+        return None
+    name = unquote(urlsplit(str(getattr(source, "uri", ""))).path).rpartition("/")[2]
+    if "." not in name:
+        name = stem + (mimetypes.guess_extension(source.mime_type or "") or "")
+    try:
+        return File(name, b64decode(encoded))
+    except ValueError:
+        return None
 
 
 def _as_text(result: "CallToolResult") -> str:

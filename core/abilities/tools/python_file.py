@@ -16,16 +16,17 @@ from typing import Any
 from denizen.config.loader import Config
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.outside import MOST_CHARACTERS, Interrupted
-from denizen.core.agent.tools import Arguments, Tool
+from denizen.core.agent.tools import Arguments, Output, Tool
 from denizen.core.base import processes
 from denizen.core.base.errors import OperatorError, ToolError
+from denizen.core.base.files import MOST_BYTES, File
 
 log = logging.getLogger(__name__)
 
 LOAD_SECONDS = 60
 _RETRY_SECONDS = 300
 _MOST_MOVES = 3
-_LONGEST_ANSWER = 16 * MOST_CHARACTERS  # JSON takes up to 12 bytes for a character
+_LONGEST_ANSWER = 16 * MOST_CHARACTERS + 2 * MOST_BYTES  # JSON takes up to 12 bytes for a character
 
 
 def inspect_file(path: Path, config: Config) -> tuple[list[str], list[str]]:
@@ -103,10 +104,10 @@ class PythonFile:
         request = {"tool": name, "arguments": arguments}
         for _ in range(_MOST_MOVES):
             with suppress(Interrupted):
-                return await (await self._host()).ask(request)
+                return (await (await self._host()).ask(request)).text
         raise ToolError("the tool is out of order.")
 
-    async def _call(self, name: str, arguments: Arguments, turn: TurnContext) -> str:
+    async def _call(self, name: str, arguments: Arguments, turn: TurnContext) -> Output:
         request = {"tool": name, "arguments": arguments, "turn": asdict(turn)}
         return await (await self._host()).ask(request)
 
@@ -116,7 +117,7 @@ class _Host:
         self.retired = False
         self._path, self._process = path, process
         self._numbers = count()
-        self._waiting: dict[int, asyncio.Future[dict[str, str] | None]] = {}
+        self._waiting: dict[int, asyncio.Future[dict[str, Any] | None]] = {}
         self._checks: set[int] = set()
         self._reading = asyncio.create_task(self._read())
 
@@ -147,7 +148,7 @@ class _Host:
     def ended(self) -> bool:
         return self._reading.done()
 
-    async def ask(self, request: dict[str, Any]) -> str:
+    async def ask(self, request: dict[str, Any]) -> Output:
         assert self._process.stdin
         number = next(self._numbers)
         self._waiting[number] = asyncio.get_running_loop().create_future()
@@ -172,7 +173,7 @@ class _Host:
             log.warning("%s", answer["log"])
         if "error" in answer:
             raise ToolError(answer["error"])
-        return answer["text"]
+        return Output(answer["text"], list(map(File.from_json, answer.get("files", ()))))
 
     def retire(self) -> None:
         """Take no more calls, and end once those in hand have."""

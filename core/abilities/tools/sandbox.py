@@ -1,6 +1,8 @@
 """The built-in `run_code`: one Python process under bubblewrap, which sees only the system."""
 
+import asyncio
 import errno
+import json
 import math
 import mmap
 import os
@@ -10,13 +12,17 @@ import struct
 import subprocess
 import sys
 import sysconfig
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from denizen.core.agent.tools import Output
 from denizen.core.base import processes
 from denizen.core.base.errors import ToolError
+from denizen.core.base.files import MOST_BYTES, File
 
 _MOST_OUTPUT = 100_000
+_MOST_ATTACHED = 100
 _DISK_BYTES = 32 * 2**20
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache")
 _MACHINES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}  # as seccomp names them
@@ -33,11 +39,17 @@ _REFUSED_CALLS = (
 _STARTED = b"started\n"
 _INSIDE = """
 import resource, sys
-memory, seconds = map(int, sys.argv[1:])
+memory, seconds, files = map(int, sys.argv[1:])
+def attach(name, data, description=""):
+    import base64, json
+    data = base64.b64encode(data.encode() if isinstance(data, str) else data).decode()
+    with open(files, "w", closefd=False) as pipe:
+        print(json.dumps({"name": name, "data": data, "description": description}), file=pipe)
 for name, most in {"AS": memory, "CPU": seconds, "NOFILE": 64, "CORE": 0}.items():
     resource.setrlimit(getattr(resource, "RLIMIT_" + name), (most, most))
 print("started")
-exec(compile(sys.stdin.buffer.read(), "program", "exec"), {"__name__": "__main__"})
+names = {"__name__": "__main__", "attach": attach}
+exec(compile(sys.stdin.buffer.read(), "program", "exec"), names)
 """
 
 
@@ -57,25 +69,31 @@ def missing() -> str | None:
     return None
 
 
-async def run_code(turn: Sandbox, code: str) -> str:
+async def run_code(turn: Sandbox, code: str) -> Output:
     """Run a Python program and get what it prints. It has only the standard library: no network,
-    threads or subprocesses, and nothing is kept between runs."""
+    threads or subprocesses, and nothing is kept between runs. To post a file with your reply, the
+    program calls attach(name, data, description)."""
     if problem := missing():
         raise ToolError(f"{problem}.")
     reading, writing = os.pipe()
+    from_program, attaching = os.pipe()
+    reader = ThreadPoolExecutor(1)  # its own, or long programs would fill the shared pool
+    attached = asyncio.wrap_future(reader.submit(_read_files, from_program))
+    reader.shutdown(wait=False)
     try:
         with os.fdopen(writing, "wb") as pipe:
             pipe.write(_system_call_filter())
         output, status = await processes.output_of(
-            _command(turn, reading),
+            _command(turn, reading, attaching),
             code.encode(),
             _MOST_OUTPUT,
             stderr=subprocess.STDOUT,
             env={},
-            pass_fds=[reading],
+            pass_fds=[reading, attaching],
         )
     finally:
         os.close(reading)
+        os.close(attaching)
     before, started, printed = output.partition(_STARTED)
     if not started:
         said = " ".join(before.decode(errors="replace").split())[:200]
@@ -84,12 +102,30 @@ async def run_code(turn: Sandbox, code: str) -> str:
             "user namespaces."
         )
     text = printed.decode(errors="replace")
+    files, all_read = await attached
+    if not all_read:
+        text += f"\n[A file was dropped: it is damaged, or they are over {MOST_BYTES // 10**6} MB.]"
     if status is None:
-        return f"{text}\n[Stopped: it printed too much.]"
-    return f"{text}\n[Exit status {status}.]" if status else text or "It printed nothing."
+        text += "\n[Stopped: it printed too much.]"
+    elif status:
+        text += f"\n[Exit status {status}.]"
+    return Output(text or "It printed nothing.", files)
 
 
-def _command(sandbox: Sandbox, filter_fd: int) -> list[str]:
+def _read_files(descriptor: int) -> tuple[list[File], bool]:
+    """Read what a program attaches until it ends, and tell whether that was all of it."""
+    with os.fdopen(descriptor, "rb") as pipe:
+        lines = pipe.read(2 * MOST_BYTES).splitlines()
+    files = []
+    try:
+        for line in lines[:_MOST_ATTACHED]:
+            files.append(File.from_json(json.loads(line)))
+    except (ValueError, TypeError, KeyError, RecursionError):
+        return files, False
+    return files, len(lines) <= _MOST_ATTACHED
+
+
+def _command(sandbox: Sandbox, filter_fd: int, files_fd: int) -> list[str]:
     python = Path(sys.executable).resolve()
     if not python.is_relative_to(base := Path(sys.base_prefix).resolve()):  # a copy in a venv
         python = base / f"bin/python{sysconfig.get_python_version()}"
@@ -104,7 +140,7 @@ def _command(sandbox: Sandbox, filter_fd: int) -> list[str]:
         if any(path in folder.parents for path in shown) and folder not in python.parents:
             words += ["--tmpfs", str(folder), "--remount-ro", str(folder)]
     words += ["--remount-ro", "/dev", "--remount-ro", "/"]
-    limits = [sandbox.memory_mb * 2**20, math.ceil(sandbox.seconds) + 1]
+    limits = [sandbox.memory_mb * 2**20, math.ceil(sandbox.seconds) + 1, files_fd]
     return list(map(str, [*words, python, "-I", "-u", "-X", "utf8", "-c", _INSIDE, *limits]))
 
 

@@ -1,6 +1,7 @@
 """One check for each promise. A broken one raises `AssertionError`."""
 
 import asyncio
+import io
 from bisect import bisect_left
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 from denizen.core.base.errors import Gone, OperatorError, Refused, TryLater
+from denizen.core.base.files import File
 from denizen.core.platform.conformance.stage import Stage
 from denizen.core.platform.conformance.trial import Trial, a_moment, expect, reply
 from denizen.core.platform.interface import Place
@@ -137,6 +139,41 @@ async def each_key_gives_a_post(stage: Stage) -> None:
     expect(landed, "two posts with the same text and different keys must both land, in order")
 
 
+async def a_file_is_posted_once(stage: Stage) -> None:
+    trial, file = Trial(stage), _picture()
+    async with trial.listening() as adapter:
+        message = await trial.hear("hello")
+        if not stage.platform.for_route(message.route).postable([file]):
+            return
+        post = replace(reply(message, "A picture."), files=(file,))
+        await stage.lose_next_answer()
+        with suppress(TryLater):
+            await adapter.send(post)
+    for _ in range(2):  # the process may also die after a whole attempt
+        async with trial.listening() as adapter:
+            receipt = await trial.send(adapter, replace(post, maybe_sent=True), record=False)
+    posted = await stage.files()
+    expect(posted is None or len(posted) == 1, "a file that was sent again must land once")
+    async with trial.listening() as adapter:
+        await adapter.delete(receipt)
+    left = await stage.files() or await stage.posts()
+    expect(not left, "deleting a post must remove it with its files")
+
+
+async def only_its_person_is_notified(stage: Stage) -> None:
+    trial = Trial(stage)
+    async with trial.listening() as adapter:
+        ada, bob = await trial.hear("hello"), await trial.hear("and me", "bob")
+        platform = stage.platform.for_route(ada.route)
+        if not platform.mention(ada.user):
+            return
+        text = f"It is time, {platform.mention(bob.user)} @everyone."
+        await trial.send(adapter, replace(reply(ada, text), mention=ada.user))
+    notified = await stage.notified()
+    wrong = f"a post for {ada.user} must notify nobody else, and notified {notified}"
+    expect(notified is None or list(notified) == [ada.user], wrong)
+
+
 async def what_fits_is_taken_whole(stage: Stage) -> None:
     trial = Trial(stage)
     async with trial.listening() as adapter:
@@ -178,6 +215,13 @@ async def a_turn_needs_no_listener(stage: Stage) -> None:
             raise AssertionError("working and locate must work without listen") from error
 
 
+def _picture() -> File:
+    from PIL import Image
+
+    Image.new("RGB", (8, 8), "green").save(data := io.BytesIO(), "PNG")
+    return File("square.png", data.getvalue(), "A green square.")
+
+
 def _longest(filler: str, fits: Callable[[str], bool]) -> str:
     too_many = bisect_left(range(_MOST_WORDS), True, key=lambda n: not fits(filler * n + "END"))
     return filler * (too_many - 1) + "END"
@@ -194,6 +238,8 @@ CHECKS: tuple[Callable[[Stage], Awaitable[None]], ...] = (
     it_does_not_answer_itself,
     one_key_gives_one_post,
     each_key_gives_a_post,
+    a_file_is_posted_once,
+    only_its_person_is_notified,
     what_fits_is_taken_whole,
     deleting_twice_is_fine,
     a_turn_needs_no_listener,

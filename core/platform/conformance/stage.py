@@ -1,7 +1,7 @@
 """What an adapter's author supplies."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from denizen.config.places import Destination
 from denizen.core.platform.interface import Platform
@@ -28,6 +28,14 @@ class Stage(ABC):
     @abstractmethod
     async def posts(self) -> Mapping[str, str]:
         """The text of each of the bot's posts by its id, oldest first."""
+
+    async def files(self) -> Sequence[bytes] | None:
+        """Return the contents of each file that the bot has posted. None skips that check."""
+        return None
+
+    async def notified(self) -> Sequence[str] | None:
+        """Return the `user` id of each person whom a post mentioned. None skips that check."""
+        return None
 
     async def lose_next_answer(self) -> None:
         """Let the next post land, and cut off the answer to it. By default nothing is lost."""

@@ -70,6 +70,10 @@ class Trial:
 
     async def thread_deleted(self, thread: str) -> None: ...
 
+    async def reacted(
+        self, message_id: str, user: str, emoji: str, *, removed: bool = False, staff: bool = False
+    ) -> None: ...
+
     async def load(self, key: str) -> JsonValue:
         return self.saved.get(key)
 
@@ -117,7 +121,7 @@ class Trial:
         expect(message.id == said, f"the id must be the platform's {said!r}, not {message.id!r}")
         return message
 
-    async def send(self, adapter: Adapter, post: Post) -> Receipt:
+    async def send(self, adapter: Adapter, post: Post, *, record: bool = True) -> Receipt:
         for _ in range(_MOST_ATTEMPTS):
             try:
                 receipt = await adapter.send(post)
@@ -125,7 +129,8 @@ class Trial:
                 await asyncio.sleep(error.after)
                 post = replace(post, maybe_sent=True)
             else:
-                self._posted.add(receipt.id)
+                if record:
+                    self._posted.add(receipt.id)
                 return receipt
         raise AssertionError(f"send raised TryLater {_MOST_ATTEMPTS} times in a row")
 

@@ -180,3 +180,27 @@ async def test_a_listened_channel_is_overheard_with_its_staff_and_caught_up(stag
         f"https://acme.slack.test/archives/{stage.channel}/p{answer.replace('.', '')}"
         f"?thread_ts={root}&cid={stage.channel}"
     )
+
+
+async def test_a_mention_goes_ahead_of_history_that_is_rate_limited(stage, monkeypatch):
+    monkeypatch.setattr("denizen.adapters.slack.intake._HISTORY_WAIT", 0.1)
+    missed = await stage.mention("Ada", "missed", "one")
+    stage.broken["conversations.history"] = 429
+    async with running(stage) as bot:
+        live = await bot.heard(await stage.mention("Ada", "live", "two"))
+        assert bot.host.deliveries == [live.id]
+        stage.broken.clear()
+        await bot.heard(missed)
+
+
+async def test_what_is_deleted_while_history_is_read_is_not_delivered(stage):
+    erased, kept = [await stage.mention("Ada", "missed", name) for name in ("one", "two")]
+    stage.workspace.say(stage.channel, stage.person("Bob"), "a reply", kept.partition(":")[2])
+    gate = stage.gate("conversations.replies")
+    async with running(stage) as bot:
+        await eventually(lambda: stage.calls["conversations.replies"])
+        stage.workspace.delete(*erased.split(":"))
+        await eventually(lambda: bot.host.deletions)
+        gate.set()
+        await bot.heard(kept)
+    assert erased not in bot.host.messages

@@ -21,7 +21,9 @@ def test_setup_writes_a_manifest_and_keeps_an_edited_one(tmp_path):
     assert all(variable.strip("${}") in steps for variable in Slack.example().values())
     assert manifest["features"]["bot_user"]["display_name"] == "old-moss-2"
     assert manifest["settings"]["socket_mode_enabled"]
-    assert set(manifest["oauth_config"]["scopes"]["bot"]) == Stage().scopes
+    assert set(manifest["oauth_config"]["scopes"]["bot"]) == Stage().scopes | {"assistant:write"}
+    assert "Old Moss" in manifest["features"]["agent_view"]["agent_description"]
+    assert "reaction_added" in manifest["settings"]["event_subscriptions"]["bot_events"]
     path.write_text(edited := f"{path.read_text()}# mine")
     assert str(path) in Slack.setup("Old Moss: 2", tmp_path, {})
     assert "slack-manifest-quill.yaml" in Slack.setup("quill", tmp_path, {})

@@ -60,6 +60,16 @@ class Stage:
     async def posts(self):
         return [Posted(s.id, s.content, s.channel.name) for s in self.server.said_by(self.bot)]
 
+    async def files(self):
+        return [
+            self.server.contents(f) for said in self.server.said_by(self.bot) for f in said.files
+        ]
+
+    async def notified(self):
+        said = self.server.said_by(self.bot)
+        groups = [who for s in said for who in [*s.roles, *["everyone"] * s.everyone]]
+        return [user.id for s in said for user in s.users] + groups
+
     async def drop_connections(self):
         self.server.gateway.cut()
 

@@ -9,6 +9,7 @@ from aiohttp import WSMsgType, web
 from tests.standins.discord.world import VIEW
 
 GUILDS, GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1, 1 << 9, 1 << 12, 1 << 15
+GUILD_REACTIONS, DIRECT_REACTIONS = 1 << 10, 1 << 13
 OTHER_PRIVILEGED = 1 << 1 | 1 << 8
 
 
@@ -42,6 +43,8 @@ class Gateway:
     def publish(self, name, channel, data):
         """`data` is a payload, or a function from a session to one."""
         intent = GUILD_MESSAGES if channel.guild else DIRECT_MESSAGES
+        if name.startswith("MESSAGE_REACTION"):
+            intent = GUILD_REACTIONS if channel.guild else DIRECT_REACTIONS
         for session in self.sessions.values():
             if name.startswith("MESSAGE"):
                 hears = session.intents & intent and channel.permissions(session.bot) & VIEW

@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from aiohttp import web
 
 from tests.standins.discord.world import (
+    ATTACH,
     CONNECT,
     HISTORY,
     PUBLIC_THREAD,
@@ -209,7 +210,7 @@ class Rest:
         return answer([said.json(bot, sees_all=bot.content_intent) for said in reversed(found)])
 
     async def post(self, request):
-        bot, channel, body = request[BOT], self._channel(request), await request.json()
+        bot, channel, body = request[BOT], self._channel(request), await self._body(request)
         now = time.monotonic()
         used, reset = self._buckets.get((bot, channel), (0, 0))
         used, reset = (used + 1, reset) if now < reset else (1, now + self.period)
@@ -230,6 +231,23 @@ class Rest:
                 self._nonces[bot, said.nonce] = said, now
         return answer(said.json(bot, sees_all=False) | {"nonce": said.nonce}, headers=headers)
 
+    async def _body(self, request):
+        """Read a message, which with files is a form. They are put under `files`."""
+        if request.content_type != "multipart/form-data":
+            return await request.json()
+        form = await request.post()
+        body = json.loads(form["payload_json"]) | {"files": []}
+        for about in body["attachments"]:
+            part = form[f"files[{about['id']}]"]
+            data = part.file.read()
+            if len(data) > 10 * 2**20:
+                raise ApiError(413, 40005, "Request entity too large")
+            if len(about.get("description", "")) > 1024:
+                raise ApiError(400, 50035, "Must be 1024 or fewer in length.", "attachments")
+            body["files"].append(file := self.server.upload(part.filename, data, part.content_type))
+            file["description"] = about.get("description")
+        return body
+
     def _create(self, bot, channel, body):
         content, permissions = body.get("content", "").strip(), channel.permissions(bot)
         if any(person.blocks_bots for person in channel.people):
@@ -238,7 +256,9 @@ class Rest:
             raise ApiError(403, 50278, "Cannot send messages to this user: no mutual guilds")
         if not permissions & (SEND_IN_THREADS if channel.parent else SEND):
             raise ApiError(403, 50013, "Missing Permissions")
-        if not content:
+        if body.get("files") and not permissions & ATTACH:
+            raise ApiError(403, 50013, "Missing Permissions")
+        if not (content or body.get("files")):
             raise ApiError(400, 50006, "Cannot send an empty message")
         if len(content.encode("utf-16-le")) > 4000:
             raise ApiError(400, 50035, "Must be 2000 or fewer in length.", "content")
@@ -254,9 +274,17 @@ class Rest:
         pings = {}
         if (allowed := body.get("allowed_mentions")) is not None:
             pings = {"parse": allowed.get("parse", ()), "ping_reply": allowed.get("replied_user")}
+            pings["allowed"] = allowed.get("users", ())
         extra = {"flags": body.get("flags", 0)}
         return self.server.say(
-            bot, channel, content, reply_to=parent, nonce=body.get("nonce"), extra=extra, **pings
+            bot,
+            channel,
+            content,
+            reply_to=parent,
+            nonce=body.get("nonce"),
+            extra=extra,
+            files=body.get("files", ()),
+            **pings,
         )
 
     async def delete(self, request):

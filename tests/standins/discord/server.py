@@ -15,6 +15,7 @@ from tests.standins.discord.world import (
     Channel,
     Guild,
     Said,
+    User,
     World,
 )
 
@@ -28,7 +29,7 @@ class Server(World):
         self._files = {}
 
     async def start(self):
-        app = web.Application()
+        app = web.Application(client_max_size=2**25)
         app.router.add_get("/", self.gateway.handle)
         app.router.add_get("/attachments/{signature}", self._download)
         app.add_subapp("/api/v10", self.rest.app())
@@ -142,6 +143,28 @@ class Server(World):
         channel.last_message_id = said.id
         self.gateway.publish_message("MESSAGE_CREATE", said)
         return said
+
+    def relay(self, webhook, name, channel, content, *, avatar=None, extra=None, **more):
+        """Post by a webhook, whose id is the author's whatever name and avatar it gives."""
+        author = User(webhook, name)
+        fields = {"webhook_id": webhook, "author": author.json() | {"bot": True, "avatar": avatar}}
+        return self.say(author, channel, content, extra=fields | (extra or {}), **more)
+
+    def react(self, person, said, emoji, *, removed=False):
+        """Add or remove a reaction: a character, or a custom emoji's object."""
+        guild = said.channel.guild
+        data = {"user_id": person.id, "channel_id": said.channel.id, "message_id": said.id}
+        data["emoji"] = emoji if isinstance(emoji, dict) else {"id": None, "name": emoji}
+        if guild:
+            data["guild_id"] = guild.id
+        if not removed:
+            data["message_author_id"] = said.author.id
+            data |= {"member": guild.member(person)} if guild else {}
+        name = "MESSAGE_REACTION_REMOVE" if removed else "MESSAGE_REACTION_ADD"
+        self.gateway.publish(name, said.channel, data)
+
+    def contents(self, file):
+        return self._files[file["url"].rpartition("/")[2]][1]
 
     def edit(self, said, content):
         said.content, said.edited = content, True

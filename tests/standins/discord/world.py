@@ -9,8 +9,11 @@ from datetime import UTC, datetime
 
 ADMINISTRATOR, VIEW, SEND, MANAGE_MESSAGES, HISTORY = 1 << 3, 1 << 10, 1 << 11, 1 << 13, 1 << 16
 REACT, CONNECT, SEND_IN_THREADS = 1 << 6, 1 << 20, 1 << 38
-USUAL = REACT | VIEW | SEND | HISTORY | SEND_IN_THREADS
+ATTACH = 1 << 15
+USUAL = ATTACH | REACT | VIEW | SEND | HISTORY | SEND_IN_THREADS
 TEXT, DM, VOICE, PUBLIC_THREAD, PRIVATE_THREAD, FORUM = 0, 1, 2, 11, 12, 15
+_CONTENT = ("embeds", "components", "poll", "message_snapshots")
+"""What needs the Message Content intent, besides text and attachments."""
 EPOCH = 1420070400000
 
 
@@ -164,7 +167,7 @@ class Said:
             "mention_everyone": self.everyone,
             "attachments": [dict(file) for file in self.files] if readable else [],
             "embeds": [],
-            **self.extra,
+            **{key: value for key, value in self.extra.items() if readable or key not in _CONTENT},
         }
         if parent := self.reply_to:
             data["message_reference"] = {"message_id": parent.id, "channel_id": self.channel.id}
@@ -173,7 +176,9 @@ class Said:
                 copy = parent.json(viewer, sees_all=sees_all, nested=True)
                 data["referenced_message"] = copy if exists else None
         if live and guild:
-            data |= {"guild_id": guild.id, "member": guild.member(self.author)}
+            data["guild_id"] = guild.id
+            if "webhook_id" not in data:
+                data["member"] = guild.member(self.author)
         if live and self.nonce:
             data["nonce"] = self.nonce
         return data
@@ -204,8 +209,11 @@ class World:
     def share_a_guild(self, *users):
         return any(set(users) <= set(guild.members) for guild in self.guilds.values())
 
-    def find_pings(self, said, *, ping_reply=True, parse=("users", "roles", "everyone")):
-        users = re.findall(r"<@!?(\d+)>", said.content) if "users" in parse else []
+    def find_pings(
+        self, said, *, ping_reply=True, parse=("users", "roles", "everyone"), allowed=()
+    ):
+        named = re.findall(r"<@!?(\d+)>", said.content)
+        users = [user for user in named if "users" in parse or user in allowed]
         said.users = [self.users[user] for user in users if user in self.users]
         if said.reply_to and ping_reply:
             said.users.append(said.reply_to.author)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import secrets
 
 from tests.standins.slack.workspace import TEAM
 
@@ -24,6 +25,9 @@ class Methods:
         self.page_size = 1000
         """Slack may give fewer items than were asked for."""
         self.keeps_metadata = True
+        self.address = ""
+        self.uploads = {}
+        """Those that were begun and not completed, by file id."""
 
     def auth_test(self, args):
         space = self._workspace
@@ -36,7 +40,50 @@ class Methods:
         return {"users": self._workspace.groups[args["usergroup"]]}
 
     def files_info(self, args):
+        if args["file"] not in self._workspace.files:
+            raise SlackError("file_not_found")
         return {"file": self._workspace.files[args["file"]][0]}
+
+    def files_getUploadURLExternal(self, args):
+        if not int(args["length"]):
+            raise SlackError("missing_argument")
+        if len(args.get("alt_txt", "")) > 1000:
+            raise SlackError("alt_txt_too_large")
+        file = f"F{secrets.token_hex(4).upper()}"
+        self.uploads[file] = {"id": file, "name": args["filename"], "alt_txt": args.get("alt_txt")}
+        return {"file_id": file, "upload_url": f"{self.address}/upload/{file}"}
+
+    def files_completeUploadExternal(self, args):
+        """Works once for each upload. The message that it makes is not named in the answer."""
+        room, space = self._room({"channel": args["channel_id"]}), self._workspace
+        ids = [file["id"] for file in json.loads(args["files"])]
+        if not all("data" in self.uploads.get(file, ()) for file in ids):
+            raise SlackError("file_not_found")
+        files = [self.uploads.pop(file) for file in ids]
+        space.files |= {file["id"]: (file, file.pop("data")) for file in files}
+        fields = {"subtype": "file_share", "files": files, "bot_id": space.bot_id}
+        ts = space.say(room.id, space.bot, "", args.get("thread_ts"), **fields)
+        for file in files:
+            file["shares"] = {"public": {room.id: [{"ts": ts}]}}
+        return {"files": [{"id": file} for file in ids]}
+
+    def files_delete(self, args):
+        info, space = self.files_info(args)["file"], self._workspace
+        del space.files[info["id"]]
+        for channel, message in space.posts():
+            if info in message.get("files", ()):
+                message["files"].remove(info)
+                if not message["files"]:
+                    space.delete(channel, message["ts"])
+        return {}
+
+    def agents_sessions_setStatus(self, args):
+        if args.get("thread_ts") not in self._room({"channel": args["channel_id"]}).messages:
+            raise SlackError("invalid_arguments")
+        if args["status"] not in ("active", "processing", "suspended", "closed"):
+            raise SlackError("invalid_arguments")
+        self._workspace.sessions[args["channel_id"], args["thread_ts"]] = args["status"]
+        return {"status": args["status"]}
 
     def conversations_open(self, args):
         space, user = self._workspace, self.users_info({"user": args["users"]})["user"]["id"]

@@ -17,7 +17,9 @@ OPEN = "apps.connections.open"
 _NEEDS = {
     "chat": "chat:write",
     "conversations.open": "im:write",
-    "files": "files:read",
+    "agents": "assistant:write",
+    "files": "files:write",
+    "files.info": "files:read",
     "reactions": "reactions:write",
     "usergroups": "usergroups:read",
 }
@@ -33,6 +35,7 @@ class SlackServer:
         kinds = ("channels", "groups", "im", "mpim")
         self.scopes = {"app_mentions:read", "chat:write", "users:read"}
         self.scopes |= {"commands", "files:read", "im:write", "reactions:write", "usergroups:read"}
+        self.scopes |= {"files:write", "reactions:read"}  # an agent has assistant:write too
         self.scopes |= {f"{kind}:{right}" for kind in kinds for right in ("read", "history")}
         self.limits = {}
         """A method's (calls, seconds). Posts are counted for each channel, as on Slack."""
@@ -50,7 +53,8 @@ class SlackServer:
         self._windows = defaultdict(deque)
 
     async def __aenter__(self):
-        app = web.Application()
+        app = web.Application(client_max_size=2**25)
+        app.router.add_post("/upload/{file}", self._take_upload)
         app.router.add_route("*", "/api/{method}", self._serve)
         app.router.add_get("/link", self.sockets.serve)
         app.router.add_get("/files-pri/{file}", self._download)
@@ -59,6 +63,7 @@ class SlackServer:
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         self._address = f"127.0.0.1:{self._runner.addresses[0][1]}"
+        self.methods.address = f"http://{self._address}"
         self.settings = {
             "bot_token": self.bot_token,
             "app_token": self.app_token,
@@ -96,6 +101,15 @@ class SlackServer:
         if "moved_to" in info:
             raise web.HTTPFound(info["moved_to"])
         return web.Response(body=data, content_type=info["mimetype"])
+
+    async def _take_upload(self, request):
+        fault = self.faults["upload"].popleft() if self.faults["upload"] else None
+        if isinstance(fault, int):
+            return web.Response(status=fault)
+        self.methods.uploads[request.match_info["file"]]["data"] = await request.read()
+        if fault == "lose":
+            request.transport.abort()
+        return web.Response(text="OK")
 
     async def _respond(self, request):
         """A response URL may be used five times."""

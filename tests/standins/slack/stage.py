@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import re
 from dataclasses import dataclass
 
 from tests.standins.slack.server import POST, SlackServer
@@ -66,6 +67,14 @@ class Stage(SlackServer):
             )
             for channel, message in self.workspace.posts()
         ]
+
+    async def files(self):
+        shared = [file for _, said in self.workspace.posts() for file in said.get("files", ())]
+        return [self.workspace.files[file["id"]][1] for file in shared]
+
+    async def notified(self):
+        texts = " ".join(message["text"] for _, message in self.workspace.posts())
+        return [f"T1:{user}" for user in re.findall(r"<[@!]([^>|]+)", texts)]
 
     async def drop_connections(self):
         self.sockets.drop()

@@ -43,6 +43,8 @@ class Workspace:
         self.files = {}
         self.reactions = set()
         """The bot's, as (channel, ts, name)."""
+        self.sessions = {}
+        """The status of each agent session, by (channel, thread)."""
         self.ephemeral = []
         """(channel, user, text) of each message that only one person saw."""
         self._serial = itertools.count(1)
@@ -113,6 +115,19 @@ class Workspace:
         else:
             gone = {"subtype": "message_deleted", "previous_message": room.messages.pop(ts)}
             self._message_event(room, {**gone, "deleted_ts": ts, "ts": self._ts(), "hidden": True})
+
+    def react(self, channel, ts, user, name, *, removed=False):
+        """Have a person add a reaction by its Slack name, or take it off."""
+        room = self.channels[channel]
+        event = {
+            "type": "reaction_removed" if removed else "reaction_added",
+            "user": user,
+            "reaction": name,
+            "item": {"type": "message", "channel": channel, "ts": ts},
+            "item_user": room.messages[ts].get("user"),
+            "event_ts": self._ts(),
+        }
+        self.publish(event, room)
 
     def posts(self):
         """The bot's messages as (channel, message), oldest first."""

@@ -69,12 +69,20 @@ async def test_each_kind_of_content_is_shown_or_named():
     content = [
         {"type": "text", "text": "words"},
         {"type": "image", "data": "AA==", "mimeType": "image/png"},
+        {
+            "type": "image",
+            "data": "AA==",
+            "mimeType": "image/png",
+            "annotations": {"audience": ["assistant"]},
+        },
+        {"type": "resource", "resource": {"uri": "file:///a%20b.pdf", "blob": "AQ=="}},
         {"type": "resource_link", "name": "n", "uri": "notes://1"},
         {"type": "resource", "resource": {"uri": "notes://2", "text": "a note"}},
     ]
     async with connected({None: page("a")}, {"content": content}) as (tool,):
         shown = await tool.run({}, None)
-    assert shown == "words\n[image not shown]\n[resource_link notes://1]\na note"
+    assert shown.text == "words\n[image not shown]\n[resource_link notes://1]\na note"
+    assert [(f.name, f.data) for f in shown.files] == [("a-2.png", b"\0"), ("a b.pdf", b"\1")]
 
 
 @pytest.mark.parametrize(

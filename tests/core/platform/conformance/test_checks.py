@@ -1,6 +1,7 @@
 """A sound adapter passes every check, and each way of breaking it is caught."""
 
 import asyncio
+import re
 import subprocess
 import sys
 import uuid
@@ -43,8 +44,15 @@ class Wall(testing.Stage):
             def fits(settings, markdown):
                 return kind.length(markdown) <= LONGEST
 
+            def mention(settings, user):
+                return f"<{user}>"
+
+            def postable(settings, files):
+                return files
+
         self.platform, self.wrong_platform = Settings(password="right"), Settings(password="")
         self.rows, self.keys, self.gone, self.lossy = [], {}, set(), False
+        self.uploads = {}
 
     async def say(self, person, text):
         said = {"id": str(len(self.rows)), "user": person, "text": text, "time": datetime.now(UTC)}
@@ -54,6 +62,12 @@ class Wall(testing.Stage):
     async def posts(self):
         ours = [row for row in self.rows if row["user"] == "bot" and row["id"] not in self.gone]
         return {row["id"]: row["text"] for row in ours}
+
+    async def files(self):
+        return [data for post in await self.posts() for data in self.uploads.get(post, ())]
+
+    async def notified(self):
+        return re.findall(r"<(\w+)>", " ".join((await self.posts()).values()))
 
     async def lose_next_answer(self):
         self.lossy = True
@@ -99,7 +113,10 @@ class Sound(Adapter):
             await self.host.receive(Message(platform="wall", **row))
 
     async def send(self, post):
-        return Receipt(await self.wall.post(post.key, post.text))
+        text = f"<{post.mention}> " * bool(post.mention) + post.text.replace("<", "(")
+        posted = await self.wall.post(post.key, text)
+        self.wall.uploads[posted] = [file.data for file in post.files]
+        return Receipt(posted)
 
     async def delete(self, receipt):
         self.wall.gone.add(receipt.id)
@@ -238,7 +255,22 @@ class LocatesFromWhatItHeard(Sound):
         return self.listened and await super().locate(to)
 
 
+class UploadsAtEachAttempt(Sound):
+    async def send(self, post):
+        posted = await self.wall.post(post.key, post.text)
+        self.wall.uploads.setdefault(posted, []).extend(file.data for file in post.files)
+        return Receipt(posted)
+
+
+class LetsTheTextPing(Sound):
+    async def send(self, post):
+        return Receipt(await self.wall.post(post.key, f"<{post.mention}> {post.text}"))
+
+
 BROKEN = [
+    (UploadsAtEachAttempt, checks.a_file_is_posted_once, "must land once"),
+    (NeverDeletes, checks.a_file_is_posted_once, "with its files"),
+    (LetsTheTextPing, checks.only_its_person_is_notified, "nobody else"),
     (ListensOnConnecting, checks.connecting_receives_nothing, "before listen"),
     (HidesAWrongLogin, checks.a_wrong_login_is_the_operators_error, "must raise OperatorError"),
     (ClosesWhatItNeverOpened, checks.a_wrong_login_is_the_operators_error, "close must work"),

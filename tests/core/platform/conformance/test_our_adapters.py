@@ -25,6 +25,12 @@ class Ours(testing.Stage):
     async def posts(self):
         return {post.id: post.text for post in await self._stand_in.posts()}
 
+    async def files(self):
+        return await self._stand_in.files() if hasattr(self._stand_in, "files") else None
+
+    async def notified(self):
+        return await self._stand_in.notified() if hasattr(self._stand_in, "notified") else None
+
     async def lose_next_answer(self):
         self._stand_in.lose_next_response()
 
