@@ -12,7 +12,7 @@ from typing import TypeVar
 from sqlmodel import Session
 
 from denizen.config.tools import ToolSettings
-from denizen.core.abilities.tools import approval, returned_files
+from denizen.core.abilities.tools import approval
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.leaks import LeakGuard
 from denizen.core.abilities.tools.outside import Interrupted, capped
@@ -21,10 +21,9 @@ from denizen.core.abilities.tools.results import Results
 from denizen.core.agent.commit import may_commit
 from denizen.core.agent.markup import element, escape
 from denizen.core.agent.state import TurnState
-from denizen.core.agent.tools import Arguments, Output, Tool
+from denizen.core.agent.tools import Arguments, Tool
 from denizen.core.audience import audience_of
 from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
-from denizen.core.base.files import File
 from denizen.core.base.message import storable
 from denizen.core.base.secrets import redact
 from denizen.core.models import tokens
@@ -93,7 +92,6 @@ class Calls:
         for call in self._earlier:
             if call.state == "approved" and (given := self._allowed.get(call.tool)):
                 await self._make_approved(given, call)
-            returned_files.attach(self._turn, list(map(File.from_json, call.files)))
             if call.state == "done" and (given := self._allowed.get(call.tool)):
                 self._guard.note(given.settings, call.arguments, call.result)
         return self._describe(self._earlier, self._turn.bot.model.window // 8)
@@ -123,7 +121,7 @@ class Calls:
         """Make a call and return its result, or return the earlier calls that it may reword."""
         checked = await _check(given.tool, arguments)
         if given.read_only and not given.settings.approval:
-            return (await self._invoke(given, arguments)).text
+            return await self._invoke(given, arguments)
         digest = hashlib.sha256(
             json.dumps(checked, sort_keys=True, default=str).encode()
         ).hexdigest()
@@ -180,9 +178,7 @@ class Calls:
 
     async def _make(self, given: AllowedTool, call: ToolCall, ids: list[int]) -> None:
         try:
-            output = await self._invoke(given, call.arguments)
-            call.result, call.state = output.text, "done"
-            call.files = [file.to_json() for file in output.files]
+            call.result, call.state = await self._invoke(given, call.arguments), "done"
         except Interrupted as error:
             call.result, call.state = f"{error} {_UNKNOWN}", "failed"
             if call not in self._earlier:
@@ -192,16 +188,9 @@ class Calls:
             call.result, call.state = _clean(str(error)), "failed"
         await self._db.write(tool_calls.finish, call, ids)
 
-    async def _invoke(self, given: AllowedTool, arguments: Arguments) -> Output:
-        """Run a tool, and add the files that it returns to the reply."""
+    async def _invoke(self, given: AllowedTool, arguments: Arguments) -> str:
         work = given.tool.run(arguments, _context(self._turn))
-        returned = await _limited(given.tool.name, work, given.settings.seconds)
-        before = list(self._turn.progress.files.values())
-        lines = returned_files.attach(
-            self._turn, () if isinstance(returned, str) else returned.files
-        )
-        added = [file for file in self._turn.progress.files.values() if file not in before]
-        return Output(_clean("\n".join([*lines, str(returned)]) if lines else str(returned)), added)
+        return _clean(str(await _limited(given.tool.name, work, given.settings.seconds)))
 
     def _describe(self, calls: list[ToolCall], budget: int) -> str:
         share, shown = budget // max(len(calls), 1) // 2, []
