@@ -89,7 +89,7 @@ class Discord(Platform):
 
     @classmethod
     def tools(cls) -> Sequence[PlatformTool]:
-        return [PlatformTool(discord_react, here=True)]
+        return [PlatformTool(discord_react, here=True, when=lambda message: not message.trigger)]
 
     @classmethod
     def example(cls) -> dict[str, str]:

@@ -67,7 +67,7 @@ class Slack(Platform):
 
     @classmethod
     def tools(cls) -> Sequence[PlatformTool]:
-        return [PlatformTool(slack_react, here=True)]
+        return [PlatformTool(slack_react, here=True, when=lambda message: not message.trigger)]
 
     @classmethod
     def example(cls) -> dict[str, str]:
