@@ -11,6 +11,8 @@ from typing import TypedDict, Unpack
 from pydantic import ValidationError
 
 from denizen.config.loader import load_config
+from denizen.core.admin.review import ratings
+from denizen.core.admin.review.ratings import Rating
 from denizen.core.app.direct import Direct
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import OperatorError
@@ -56,6 +58,15 @@ class LocalBot:
         """The reply; None for silence, or one that is held. Raises `TryLater` in an outage."""
         message = message_from(user, text, setting, id)
         return await self._surface.reply(self._runtime, self._bot, message)
+
+    async def rate(
+        self, id: str, rating: Rating | None, *, user: str, platform: str = "python"
+    ) -> None:
+        """Rate the reply to the message with this id as `good` or `bad`. None takes that back."""
+        rater = message_from(user, "", {"platform": platform}, id)
+        await self._bot.db.write(
+            ratings.rate, self._bot, rater.platform, rater.id, rater.user, rating
+        )
 
     async def rest(self) -> None:
         """Learn now from all that was said, without waiting for conversations to go quiet."""

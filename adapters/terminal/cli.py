@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer.core import TyperGroup
 
-from denizen.adapters.terminal import explain_cli, memory_cli, operations_cli, streams
+from denizen.adapters.terminal import explain_cli, memory_cli, operations_cli, review_cli, streams
 from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
 from denizen.core.base.errors import AlreadyReported, OperatorError, ToolError, TryLater
 
@@ -42,6 +42,7 @@ app = new_app(
 app.add_typer(memory_cli.app, name="memory")
 app.add_typer(operations_cli.app)
 app.add_typer(explain_cli.app)
+app.add_typer(review_cli.app)
 
 
 def _print_version(wanted: bool) -> None:

@@ -27,7 +27,7 @@ def why(
     as_json: AsJson = False,
     config: ConfigPath = CONFIG,
 ) -> None:
-    """Show what led to a post, and whose words were in its prompt."""
+    """Show what led to a post or a silence, and whose words were in its prompt."""
     _run(config, "why", bot, post, as_json)
 
 
@@ -66,11 +66,14 @@ def replay(
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Another model.")] = None,
     bot_file: Annotated[Path | None, typer.Option(help="An edited copy of the bot's file.")] = None,
+    today: Annotated[
+        bool, typer.Option("--today", help="Use today's memory and files, not those of then.")
+    ] = False,
     as_json: AsJson = False,
     config: ConfigPath = CONFIG,
 ) -> None:
     """Run past turns again, beside the originals. It changes and posts nothing."""
-    _run(config, "replay", bot, turn, last, model, bot_file, as_json)
+    _run(config, "replay", bot, turn, last, model, bot_file, today, as_json)
 
 
 @app.command()

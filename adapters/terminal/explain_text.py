@@ -20,11 +20,11 @@ _MEMORIES = {
     "passage": "archive",
     "file": "files",
 }
-_OUTCOMES = {
-    "silence": "The model chose to say nothing.",
-    "unusable": "The model wrote nothing that could be posted, and nobody had addressed the bot.",
-    "failed": "This attempt brought no answer. `denizen trace` shows why.",
-    "parked": "The model gave no answer, so the work is parked. A person who asked was told.",
+_CHANGES = {
+    "same": "replay (same reply)",
+    "wording": "replay (reworded)",
+    "substance": "replay (changed in substance)",
+    None: "replay",
 }
 _HAS_GAPS = f"Text that this turn was shown or wrote has been erased; its trace reads {GAP} there."
 _ORIGINS = {"file": "the bot's file", "operator": "the operator", "self": "the bot itself"}
@@ -34,10 +34,11 @@ def why(found: Data) -> None:
     post, turn = found["post"], found["turn"]
     if post:
         say(f"Post {post['id'] or '(no id yet)'} on {post['platform']}: {post['state']}")
+    if found["silence"]:
+        say(f"No reply. {found['silence']['explanation']}")
+    elif turn:
+        say(f"Reply: {quoted(turn['reply']) if turn['reply'] else 'none is on record'}")
     if turn:
-        say(f"Reply: {_quoted(turn['reply']) if turn['reply'] else 'none is on record'}")
-        if turn["outcome"] in _OUTCOMES:
-            say(_OUTCOMES[turn["outcome"]])
         if turn["erased"]:
             say(_HAS_GAPS)
         about = [f"turn:{turn['id']}", _time(turn["time"])]
@@ -81,7 +82,12 @@ def _memories(memories: list[Data]) -> None:
             say(f"    {len(earlier)} earlier messages, with {', '.join(people) or 'nobody else'}")
         for memory in shown:
             if memory["text"] is None or memory["text"].strip():
-                say(f"    {_quoted(memory['text'])}\n      from {_source(memory)}")
+                say(f"    {quoted(memory['text'])}\n      from {_source(memory)}{_key(memory)}")
+
+
+def _key(memory: Data) -> str:
+    """Return the id by which a line or passage is edited or erased."""
+    return f" [{memory['id']}]" if memory["kind"] in ("line", "passage") else ""
 
 
 def _source(memory: Data) -> str:
@@ -96,7 +102,7 @@ def _happened(line: Data) -> str:
         case "gone":
             return "something that has been forgotten, or has expired"
         case "message":
-            said = _quoted(line["text"]) if line["text"] is not None else "(its text is not kept)"
+            said = quoted(line["text"]) if line["text"] is not None else "(its text is not kept)"
             return f"message {line['message']} from {_person(line)}: {said}"
         case "turn":
             return f"{line['bot']}'s {line['name']} turn:{line['turn']}"
@@ -104,18 +110,18 @@ def _happened(line: Data) -> str:
             call = f"called {line['name'] or 'a tool that it does not have'}"
             return f"{call} {_short(line.get('arguments') or '')}".strip()
         case "line" if line.get("text") is not None:
-            return f"wrote in block {line['block']}: {_quoted(line['text'])}"
+            return f"wrote in block {line['block']}: {quoted(line['text'])}"
         case "line":
             return f"changed block {line.get('block')}"
         case "passage":
-            return f"archived {_quoted(line.get('text'))}"
+            return f"archived {quoted(line.get('text'))}"
         case "mood":
             return f"became {line['name']}"
         case "post" | "notice" | "action" | "delete":
             return f"queued {line['kind']} {line.get('job')}"
     sender = f"from {line['sender']}" if line.get("sender") else ""
     what = " ".join(filter(None, [line["kind"], line["name"], sender, "for", line["bot"]]))
-    return f"{what}: {_quoted(line['text'])}" if line.get("text") else what
+    return f"{what}: {quoted(line['text'])}" if line.get("text") else what
 
 
 def trace(requests: Sequence[Data]) -> None:
@@ -158,14 +164,15 @@ def diff(found: Data) -> None:
 
 def replayed(result: Data) -> None:
     message, sides = result["message"], (result["original"], result["replay"])
-    say(f"=== turn:{result['turn']}, {_person(message)}: {_quoted(message['text'])}")
-    if not result["replay"]["error"]:
+    which = f"turn:{result['turn']}" if result["turn"] else message["id"]
+    say(f"=== {which}, {_person(message)}: {quoted(message['text'])}")
+    if result["original"]["requests"] and not result["replay"]["error"]:
         changed = ", ".join(part["part"] for part in result["changes"])
         say(f"the request differs in: {changed}" if changed else "the request is the same")
     if result["erased"]:
         say(_HAS_GAPS)
     table = Table(box=None, pad_edge=False, expand=True, header_style="bold")
-    for title in ("original", "replay (same reply)" if result["same"] else "replay"):
+    for title in ("original", _CHANGES[result["change"]]):
         table.add_column(title, overflow="fold", ratio=1)
     calls = [
         "\n".join(f"> {call['name']} {_short(call['arguments'] or '')}" for call in s["tool_calls"])
@@ -185,8 +192,11 @@ def replay_summary(results: Sequence[Data]) -> str:
     done = [result for result in results if not result["replay"]["error"]]
     prices = [[result[side]["usd"] for result in done] for side in ("original", "replay")]
     before, after = (_usd(None if None in usd else sum(usd)) for usd in prices)
-    differ = sum(not result["same"] for result in done)
-    return f"{len(done)} replayed, {differ} with another reply. Cost: {before} then, {after} now."
+    changes = Counter(result["change"] for result in done)
+    return (
+        f"{len(done)} replayed: {changes['substance']} changed in substance, "
+        f"{changes['wording']} only in wording. Cost: {before} then, {after} now."
+    )
 
 
 def usage(found: Data) -> None:
@@ -240,7 +250,7 @@ def _person(who: Data) -> str:
     return f"{_short(who['person'])} ({account})" if who["person"] else account
 
 
-def _quoted(text: str | None) -> str:
+def quoted(text: str | None) -> str:
     return "(erased)" if text is None else json.dumps(_short(text), ensure_ascii=False)
 
 

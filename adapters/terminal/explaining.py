@@ -57,6 +57,7 @@ async def replay(
     last: int | None,
     model: str | None,
     path: Path | None,
+    today: bool,
     as_json: bool,
 ) -> None:
     if (turn is None) == (last is None):
@@ -67,7 +68,8 @@ async def replay(
     elif not (chosen := await runtime.db.read(turns.latest, bot, last or 0)):
         raise OperatorError(f"{bot} has no traced reply to replay; see trace_days")
     results, failures = [], 0
-    async with aclosing(replaying.replay(runtime.config, runtime.index, file, chosen)) as played:
+    played = replaying.replay(runtime.config, runtime.index, file, chosen, today)
+    async with aclosing(played):
         async for result in played:
             (print_json if as_json else text.replayed)(result)
             results.append(result)

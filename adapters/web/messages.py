@@ -9,11 +9,14 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, field_validator
 
 from denizen.adapters.web.surface import running_bot
+from denizen.core.admin.review import ratings
+from denizen.core.admin.review.ratings import Rating
 from denizen.core.app.direct import Status
 from denizen.core.app.service import Service
 from denizen.core.base.message import NOBODY, Attachment, Audience, Message, Reading, Text, in_utc
 from denizen.core.work.message_lines import as_heard_by
 
+_PLATFORM = r"^[A-Za-z0-9_.-]{1,50}$"
 Name = Annotated[Text, Field(max_length=500)]
 Key = Annotated[Text, Field(min_length=1, max_length=500)]
 
@@ -36,7 +39,7 @@ class MessageLine(BaseModel):
     user: Key
     text: Text
     id: Key | None = Field(None, description="Unique on its platform. Makes a retry harmless.")
-    platform: str = Field("web", pattern=r"^[A-Za-z0-9_.-]{1,50}$")
+    platform: str = Field("web", pattern=_PLATFORM)
     name: Name | None = None
     community: Name | None = None
     room: Name | None = None
@@ -96,6 +99,15 @@ class ReplyLine(BaseModel):
     reason: str | None
 
 
+class RatingLine(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    reply_to: Key = Field(description="The id of the message whose reply is rated.")
+    user: Key = Field(description="Who rates it. Their later rating replaces their earlier one.")
+    rating: Rating | None = Field(description="Null takes a rating back.")
+    platform: str = Field("web", pattern=_PLATFORM)
+
+
 def router(service: Service) -> APIRouter:
     routes = APIRouter(tags=["messages"])
 
@@ -125,5 +137,12 @@ def router(service: Service) -> APIRouter:
             status=outcome.status,
             reason=outcome.reason,
         )
+
+    @routes.post("/bots/{name}/ratings")
+    async def rate_reply(name: str, line: RatingLine) -> RatingLine:
+        """Rate the reply to a message as good or bad. It starts no turn."""
+        bot, platform = running_bot(service, name), line.platform.lower()
+        await bot.db.write(ratings.rate, bot, platform, line.reply_to, line.user, line.rating)
+        return line
 
     return routes

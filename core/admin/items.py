@@ -9,6 +9,7 @@ from denizen.core.audience import Reader
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
 from denizen.core.memory import archive, editing, erasure, history, narrowing, rewriting
+from denizen.core.store import signals
 from denizen.core.store.tables import Account, Entry, Line, Source
 
 Item = Line | Entry
@@ -51,6 +52,8 @@ def edit(session: Session, bot: Bot, item: Item, text: str) -> None:
     if isinstance(item, Line):
         return blocks.edit_line(session, bot, item, text, item.scope)
     archive.set_text(session, item, text)
+    if item.kind == "passage":  # so that review can list the replies that had the old text
+        session.add(signals.Signal(bot=bot.name, kind=signals.EDITED, source_id=item.id))
 
 
 def share(session: Session, bot: Bot, item: Item, scope: str) -> None:

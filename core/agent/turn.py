@@ -37,7 +37,7 @@ from denizen.core.bot import Bot
 from denizen.core.memory.traces import Failure
 from denizen.core.store import prepared, queue
 from denizen.core.store.tables import Conversation, Job
-from denizen.core.work import guards, outbox, retries, waiting
+from denizen.core.work import feedback, guards, outbox, retries, waiting
 from denizen.core.work.guards import Objection
 from denizen.core.work.waiting import Waiting
 
@@ -115,8 +115,7 @@ def _take(session: Session, bot: Bot, job: Job) -> tuple[list[Waiting], Objectio
     batch = batch[:1] if job.failures else batch
     message = waiting.as_one(batch)
     objection = guards.objection(session, bot, job, message)
-    too_late = objection is None and listening.stands_down(session, bot, job, message)
-    return batch, guards.SILENT if too_late else objection
+    return batch, objection or listening.stands_down(session, bot, job, message)
 
 
 def _decline(session: Session, bot: Bot, batch: Sequence[Waiting], why: Objection) -> None:
@@ -163,8 +162,8 @@ async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
 def commit(session: Session, turn: TurnState, text: str) -> None:
     if not may_commit(session, turn):
         return
-    if listening.stands_down(session, turn.bot, turn.job, turn.message):
-        return _decline(session, turn.bot, turn.batch, guards.SILENT)
+    if why := listening.stands_down(session, turn.bot, turn.job, turn.message):
+        return _decline(session, turn.bot, turn.batch, why)
     for one in turn.batch:
         queue.finish(session, one.job.id)
     row = record_turn(session, turn)
@@ -174,6 +173,9 @@ def commit(session: Session, turn: TurnState, text: str) -> None:
         turn.draft.save(session, author_of(session, turn, row, said), turn.time)
         if text:
             record_reply(session, turn, row, text)
+        if not turn.progress.handed_over:
+            answer = turn.progress.stored[-1] if text else None
+            feedback.note_turn(session, turn.bot, turn.message, said, answer)
         background.schedule(session, turn, conversation, turn.progress.summarize_through)
     for effect in turn.progress.on_commit:
         effect(session, row)

@@ -16,7 +16,7 @@ from denizen.core.store import queue
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import ALL, one_of
 from denizen.core.store.tables import Conversation, Job, Spend, Turn, now
-from denizen.core.work import budget, notices
+from denizen.core.work import budget, feedback, notices
 from denizen.core.work.notices import HOUR
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,7 @@ _REPLY_TIMES = Prepared(
 @dataclass(frozen=True)
 class Objection:
     topic: str = ""
+    """The reason in one word, which stays on the message's job for `denizen why`."""
     to_person: str = ""
     to_owners: str = ""
     keep: bool = True
@@ -65,6 +66,8 @@ class Objection:
 
 
 SILENT = Objection()
+TAKEN_OVER = Objection("staff")
+"""Staff have joined the thread, so its questions are theirs."""
 
 
 def is_heard(bot: Bot, message: Message) -> bool:
@@ -84,7 +87,7 @@ def hears(bot: Bot, account: str) -> bool:
 
 def too_long(bot: Bot, message: Message) -> Objection:
     if not message.addressed:
-        return Objection(keep=False)
+        return Objection("size", keep=False)
     most = bot.settings.limits.message_characters
     return Objection(
         "size",
@@ -97,7 +100,7 @@ def too_long(bot: Bot, message: Message) -> Objection:
 def objection(session: Session, bot: Bot, job: Job, message: Message) -> Objection | None:
     """Return why this message gets no model call, or None if it may have one."""
     if not is_heard(bot, message):  # blocked since it arrived
-        return Objection(keep=False)
+        return Objection("blocked", keep=False)
     if bot.surfaces[job.via].mode != "live" or bot.is_owner(message.account):
         return None
     limits, who = bot.settings.limits, message.account
@@ -132,12 +135,15 @@ def objection(session: Session, bot: Bot, job: Job, message: Message) -> Objecti
 
 
 def decline(session: Session, bot: Bot, job: Job, message: Message, why: Objection) -> None:
+    """End a message's job with no turn, keep the message, and tell whoever should know."""
     if not queue.is_unchanged(session, job):
         return
     if why.keep and people.find(session, bot.name, message.account).remember:
         conversation = session.get_one(Conversation, job.conversation_id)
         entry = history.record(session, conversation, message)
         unlearned.add(session, bot.settings.sleep, conversation, [entry], job.via)
+        passed_over = not message.addressed and job.kind != "context" and why is not TAKEN_OVER
+        feedback.note_message(session, bot, entry, message, passed_over=passed_over)
     queue.finish(session, job.id, why.topic or None)
     if why.to_person:
         notices.tell(session, bot, job, message, why.topic, why.to_person)

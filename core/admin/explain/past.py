@@ -1,8 +1,8 @@
-"""Rebuild a past turn: the memory as it was then, with the bot file as it is given now."""
+"""Rebuild a past turn, on the memory of then or of today, with the bot file as it is given."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import and_, or_
@@ -14,6 +14,7 @@ from denizen.core.agent.recording import Start
 from denizen.core.agent.state import MOST_RECENT, TurnState, load_turn
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader
 from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import history, trace_chunks
 from denizen.core.memory.blocks import Block, load_blocks
@@ -32,6 +33,7 @@ from denizen.core.store.tables import (
     Supersession,
     Trace,
     Turn,
+    now,
 )
 from denizen.core.work import waiting
 from denizen.core.work.waiting import Waiting
@@ -55,6 +57,59 @@ class _Then(Reader):
 
     def on_lines(self, line: type[Line] = Line) -> Filter:
         return Filter(one_of(line.id, self.shown_lines))
+
+
+@dataclass(frozen=True)
+class _Without(Reader):
+    """Reads today's memory, but for one exchange, which would otherwise answer itself."""
+
+    hidden: Sequence[int] = ()
+
+    @property
+    def on_entries(self) -> Filter:
+        return super().on_entries & Filter(~one_of(Entry.id, self.hidden))
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A message to answer again, with the turn that it had, if any."""
+
+    job: Job
+    message: Message
+    turn_id: int | None
+
+
+def state_today(session: Session, bot: Bot, asked: Asked, start: Start | None) -> TurnState:
+    """Load a turn for a past message: its conversation as it stood then, and all else as it is."""
+    job, message = asked.job, asked.message
+    batch = [Waiting(job, one) for one in (start.messages if start else [message])]
+    turn = load_turn(session, bot, job, waiting.as_one(batch), sleeping=False)
+    entry = history.find(session, bot.name, message.platform, message.id)
+    hidden = [entry.id] if entry else []
+    if asked.turn_id:
+        hidden += session.exec(select(Entry.id).where(Entry.turn_id == asked.turn_id))
+    conversation = Conversation(**turn.conversation.model_dump())
+    conversation.length = start.length if start else (entry and entry.place) or conversation.length
+    roles = turn.draft.roles | {"owners"} if _is_owners(start, turn) else turn.draft.roles
+    blocks = {
+        label: block if block.spec.per_person else _with_file_lines(session, block, now())
+        for label, block in turn.draft.blocks.items()
+    }
+    turn = replace(
+        turn,
+        conversation=conversation,
+        surface=bot.surfaces[(start and start.via) or job.via],
+        batch=batch,
+        images=start.images if start else [],
+        reader=_Without(turn.reader.scopes, turn.reader.own_accounts, hidden),
+        draft=Draft(bot, blocks, frozenset(roles)),  # type: ignore[arg-type]
+    )
+    return _with_conversation(session, turn, asked.turn_id, start)
+
+
+def _is_owners(start: Start | None, turn: TurnState) -> bool:
+    """Tell whether the operator typed the message, in `denizen chat`."""
+    return start is not None and start.mode == "chat" and not turn.message.trigger
 
 
 def start_of(session: Session, turn_id: int) -> Start:
@@ -85,20 +140,17 @@ def state_of(session: Session, bot: Bot, turn_id: int) -> TurnState:
         person=Person(accounts, frozenset(start.communities), timezone=start.timezone),
     )
     turn = replace(turn, reader=_reader(session, turn, row, start))
-    at_the_keyboard = start.mode == "chat" and not turn.message.trigger
-    roles = turn.draft.roles | {"owners"} if at_the_keyboard else turn.draft.roles
+    roles = turn.draft.roles | {"owners"} if _is_owners(start, turn) else turn.draft.roles
     blocks = _blocks(session, turn, row, turn.message.account, accounts)
     if turn.message.person is None:  # an event about nobody has such blocks closed
         blocks |= {key: one for key, one in turn.draft.blocks.items() if one.spec.per_person}
     draft = Draft(bot, blocks, frozenset(roles))  # type: ignore[arg-type]
-    turn = _with_conversation(session, replace(turn, draft=draft), row, start)
+    turn = _with_conversation(session, replace(turn, draft=draft), row.id, start)
     if start.recall == bot.settings.recall:
         still = {e.id: e for e in history.readable(session, turn.reader, start.recalled) if e.text}
         turn.progress.recalled = as_hits(
             session, [(still[k], 0.0) for k in start.recalled if k in still]
         )
-    if trigger := turn.message.trigger:
-        turn.mark_read(history.readable(session, EVERYTHING, trigger.entries))
     return turn
 
 
@@ -123,11 +175,11 @@ def _blocks(
     for line in session.exec(buried.where(col(Line.text).is_not(None))):
         if (block := blocks.get(line.label)) and block.spec.home == line.home:
             blocks[line.label] = replace(block, lines=[*block.lines, line])
-    return {label: _with_file_lines(session, block, row) for label, block in blocks.items()}
+    return {label: _with_file_lines(session, block, row.time) for label, block in blocks.items()}
 
 
-def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
-    """What loading the file would make of the block, without storing it."""
+def _with_file_lines(session: Session, block: Block, time: datetime) -> Block:
+    """Return what loading the file would make of a block at that time, without storing it."""
     spec, newer = block.spec, aliased(Line)
     its = [Line.home == spec.home, Line.subject == "", Line.label == spec.label]
     overruled = select(Line.text).where(
@@ -136,7 +188,7 @@ def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
         Supersession.old_id == Line.id,
         Supersession.new_id == newer.id,
         newer.origin != "file",
-        newer.created < turn.time,
+        newer.created < time,
     )
     gone = set(session.exec(overruled)) - {line.text for line in block.lines}
     fields: dict[str, Any] = {"home": spec.home, "label": spec.label, "scope": PUBLIC}
@@ -150,15 +202,22 @@ def _with_file_lines(session: Session, block: Block, turn: Turn) -> Block:
     return replace(block, lines=lines, overflow=[]).within(spec.limit)
 
 
-def _with_conversation(session: Session, turn: TurnState, row: Turn, start: Start) -> TurnState:
-    spans = [span for key in start.summaries if (span := session.get(Summary, key))]
-    summarized = spans[0].last if spans else 0
+def _with_conversation(
+    session: Session, turn: TurnState, turn_id: int | None, start: Start | None
+) -> TurnState:
+    """Add the conversation as it stood. With no trace, that is its last messages alone."""
+    spans = [
+        span for key in (start.summaries if start else ()) if (span := session.get(Summary, key))
+    ]
+    summarized, conversation = spans[0].last if spans else 0, turn.conversation
     recent = history.between(
-        session, turn.conversation.id, turn.reader, summarized, start.length, newest=MOST_RECENT
+        session, conversation.id, turn.reader, summarized, conversation.length, newest=MOST_RECENT
     )
+    if trigger := turn.message.trigger:
+        turn.mark_read(history.readable(session, EVERYTHING, trigger.entries))
     return replace(
         turn,
         summaries=spans,
-        recent=[entry for entry in recent if entry.turn_id != row.id],
-        referred=history.readable(session, EVERYTHING, start.referred),
+        recent=[entry for entry in recent if turn_id is None or entry.turn_id != turn_id],
+        referred=history.readable(session, EVERYTHING, start.referred if start else ()),
     )

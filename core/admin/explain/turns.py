@@ -6,19 +6,19 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from denizen.core.admin import brakes
+from denizen.core.admin import NotFound, brakes
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import storable
 from denizen.core.memory import traces
 from denizen.core.store import queue
 from denizen.core.store.log_tables import Moment
-from denizen.core.store.tables import Entry, Outgoing, Turn
+from denizen.core.store.tables import Entry, Job, Outgoing, Turn
 
 Data = dict[str, Any]
 
 
 def find(session: Session, bot: str, reference: str) -> Turn:
-    """By a message's id, a post's id or link, or `turn:NUMBER`. Of two, the later one."""
+    """Find the latest turn that has a message's id, a post's id or link, or `turn:NUMBER`."""
     reference = storable(reference)
     said = select(Entry.turn_id).where(Entry.bot == bot, Entry.ref == reference)
     found = [key for key in session.exec(said) if key]
@@ -28,10 +28,7 @@ def find(session: Session, bot: str, reference: str) -> Turn:
         found = [post.turn_id]
     turn = session.get(Turn, max(found)) if found else _failed_turn(session, bot, reference)
     if turn is None or turn.bot != bot:
-        raise OperatorError(
-            f"{bot} answered no message '{reference}'; give a message's id (`denizen search` "
-            "shows them), a post's id or link, or turn:NUMBER"
-        )
+        raise _unknown(bot, reference)
     return turn
 
 
@@ -41,6 +38,36 @@ def _failed_turn(session: Session, bot: str, message_id: str) -> Turn | None:
         if job.kind == "reply" and job.payload.get("id") == message_id:
             return traces.failed_turn(session, job.id)
     return None
+
+
+def find_job(session: Session, bot: str, message_id: str) -> Job:
+    """Find the job by which a message came in, whether or not it got a turn."""
+    message_id = storable(message_id)
+    said = select(Entry.platform).where(Entry.bot == bot, Entry.ref == message_id)
+    for platform in session.exec(said).all():
+        if jobs := queue.of_message(session, bot, platform, message_id):
+            return jobs[0]
+    # A message that was not kept has only its job's key, which begins with its platform.
+    keyed = select(Job).where(
+        Job.bot == bot, col(Job.key).endswith(f":{message_id}", autoescape=True)
+    )
+    for job in session.exec(keyed.order_by(col(Job.id).desc()).limit(20)).all():
+        if job.key.startswith(("message:", "context:")) and message_key(job)[1] == message_id:
+            return job
+    raise _unknown(bot, message_id)
+
+
+def message_key(job: Job) -> tuple[str, str]:
+    """Return the platform and the id of the message that a job is for."""
+    platform, _, message_id = job.key.partition(":")[2].partition(":")
+    return platform, message_id
+
+
+def _unknown(bot: str, reference: str) -> NotFound:
+    return NotFound(
+        f"{bot} answered no message '{reference}'; give a message's id (`denizen search` "
+        "shows them), a post's id or link, or turn:NUMBER"
+    )
 
 
 def find_post(session: Session, bot: str, reference: str) -> Outgoing | None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from denizen.core.admin.explain import turns
+from denizen.core.admin import NotFound
+from denizen.core.admin.explain import silence, turns
 from denizen.core.admin.explain.turns import Data
 from denizen.core.memory import archive, history, rewriting, trace_chunks, traces
 from denizen.core.store import log
@@ -21,13 +22,18 @@ _MOST_CAUSES = 200  # a reminder that each turn sets again has no end
 
 
 def why(session: Session, bot: str, reference: str) -> Data:
-    """`memories` is None if there is no trace. Erased text is None wherever it would be."""
+    """Explain a post or a silence. `memories` is None with no trace, and so is erased text."""
+    nothing: Data = {"bot": bot, "turn": None, "silence": None, "effects": [], "memories": []}
     post = turns.find_post(session, bot, reference)
     if post is not None and post.turn_id is None:  # the answer to a command, or a notice
         causes = _causes(session, log.of_job(session, post.job_id))[:-1]
-        nothing: Data = {"turn": None, "effects": [], "memories": []}
-        return {"bot": bot, "post": _post(session, post), "causes": causes, **nothing}
-    turn = turns.find(session, bot, reference)
+        return nothing | {"post": _post(session, post), "causes": causes}
+    try:
+        turn = turns.find(session, bot, reference)
+    except NotFound:
+        job = turns.find_job(session, bot, reference)
+        causes = _causes(session, log.of_job(session, job.id))
+        return nothing | {"post": None, "causes": causes, "silence": silence.of_job(job)}
     if post is None or post.turn_id != turn.id:
         its = select(Outgoing).where(Outgoing.turn_id == turn.id)
         post = session.exec(its.order_by(col(Outgoing.job_id).desc(), col(Outgoing.id))).first()
@@ -41,14 +47,16 @@ def why(session: Session, bot: str, reference: str) -> Data:
         called = (effect for effect in effects if effect["kind"] == "tool")
         for effect, call in zip(called, turns.tool_calls(requests), strict=False):
             effect |= call
+    outcome = _outcome(session, turn, post, requests)
     return {
         "bot": bot,
         "post": post and _post(session, post),
+        "silence": silence.of_turn(outcome),
         "turn": {
             "id": turn.id,
             "kind": turn.kind,
             "time": turn.time.isoformat(),
-            "outcome": _outcome(session, turn, post, requests),
+            "outcome": outcome,
             "erased": any(request["erased"] for request in requests or ()),
             "reply": turns.reply_of(session, turn.id),
             "bot_version": moment and moment.version,
@@ -127,7 +135,7 @@ def _details(session: Session, line: LogEntry) -> Data:
         return {}
     if line.kind != "message":
         return {"job": job.id}
-    platform, _, ref = job.key.partition(":")[2].partition(":")
+    platform, ref = turns.message_key(job)
     entry = history.find(session, job.bot, platform, ref)
     said = {"message": ref, "account": job.account, "text": entry and entry.text}
     return {"job": job.id, **said, "person": entry.name if entry else ""}
@@ -157,6 +165,7 @@ def _block_order(line: Line) -> tuple[str, str, float]:
 def _line(session: Session, line: Line) -> Data:
     return {
         "kind": "line",
+        "id": f"L{line.id}",
         "block": line.label,
         "about": line.subject if line.subject and line.text is not None else None,
         "text": line.text,

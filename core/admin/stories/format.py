@@ -225,6 +225,8 @@ class StoryFile(Section):
     """What it checks, for its readers."""
     start: Time | None = None
     """The story's clock at its first step. By default now."""
+    saved_from: int | None = Field(default=None, ge=1, lt=2**63)
+    """The job of a real message. The story is played on a copy of the memory, as its author."""
     tools: dict[str, Text] = Field(default_factory=dict)
     """For each stubbed tool, the text that it returns in place of running."""
     steps: list[Say | Wait | Load] = Field(min_length=1)

@@ -12,12 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol
 
-from sqlmodel import Session, update
+from sqlmodel import Session, select, update
 
 from denizen.config import wiring
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings
 from denizen.core.abilities.tools.settings import check_tools
+from denizen.core.admin.explain import turns
 from denizen.core.admin.stories import checks, surface
 from denizen.core.admin.stories.format import Expect, Load, Played, Say, ScriptedAnswer, Wait
 from denizen.core.admin.stories.loading import Step, Story
@@ -36,6 +37,8 @@ from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Message
 from denizen.core.base.via import INTERNAL
 from denizen.core.bot import Bot, Surface
+from denizen.core.memory import erasure, history, people
+from denizen.core.memory.lineage import Lineage
 from denizen.core.models import catalog
 from denizen.core.platform.dry_run import DryRun
 from denizen.core.platform.local import LocalPlatform
@@ -43,7 +46,7 @@ from denizen.core.search.index import VectorIndex
 from denizen.core.store import queue, state
 from denizen.core.store.database import Database
 from denizen.core.store.sqlite import FILE_NAME
-from denizen.core.store.tables import Conversation, now
+from denizen.core.store.tables import Conversation, Entry, Job, now
 from denizen.core.work import budget, inbox, retries
 from denizen.core.work.message_lines import as_heard_by
 from denizen.core.work.worker import Worker
@@ -116,8 +119,8 @@ async def play(
     with tempfile.TemporaryDirectory(prefix="denizen-story-") as folder:
         apart = {"data_dir": Path(folder), "database_url": None, "chroma_url": None}
         scratch = replace(config, settings=config.settings.model_copy(update=apart))
-        if options.copy_memory:
-            await _copy_memory(config, Path(folder))
+        if options.copy_memory or (story.file.saved_from and _has_memory(config)):
+            await _copy_memory(config, Path(folder), story)
         with (
             closing(open_runtime(scratch)) as runtime,
             closing(Script(result.usage, no_model=options.no_model)) as script,
@@ -134,13 +137,32 @@ async def play(
     return result
 
 
-async def _copy_memory(config: Config, folder: Path) -> None:
+def _has_memory(config: Config) -> bool:
+    return config.settings.database_url is not None or (config.data_dir / FILE_NAME).exists()
+
+
+async def _copy_memory(config: Config, folder: Path, story: Story) -> None:
     url = config.settings.database_url
-    if url is None and not (config.data_dir / FILE_NAME).exists():
+    if not _has_memory(config):
         raise OperatorError(f"{config.data_dir}: there is no memory to copy; drop --copy-memory")
     with closing(Database(config.data_dir, url)) as source, closing(Database(folder)) as target:
         await target.write(whole_store.copy, source, target)
+        await target.write(_take_the_askers_place, story)
         await target.write(_drop_work, config.bot_names())
+
+
+def _take_the_askers_place(session: Session, story: Story) -> None:
+    """In a copy, remove the exchange that a story was saved from, and let it read as its asker."""
+    job = session.get(Job, story.file.saved_from) if story.file.saved_from else None
+    if job is None or job.bot != story.bot or not story.messages:
+        return
+    if asked := history.find(session, job.bot, *turns.message_key(job)):
+        its = Entry.turn_id == asked.turn_id if asked.turn_id else Entry.id == asked.id
+        erasure.empty(session, Lineage({e.id: e for e in session.exec(select(Entry).where(its))}))
+    if job.account and people.linked(session, job.bot, job.account):
+        stand_in = people.meet(session, job.bot, story.messages[-1])
+        session.flush()
+        people.link(session, job.bot, job.account, stand_in.key)
 
 
 def _drop_work(session: Session, bots: Sequence[str]) -> None:
@@ -174,7 +196,9 @@ class _Player:
             bot.make_model = partial(ScriptedModel, script, payer)
             bot.load(file)
             # The payer holds real calls to the budget, and nobody is there to approve a reply.
-            unlimited = {"daily_usd": math.inf, "daily_tokens": None}
+            unlimited: dict[str, object] = {"daily_usd": math.inf, "daily_tokens": None}
+            if self.story.file.saved_from:  # no allow list has the alias of its asker
+                unlimited["allow"] = []
             changes = {"limits": file.settings.limits.model_copy(update=unlimited)}
             bot.settings = file.settings.model_copy(update=changes | {"approval": False})
             stubs = self.story.file.tools

@@ -1,0 +1,91 @@
+"""Tell whether two replies differ in substance, or only in wording. It asks no chat model.
+
+Embeddings put "at nine" right beside "at ten", so the facts of the two are compared first. In
+doubt the answer is `substance`, which costs the operator only a look.
+"""
+
+import re
+from typing import Literal
+
+import regex
+
+from denizen.core.admin.likeness import likeness
+from denizen.core.base.errors import TryLater
+from denizen.core.memory.wording import Said, denies, statements
+from denizen.core.search import asking
+from denizen.core.search.embedder import Embedder
+from denizen.core.search.words import terms
+from denizen.core.work import phrases
+
+Change = Literal["same", "wording", "substance"]
+
+_NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
+_AS_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split()) if word != "one"}
+_LITERAL = re.compile(r"https?://[^\s)>]*[\w/]|(?<=`)[^`\s][^`\n]*(?=`)|[$€£¥%]")
+_NAME = regex.compile(r"(?<=[\w,>] [*_\"“]*)\p{Lu}\w+")
+_OPPOSITES = """on/off in/out up/down before/after above/below more/less all/some yes/no true/false
+    enable/disable open/close add/remove start/stop first/last min/max free/paid am/pm
+    public/private increase/decrease upload/download import/export allow/block always/sometimes"""
+_ALIKE_REPLIES, _ALIKE_WORDS, _FEW = 0.65, 0.55, 2
+
+
+async def change(embedder: Embedder, before: str | None, after: str | None, asked: str) -> Change:
+    """Compare two replies to the message `asked`. None is silence."""
+    if before == after:
+        return "same"
+    if before is None or after is None:
+        return "substance"
+    unknown = {phrases.does_not_know(reply) for reply in (before, after)}
+    if True in unknown:
+        return "substance" if False in unknown else "wording"
+    if _facts_differ(before, after, asked):
+        return "substance"
+    lost, gained = _beyond(before, after, asked), _beyond(after, before, asked)
+    if not (lost or gained):
+        return "wording"
+    try:
+        # With a word or two swapped the rest drowns them, so they are compared by themselves.
+        if lost and gained and max(len(lost), len(gained)) <= _FEW:
+            pair, least = [" ".join(lost), " ".join(gained)], _ALIKE_WORDS
+        else:
+            pair, least = [before, after], _ALIKE_REPLIES
+        return "wording" if (await likeness(embedder, pair))[0, 1] >= least else "substance"
+    except TryLater:
+        return "substance"
+
+
+def _facts_differ(before: str, after: str, asked: str) -> bool:
+    """Tell whether the numbers, links, code, names or denials differ, or a word is reversed."""
+    given = _exact(asked)
+    if _exact(before) - given != _exact(after) - given:
+        return True
+    if denies(statements(before)) != denies(statements(after)):
+        return True
+    for one, other in ((before, after), (after, before)):
+        if Said([other, asked]).lacks(" ".join(_NAME.findall(one))):
+            return True
+        lost, gained = set(terms(one)) - set(terms(other)), set(terms(other)) - set(terms(one))
+        for word, opposite in (pair.split("/") for pair in _OPPOSITES.split()):
+            if _has(lost, word) and _has(gained, opposite):
+                return True
+    return False
+
+
+def _has(words: set[str], word: str) -> bool:
+    return any(word + ending in words for ending in ("", "s", "d", "ed"))
+
+
+def _exact(text: str) -> set[str]:
+    text = re.sub(r"(?m)^\s*\d+[.)]\s|(?<=\d):00\b|(?<=\d),(?=\d{3})", "", text)
+    numbers = re.findall(r"\d+(?:[.:]\d+)*", text)
+    spelled = [_AS_DIGITS[term] for term in terms(text) if term in _AS_DIGITS]
+    return {*numbers, *spelled, *_LITERAL.findall(text)}
+
+
+def _beyond(text: str, other: str, asked: str) -> list[str]:
+    """Return the words that one reply states and neither the other nor the message has."""
+    said = Said([other, asked])
+    words = asking.subject_terms(statements(text) or text)
+    return [
+        word for word in words if word not in said and word not in _AS_DIGITS and word.isalpha()
+    ]

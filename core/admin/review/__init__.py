@@ -1,0 +1,1 @@
+"""Find the turns that need the operator's eye, and put them right."""
