@@ -92,8 +92,7 @@ async def _gate(
 ) -> Objection | None:
     """Ask the gate whether to speak, and return why not. Any failure is a no, as nobody waits."""
     try:
-        model = bot.gate_model
-        await model.ready()
+        model = await bot.ready_model(job)
         request = _request(bot, message, earlier, new, model.window)
         async with budget.spending(bot, job, model, request) as paid:
             answer = await model.ask(request)

@@ -51,7 +51,7 @@ async def reply(bot: Bot, job: Job) -> None:
     message = waiting.as_one(batch)
     recall.expect(bot, message)
     async with _typing_indicator(bot, job, message):
-        await bot.model.ready()
+        await bot.ready_model(job)
         batch = await attachments.read_all(bot, job, batch)
         images = [] if job.failures else attachments.images_to_show(bot, batch)
         try:
@@ -88,7 +88,7 @@ async def _compose(turn: TurnState) -> str:
     for _ in range(1 + _MOST_CORRECTIONS):
         # A turn that may return events gets a last step in which to do so.
         early = offer.review is None
-        text = await converse(turn, turn.bot.model, prompt, offer.tools, may_end_early=early) or ""
+        text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
         if turn.progress.handed_over:
             return ""
         try:
@@ -145,14 +145,15 @@ async def _offer(turn: TurnState) -> Offer:
         tools = memory_tools("none" if which == "none" else "search")
         offer = replace(offer, tools=tools, review=None)
     by_name: dict[str, Tool] = {}  # providers refuse two tools of one name
-    for tool in offer.tools if turn.bot.model.calls_tools else ():
-        by_name.setdefault(tool.name, tool)
+    for tool in offer.tools if turn.model.calls_tools else ():
+        if not turn.room.withholds(tool.name):
+            by_name.setdefault(tool.name, tool)
     return replace(offer, tools=list(by_name.values()))
 
 
 async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
     # A small model gets older messages back by recall, so it needs no summary.
-    if turn.bot.model.is_small and not (offer.review or turn.message.trigger):
+    if turn.model.is_small and not (offer.review or turn.message.trigger):
         return plain_context.plain_prompt(turn, await recall.recall(turn))
     layout = context.lay_out(turn, offer)
     turn.progress.summarize_through = layout.summarize_through

@@ -16,7 +16,7 @@ from denizen.core.platform.interface import Adapter
 from denizen.core.store import state
 from denizen.core.store.database import StoreError
 from denizen.core.store.tables import now
-from denizen.core.work import inbox, notices, retries
+from denizen.core.work import inbox, notices, reactions, retries
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +61,8 @@ class Connection:
     async def reacted(
         self, message_id: str, user: str, emoji: str, *, removed: bool = False, staff: bool = False
     ) -> None:
-        change = "removed from" if removed else "added to"
-        log.debug("%s: a reaction was %s %s on %s", self.bot.name, change, message_id, self.name)
+        reaction = (self.name, message_id, user, storable(emoji))
+        await self.bot.db.write(reactions.react, self.bot, *reaction, added=not removed)
 
     async def load(self, key: str) -> JsonValue:
         value: JsonValue = await self.bot.db.read(state.load, self.bot.name, f"{self.name}/{key}")

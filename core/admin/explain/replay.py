@@ -9,7 +9,6 @@ from typing import Any, cast
 from sqlmodel import Session
 
 from denizen.config.loader import BotFile, Config
-from denizen.config.models import ModelSettings
 from denizen.core.abilities.files.ability import Files
 from denizen.core.abilities.files.library import Library
 from denizen.core.abilities.registry import install_abilities
@@ -47,7 +46,7 @@ def bot_file(
     if model is None:
         return file
     catalog.check_name(model)
-    return replace(file, model=ModelSettings(name=model).over(file.model))
+    return file.with_model(model)
 
 
 async def replay(
@@ -64,7 +63,6 @@ async def replay(
     if today:
         await catch_up(Bot(config.bot(file.name), config, index, {}))
     async with _stand_in(config, index, file) as bot:
-        await bot.model.ready()
         for turn_id in turn_ids:
             try:
                 loaded = await bot.db.read(_load, bot, turn_id, today)
@@ -79,10 +77,6 @@ async def ask_again(bot: Bot, asked: past.Asked) -> Data:
     """Replay one message on today's memory and files. It need not have had a turn or a trace."""
     await catch_up(bot)
     async with _stand_in(bot.config, bot.index, bot.file) as stand_in:
-        try:
-            await stand_in.model.ready()
-        except (Refused, TryLater) as error:
-            raise OperatorError(redact(str(error))) from None
         return await _play(*await stand_in.db.read(_load_today, stand_in, asked), asked.turn_id)
 
 
@@ -105,6 +99,7 @@ async def _play(
 ) -> Data:
     bot, message, error, text = turn.bot, turn.message, None, None
     try:
+        await turn.model.ready()
         text = await replying.compose(turn) or None
     except (OperatorError, Refused, TryLater) as failure:
         error = redact(str(failure))

@@ -16,7 +16,6 @@ from sqlmodel import Session, select, update
 
 from denizen.config import wiring
 from denizen.config.loader import BotFile, Config
-from denizen.config.models import ModelSettings
 from denizen.core.abilities.tools.settings import check_tools
 from denizen.core.admin.explain import turns
 from denizen.core.admin.stories import checks, surface
@@ -96,16 +95,10 @@ def bot_files(config: Config, name: str, options: Options) -> list[BotFile]:
         files += [every[other] for other in fed if other != name]
     if options.model is not None:
         catalog.check_name(options.model)
-        files = [_with_model(file, options.model) for file in files]
+        files = [file.with_model(options.model) for file in files]
     for file in files:
         catalog.check_models(file, config)
     return files
-
-
-def _with_model(file: BotFile, name: str) -> BotFile:
-    model = ModelSettings(name=name).over(file.model)
-    sleep_model = file.sleep_model if file.settings.sleep.model else model
-    return replace(file, model=model, sleep_model=sleep_model)
 
 
 async def play(
