@@ -39,7 +39,7 @@ class Uploads:
                     await self.delete(file)
         ids = [await self._upload(file) for file in post.files]
         async with self._saving:
-            saved = await self._saved() | {post.key: ids}
+            saved: Json = await self._saved() | {post.key: ids}
             await self._host.save("uploads", dict(list(saved.items())[-_POSTS_KEPT:]))
         return await self._complete(post, ids)
 

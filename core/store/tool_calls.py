@@ -10,10 +10,17 @@ from denizen.core.store.database import batches
 from denizen.core.store.tables import Entry, Job, Line, Trace, Turn
 from denizen.core.store.tool_tables import ToolCall
 
+CLIENT = "client tools"
+"""The `tool` of a record of a pause for the caller's tools, and their key in a message's route."""
+
 
 def of_job(session: Session, job_id: int) -> list[ToolCall]:
     query = select(ToolCall).where(ToolCall.job_id == job_id)
     return list(session.exec(query.order_by(col(ToolCall.id))))
+
+
+def pauses_of(session: Session, job_id: int) -> list[ToolCall]:
+    return [call for call in of_job(session, job_id) if call.tool == CLIENT]
 
 
 def start(session: Session, call: ToolCall, others: Sequence[int]) -> list[int]:
@@ -70,7 +77,7 @@ def doomed(session: Session) -> list[tuple[ToolCall, Job]]:
 
 def purge(session: Session) -> None:
     for call, job in doomed(session):
-        if call.state == "asked" and job.state == "held":
+        if call.state in ("asked", "sent") and job.state == "held":
             queue.release(job)  # its reason quotes the arguments; the turn will ask again
         if job.state == "done" or call.state in ("asked", "approved"):
             session.delete(call)

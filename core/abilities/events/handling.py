@@ -55,7 +55,7 @@ async def handle(bot: Bot, job: Job) -> None:
     where = await destinations.arrange(bot, job.via, run.source, run.to)
     if not await bot.db.write(_join_conversation, bot, job, run, where):
         return
-    await bot.model.ready()
+    await bot.ready_model(job)
     turn = await bot.db.read(_load, bot, job, run, where)
     if turn is None:
         return await bot.db.write(queue.finish, job.id, "nothing was waiting")
@@ -120,7 +120,8 @@ def _join_conversation(session: Session, bot: Bot, job: Job, run: _Run, where: P
 def _load(session: Session, bot: Bot, job: Job, run: _Run, where: Placement) -> TurnState | None:
     event, envelope, schedule = run.event, where.envelope, run.schedule
     if schedule and schedule.collects:
-        _collect(session, bot, run, schedule, envelope)
+        window = bot.room(envelope).model_for(job).window
+        _collect(session, bot, run, schedule, envelope, window)
         if not run.collected and schedule.when_empty == "skip":
             return None
     told = run.entries[-1].details[pending.ENVELOPE_KEY] if schedule and run.collected else {}
@@ -145,13 +146,15 @@ def _load(session: Session, bot: Bot, job: Job, run: _Run, where: Placement) -> 
     return turn
 
 
-def _collect(session: Session, bot: Bot, run: _Run, schedule: Schedule, envelope: Message) -> None:
+def _collect(
+    session: Session, bot: Bot, run: _Run, schedule: Schedule, envelope: Message, window: int
+) -> None:
     person = people.find(session, bot.name, envelope.account)
     if schedule.each_person:  # it takes only their own, and may know them by id alone
         known = [people.find(session, name, envelope.account) for name in list(bot.peers)]
         person = replace(person, communities=frozenset().union(*(x.communities for x in known)))
     reader = bot.reader(envelope, person)
-    room = int(bot.model.window * _COLLECTED_SHARE)
+    room = int(window * _COLLECTED_SHARE)
     for event, entry in schedules.waiting(session, bot, schedule, reader, envelope.person):
         room -= tokens.count(escape(_listed(event, entry))) + 1
         if run.collected and (room < 0 or len(run.collected) == schedules.MOST_AT_ONCE):

@@ -94,13 +94,14 @@ class Calls:
                 await self._make_approved(given, call)
             if call.state == "done" and (given := self._allowed.get(call.tool)):
                 self._guard.note(given.settings, call.arguments, call.result)
-        return self._describe(self._earlier, self._turn.bot.model.window // 8)
+        return self._describe(self._earlier, self._turn.model.window // 8)
 
     def _load(self, session: Session) -> list[ToolCall]:
         job, message = self._turn.job, self._turn.message
         if is_replay(self._turn):
             job = queue.find(session, job.bot, inbox.job_key(message.platform, message.id)) or job
-        return [call for call in tool_calls.of_job(session, job.id) if call.state != "asked"]
+        made = [call for call in tool_calls.of_job(session, job.id) if call.state != "asked"]
+        return [call for call in made if call.tool != tool_calls.CLIENT]
 
     async def _run(self, name: str, arguments: Arguments, _: object) -> str:
         given = self._allowed[name]
@@ -111,7 +112,7 @@ class Calls:
             raise ToolError(escape(_clean(str(error))[:_LONGEST_ERROR])) from None
         if isinstance(text, list):
             advice = "For a call that is really new, first repeat each of these word for word."
-            return f"Not run.\n{self._describe(text, self._turn.bot.model.window // 8)}\n{advice}"
+            return f"Not run.\n{self._describe(text, self._turn.model.window // 8)}\n{advice}"
         self._guard.note(given.settings, arguments, text)
         return self._results.show(text, given.settings.page_characters)
 
