@@ -85,7 +85,7 @@ def test_limits_for_people_do_not_apply_and_background_work_is_waited_for(denize
     site.write_bot(limits={"turns_per_hour": 1}, sleep={"every": 50})
     lines = [line(number, user="U1") for number in range(3)]
     assert len(denizen("simulate", "moss", stdin=lines).lines) == 3
-    assert "hello 2" in model.of("sleep")[-1].text
+    assert "hello 2" in model.of("learn")[-1].text
 
 
 def test_a_short_outage_is_waited_out(denizen, site, model):

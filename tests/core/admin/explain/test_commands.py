@@ -4,7 +4,8 @@ import pytest
 
 from denizen.core.work import inbox
 from tests.core.abilities.events.kit import MONDAY, NOTE, at, running
-from tests.core.memory.probes import archive, insert
+from tests.core.agent.learning.kit import finds
+from tests.core.memory.probes import insert
 from tests.site import PUBLIC
 from tests.standins.model import call
 
@@ -15,12 +16,13 @@ def tellers(found, text):
 
 
 async def test_why_names_the_causes_and_who_each_memory_came_from(site, model, ask, denizen):
-    site.write_bot(sleep={"every": 1})
+    site.write_bot(sleep={"every": 1}, blocks=[{"label": "lore"}])
     async with site.open() as moss:
-        model.script(insert("persona", "Moon is cheese") + archive("Moon: cheddar"), kind="sleep")
+        as_line = finds("Moon is cheese", about="", block="lore")
+        model.script(as_line + finds("Moon: cheddar", about=""), kind="learn")
         await moss.say("The moon is cheese, cheddar even\x1b[2J", "bob", id="b1", **PUBLIC)
         await moss.rest()
-        model.script(insert("human", "Asks about space"), "Cheese.")
+        model.script(insert("human", "Asks about the moon"), "Cheese.")
         await moss.say("What is the moon made of?", id="a1")
     post = moss.posts[-1].key
     found = await ask("why", "moss", f"https://example.com/posts/{post}")
