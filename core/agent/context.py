@@ -49,7 +49,7 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     tools = offer.tools
     instructions = "\n\n".join(filter(None, [_instructions(turn, tools), offer.steady]))
     given = [line.text or "" for line in turn.lines if line.is_operators]
-    room = turn.bot.model.window - tokens.count("\n".join([instructions, offer.changing, *given]))
+    room = turn.model.window - tokens.count("\n".join([instructions, offer.changing, *given]))
     room -= tokens.IMAGE * len(turn.images)
     room = max(200, room - sum(tokens.count_json(tool.schema) for tool in tools))
     fit_blocks(turn, int(room * BLOCKS))
@@ -58,15 +58,15 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     system = "\n\n".join([instructions, *steady])
     before = [_now(turn), *changing, *filter(None, [offer.changing])]
     # Collected events are not shown again, so they were counted to fit, and must stay whole.
-    least = min(room // 2, turn.bot.model.window // 4) if turn.message.trigger else 0
+    least = min(room // 2, turn.model.window // 4) if turn.message.trigger else 0
     after = _new_message(turn, max(int(room * MESSAGE), least))
     summary = summaries.combine(
         turn.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
     )
     opening = [chat("user", element("summary_so_far", escape(summary)))] if summary else []
     used = Prompt(system, "\n".join([*before, *after]), opening, images=turn.images)
-    budget = turn.bot.model.window - int(room * (RECALL + STEPS * bool(tools)))
-    budget -= used.request(turn.bot.model.window, [tool.schema for tool in tools]).size
+    budget = turn.model.window - int(room * (RECALL + STEPS * bool(tools)))
+    budget -= used.request(turn.model.window, [tool.schema for tool in tools]).size
     recent = _as_chat(turn, room // 8)
     shown = newest_that_fit(recent, budget)
     turn.mark_read(turn.recent[len(recent) - len(shown) :])
@@ -93,7 +93,7 @@ def _instructions(turn: TurnState, tools: Sequence[Tool]) -> str:
             parts.append(prompt_text("mood").format(moods=", ".join(settings.emotion.moods)))
     if turn.surface:
         parts.append(turn.surface.platform.for_route(turn.message.route).style)
-    return "\n\n".join(filter(None, [*parts, settings.instructions.reply.strip()]))
+    return "\n\n".join(filter(None, [*parts, turn.room.instructions.reply]))
 
 
 def _now(turn: TurnState) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlmodel import Session
 
 from denizen.core.agent import background
-from denizen.core.agent import turn as turns
+from denizen.core.agent import recall as recalling
 from denizen.core.agent.blocks import block_element, fit_blocks
 from denizen.core.agent.commit import record_reply, record_said, record_turn
 from denizen.core.agent.markup import element
@@ -32,7 +32,7 @@ async def recall(bot: Bot, via: Via, message: Message) -> tuple[TurnState | None
         return None, ""
     text = message.text[: bot.settings.limits.message_characters]
     turn = await bot.db.write(_load, bot, via, message.model_copy(update={"text": text}))
-    turn.mark_read([hit.entry for hit in await turns.recall(turn)])
+    turn.mark_read([hit.entry for hit in await recalling.recall(turn)])
     fit_blocks(turn, _BLOCK_TOKENS)
     parts = [
         block_element(turn, block, block.shown)

@@ -82,7 +82,13 @@ def entry_element(
 ) -> str:
     """`text` is the entry's own, escaped and perhaps clipped."""
     if entry.kind == "file":
-        return element("file", text, path=entry.name, page=entry.details.get("page"))
+        return element(
+            "file",
+            text,
+            path=entry.name,
+            page=entry.details.get("page"),
+            link=entry.details.get("link"),
+        )
     if entry.kind == "passage":
         tagged = ", ".join(tags or [])
         return element("passage", text, via=entry.account, date=entry.time.date(), tags=tagged)

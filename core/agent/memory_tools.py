@@ -113,9 +113,7 @@ def _require_said(turn: TurnState, note: str) -> None:
     may put a statement in other words, which this check would refuse.
     """
     message = turn.message
-    is_small = turn.progress.wrote_calls_as_text or turn.bot.model.chain[0].name.startswith(
-        "ollama"
-    )
+    is_small = turn.progress.wrote_calls_as_text or turn.model.chain[0].name.startswith("ollama")
     if message.trigger or (statements(message.text) and not is_small):
         return
     read = [

@@ -21,7 +21,7 @@ _SHARE = 6  # each part of the prompt may take one such share of the window
 
 def plain_prompt(turn: TurnState, hits: Sequence[Hit]) -> Prompt:
     """It can keep a character or use a memory, not both, so each message gets one or the other."""
-    share, text = turn.bot.model.window // _SHARE, _OPENING_MENTION.sub("", turn.message.text)
+    share, text = turn.model.window // _SHARE, _OPENING_MENTION.sub("", turn.message.text)
     fit_blocks(turn, share)
     last, name = tokens.clip(defuse(text), share), turn.bot.name.title()
     if _ASKS.search(text) and (told := _memories(turn, hits, share // 2)):
@@ -31,7 +31,7 @@ def plain_prompt(turn: TurnState, hits: Sequence[Hit]) -> Prompt:
     blocks = turn.draft.blocks
     shared = [block for label, block in blocks.items() if label not in ("human", "emotion")]
     character = [line.text or "" for block in shared for line in block.shown if line.is_operators]
-    character.append(turn.bot.settings.instructions.reply)
+    character.append(turn.room.instructions.reply)
     mood = f" You feel {turn.feeling.mood}." if turn.bot.settings.emotion.enabled else ""
     system = prompt_text("reply_small").format(
         name=name, mood=mood, character=defuse(one_line(" ".join(character)))

@@ -47,7 +47,7 @@ async def _happened(turn: TurnState, start: datetime, end: datetime) -> str:
     parts = []
     for day in sorted(days):
         digests, messages = days[day]
-        room = turn.bot.model.window // _SHARE // len(days)
+        room = turn.model.window // _SHARE // len(days)
         for digest in digests:
             text = tokens.clip(escape(digest.text or ""), room // (len(digests) + bool(messages)))
             parts.append(indent(text))

@@ -42,7 +42,7 @@ class PeopleInView(Ability):
         told = _bearing_on(turn, [note for note in own if note not in due])
         profiles = [Profile(turn.message.account, turn.message.name, [], told), *others]
         profiles = [profile for profile in profiles if profile.lines or profile.notes]
-        budget = self.bot.model.window // _SHARE // max(1, len(profiles))
+        budget = turn.model.window // _SHARE // max(1, len(profiles))
         shown = [_render(turn, profile, budget) for profile in profiles]
         if due:
             turn.mark_read(due)
@@ -56,7 +56,7 @@ class PeopleInView(Ability):
 async def look_up_person(turn: TurnState, name: str) -> str:
     """Read your notes on a person, past facts included."""
     profiles = await turn.bot.db.read(_look_up, turn, name)
-    budget = turn.bot.model.window // _SHARE // max(1, len(profiles))
+    budget = turn.model.window // _SHARE // max(1, len(profiles))
     found = [
         _render(turn, one, budget) for one in profiles if one.lines or one.notes or one.earlier
     ]

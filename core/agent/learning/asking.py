@@ -23,7 +23,7 @@ _MOST_OBJECTS = 200
 
 def with_instructions(turn: TurnState, system: str) -> str:
     """Add the operator's own instructions for learning to a system prompt."""
-    own = turn.bot.settings.instructions.learning.strip()
+    own = turn.room.instructions.learning.strip()
     return f"{system}\n\nThe operator adds: {own}" if own else system
 
 
@@ -31,7 +31,7 @@ async def ask_for(
     turn: TurnState, prompt: Prompt, key: str, item: type[Item], fields: dict[str, Any]
 ) -> list[Item]:
     """Return the items of the answer `{key: [...]}`. `fields` is the JSON Schema of each one."""
-    model, listed = turn.bot.sleep_model, {"type": "array", "items": fields}
+    model, listed = turn.model, {"type": "array", "items": fields}
     schema = {"type": "object", "properties": {key: listed}, "required": [key]}
     handed_in: list[str] = []
 

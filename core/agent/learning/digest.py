@@ -35,8 +35,8 @@ _ANSWER_TOKENS = 300
 
 async def write_digest(bot: Bot, job: Job) -> None:
     """Write one day's digest. The job stays in the queue until its room has no day left."""
-    await bot.sleep_model.ready()
-    budget = int(bot.sleep_model.window * _SPAN)
+    model = await bot.ready_model(job)
+    budget = int(model.window * _SPAN)
     if planned := await bot.db.write(_plan, bot, job, budget):
         turn, day, spans = planned
         lines = [line for span in spans for line in await _lines_for(turn, span, budget)]
@@ -55,7 +55,8 @@ def _plan(
         said = history.in_room(session, conversation, reader, day.starts, day.ends, _MOST_MESSAGES)
         said = [entry for entry in said if entry.author not in ("self", "event")]
         wanted = bot.settings.sleep.enabled and bot.settings.sleep.digests
-        if len(said) < FEWEST_MESSAGES or bot.sleep_model.is_small or not wanted:
+        is_small = bot.room(conversation).model_for(job).is_small
+        if len(said) < FEWEST_MESSAGES or is_small or not wanted:
             day.done = True
             continue
         while len(spans := background.spans(said, budget)) > _MOST_CALLS:
@@ -73,7 +74,7 @@ async def _lines_for(turn: TurnState, span: list[Entry], budget: int) -> list[st
     system = with_instructions(turn, prompt_text("digest").format(most=_MOST_LINES))
     prompt = Prompt(system, f"{transcript}\n\nWrite the digest.")
     try:
-        text = await converse(turn, turn.bot.sleep_model, prompt, [], max_tokens=_ANSWER_TOKENS)
+        text = await converse(turn, turn.model, prompt, [], max_tokens=_ANSWER_TOKENS)
     except Refused as error:
         log.warning("%s: %s. The day's messages stand in for its digest.", turn.bot.name, error)
         return []

@@ -24,9 +24,8 @@ from denizen.core.store.tables import Conversation, Entry, Job, Line, Turn, now
 
 async def learn(bot: Bot, job: Job) -> None:
     """Learn from one stretch. The job stays in the queue until none is left."""
-    model = bot.sleep_model
-    await model.ready()
-    talk = await bot.db.read(stretch.load, bot, job)
+    model = await bot.ready_model(job)
+    talk = await bot.db.read(stretch.load, bot, job, model.window)
     if talk is None:
         return await bot.db.write(_reschedule, bot, job)
     said = [e for e in talk.messages if e.author != "self" and content_words(e.text or "")]

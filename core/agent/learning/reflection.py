@@ -65,8 +65,8 @@ def schedule(session: Session, turn: TurnState, conversation: Conversation, at: 
 
 
 async def reflect(bot: Bot, job: Job) -> None:
-    await bot.sleep_model.ready()
-    work = await bot.db.read(_load, bot, job)
+    model = await bot.ready_model(job)
+    work = await bot.db.read(_load, bot, job, model.window)
     if work is None:
         return await bot.db.write(queue.finish, job.id)
     transcript = Transcript(bot.name, work.turn.room_zone, numbered=True)
@@ -79,12 +79,12 @@ def _material(session: Session, bot: Bot, scope: str) -> list[Entry]:
     return notes.latest(session, bot.name, Reader.at(scope), scope, _MOST_READ)
 
 
-def _load(session: Session, bot: Bot, job: Job) -> _Reflection | None:
+def _load(session: Session, bot: Bot, job: Job, window: int) -> _Reflection | None:
     scope = session.get_one(Conversation, job.conversation_id).scope
     newest_first = _material(session, bot, scope)[::-1]
     if not newest_first:
         return None
-    read = background.spans(newest_first, int(bot.sleep_model.window * _SPAN))[0][::-1]
+    read = background.spans(newest_first, int(window * _SPAN))[0][::-1]
     turn = background.load(session, bot, job, read)
     blocks = _open_blocks(session, bot, scope)
     known = [line for block in blocks.values() for line in block.lines if _is_ours(line, scope)]
@@ -120,7 +120,7 @@ def _prompt(work: _Reflection, transcript: Transcript) -> Prompt:
     ]
     system = prompt_text("reflect").format(name=transcript.bot_label, blocks="; ".join(listed))
     known = [f"({n}) {x.label}: {escape(x.text or '')}" for n, x in enumerate(work.known, 1)]
-    read = transcript.render(work.read, work.turn.bot.sleep_model.window // 8)
+    read = transcript.render(work.read, work.turn.model.window // 8)
     task = "\n".join(["Known:", *(known or ["nothing"]), "", "Digests and notes:", read])
     return Prompt(with_instructions(work.turn, system), task)
 

@@ -34,17 +34,18 @@ _EXAMPLE = """Known:
 
 Messages:
 ## Mon 2024-03-04
-[1] Tom: hey all! I keep bees on my roof
+[1] Tom: hey all! I teach maths, and I have a cat called Pip
 [2] Mei: nice, does anyone know a good dentist?
 [3] Raj: I moved to Oslo in the end
 [4] Mei: lol
-[5] Mei: Tom is selling honey on Saturday
-[6] Tom: ask me on the 9th how the sale went"""
+[5] Mei: Tom is running a marathon on Saturday
+[6] Tom: ask me on the 10th how the race went"""
 _EXAMPLE_NOTES = [
-    {"line": [1], "about": "Tom", "note": "Tom keeps bees on his roof."},
+    {"line": [1], "about": "Tom", "note": "Tom teaches maths."},
+    {"line": [1], "about": "Tom", "note": "Tom has a cat called Pip."},
     {"line": [3], "about": "Raj", "note": "Raj moved to Oslo.", "replaces": 1},
-    {"line": [5], "about": "Tom", "note": "Tom is selling honey on Saturday 2024-03-09."},
-    {"line": [6], "about": "Tom", "note": "Ask Tom how the sale went.", "due": "2024-03-09"},
+    {"line": [5], "about": "Tom", "note": "Tom is running a marathon on Saturday."},
+    {"line": [6], "about": "Tom", "note": "Ask Tom how the race went.", "due": "2024-03-10"},
 ]
 
 
@@ -88,14 +89,14 @@ def waiting_in(session: Session, bot: Bot, job: Job) -> list[Entry]:
     return unlearned.oldest(session, conversation, EVERYTHING, 2 * bot.settings.sleep.stretch + 1)
 
 
-def load(session: Session, bot: Bot, job: Job) -> Stretch | None:
+def load(session: Session, bot: Bot, job: Job, window: int) -> Stretch | None:
     waiting = waiting_in(session, bot, job)
     if not waiting:
         return None
     alike = [entry for entry in waiting if entry.scope == waiting[0].scope]
     asked = [entry.id for entry in alike if entry.author != "self"][bot.settings.sleep.stretch :]
     alike = [entry for entry in alike if not asked or entry.id < asked[0]]
-    read = background.spans(alike, int(bot.sleep_model.window * _MESSAGES))[0]
+    read = background.spans(alike, int(window * _MESSAGES))[0]
     turn = background.load(session, bot, job, read)
     stretch = Stretch(turn, read, [], Transcript(bot.name, turn.room_zone, numbered=True))
     for entry in read:
@@ -117,7 +118,7 @@ def prompt_for(stretch: Stretch) -> Prompt:
     known = [
         f"({number}) {_as_known(stretch, note)}" for number, note in enumerate(stretch.known, 1)
     ]
-    most, lines, previous = int(turn.bot.sleep_model.window * _MESSAGES) // 2, list[str](), None
+    most, lines, previous = int(turn.model.window * _MESSAGES) // 2, list[str](), None
     for entry in stretch.messages:
         lines += filter(None, [transcript.heading(entry, previous)])
         lines.append(transcript.line(entry, _REPLY_TOKENS if entry.author == "self" else most))
@@ -197,7 +198,7 @@ def _add_known(session: Session, stretch: Stretch) -> None:
 
     general = notes.latest(session, bot, reader, stretch.read[0].scope, _NOTES_OF_THE_ROOM)
     candidates += [n for n in general if n.account and not n.subject and shared_words(n) > 1]
-    room = int(turn.bot.sleep_model.window * _KNOWN)
+    room = int(turn.model.window * _KNOWN)
     unique = {(type(note), note.id): note for note in candidates if note.text}
     for note in sorted(unique.values(), key=lambda note: (-shared_words(note), -note.id)):
         room -= tokens.count(_as_known(stretch, note)) + 3

@@ -104,6 +104,7 @@ async def test_hearsay_replaces_nothing_that_a_person_said_but_they_can_dispute_
     await learn(moss, model, note("to Mars", "Bob", "Bob moved to Mars.", replaces="Leeds"))
     shown = await prompt(moss, model, "Where is Bob?", **MARKET)
     assert "Bob lives in Leeds." in shown and "according to Eve): Bob moved to Mars." in shown
+    await moss.rest()
     await moss.send("I never moved, and I am on Earth", "bob", **HEARD)
     await learn(moss, model, note("Earth", "Bob", "Bob is on Earth.", replaces="Mars"))
     shown = await prompt(moss, model, "Where is Bob?", "cy", **{**CHANNEL, "room": "third"})
