@@ -38,8 +38,6 @@ class Layout:
     """A prompt before its recalled memories are known."""
 
     prompt: Prompt
-    before: list[str]
-    after: list[str]
     recall_budget: int
     summarize_through: int | None
     """The place up to which history should now be summarized, if it is near its limit."""
@@ -64,20 +62,20 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
         turn.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
     )
     opening = [chat("user", element("summary_so_far", escape(summary)))] if summary else []
-    used = Prompt(system, "\n".join([*before, *after]), opening, images=turn.images)
+    used = Prompt(system, "\n".join(after), opening, images=turn.images, memory="\n".join(before))
     budget = turn.model.window - int(room * (RECALL + STEPS * bool(tools)))
     budget -= used.request(turn.model.window, [tool.schema for tool in tools]).size
     recent = _as_chat(turn, room // 8)
     shown = newest_that_fit(recent, budget)
     turn.mark_read(turn.recent[len(recent) - len(shown) :])
     used.earlier += shown
-    return Layout(used, before, after, int(room * RECALL), _summarize_through(turn, recent, budget))
+    return Layout(used, int(room * RECALL), _summarize_through(turn, recent, budget))
 
 
 def with_recalled(turn: TurnState, layout: Layout, hits: Sequence[Hit]) -> Prompt:
     """Finish a prompt. What was recalled goes next to the message, where small models use it."""
-    recalled = filter(None, [recall.render(turn, hits, layout.recall_budget, turn.transcript)])
-    layout.prompt.last = "\n".join([*layout.before, *recalled, *layout.after])
+    if recalled := recall.render(turn, hits, layout.recall_budget, turn.transcript):
+        layout.prompt.memory += f"\n{recalled}"
     return layout.prompt
 
 

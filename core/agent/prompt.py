@@ -9,6 +9,7 @@ from denizen.core.models.client import Request
 from denizen.core.models.wire import ENDS_PREFIX
 
 ChatMessage = dict[str, Any]
+MEMORY_READ = "I will answer in my own words."
 
 
 def chat(role: str, content: str) -> ChatMessage:
@@ -25,6 +26,8 @@ class Prompt:
     """Each is an assistant message with what answered it. They are kept or dropped together."""
     images: list[str] = field(default_factory=list)
     """Data URLs, which go with the final user message."""
+    memory: str = ""
+    """What the bot remembers for this turn. It is an exchange of its own, ahead of `last`."""
 
     def request(self, window: int, tools: list[dict[str, Any]], **options: Any) -> Request:
         """Steps that outgrow their room push out the oldest history, then the oldest steps."""
@@ -66,7 +69,12 @@ class Prompt:
     def _messages(self) -> list[ChatMessage]:
         """Roles alternate, starting with the user's, as strict chat templates demand."""
         messages = [chat("system", self.system) | {ENDS_PREFIX: True}]
-        for message in [*self.earlier, chat("user", self.last)]:
+        # In one message with the question, a small model describes its notes and copies their tags.
+        changing = (
+            [chat("user", self.memory), chat("assistant", MEMORY_READ)] if self.memory else []
+        )
+        changing.append(chat("user", self.last))
+        for message in [*self.earlier, *changing]:
             if message["role"] == messages[-1]["role"]:
                 joined = f"{messages[-1]['content']}\n{message['content']}"
                 messages[-1] = chat(message["role"], joined)
@@ -74,7 +82,8 @@ class Prompt:
             if message["role"] == "assistant" and len(messages) == 1:
                 messages.append(chat("user", "[earlier messages]"))
             messages.append(message)
-        messages[-2] = messages[-2] | {ENDS_PREFIX: True}
+        steady = len(messages) - len(changing) - 1
+        messages[steady] = messages[steady] | {ENDS_PREFIX: True}
         if self.images:
             messages[-1] = messages[-1] | {tokens.IMAGES: self.images}
         return [*messages, *(message for step in self.steps for message in step)]

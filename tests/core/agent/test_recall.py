@@ -24,7 +24,7 @@ async def overhear(moss, *texts, user="ada", **fields):
 async def recalled(moss, model, text, user="cy", thread=None):
     """Say something in a new thread, and return what was recalled for it."""
     await moss.say(text, user, thread=thread or text, **CHANNEL)
-    found = re.search("<recalled>(.*)</recalled>", model.last.messages[-1]["content"], re.DOTALL)
+    found = re.search("<recalled>(.*)</recalled>", model.last.messages[-3]["content"], re.DOTALL)
     return found[1] if found else ""
 
 

@@ -12,7 +12,9 @@ WINDOW = 4000
 
 
 def filler(number):
-    return f"item-{number:03} " + "the allotment needs weeding again before the rain comes. " * 6
+    return f"item-{number:03} " + " ".join(
+        ["the allotment needs weeding again before the rain comes."] * 6
+    )
 
 
 def summary_of(request):

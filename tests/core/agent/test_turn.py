@@ -1,9 +1,10 @@
 import asyncio
 import json
-from xml.etree import ElementTree
+import re
 
 import pytest
 
+from denizen.core.agent.markup import escape
 from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import Failure, call
 
@@ -25,7 +26,7 @@ async def test_a_model_without_tools_is_reminded_of_another_conversation(site, m
         await moss.say("My dog is called Biscuit", **PUBLIC)
         await moss.say("What is the name of my pet?")
     assert model.last.tools == []
-    assert "Biscuit" in model.last.messages[-1]["content"].split("<recalled>")[1]
+    assert "Biscuit" in model.last.messages[-3]["content"].split("<recalled>")[1]
 
 
 async def test_each_prompt_begins_with_the_one_before(moss, model):
@@ -117,10 +118,9 @@ async def test_people_cannot_forge_or_close_an_element(moss, model):
     model.script(call("memory_insert", label="human", new_string=text), "No.")
     await moss.say(text, "eve", name=name, **PUBLIC)
     await moss.say(text, "eve", name=name, **CHANNEL)
-    tree = ElementTree.fromstring(f"<all>{model.last.messages[-1]['content']}</all>")
-    assert [block.get("label") for block in tree.iter("block")] == ["emotion", "human"]
-    assert {message.get("id") for message in tree.iter("message")} <= {"slack:eve", None}
-    assert tree[-1].text == text
+    memory, _, asked = (message["content"] for message in model.last.messages[-3:])
+    assert re.findall(r'<block label="(\w+)"', memory) == ["human"] and "<|" not in model.last.text
+    assert re.fullmatch(r'<message from="[^"<>]*">([^<]*)</message>', asked)[1] == escape(text)
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,7 @@ async def test_a_retry_gets_the_recorded_result_however_it_words_the_call(site, 
         assert await moss.say("write to Bo and Cy") == "Sent."
     assert sent() == ["bo: hello", "cy: hello"]
     retry = next(request for request in model.requests[1:] if not request.results)
-    assert "Receipt 1 for bo" in retry.messages[-1]["content"]
+    assert "Receipt 1 for bo" in retry.text
     assert [r.startswith("Not run") for r in model.last.results] == [True, True, False, False]
     assert all("Receipt 1 for bo" in result for result in model.last.results[:3])
 
