@@ -6,9 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from denizen.config.loader import load_config
-from denizen.core.admin.stories import loading, playing, reports
-from denizen.core.admin.stories.results import StoryResult
-from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import OperatorError
 from denizen.core.platform.conformance.checks import CHECKS
 from denizen.core.platform.conformance.stage import Stage
@@ -18,6 +15,8 @@ __all__ = ["CHECKS", "Stage", "assert_story", "find_stories", "run_story"]
 
 def find_stories(config: str | os.PathLike[str] = "denizen.yaml") -> list[Path]:
     """List the files in `stories/` beside a config."""
+    from denizen.core.admin.stories import loading  # an adapter's tests need no store
+
     return loading.find_stories(load_config(Path(config)))
 
 
@@ -30,7 +29,7 @@ async def run_story(
     copy_memory: bool = False,
 ) -> dict[str, Any]:
     """Play a story as `denizen test` does, and return the object that `--json` prints."""
-    return reports.as_dict(await _play(path, config, playing.Options(model, no_model, copy_memory)))
+    return (await _play(path, config, model, no_model, copy_memory))[0]
 
 
 def assert_story(
@@ -43,16 +42,25 @@ def assert_story(
 ) -> dict[str, Any]:
     """Play a story from a plain test, and raise `AssertionError` with the report if it fails."""
     __tracebackhide__ = True  # pytest then points at the caller
-    result = asyncio.run(_play(path, config, playing.Options(model, no_model, copy_memory)))
-    if result.error:
-        raise OperatorError(result.error)
-    if not result.passed:
-        raise AssertionError(reports.describe(result))
-    return reports.as_dict(result)
+    result, error, failure = asyncio.run(_play(path, config, model, no_model, copy_memory))
+    if error:
+        raise OperatorError(error)
+    if failure:
+        raise AssertionError(failure)
+    return result
 
 
 async def _play(
-    path: str | os.PathLike[str], config: str | os.PathLike[str], options: playing.Options
-) -> StoryResult:
-    loaded = load_config(Path(config))
-    return await playing.play(loading.load_story(Path(path), loaded), loaded, Runtime, options)
+    path: str | os.PathLike[str],
+    config: str | os.PathLike[str],
+    model: str | None,
+    no_model: bool,
+    copy_memory: bool,
+) -> tuple[dict[str, Any], str | None, str | None]:
+    """Return a story's result, what kept it from being played, and the report of its failure."""
+    from denizen.core.admin.stories import loading, playing, reports
+    from denizen.core.app.runtime import Runtime
+
+    loaded, options = load_config(Path(config)), playing.Options(model, no_model, copy_memory)
+    result = await playing.play(loading.load_story(Path(path), loaded), loaded, Runtime, options)
+    return reports.as_dict(result), result.error, None if result.passed else reports.describe(result)
