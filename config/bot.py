@@ -21,7 +21,7 @@ from denizen.config.section import Section, repeated
 from denizen.config.timing import time_zone
 from denizen.config.tools import ToolKeys
 
-LABEL_PATTERN = r"^\w[\w-]{0,49}$"
+LABEL_PATTERN = r"^\w(?:[\w/-]{0,98}[\w-])?$"
 HOME_PATTERN = r"^shared/[\w-]{1,64}$"
 BUILT_IN_LABELS = ("policies", "persona", "emotion", "human")
 Writer = Literal["anyone", "bot", "sleep", "staff", "owners", "operator"]
@@ -29,7 +29,7 @@ Writer = Literal["anyone", "bot", "sleep", "staff", "owners", "operator"]
 
 class BlockSettings(Section):
     label: str = Field(pattern=LABEL_PATTERN)
-    """The block's name: letters, digits, `_` and `-`. A built-in label adjusts that block."""
+    """The block's name: letters, digits, `_`, `-` and `/`. A built-in label adjusts that block."""
     description: str = ""
     """Tells the model what belongs here."""
     value: str = ""

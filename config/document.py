@@ -44,7 +44,7 @@ _PLAIN_WORDS = {
 _PATTERNS = {
     r"\S": "is empty; write something",
     r"^https?://\S+$": "should start with http(s)://",
-    LABEL_PATTERN: "should be one word of up to 50 letters, digits, _ and -",
+    LABEL_PATTERN: "should be one word of up to 100 letters, digits, _, - and /",
 }
 
 

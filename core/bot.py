@@ -68,6 +68,7 @@ class Room:
 
     def __init__(self, bot: "Bot", own: RoomSettings | None) -> None:
         self._bot, self.own = bot, own
+        self.key = own.room if own else None
 
     def model_for(self, job: Job) -> Model:
         """Return the model that does this kind of work here."""
@@ -135,14 +136,6 @@ class Bot:
     def model(self) -> Model:
         """Return the model of rooms that have none of their own. A turn uses `turn.model`."""
         return self.model_with(self.file.model)
-
-    @property
-    def sleep_model(self) -> Model:
-        return self.model_with(self.file.sleep_model)
-
-    @property
-    def gate_model(self) -> Model:
-        return self.model_with(self.file.models_in(None).gate)
 
     def room(self, place: Message | Conversation | None) -> Room:
         """Return what the bot is like where a message was said, or a conversation is held."""

@@ -75,5 +75,7 @@ def _bot_problems(config: Config, file: BotFile, logins: list[tuple[Platform, st
         logins.append((platform, file.name))
     if not problems:
         where = ", ".join(file.settings.platforms) or "no platform yet"
-        say(f"ok: {file.name} (model {file.model.name}; {where})")
+        own = [room for room in file.settings.rooms if room.model]
+        models = [file.model.name, *(f"{file.models_in(x).reply.name} in {x.room}" for x in own)]
+        say(f"ok: {file.name} (model {', '.join(models)}; {where})")
     return problems

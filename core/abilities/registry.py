@@ -9,11 +9,13 @@ from denizen.core.abilities.events.reminder_tools import Reminders
 from denizen.core.abilities.events.team import Team
 from denizen.core.abilities.files.ability import Files
 from denizen.core.abilities.files.skills import Skills
+from denizen.core.abilities.tools.client_tools import ClientTools
 from denizen.core.abilities.tools.toolbox import Toolbox
 from denizen.core.agent.ability import Ability
 from denizen.core.bot import Bot
 
 ABILITIES: list[type[Ability]] = [
+    ClientTools,  # first, since of two tools with one name the first is offered
     PeopleInView,
     CatchingUp,
     Forgetting,

@@ -50,6 +50,7 @@ async def converse(
     succeeded is final.
     """
     loop = _Loop(turn, model, prompt, {tool.name: tool for tool in tools}, may_end_early)
+    await loop.resume()
     return await loop.run(schema, max_tokens) or None
 
 
@@ -66,6 +67,14 @@ class _Loop:
     """A preamble to memory writes, such as "Let me note that", which is better than no answer."""
     calls: list[str] = field(default_factory=list)
     """The tool calls of each step so far."""
+
+    async def resume(self) -> None:
+        """Go through the steps from before a pause. They are not shown or counted again."""
+        while self.turn.progress.to_resume:
+            message = self.turn.progress.to_resume.pop(0)
+            message.pop("thinking_blocks", None)  # they are signed for a prompt that has changed
+            await self._run_tools(message, watcher=None)
+        self.calls.clear()
 
     async def run(self, schema: dict[str, Any] | None, max_tokens: int | None) -> str:
         unusable: Counter[str] = Counter()
@@ -116,7 +125,7 @@ class _Loop:
             message = deepcopy(answer.message)
             if said.calls:
                 message["content"] = said.text or None
-            only_saved = await self._run_tools(message)
+            only_saved = await self._run_tools(message, self._watcher)
             if self.turn.progress.handed_over:
                 answer.message[traces.OUTCOME] = "answer"  # which code gives in the model's stead
                 return ""
@@ -148,7 +157,7 @@ class _Loop:
         answers.append(answer)
         return answer
 
-    async def _run_tools(self, message: ChatMessage) -> bool:
+    async def _run_tools(self, message: ChatMessage, watcher: Watcher | None) -> bool:
         """Run a message's calls as one step. Return whether all were memory writes that worked."""
         del message["tool_calls"][MOST_CALLS_IN_A_STEP:]
         room, step, only_saved = self.model.window // 5, [message], True
@@ -162,8 +171,8 @@ class _Loop:
                 function["arguments"] = "{}"
             elif tokens.count(function["arguments"]) > 2 * room:  # it would push out its result
                 function["arguments"] = '{"note": "too long to show again"}'
-            if self._watcher:
-                self._watcher.used_tool(function["name"], result.arguments or {}, result.failed)
+            if watcher:
+                watcher.used_tool(function["name"], result.arguments or {}, result.failed)
             text = tokens.clip(result.text, room // len(message["tool_calls"]))
             step.append({"role": "tool", "tool_call_id": call["id"], "content": text})
         self.prompt.steps.append(step)

@@ -24,7 +24,7 @@ from denizen.core.memory import history
 from denizen.core.platform.dry_run import DryRun
 from denizen.core.platform.interface import Post, Receipt
 from denizen.core.platform.local import LocalAdapter, LocalPlatform
-from denizen.core.store import queue
+from denizen.core.store import queue, tool_calls
 from denizen.core.store.tables import Entry, Job, Outgoing
 from denizen.core.work import inbox, outbox
 from denizen.core.work.attempts import PATIENCE
@@ -109,7 +109,8 @@ class Direct(Surface):
 
     async def submit(self, bot: Bot, message: Message, callback: str | None = None) -> Outcome:
         """Store a message in the inbox, and return once it is on disk."""
-        route = {"key": _key(message), "id": message.id, "room": message.room, "callback": callback}
+        route = {key: value for key, value in message.route.items() if key == tool_calls.CLIENT}
+        route.update(key=_key(message), id=message.id, room=message.room, callback=callback)
         route |= self._back_by if self._answers.is_awaited(route) else {}
         await inbox.receive(bot, self.via, message.model_copy(update={"route": route}))
         return await bot.db.read_inline(_outcome, bot.name, message)

@@ -21,6 +21,13 @@ class TryLater(Exception):
         self.after = after
 
 
+class AwaitingCaller(TryLater):
+    """A turn's job is held until its caller has run some tools. Nothing has failed."""
+
+    def __init__(self) -> None:
+        super().__init__("the turn waits for its caller's tools")
+
+
 class Refused(Exception):
     """A service will never accept this piece of work, so it is parked with the reason."""
 

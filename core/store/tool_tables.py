@@ -18,7 +18,8 @@ class ToolCall(Row, table=True):
     )
     tool: str
     state: str
-    """`asked` for approval, `approved`, `rejected`, `started`, `done`, `failed` or `erased`."""
+    """`asked` for approval, `approved`, `rejected`, `started`, `sent` to the caller, `done`,
+    `failed` or `erased`."""
     arguments: dict[str, Any] = Field(sa_type=JSON)
     digest: str
     """The same for two calls whose arguments are the same once they are validated."""

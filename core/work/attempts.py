@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from weakref import WeakKeyDictionary
 
-from denizen.core.base.errors import OperatorError
+from denizen.core.base.errors import AwaitingCaller, OperatorError
 from denizen.core.bot import Bot
 from denizen.core.models.client import Model, Request
 from denizen.core.store.database import StoreError
@@ -41,6 +41,10 @@ class Attempts:
             await self.handlers[job.kind](bot, job)
         except StoreError:
             raise
+        except AwaitingCaller:
+            self.outcomes[job.bot, job.kind, "held"] += 1
+            self._failed.pop(job.id, None)
+            self.stuck.pop(job.id, None)
         except Exception as error:  # the edge of a turn
             last, count = self._failed.get(job.id, (time.monotonic(), 0))
             if count >= PATIENCE - 1 and retries.is_unexplained(error):

@@ -9,6 +9,7 @@ from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Job
+from denizen.core.store.tool_calls import CLIENT
 
 MOST_TOGETHER = 20
 _BEHIND = Rows(
@@ -72,5 +73,6 @@ def as_one(messages: Sequence[Waiting]) -> Message:
 
 
 def _seat(message: Message) -> tuple[str | None, ...]:
-    """With `thread: single`, one conversation holds many rooms."""
-    return message.account, message.room, message.thread, message.audience
+    """Return what messages must share to get one answer. `thread: single` mixes many rooms."""
+    alone = message.id if CLIENT in message.route else None  # its turn may pause for its caller
+    return message.account, message.room, message.thread, message.audience, alone

@@ -6,7 +6,7 @@ from fastapi import APIRouter
 
 from denizen.adapters.web.letta import agents, blocks, messages, passages
 from denizen.adapters.web.letta.roster import Roster
-from denizen.adapters.web.letta.wire import Json, Routes, not_supported
+from denizen.adapters.web.letta.wire import Json, Routes, no_route
 from denizen.core.app.service import Service
 
 
@@ -24,6 +24,6 @@ def router(service: Service) -> APIRouter:
 
     @routes.router.api_route("/{path:path}", methods=methods, include_in_schema=False)
     async def anything_else() -> None:
-        raise not_supported("this route")
+        raise no_route("this route")
 
     return routes.router

@@ -4,21 +4,20 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator
-from typing import Literal
 
 from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
-from pydantic import Field
 
+from denizen.adapters.web.letta import shapes
 from denizen.adapters.web.letta.roster import Roster
-from denizen.adapters.web.letta.wire import Body, Json, Paged, Routes, not_supported
+from denizen.adapters.web.letta.sending import NO_RETRY, Request
+from denizen.adapters.web.letta.wire import Json, Paged, Routes
 from denizen.adapters.web.surface import converse
 from denizen.core.admin import Session, people, reading
-from denizen.core.admin.transfer import caller
-from denizen.core.admin.transfer.agent_file import Content, Part
+from denizen.core.admin.transfer import caller, letta_calls
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, TryLater
-from denizen.core.base.message import Message, Text
+from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import history
 from denizen.core.store.tables import now
@@ -26,42 +25,12 @@ from denizen.core.store.tables import now
 _MESSAGES = "/agents/{agent_id}/messages"
 
 
-class Sent(Part):
-    role: Literal["user", "system"]
-    content: Text | list[Content]
-
-
-class Request(Body):
-    input: Text | list[Content] = ""
-    messages: list[Sent] = Field(default_factory=list)
-    streaming: bool = False
-    stream_tokens: bool = False
-    include_return_message_types: list[str] | None = None
-
-    def as_message(self) -> Message:
-        """All that one request says is one message, which gets one reply."""
-        self.refuse("client_tools", "client_skills", "override_system", "background")
-        texts = []
-        for content in [*(sent.content for sent in self.messages), self.input]:
-            for part in [Content(text=content)] if isinstance(content, str) else content:
-                if part.type != "text":
-                    raise not_supported("content other than text", 400)
-                texts.append(part.text)
-        if not (text := "\n\n".join(filter(str.strip, texts))):
-            raise OperatorError("there is no text to send; give `input` or `messages`")
-        return caller.said(text, uuid.uuid4().hex)
-
-    def wants(self, event: Json) -> bool:
-        return event["message_type"] in (
-            self.include_return_message_types or [event["message_type"]]
-        )
-
-
 class _Turn:
     """Watches one turn, and tells of it in Letta's messages."""
 
     def __init__(self, by_token: bool) -> None:
         self.events: asyncio.Queue[Json | None] = asyncio.Queue()
+        self.stop = {"message_type": "stop_reason", "stop_reason": "end_turn"}
         self._by_token, self._written, self._id = by_token, "", _new_id()
 
     def writing(self, text: str) -> None:
@@ -75,7 +44,7 @@ class _Turn:
 
     def used_tool(self, name: str, arguments: dict[str, object], failed: bool) -> None:
         key, status = f"call-{uuid.uuid4().hex}", "error" if failed else "success"
-        call = {"name": name, "arguments": json.dumps(arguments, default=str), "tool_call_id": key}
+        call = shapes.tool_call(key, name, arguments)
         self._tell("tool_call_message", tool_call=call, tool_calls=[call])
         self._tell("tool_return_message", tool_call_id=key, status=status, tool_return=status)
         self._written, self._id = "", _new_id()
@@ -88,6 +57,10 @@ class _Turn:
                 self._tell("assistant_message", id=key, content=reply)
             elif reply and reply != self._written.strip():
                 self.writing(reply)
+            for pending in [] if reply else await bot.db.read(letta_calls.pending, bot):
+                if pending.message_id == message.id:
+                    self.events.put_nowait(shapes.approval_request(pending))
+                    self.stop["stop_reason"] = "requires_approval"
         finally:
             self.events.put_nowait(None)
 
@@ -96,7 +69,6 @@ class _Turn:
         self.events.put_nowait(event | fields)
 
 
-_STOP = {"message_type": "stop_reason", "stop_reason": "end_turn"}
 _USAGE = {"message_type": "usage_statistics"}
 
 
@@ -105,18 +77,19 @@ def add_routes(routes: Routes, roster: Roster) -> None:
     async def create_message(agent_id: str, request: Request) -> Json | StreamingResponse:
         if request.streaming:
             return await stream_message(agent_id, request)
-        turn = _Turn(by_token=False)
+        turn, bot = _Turn(by_token=False), roster.bot(agent_id)
         try:
-            await turn.play(roster, roster.bot(agent_id), request.as_message())
+            await turn.play(roster, bot, await request.take(bot))
         except TryLater as error:  # the message is kept, so a retry would say it twice
             detail = secrets.redact(str(error))
-            raise HTTPException(503, detail, {"x-should-retry": "false"}) from None
+            raise HTTPException(503, detail, NO_RETRY) from None
         told = [event for event in iter(turn.events.get_nowait, None) if request.wants(event)]
-        return {"messages": told, "stop_reason": _STOP, "usage": _USAGE}
+        return {"messages": told, "stop_reason": turn.stop, "usage": _USAGE}
 
     @routes.on("POST", _MESSAGES + "/stream")
     async def stream_message(agent_id: str, request: Request) -> StreamingResponse:
-        events = _stream(roster, roster.bot(agent_id), request.as_message(), request)
+        bot = roster.bot(agent_id)
+        events = _stream(roster, bot, await request.take(bot), request)
         return StreamingResponse(events, media_type="text/event-stream")
 
     @routes.on("GET", _MESSAGES)
@@ -151,7 +124,7 @@ async def _stream(
         return
     finally:
         playing.cancel()  # only the waiting: the turn itself is the worker's
-    yield f"data: {json.dumps(_STOP)}\n\ndata: {json.dumps(_USAGE)}\n\ndata: [DONE]\n\n"
+    yield f"data: {json.dumps(turn.stop)}\n\ndata: {json.dumps(_USAGE)}\n\ndata: [DONE]\n\n"
 
 
 def _new_id() -> str:
@@ -159,7 +132,7 @@ def _new_id() -> str:
 
 
 def _reply_id(session: Session, bot: Bot, message: Message) -> str:
-    """As `list` has it, so that it can serve as a cursor."""
+    """Return the reply's id as `list` has it, so that it can serve as a cursor."""
     asked = history.find(session, bot.name, message.platform, message.id)
     reply = asked and history.find(session, bot.name, message.platform, f"reply-{asked.turn_id}")
     return f"message-{reply.id}" if reply else _new_id()

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from fastapi import Query
 from pydantic import BaseModel, Field
 
-from denizen.adapters.web.letta.definitions import PRIVATE
 from denizen.adapters.web.letta.roster import Roster
-from denizen.adapters.web.letta.wire import Body, Json, Page, Routes, Tags, number_in
+from denizen.adapters.web.letta.wire import Json, Page, Routes, number_in
 from denizen.core.admin import Session, passages, reading
 from denizen.core.admin.transfer import caller
-from denizen.core.admin.transfer.agent_file import Time
+from denizen.core.admin.transfer.agent_file import Part, Time
+from denizen.core.admin.transfer.letta_blocks import PRIVATE, Tags
 from denizen.core.base.message import Text
 from denizen.core.bot import Bot
 from denizen.core.memory import archive
@@ -21,7 +21,7 @@ from denizen.core.store.tables import now
 _ARCHIVE = "/agents/{agent_id}/archival-memory"
 
 
-class NewPassage(Body):
+class NewPassage(Part):
     text: Text = Field(pattern=r"\S", max_length=100_000)
     tags: Tags = Field(default_factory=list)
     created_at: Time | None = None

@@ -1,26 +1,18 @@
-"""What all of Letta's routes have in common: paths, bodies and pages."""
+"""What all of Letta's routes have in common: paths and pages."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, HTTPException, Query
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue
+from pydantic import BaseModel, Field
 
-from denizen.core.admin.transfer.agent_file import Part
-from denizen.core.base.message import Text, storable
+from denizen.core.admin.transfer.letta_blocks import Tags
+from denizen.core.admin.transfer.letta_files import Unsupported
+from denizen.core.base.message import Text
 from denizen.core.store.tables import Entry
 
 Json = dict[str, Any]
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-def _storable(value: dict[str, JsonValue]) -> Any:
-    return json.loads(storable(json.dumps(value, ensure_ascii=False, allow_nan=False)))
-
-
-Metadata = Annotated[dict[str, JsonValue], AfterValidator(_storable)]
-Tags = Annotated[list[Text], Field(max_length=100)]
 
 
 class Routes:
@@ -28,7 +20,7 @@ class Routes:
         self.router = APIRouter(prefix="/v1", tags=["letta"])
 
     def on(self, method: str, path: str) -> Callable[[F], F]:
-        """With the last slash and without: a client may not follow a redirect."""
+        """Add a route with its last slash and without, as a client may follow no redirect."""
 
         def add(endpoint: F) -> F:
             for end in ("", "/"):
@@ -44,19 +36,8 @@ class Routes:
         return add
 
 
-def not_supported(what: str, status: int = 404) -> HTTPException:
-    return HTTPException(status, f"{what} is not supported by Denizen; see docs/letta.md")
-
-
-class Body(Part):
-    """Letta has many settings that mean nothing here. Those that would mislead are refused."""
-
-    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
-
-    def refuse(self, *fields: str) -> None:
-        for field in fields:
-            if (self.model_extra or {}).get(field):
-                raise not_supported(f"`{field}`", 400)
+def no_route(what: str) -> HTTPException:
+    return HTTPException(404, str(Unsupported(what)))
 
 
 class Page(BaseModel):
@@ -86,6 +67,15 @@ class Page(BaseModel):
         return sorted(entries, key=lambda entry: entry.id, reverse=self.order == "desc")
 
 
+class TaggedPage(Page):
+    tags: Tags = Field(default_factory=list)
+    match_all_tags: bool = False
+
+    def has_tags(self, item: Json) -> bool:
+        wanted = all if self.match_all_tags else any
+        return not self.tags or wanted(tag in item["tags"] for tag in self.tags)
+
+
 Paged = Annotated[Page, Query()]
 
 
@@ -94,7 +84,3 @@ def number_in(key: str) -> int:
     if not (digits.isascii() and digits.isdigit() and len(digits) < 18):
         raise HTTPException(404, f"there is no {key[:100]!r}")
     return int(digits)
-
-
-def has_tags(item: Json, wanted: Sequence[str], every: bool) -> bool:
-    return not wanted or (all if every else any)(tag in item["tags"] for tag in wanted)

@@ -63,7 +63,7 @@ class _Output:
         turn.progress.on_commit.append(self._send)
 
     def offer(self) -> Offer:
-        if self.turn.bot.model.calls_tools:
+        if self.turn.model.calls_tools:
             return Offer([self._tool(one) for one in self.returns.values()], review=self._review)
         listed = [
             f"- {one.event}: {_about(one)} Its data: {json.dumps(one.json_schema)}"
@@ -114,14 +114,14 @@ class _Output:
         refused, self.refused = self.refused - {name for name, _ in self.written}, set()
         for name, one in self.returns.items():
             if name in refused or (one.required and name not in given):
-                calls = self.turn.bot.model.calls_tools
+                calls = self.turn.model.calls_tools
                 how = f"Call emit_{name}" if calls else "Write it as JSON"
                 raise ToolError(f"no valid {name} event was returned. {how}, and answer again.")
         return text if rest == whole or not text else _EMPTY_FENCE.sub("", rest).strip()
 
     def _read(self, text: str) -> str:
         """Take the events out of a text, and return the rest."""
-        at, calls = 0, self.turn.bot.model.calls_tools
+        at, calls = 0, self.turn.model.calls_tools
         while start := _WRITTEN.search(text, at):
             try:
                 found, end = json.JSONDecoder(strict=False).raw_decode(text, start.start())

@@ -34,7 +34,7 @@ _LATER = "If it answers, that starts a new turn of yours. Do not ask again."
 class Team(Ability):
     async def offer(self, turn: TurnState) -> Offer:
         team = self.bot.settings.team
-        if not (team and self.bot.model.calls_tools and Chain(turn).may_go_on):
+        if not (team and turn.model.calls_tools and Chain(turn).may_go_on):
             return Offer()
         listed = [f"- {mate.bot}: {mate.description}".rstrip(": ") for mate in team]
         steady = "\n".join(["With message_bot you can reach these bots:", *listed])

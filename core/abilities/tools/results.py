@@ -42,7 +42,7 @@ class Results:
         """Return as much as fits this call's share of a step, which the loop would clip."""
         answers = self._turn.progress.answers
         calls = len(answers[-1].message.get("tool_calls") or []) if answers else 1
-        budget = self._turn.bot.model.window // 5 // max(calls, 1) - _FRAME_TOKENS
+        budget = self._turn.model.window // 5 // max(calls, 1) - _FRAME_TOKENS
         return next(paging.pages(text, budget))
 
 

@@ -3,13 +3,16 @@
 import logging
 import re
 import shutil
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pydantic import SecretStr
 
 from denizen.config.loader import BotFile, Config
+from denizen.config.lost_text import KeyPath
+from denizen.config.rooms import RoomSettings
 from denizen.config.section import nearest
-from denizen.config.tools import ToolSettings
+from denizen.config.tools import ToolKeys, ToolSettings
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError
 from denizen.core.platform.interface import installed_platforms
@@ -22,6 +25,7 @@ _ALWAYS = (
     *("memory_insert", "memory_replace", "memory_rethink", "memory_create"),
     *("archival_memory_insert", "archival_memory_search", "conversation_search", "read_result"),
 )
+_OF_PEOPLE = ("look_up_person", "forget")
 _SKILLS = ("load_skill", "read_skill_file", "close_skill")
 _BY_KEY = {
     "files": ("search_files", "grep_files", "list_files", "open_file", "close_file"),
@@ -36,10 +40,31 @@ NO_PROVIDER = "web_search has no provider: set SEARXNG_URL or BRAVE_API_KEY in .
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|credential|cookie|dsn|ur[li]", re.IGNORECASE)
 
 
-def entries_of(file: BotFile) -> list[ToolSettings]:
-    """Return a bot's tool entries with the environment's defaults, and register their secrets."""
-    entries = []
-    for entry in file.settings.tool_entries:
+def entries_of(
+    file: BotFile, room: RoomSettings | None = None
+) -> list[tuple[KeyPath, ToolSettings]]:
+    """Return the tool entries that hold in a room, each with its place in the file.
+
+    A room's entry takes the place of the bot's for the same tool, file or server.
+    """
+    shared = _listed(file, file.settings, ["tools"])
+    if room is None:
+        return shared
+    own = _listed(file, room, ["rooms", file.settings.rooms.index(room), "tools"])
+    replaced = [(entry.use, entry.mcp) for _, entry in own]
+    return [*((at, x) for at, x in shared if (x.use, x.mcp) not in replaced), *own]
+
+
+def every_entry(file: BotFile) -> list[tuple[KeyPath, ToolSettings]]:
+    """Return the bot's tool entries and those of all its rooms, each once."""
+    rooms = [None, *file.settings.rooms]
+    return list({tuple(at): x for room in rooms for at, x in entries_of(file, room)}.items())
+
+
+def _listed(file: BotFile, keys: ToolKeys, at: KeyPath) -> list[tuple[KeyPath, ToolSettings]]:
+    """Return a list's entries with the environment's defaults, and register their secrets."""
+    entries: list[tuple[KeyPath, ToolSettings]] = []
+    for index, entry in enumerate(keys.tool_entries):
         if entry.use == "web_search" and not (entry.searxng or entry.brave_key):
             url, key = map(file.document.env.get, ("SEARXNG_URL", "BRAVE_API_KEY"))
             entry = entry.model_copy(update={"searxng": url, "brave_key": key and SecretStr(key)})
@@ -48,7 +73,7 @@ def entries_of(file: BotFile) -> list[ToolSettings]:
             if _SECRET_NAME.search(name):
                 token = re.sub(r"(?i)^(bearer|basic|token) ", "", value.get_secret_value())
                 secrets.register(SecretStr(token))
-        entries.append(entry)
+        entries.append(([*at, index], entry))
     return entries
 
 
@@ -72,25 +97,34 @@ def shown_name(entry: ToolSettings, name: str) -> str:
 
 def tool_problems(file: BotFile, config: Config) -> list[str]:
     """List the errors in `tools`, loading each Python file. Lesser problems are logged."""
-    problems, taken = [], reserved(file)
-    for index, entry in enumerate(entries_of(file)):
-        at: list[str | int] = ["tools", index]
+    problems, names = [], {}
+    for at, entry in every_entry(file):
         try:
-            names = [shown_name(entry, name) for name in _names(entry, file, config, at)]
+            names[tuple(at)] = [shown_name(entry, x) for x in _names(entry, file, config, at)]
         except OperatorError as error:
             problems.append(secrets.redact(str(error)))
             continue
-        for name in names:
-            if name in taken:
-                problem = f"there is already a tool '{name}'; leave one out, or add a prefix"
-                problems.append(str(file.document.error(at, problem)))
-            taken.add(name)
         if warning := _warning(entry, file):
             log.warning("%s", file.document.error(at, warning))
-    if len(taken - reserved(file)) > MOST_TOOLS:
-        crowded = f"a turn gets only the first {MOST_TOOLS} tools, as providers limit them"
-        log.warning("%s", file.document.error(["tools"], crowded))
-    return problems
+    is_whole = not problems
+    for index, room in enumerate([None, *file.settings.rooms], -1):
+        taken = reserved(file)
+        for at, _ in entries_of(file, room):
+            for name in names.get(tuple(at), ()):
+                if name in taken:
+                    problem = f"there is already a tool '{name}'; leave one out, or add a prefix"
+                    problems.append(str(file.document.error(at, problem)))
+                taken.add(name)
+        if len(taken - reserved(file)) > MOST_TOOLS:
+            crowded = f"a turn gets only the first {MOST_TOOLS} tools, as providers limit them"
+            log.warning("%s", file.document.error(["rooms", index] if room else ["tools"], crowded))
+        known = sorted({*taken, *_OF_PEOPLE})
+        for number, pattern in enumerate(room.without_tools if room and is_whole else ()):
+            if not any(fnmatchcase(name, pattern) for name in known):  # or a typo withholds nothing
+                problem = f"no tool here is named '{pattern}'; {nearest(pattern, known)}"
+                where: KeyPath = ["rooms", index, "without_tools", number]
+                problems.append(str(file.document.error(where, problem)))
+    return list(dict.fromkeys(problems))
 
 
 def check_tools(file: BotFile, config: Config) -> None:
@@ -99,7 +133,7 @@ def check_tools(file: BotFile, config: Config) -> None:
         raise OperatorError(problems[0])
 
 
-def _names(entry: ToolSettings, file: BotFile, config: Config, at: list[str | int]) -> list[str]:
+def _names(entry: ToolSettings, file: BotFile, config: Config, at: KeyPath) -> list[str]:
     if entry.mcp:
         if program := (entry.mcp.command or [""])[0]:
             path = entry.mcp.env["PATH"].get_secret_value() if "PATH" in entry.mcp.env else None

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from denizen.config.loader import BotFile
@@ -16,6 +17,7 @@ from denizen.core.abilities.tools.platform_tools import platform_tool
 from denizen.core.abilities.tools.python_file import PythonFile
 from denizen.core.abilities.tools.sandbox import Sandbox, run_code
 from denizen.core.abilities.tools.settings import (
+    BUILT_IN,
     MOST_TOOLS,
     entries_of,
     path_of,
@@ -36,14 +38,15 @@ class Toolbox(Ability):
     def __init__(self, bot: Bot) -> None:
         super().__init__(bot)
         self._file: BotFile | None = None
-        self._entries: list[ToolSettings] = []
+        self._entries: dict[str | None, list[ToolSettings]] = {}
+        """By room. Those of rooms with no entry in the file are under None."""
         self._sources: list[tuple[McpSettings | str | None, Source]] = []
         self._reported: set[str] = set()
 
     async def offer(self, turn: TurnState) -> Offer:
-        if not (entries := self._current()):
+        if not (entries := self._current().get(turn.room.key, [])):
             return Offer()
-        if not self.bot.model.calls_tools:
+        if not turn.model.calls_tools:
             self._report("these go unused, as the model cannot call tools; name one that can")
         allowed: dict[str, AllowedTool] = {}
         taken = reserved(self.bot.file)
@@ -53,14 +56,15 @@ class Toolbox(Ability):
                     self._report(f"two tools are named {name}; leave one out, or add a prefix")
                 elif len(allowed) == MOST_TOOLS:
                     self._report(f"{name} is left out, as a turn takes {len(allowed)} at most")
-                else:
+                elif not turn.room.withholds(name):  # nor is a call made that was approved before
                     allowed[name] = AllowedTool(found, entry)
         calls = Calls(turn, allowed)
         return Offer(calls.tools, changing=await calls.resume())
 
     async def tend(self) -> None:
         """Have files and servers ready before a turn needs them, and stop those no longer named."""
-        entries = [entry for entry in self._current() if entry.mcp or entry.is_file]
+        listed = [entry for entries in self._current().values() for entry in entries]
+        entries = [entry for entry in listed if entry.mcp or entry.is_file]
         named = [entry.mcp or entry.use for entry in entries]
         for pair in [pair for pair in self._sources if pair[0] not in named]:
             self._sources.remove(pair)
@@ -71,28 +75,44 @@ class Toolbox(Ability):
         if doomed:
             await self.bot.db.write(tool_calls.purge)
         if self.bot.surfaces:
-            await asyncio.gather(*(self._source(entry).tools() for entry in entries))
+            await asyncio.gather(*(source.tools() for source in set(map(self._source, entries))))
+
+    async def listed(self) -> list[Tool]:
+        """Return the built-in, file and server tools that the bot has outside its `rooms`."""
+        return [
+            replace(found, name=shown_name(entry, found.name))
+            for entry in self._current()[None]
+            for found in await self._own_tools(entry, self.bot.model.window)
+        ]
 
     async def close(self) -> None:
         sources, self._sources = self._sources, []
         await asyncio.gather(*(source.close() for _, source in sources))
 
-    def _current(self) -> list[ToolSettings]:
+    def _current(self) -> dict[str | None, list[ToolSettings]]:
         if self._file is not self.bot.file:
-            self._file, self._entries = self.bot.file, entries_of(self.bot.file)
+            self._file = file = self.bot.file
+            self._entries = {
+                room.room if room else None: [entry for _, entry in entries_of(file, room)]
+                for room in [None, *file.settings.rooms]
+            }
             self._reported.clear()
         return self._entries
 
     async def _tools(self, entry: ToolSettings, turn: TurnState) -> Sequence[Tool]:
+        if entry.mcp or entry.is_file or entry.use in BUILT_IN:
+            return await self._own_tools(entry, turn.model.window)
+        given = _is_scheduled(turn) and "schedules" in (entry.people or ())
+        found = platform_tool(turn, entry.use or "", for_schedule=given)
+        return [found] if found else []
+
+    async def _own_tools(self, entry: ToolSettings, window: int) -> Sequence[Tool]:
+        """Return an entry's tools, unless they are a platform's, which only a turn has."""
         if not (entry.mcp or entry.is_file):
-            name, given = (
-                entry.use or "",
-                _is_scheduled(turn) and "schedules" in (entry.people or ()),
-            )
-            found = self._built_in(entry) or platform_tool(turn, name, for_schedule=given)
+            found = self._built_in(entry)
             return [found] if found else []
         listed = await self._source(entry).tools()
-        return usable_tools(entry, listed, self.bot.model.window, self._report) if listed else []
+        return usable_tools(entry, listed, window, self._report) if listed else []
 
     def _built_in(self, entry: ToolSettings) -> Tool | None:
         if entry.use == "run_code":

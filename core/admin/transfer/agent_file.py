@@ -146,30 +146,34 @@ def is_agent_file(path: Path) -> bool:
 
 def read(path: Path) -> AgentFile:
     with open_binary(path) as stream:
-        written = stream.read(MOST_BYTES + 1)
+        return parse(stream.read(MOST_BYTES + 1), str(path))
+
+
+def parse(written: bytes, name: str) -> AgentFile:
+    """Read an agent file's bytes. Errors begin with `name`."""
     if len(written) > MOST_BYTES:
-        raise OperatorError(f"{path}: over {MOST_BYTES:,} bytes; export it with fewer messages")
+        raise OperatorError(f"{name}: over {MOST_BYTES:,} bytes; export it with fewer messages")
     try:
         data = json.loads(written)
         if isinstance(data, str):
             data = json.loads(data)
         _refuse_depth(data)
     except RecursionError:
-        raise OperatorError(f"{path}: nested over {DEEPEST} deep; {_ADVICE}") from None
+        raise OperatorError(f"{name}: nested over {DEEPEST} deep; {_ADVICE}") from None
     except json.JSONDecodeError as error:
-        raise OperatorError(f"{path}:{error.lineno}: not JSON ({error.msg}); {_ADVICE}") from None
+        raise OperatorError(f"{name}:{error.lineno}: not JSON ({error.msg}); {_ADVICE}") from None
     except UnicodeError:
-        raise OperatorError(f"{path}: this is not UTF-8 text; save it as UTF-8") from None
+        raise OperatorError(f"{name}: this is not UTF-8 text; save it as UTF-8") from None
     except ValueError:
-        raise OperatorError(f"{path}: a number is too long; {_ADVICE}") from None
+        raise OperatorError(f"{name}: a number is too long; {_ADVICE}") from None
     if not isinstance(data, dict) or "agents" not in data:
-        raise OperatorError(f"{path}: it has no list of `agents`; export it with a recent Letta")
+        raise OperatorError(f"{name}: it has no list of `agents`; export it with a recent Letta")
     try:
         return AgentFile.model_validate(data)
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"]))
-        raise OperatorError(f"{path}: {where}: {first['msg']}; {_ADVICE}") from None
+        raise OperatorError(f"{name}: {where}: {first['msg']}; {_ADVICE}") from None
 
 
 def _refuse_depth(data: Any) -> None:

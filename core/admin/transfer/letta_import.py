@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlmodel import Session
 
-from denizen.config.bot import BotSettings
+from denizen.config.bot import LABEL_PATTERN, BotSettings
 from denizen.config.loader import Config
 from denizen.config.places import account_key
 from denizen.core.admin.transfer import agent_file, bot_files, caller
@@ -22,6 +22,8 @@ from denizen.core.memory.rewriting import Author
 from denizen.core.store import state
 from denizen.core.store.tables import Entry, now
 
+SLEEP_EVERY = 5
+"""Replies between learning passes, which is how often Letta runs a sleep-time agent."""
 _USUAL_WINDOW = 32_000
 _ROOM_TO_GROW = 2000
 _ROLES = {"user", "assistant", "system", "tool", "function", "approval", "summary"}
@@ -43,7 +45,27 @@ def make_bot(
     person: str,
     passages: list[Passage] | None,
 ) -> list[str]:
-    """Returns the report. The file is written last, so that a failure leaves nothing."""
+    """Make a bot, and return the report. Its file is written last, so a failure leaves nothing."""
+    keys, report = store(session, config, name, found, person, passages)
+    path = bot_files.path_of(config, name)
+    bot_files.save(path, bot_files.render(path, keys))
+    return report
+
+
+def first_keys(name: str) -> dict[str, Any]:
+    """Return the keys that each agent begins with. As an owner, its caller can change any line."""
+    return {"persona": f"I am {name}.", "owners": [caller.CALLER], "sleep": False}
+
+
+def store(
+    session: Session,
+    config: Config,
+    name: str,
+    found: AgentFile,
+    person: str,
+    passages: list[Passage] | None,
+) -> tuple[dict[str, Any], list[str]]:
+    """Store an agent's memory, and return the keys of its bot's file and the report."""
     try:
         person = account_key(person)
     except ValueError as error:
@@ -53,17 +75,17 @@ def make_bot(
     changes: list[str] = []
     # A window's worth of characters is about a quarter of its tokens.
     plan = _plan(found, config.settings.model.context_window or _USUAL_WINDOW, changes)
-    text = bot_files.render(path, _keys(name, found, plan))
-    _store_blocks(session, name, bot_files.validate(path, text, {}), plan, person)
+    keys = _keys(name, found, plan)
+    settings = bot_files.validate(path, bot_files.render(path, keys), {})
+    _store_blocks(session, name, settings, plan, person)
     caller.meet(session, name, person)
     messages = _store_messages(session, name, agent.messages, person)
     author = Author(private_scope(person), account=person)
     stored = {archive.insert(session, name, passage, author).id for passage in passages or []}
     about = {"name": agent.name or name, "description": agent.description, "tags": agent.tags}
     state.save(session, name, caller.ABOUT, about)
-    bot_files.save(path, text)
     private = ", ".join(one.label for one in plan if one.personal) or "human"
-    return [
+    return keys, [
         f"Made {path}: {len(plan)} blocks, {messages} messages, {len(stored)} passages.",
         f"Private to {person}: the messages, the passages, and the blocks {private}.",
         "Every other block is public. Read them before you put the bot on a platform.",
@@ -82,8 +104,8 @@ def _plan(found: AgentFile, room: int, changes: list[str]) -> list[_Planned]:
         raise OperatorError(f"the agent has over {MOST_BLOCKS} blocks; detach some in Letta")
     plan, taken = [], {"emotion", "policies"}
     for block in [*used, *agent.memory_blocks]:
-        label = stem = re.sub(r"[^\w-]+", "_", block.label).strip("_-")[:45] or "notes"
-        number = 1
+        stem = re.sub(r"[^\w/-]+", "_", block.label)[:95].strip("_-/") or "notes"
+        label, number = block.label if re.fullmatch(LABEL_PATTERN, block.label) else stem, 1
         while label in taken:
             label = f"{stem}_{(number := number + 1)}"
         taken.add(label)
@@ -105,10 +127,10 @@ def _plan(found: AgentFile, room: int, changes: list[str]) -> list[_Planned]:
 
 
 def _keys(name: str, found: AgentFile, plan: list[_Planned]) -> dict[str, Any]:
-    keys: dict[str, Any] = {"persona": f"I am {name}.", "owners": [caller.CALLER], "sleep": False}
+    keys = first_keys(name)
     if found.main.enable_sleeptime or any(agent.sleeps for agent in found.agents):
         every = [group.manager_config.sleeptime_agent_frequency for group in found.groups]
-        keys["sleep"] = {"every": max([0, *every]) or 5}
+        keys["sleep"] = {"every": max([0, *every]) or SLEEP_EVERY}
     names = [tool.name for tool in _tools(found) if _is_built_in(tool)]
     keys["tools"] = list(dict.fromkeys(caller.BUILT_IN_TOOLS[one] for one in names))
     keys["blocks"] = []

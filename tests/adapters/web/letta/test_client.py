@@ -1,3 +1,6 @@
+import asyncio
+import json
+
 import httpx
 import pytest
 from letta_client import BadRequestError, NotFoundError
@@ -150,3 +153,64 @@ async def test_changing_a_limit_keeps_what_the_operator_wrote_in_the_file(site):
         path.write_text(path.read_text().replace("I am Fern.", "I am Bracken."))
         await client.agents.blocks.update("persona", agent_id=agent.id, limit=777)
     assert "I am Bracken." in path.read_text() and "777" in path.read_text()
+
+
+async def test_labels_may_hold_slashes_and_an_agent_edits_the_blocks_it_was_given(site, model):
+    given = {"persona": "I am Fern.", "notes/garden": "Sow in May", "system/human": "Likes tea"}
+    blocks = [{"id": label, "label": label, "value": value} for label, value in given.items()]
+    said = [{"role": "user", "content": "Hello"}]
+    saved = {"agents": [{"name": "Fern", "block_ids": list(given), "messages": said}]}
+    saved |= {"blocks": blocks, "files": ["x" * 1_200_000]}
+    async with letta(site) as client:
+        made = await client.agents.create(name="made", memory_blocks=blocks)
+        imported = await client.agents.import_file(file=json.dumps(saved).encode())
+        assert imported.agent_ids == ["agent-fern"]
+        assert "- files: 1" in imported.report
+        assert [one.content for one in await every(client.agents.messages.list("agent-fern"))] == [
+            "Hello"
+        ]
+        for agent in (made.id, "agent-fern"):
+            for label, old in given.items():
+                edit = call("memory_replace", label=label, old_string=old, new_string="Changed")
+                model.script(edit, "Done.")
+                await client.agents.messages.create(agent, input="Change it")
+                block = await client.agents.blocks.retrieve(label, agent_id=agent)
+                assert (block.label, block.value) == (label, "Changed")
+            block = await client.agents.blocks.update("notes/garden", agent_id=agent, value="Rest")
+            assert (await client.blocks.retrieve(block.id)).value == "Rest"
+        bare = await client.agents.import_file(
+            file=json.dumps(saved | {"files": []}).encode(), name="Ash", strip_messages=True
+        )
+        assert (await client.agents.retrieve(bare.agent_ids[0])).name == "Ash"
+        assert await every(client.agents.messages.list(bare.agent_ids[0])) == []
+        with pytest.raises(BadRequestError, match="not JSON"):
+            await client.agents.import_file(file=b"{oops")
+        with pytest.raises(BadRequestError, match="secrets"):
+            await client.agents.import_file(file=json.dumps(saved).encode(), secrets='{"A": "b"}')
+
+
+async def test_tools_are_listed_and_their_code_cannot_be_uploaded(site):
+    async with letta(site) as client:
+        agent = await client.agents.create(tools=["fetch_webpage"])
+        tools = {one.name: one for one in await every(client.agents.tools.list(agent.id, limit=3))}
+        assert {"memory_replace", "conversation_search", "fetch_webpage"} <= tools.keys()
+        assert "url" in tools["fetch_webpage"].json_schema["parameters"]["properties"]
+        for upload in (client.tools.create, client.tools.upsert):
+            with pytest.raises(BadRequestError, match="client_tools"):
+                await upload(source_code="def roll(): return 4")
+
+
+async def test_sleeptime_is_the_learning_pass_and_keeps_the_operators_settings(site, model):
+    path = site.folder / "bots" / "fern.yaml"
+    async with letta(site) as client:
+        agent = await client.agents.create(name="fern", enable_sleeptime=True)
+        path.write_text(path.read_text().replace("every: 5", "every: 2"))
+        for enabled in (False, True):
+            changed = await client.agents.update(agent.id, enable_sleeptime=enabled)
+            assert changed.enable_sleeptime is enabled
+        assert "every: 2" in path.read_text()
+        for text in ("I keep bees in Oslo", "They made honey in June"):
+            await client.agents.messages.create(agent.id, input=text)
+        while not model.of("learn"):
+            await asyncio.sleep(0.05)
+    assert "I keep bees in Oslo" in model.of("learn")[0].text
