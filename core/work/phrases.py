@@ -43,7 +43,7 @@ _DOES_NOT_KNOW = _any_of(
     (?:im|i am|i was) {_REALLY}(?:not able|unable) to (?:find|locate|answer|confirm|say|tell|help)
     i wasnt able to (?:find|locate|answer|confirm)|i wish i knew|i wouldnt know
     (?:im|i am) {_REALLY}(?:not (?:\w+ )?(?:sure|certain|aware|familiar)|unsure|uncertain)
-    ^(?:(?:sorry|hm+|honestly)\W+)?(?:not sure|no idea|no clue|dont know|unknown)|idk|dunno|beats me
+    ^(?:(?:sorry|hm+|honestly)\W+)?(?:not sure|no idea|no clue|dont know)|idk|dunno|beats me
     (?:docs|documentation|notes|files) (?:do|does)(?: not|nt) (?:say|cover|mention)
     (?:nothing|no (?:information|mention|record)) (?:\w+ ){{0,4}}in (?:my|the|our) (?:docs|documentation|notes|files|memory)
     (?:not|isnt) (?:something|anything) i (?:know|can answer|have)|(?:beyond|outside) (?:my knowledge|what i know)
@@ -63,13 +63,20 @@ _DOES_NOT_KNOW = _any_of(
     δεν (?:το )?(?:ξέρω|γνωρίζω)|לא יודעת?|لا [أا]عرف|لا [أا]علم|لا [أا]دري|لست متأكد\w*
     """,  # noqa: E501
     """
-    [わ分]かりません|[わ分]からない|知りません|存じません|情報[はが](?:ありません|ございません)|見つかりません
-    不知道|不太?清楚|不太?[确確]定|不了解|[没沒]有(?:找到|相[关關]|[这這]方面)|[无無]法回答
+    [わ分]かりません|[わ分]からない(?!場合|とき|時|なら)|知りません|存じません|情報[はが](?:ありません|ございません)|見つかりません
+    (?<![你您果])不(?:知道|太?清楚|太?[确確]定|了解)|[没沒]有(?:找到|相[关關]|[这這]方面)|[无無]法回答
     모르겠|모릅니다|몰라요|정보가 없|ไม่ทราบ|ไม่รู้|नहीं पता|पता नहीं|नहीं जानत|نمی.?دانم
     """,
 )
 _ONLY_HEDGES = re.compile(
     r"(?:sure|know) (?:exactly )?why\b.*\bbut\b(?!.*\b(?:ask|contact|staff|team|support)\b)"
+)
+_PREAMBLE = _any_of(
+    r"""
+    sorry|apolog\w+|thanks?|question|i(?:ve| have)? (?:searched|looked|checked|understand|see)
+    lo siento|gracias|pregunta|desole|merci|danke|frage|leid|obrigad[oa]|спасибо|вопрос
+    """,
+    "すみません|申し訳|質問|抱歉|对不起|问题|죄송",
 )
 _TROUBLE = _any_of(
     r"""
@@ -81,7 +88,7 @@ _TROUBLE = _any_of(
 _CONTRADICTS = _any_of(
     r"""
     (?:thats|that is|this is|its|it is|youre|you are|(?:bot|answer|above)(?:s| is| was)|got (?:it|that|this)) (?:\w+ )?(?:wrong|incorrect|false|mistaken|outdated|out of date|inaccurate)
-    (?:not|isnt|no longer) (?:\w+ )?(?:right(?! now| away)|true|correct|accurate|the case)|not quite|not exactly
+    (?:not|isnt|no longer) (?:\w+ )?(?:right(?! now| away)|true|correct|accurate|the case)|not quite|not exactly|(?<=, )not \d+
     ^\W*(?:no(?= *[,.!:;—-])|nope|wrong|incorrect|actually|correction)|ignore (?:the bot|that|this|the above)|disregard|hallucinat\w+|made (?:that|it|this) up
     (?:no es|nao e|nao esta) (?:correcto|correto|cierto|verdade?|asi|assim)|incorrect[oa]|incorret[oa]|errad[oa]|se equivoca|en realidad|na verdade
     cest faux|(?:nest|cest) pas (?:vrai|correct|exact|ca)|se trompe|inexact|falsch|stimmt (?:so )?nicht|nicht (?:richtig|korrekt)|^\W*(?:nein|non|nao|нет)(?=[,.!])
@@ -124,7 +131,7 @@ def does_not_know(reply: str) -> bool:
     for sentence in filter(None, map(_plain, sentences)):
         if _DOES_NOT_KNOW.search(sentence):
             return not _ONLY_HEDGES.search(sentence)
-        if len(asking.subject_terms(sentence)) > 2:  # more than "Good question!"
+        if len(asking.subject_terms(sentence)) > 2 and not _PREAMBLE.search(sentence):
             return False
     return False
 

@@ -21,6 +21,12 @@ Change = Literal["same", "wording", "substance"]
 
 _NUMBERS = "zero one two three four five six seven eight nine ten eleven twelve"
 _AS_DIGITS = {word: str(number) for number, word in enumerate(_NUMBERS.split()) if word != "one"}
+_NAMED = frozenset(
+    terms("""monday tuesday wednesday thursday friday saturday sunday today tomorrow yesterday
+    january february march april june july august september october november december
+    kb mb gb tb red green blue yellow black white""")
+)
+"""Words of one kind that embeddings put side by side, though no two mean the same."""
 _LITERAL = re.compile(r"https?://[^\s)>]*[\w/]|(?<=`)[^`\s][^`\n]*(?=`)|[$€£¥%]")
 _NAME = regex.compile(r"(?<=[\w,>] [*_\"“]*)\p{Lu}\w+")
 _OPPOSITES = """on/off in/out up/down before/after above/below more/less all/some yes/no true/false
@@ -79,7 +85,8 @@ def _exact(text: str) -> set[str]:
     text = re.sub(r"(?m)^\s*\d+[.)]\s|(?<=\d):00\b|(?<=\d),(?=\d{3})", "", text)
     numbers = re.findall(r"\d+(?:[.:]\d+)*", text)
     spelled = [_AS_DIGITS[term] for term in terms(text) if term in _AS_DIGITS]
-    return {*numbers, *spelled, *_LITERAL.findall(text)}
+    named = [term for term in terms(text) if term in _NAMED]
+    return {*numbers, *spelled, *named, *_LITERAL.findall(text)}
 
 
 def _beyond(text: str, other: str, asked: str) -> list[str]:

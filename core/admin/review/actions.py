@@ -114,15 +114,15 @@ def erase_memory(session: Session, bot: Bot, key: str) -> list[Item]:
     if not isinstance(memory, Line) and memory.kind == "file":
         raise OperatorError(f"that is part of the file {memory.name}; correct it there")
     turn_ids = [prompt.turn for prompt in outdated.holders(session, bot)[is_line][memory.id]]
-    text = memory.text or ""
-    items.erase(session, memory)
-    session.flush()
     replies = [one for one in exchanges.of_turns(session, bot, EVERYTHING, turn_ids) if one.reply]
     is_passage = not isinstance(memory, Line) and memory.kind == "passage"
-    for item in replies:
-        if is_passage or outdated.repeats(item, text):
-            session.add(_signal(bot, item, signals.OUTDATED))
-    return replies[::-1]
+    suspects = {x.id for x in replies if is_passage or outdated.repeats(x, memory.text or "")}
+    items.erase(session, memory)
+    session.flush()
+    # Read them again, since erasing takes the replies that repeat the memory word for word.
+    left = exchanges.of_turns(session, bot, EVERYTHING, [one.turn or 0 for one in replies])
+    session.add_all(_signal(bot, one, signals.OUTDATED) for one in left if one.id in suspects)
+    return left[::-1]
 
 
 async def try_again(bot: Bot, reference: str) -> Data:

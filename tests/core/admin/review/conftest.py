@@ -1,0 +1,1 @@
+from tests.core.admin.explain.conftest import ask, denizen  # noqa: F401

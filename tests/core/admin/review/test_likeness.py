@@ -1,0 +1,59 @@
+"""Topics and changes of substance, on real embeddings. The examples are model-labelled."""
+
+from datetime import UTC, datetime
+
+from denizen.core.admin.explain.substance import change
+from denizen.core.admin.review import topics
+from denizen.core.admin.review.exchanges import Item
+
+REWORDED = [
+    ("We open at nine.", "We open at 9."),
+    ("The limit is 10 MB.", "You can upload up to 10 MB."),
+    ("Go to Settings, then Data, and press Export.", "Open Settings > Data and press Export."),
+    ("Yes, there is an Android app.", "Yes! We have an Android app."),
+    ("I don't know.", "Sorry, I have no idea."),
+    ("Restart the app to fix it.", "Restarting the app should fix it. Does that help?"),
+    ("Refunds take 5 days.", "A refund usually arrives within 5 days."),
+    ("It is a big file.", "It is a large file."),
+    ("You can't export on the free plan.", "Exporting is not available on the free plan."),
+    ("Hello there!", "Hi!"),
+]
+CHANGED = [
+    ("We open at nine.", "We open at ten."),
+    ("The limit is 10 MB.", "The limit is 10 GB."),
+    ("It is under Settings > Data.", "It is under Settings > Account."),
+    ("There is an Android app.", "There is no Android app."),
+    ("I don't know.", "Restart the app."),
+    ("Use the red cable.", "Use the blue cable."),
+    ("Enable sync first.", "Disable sync first."),
+    ("We ship on Monday.", "We ship on Friday."),
+    ("we ship on monday", "we ship on friday"),
+    ("Restart the app.", "Clear your browser cache and sign in again."),
+    ("See https://example.com/a", "See https://example.com/b"),
+    ("Ask Ada.", "Ask Bob."),
+    ("Yes.", "No."),
+    ("Restart the app.", None),
+]
+
+
+async def test_a_rewording_is_told_from_a_change_of_substance(moss):
+    embedder = moss.bot.index.embedder
+    expected = dict.fromkeys(REWORDED, "wording") | dict.fromkeys(CHANGED, "substance")
+    expected["Yes.", "Yes."] = "same"
+    found = {pair: await change(embedder, *pair, "Can you help?") for pair in expected}
+    assert {pair: got for pair, got in found.items() if got != expected[pair]} == {}
+
+
+async def test_unanswered_questions_are_grouped_by_topic(moss):
+    groups = [
+        ["How do I get a refund?", "Can I get my money back?", "what is your refund policy"],
+        ["Is there a dark mode?", "How do I turn on the dark theme?"],
+        ["How do I export my notes?"],
+        ["Do you have an office in Berlin?"],
+    ]
+    same = {"message": "m", "time": datetime.now(UTC), "name": "", "audience": "public"}
+    same |= {"reason": "silent", "reasons": ["silent"], "room": None, "link": None}
+    items = [Item(id=x, question=x, account=x, **same) for group in groups for x in group]
+    found = await topics.group(moss.bot, items)
+    assert [[item.question for item in topic.items] for topic in found] == groups
+    assert [topic.label for topic in found[:2]] == ["refund", "dark"]
