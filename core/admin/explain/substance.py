@@ -5,6 +5,7 @@ doubt the answer is `substance`, which costs the operator only a look.
 """
 
 import re
+from difflib import SequenceMatcher
 from typing import Literal
 
 import regex
@@ -32,7 +33,7 @@ _NAME = regex.compile(r"(?<=[\w,>] [*_\"“]*)\p{Lu}\w+")
 _OPPOSITES = """on/off in/out up/down before/after above/below more/less all/some yes/no true/false
     enable/disable open/close add/remove start/stop first/last min/max free/paid am/pm
     public/private increase/decrease upload/download import/export allow/block always/sometimes"""
-_ALIKE_REPLIES, _ALIKE_WORDS, _FEW = 0.65, 0.55, 2
+_ALIKE_REPLIES, _ALIKE_WORDS, _SAME_FRAME = 0.65, 0.55, 0.5
 
 
 async def change(embedder: Embedder, before: str | None, after: str | None, asked: str) -> Change:
@@ -50,8 +51,9 @@ async def change(embedder: Embedder, before: str | None, after: str | None, aske
     if not (lost or gained):
         return "wording"
     try:
-        # With a word or two swapped the rest drowns them, so they are compared by themselves.
-        if lost and gained and max(len(lost), len(gained)) <= _FEW:
+        # Where only a few words are swapped the rest drowns them, so they are compared alone.
+        same_frame = SequenceMatcher(None, terms(before), terms(after)).ratio() >= _SAME_FRAME
+        if lost and gained and same_frame:
             pair, least = [" ".join(lost), " ".join(gained)], _ALIKE_WORDS
         else:
             pair, least = [before, after], _ALIKE_REPLIES

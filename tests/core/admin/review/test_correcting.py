@@ -83,7 +83,9 @@ async def test_corrections_list_the_replies_that_had_the_old_version(site, model
             return {x.kind: (x.before, x.after, [r.message for r in x.replies]) for x in found}
 
         await write("Sync is broken in version 7.")
-        note = (await db.write(passages.add, bot, Passage("Parking costs 3 euros."), Author())).entry
+        note = (
+            await db.write(passages.add, bot, Passage("Parking costs 3 euros."), Author())
+        ).entry
         model.script("At 9.", "3 euros.", "Sync is broken in 7.")
         for key, text in (("a", "When does the shop open?"), ("b", "What does parking cost?")):
             await moss.say(text, key, id=key)
@@ -96,10 +98,16 @@ async def test_corrections_list_the_replies_that_had_the_old_version(site, model
         await replay.read_files(bot)
         await write("Sync works again.")
         await db.write(
-            lambda s: items.edit(s, bot, items.find(s, bot, EVERYTHING, note.ref), "Parking is free.")
+            lambda s: items.edit(
+                s, bot, items.find(s, bot, EVERYTHING, note.ref), "Parking is free."
+            )
         )
         assert await corrections() == {
-            "file": ("The shop opens at 9 on weekdays.", "The shop opens at 10 on weekdays.", ["a"]),
+            "file": (
+                "The shop opens at 9 on weekdays.",
+                "The shop opens at 10 on weekdays.",
+                ["a"],
+            ),
             "passage": ("Parking costs 3 euros.", "Parking is free.", ["b"]),
             "line": ("Sync is broken in version 7.", "Sync works again.", ["c", "b", "a"]),
         }
