@@ -5,7 +5,6 @@ doubt the answer is `substance`, which costs the operator only a look.
 """
 
 import re
-from difflib import SequenceMatcher
 from typing import Literal
 
 import regex
@@ -33,7 +32,7 @@ _NAME = regex.compile(r"(?<=[\w,>] [*_\"“]*)\p{Lu}\w+")
 _OPPOSITES = """on/off in/out up/down before/after above/below more/less all/some yes/no true/false
     enable/disable open/close add/remove start/stop first/last min/max free/paid am/pm
     public/private increase/decrease upload/download import/export allow/block always/sometimes"""
-_ALIKE_REPLIES, _ALIKE_WORDS, _SAME_FRAME = 0.65, 0.55, 0.5
+_ALIKE_REPLIES, _ALIKE_WORDS = 0.6, 0.4
 
 
 async def change(embedder: Embedder, before: str | None, after: str | None, asked: str) -> Change:
@@ -48,18 +47,15 @@ async def change(embedder: Embedder, before: str | None, after: str | None, aske
     if _facts_differ(before, after, asked):
         return "substance"
     lost, gained = _beyond(before, after, asked), _beyond(after, before, asked)
-    if not (lost or gained):
-        return "wording"
+    if not (lost and gained):  # one word more is a flourish, and several are a claim
+        return "wording" if len(lost + gained) < 2 else "substance"
     try:
-        # Where only a few words are swapped the rest drowns them, so they are compared alone.
-        same_frame = SequenceMatcher(None, terms(before), terms(after)).ratio() >= _SAME_FRAME
-        if lost and gained and same_frame:
-            pair, least = [" ".join(lost), " ".join(gained)], _ALIKE_WORDS
-        else:
-            pair, least = [before, after], _ALIKE_REPLIES
-        return "wording" if (await likeness(embedder, pair))[0, 1] >= least else "substance"
+        # The words that both share would drown the difference, so the rest is compared alone too.
+        alike = await likeness(embedder, [before, after, " ".join(lost), " ".join(gained)])
     except TryLater:
         return "substance"
+    is_alike = alike[0, 1] >= _ALIKE_REPLIES and alike[2, 3] >= _ALIKE_WORDS
+    return "wording" if is_alike else "substance"
 
 
 def _facts_differ(before: str, after: str, asked: str) -> bool:

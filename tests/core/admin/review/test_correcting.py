@@ -21,7 +21,7 @@ async def test_a_saved_story_fails_before_the_answer_and_passes_after(
     site, model, moss, denizen, ask, where
 ):
     model.always["reply"] = knowing("50 MB", "It is 50 MB.")
-    await moss.say("hello", "U0BOB77", name="Bob Stone", **CHANNEL)
+    await moss.say("hello", "U0BOB77", name="Bob Stone")
     asked = "I'm Ada (ada@example.org). Bob and <@U0BOB77> ask: what is the upload limit? #help"
     await moss.say(asked, "U0ADA42", name="Ada Byron", **where)
     (item,) = await ask("review", "moss")
