@@ -9,10 +9,12 @@ from sqlmodel import Session
 
 from denizen.core.admin.explain import turns
 from denizen.core.admin.explain.turns import Data
+from denizen.core.agent.prompt import MEMORY_READ
 
 # People's text is escaped in a prompt, so it cannot pass for one of these elements.
 _ELEMENT = re.compile(
-    r"<(block|about|now|recalled|summary_so_far|in_reply_to)\b([^>]*)>.*?</\1>\n*", re.DOTALL
+    r"<(block|about|now|due|digests|recalled|summary_so_far|in_reply_to)\b([^>]*)>.*?</\1>\n*",
+    re.DOTALL,
 )
 _NAMES = {"summary_so_far": "summary", "in_reply_to": "quoted"}
 OUTPUT = ("tool calls", "answer")
@@ -37,7 +39,7 @@ def compare(first: Sequence[Data], second: Sequence[Data]) -> list[Data]:
 
 
 def parts_of(requests: Sequence[Data]) -> dict[str, str]:
-    """The prompt that a turn began with, and then what the model did."""
+    """Split the prompt that a turn began with into named parts, and add what the model did."""
     if not requests:
         return {}
     request = requests[0]
@@ -47,17 +49,20 @@ def parts_of(requests: Sequence[Data]) -> dict[str, str]:
         parts[name] = "\n".join(filter(None, [parts.get(name), text.strip()]))
 
     def lift(match: re.Match[str]) -> str:
-        which = re.search(r' (?:label|id)="([^"]*)"', match[2])
+        which = re.search(r' (?:label|person)="([^"]*)"', match[2])
         add(_NAMES.get(match[1], match[1]) + (f" {which[1]}" if which else ""), match[0])
         return ""
 
     messages = request["messages"]
+    has_memory = len(messages) > 2 and turns.text_of(messages[-2]) == MEMORY_READ
     for at, message in enumerate(messages, start=1):
         role, text = message["role"], turns.text_of(message)
         if role != "assistant":  # its own words are not escaped
-            text = re.sub(r"<memory>\s*</memory>\n*", "", _ELEMENT.sub(lift, text))
+            text = _ELEMENT.sub(lift, text)
         if role == "system" or at == len(messages):
             add("instructions" if role == "system" else "message", text)
+        elif has_memory and at >= len(messages) - 2:
+            add("other memory", text if role == "user" else "")
         elif text.strip():
             add("history", f"{role}: {text}")
     add("tools", "\n".join(_json(tool["function"]) for tool in request.get("tools", [])))

@@ -5,6 +5,7 @@ doubt the answer is `substance`, which costs the operator only a look.
 """
 
 import re
+from difflib import SequenceMatcher
 from typing import Literal
 
 import regex
@@ -27,12 +28,17 @@ _NAMED = frozenset(
     kb mb gb tb red green blue yellow black white""")
 )
 """Words of one kind that embeddings put side by side, though no two mean the same."""
+_LIGHT = frozenset(
+    terms("""find found get take takes make made use put try ask need needs needed simply usually
+    within under via first happens located available able please section option""")
+)
+"""Words that come and go as a sentence is rephrased."""
 _LITERAL = re.compile(r"https?://[^\s)>]*[\w/]|(?<=`)[^`\s][^`\n]*(?=`)|[$€£¥%]")
 _NAME = regex.compile(r"(?<=[\w,>] [*_\"“]*)\p{Lu}\w+")
 _OPPOSITES = """on/off in/out up/down before/after above/below more/less all/some yes/no true/false
     enable/disable open/close add/remove start/stop first/last min/max free/paid am/pm
     public/private increase/decrease upload/download import/export allow/block always/sometimes"""
-_ALIKE_REPLIES, _ALIKE_WORDS = 0.6, 0.4
+_ALIKE_REPLIES, _ALIKE_WORDS, _SYNONYMS, _SAME_SENTENCE = 0.6, 0.4, 0.75, 0.65
 
 
 async def change(embedder: Embedder, before: str | None, after: str | None, asked: str) -> Change:
@@ -54,7 +60,10 @@ async def change(embedder: Embedder, before: str | None, after: str | None, aske
         alike = await likeness(embedder, [before, after, " ".join(lost), " ".join(gained)])
     except TryLater:
         return "substance"
-    is_alike = alike[0, 1] >= _ALIKE_REPLIES and alike[2, 3] >= _ALIKE_WORDS
+    # A word that takes another's place in the same sentence must be a true synonym.
+    is_swap = SequenceMatcher(None, terms(before), terms(after)).ratio() >= _SAME_SENTENCE
+    least = _SYNONYMS if is_swap else _ALIKE_WORDS
+    is_alike = alike[0, 1] >= _ALIKE_REPLIES and alike[2, 3] >= least
     return "wording" if is_alike else "substance"
 
 
@@ -90,7 +99,7 @@ def _exact(text: str) -> set[str]:
 def _beyond(text: str, other: str, asked: str) -> list[str]:
     """Return the words that one reply states and neither the other nor the message has."""
     said = Said([other, asked])
-    words = asking.subject_terms(statements(text) or text)
+    words = [term for term in asking.subject_terms(statements(text) or text) if term not in _LIGHT]
     return [
         word for word in words if word not in said and word not in _AS_DIGITS and word.isalpha()
     ]

@@ -8,7 +8,7 @@ from denizen.core.admin.review.exchanges import Item
 
 REWORDED = [
     ("We open at nine.", "We open at 9."),
-    ("The limit is 10 MB.", "You can upload up to 10 MB."),
+    ("The limit is 10 MB.", "There is a limit of 10 MB."),
     ("Go to Settings, then Data, and press Export.", "Open Settings > Data and press Export."),
     ("Yes, there is an Android app.", "Yes! We have an Android app."),
     ("I don't know.", "Sorry, I have no idea."),
