@@ -9,7 +9,9 @@ async def test_a_rating_over_http_is_stored_and_starts_no_turn(site, model):
     async with calling(site) as web:
         await web.post(ROUTE, json=LINE)
         for change, status in (({}, 200), ({"reply_to": "m2"}, 404), ({"rating": "meh"}, 422)):
-            assert (await web.post("/bots/moss/ratings", json=rating | change)).status_code == status
+            assert (
+                await web.post("/bots/moss/ratings", json=rating | change)
+            ).status_code == status
     assert site.sql("SELECT kind, account FROM signal") == [("disliked", "web:42")]
     assert len(model.of("reply")) == 1
 

@@ -144,3 +144,10 @@ async def test_erasing_a_wrong_memory_lists_its_replies_and_bad_input_is_refused
     assert saving.save(bot.config, text, "s") == saving.save(bot.config, text, "s")
     with pytest.raises(OperatorError, match="exists"):
         saving.save(bot.config, text.replace("free", "paid"), "s")
+
+
+async def test_a_notice_of_failure_passes_no_check_of_a_story(site, model, denizen):
+    model.always["reply"] = ""
+    story = site.folder / "story.yaml"
+    story.write_text("bot: moss\nsteps:\n  - {user: ada, text: Hi, expect: {reply_lacks: x}}\n")
+    assert "gave no answer" in await denizen("test", story, status=2)

@@ -34,6 +34,49 @@ CHANGED = [
     ("Yes.", "No."),
     ("Restart the app.", None),
 ]
+# These were written after the thresholds were set. docs/traces.md gives the score on them.
+UNSEEN = {
+    "wording": [
+        ("Your trial lasts 14 days.", "The trial runs for 14 days."),
+        (
+            "To change your email, open Account and click Edit.",
+            "Open Account, then click Edit to change your email.",
+        ),
+        ("Yes, the app works offline.", "It does work offline, yes!"),
+        ("We are closed on Sundays.", "On Sundays we're closed."),
+        ("Carol is moving to Oslo in March.", "In March, Carol moves to Oslo."),
+        ("The server is down for maintenance.", "Maintenance has the server down at the moment."),
+        ("You need Python 3.11 or newer.", "Python 3.11 or later is required."),
+        ("No, passwords are never stored.", "We do not store passwords."),
+        ("Try logging out and back in.", "Log out, then log back in. Let me know if that helps!"),
+        ("Tickets cost €12.", "A ticket is €12."),
+        ("Happy birthday, Ada!", "Have a wonderful birthday, Ada!"),
+        ("Deleted notes stay in the bin for 30 days.", "The bin keeps deleted notes for 30 days."),
+        ("The bug was fixed in version 2.4.", "Version 2.4 fixes that bug."),
+        ("Use a wired connection for better speed.", "A wired connection will be faster."),
+        ("Der Laden öffnet um 9 Uhr.", "Um 9 Uhr öffnet der Laden."),
+    ],
+    "substance": [
+        ("Your trial lasts 14 days.", "Your trial lasts 14 weeks."),
+        (
+            "To change your email, open your account page.",
+            "To change your email, write to support.",
+        ),
+        ("Yes, the app works offline.", "The app needs a connection."),
+        ("We are closed on Sundays.", "We are open on Sundays."),
+        ("Carol is moving to Oslo.", "Carol is visiting Oslo."),
+        ("The server is down for maintenance.", "The server is down after an attack."),
+        ("You need Python 3.11 or newer.", "You need Python 3.11 or older."),
+        ("Passwords are stored encrypted.", "Passwords are stored as plain text."),
+        ("Try logging out and back in.", "Try a different browser."),
+        ("Tickets cost €12.", "Tickets cost $12."),
+        ("Plant the bulbs in autumn.", "Plant the bulbs in spring."),
+        ("Deleted notes stay in the bin.", "Deleted notes are gone for good."),
+        ("The bug was fixed in version 2.4.", "The bug was introduced in version 2.4."),
+        ("Use a wired connection.", "Use a wireless connection."),
+        ("Der Laden öffnet um neun Uhr.", "Der Laden öffnet um zehn Uhr."),
+    ],
+}
 
 
 async def test_a_rewording_is_told_from_a_change_of_substance(moss):
@@ -42,6 +85,9 @@ async def test_a_rewording_is_told_from_a_change_of_substance(moss):
     expected["Yes.", "Yes."] = "same"
     found = {pair: await change(embedder, *pair, "Can you help?") for pair in expected}
     assert {pair: got for pair, got in found.items() if got != expected[pair]} == {}
+    for label, pairs in UNSEEN.items():
+        verdicts = [await change(embedder, *pair, "Can you help?") for pair in pairs]
+        assert verdicts.count(label) >= 14
 
 
 async def test_unanswered_questions_are_grouped_by_topic(moss):
