@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue, SecretStr
 from denizen.config.section import Section, short_for
 
 Url = Annotated[str, Field(pattern=r"^https?://\S+$")]
-_CONNECTION_KEYS = {"api_base", "api_key", "context_window", "timeout", "retries", "concurrency"}
+CONNECTION_KEYS = {"api_base", "api_key", "context_window", "timeout", "retries", "concurrency"}
 
 
 class Price(Section):
@@ -45,7 +45,7 @@ class SingleModel(Section):
         if "name" not in self.model_fields_set:
             shared = set(type(self).model_fields) - (set() if same_server else {"api_key"})
         elif same_server and self.name.split("/")[0] == default.name.split("/")[0]:
-            shared = _CONNECTION_KEYS
+            shared = CONNECTION_KEYS
         else:
             shared = set()
         inherited = (shared & default.model_fields_set) - self.model_fields_set

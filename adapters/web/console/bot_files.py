@@ -4,11 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import Field, ValidationError
-from ruamel.yaml.comments import CommentedMap
-from ruamel.yaml.scalarstring import LiteralScalarString
 
 from denizen.adapters.web.console.shapes import Body, Long, Short
-from denizen.config.document import Document
 from denizen.config.loader import Config
 from denizen.core.admin import Conflict
 from denizen.core.admin.bot_editing import (
@@ -16,14 +13,20 @@ from denizen.core.admin.bot_editing import (
     EditedFile,
     new_file,
     open_file,
+    rename_block,
+    set_model,
     set_names,
     write_file,
 )
 from denizen.core.base.errors import OperatorError
 
+_BLOCK_KEYS = ("label", "description", "value", "limit", "read_only", "per_person")
+
 
 class BlockForm(Body):
     label: Short
+    saved_as: Short = ""
+    """Its label in the file, by which a renamed block is told from a new one."""
     description: Long = ""
     value: Long = ""
     limit: int = 5000
@@ -37,6 +40,8 @@ class Form(Body):
     persona: Long = ""
     policies: Long = ""
     model: Short = ""
+    model_keys: list[Short] = Field(default=[], max_length=100)
+    """The names of the model's other keys, so that the page can warn of those that would go."""
     privacy: Literal["scoped", "open"] = "scoped"
     approval: bool = False
     blocks: list[BlockForm] = Field(default=[], max_length=100)
@@ -45,10 +50,12 @@ class Form(Body):
 
 
 def read(config: Config, name: str) -> Form:
+    """Fill the form from a bot's file."""
     return _form(open_file(config, name))
 
 
-def save(config: Config, name: str, form: Form) -> None:
+def save(config: Config, name: str, form: Form) -> dict[str, str]:
+    """Write the form's changes to the file. Return each renamed block's new label by its old."""
     with EDITING:
         file = open_file(config, name) if form.version else new_file(config, name)
         if form.version and form.version != file.version:
@@ -59,39 +66,24 @@ def save(config: Config, name: str, form: Form) -> None:
         else:
             _update(data, was, form, ["persona"])
         _update(data, was, form, ["policies", "privacy", "approval"])
-        if form.model != was.model:
-            where, key = (
-                (data["model"], "name") if isinstance(data.get("model"), dict) else (data, "model")
-            )
-            if form.model.strip():
-                where[key] = form.model.strip()
-            else:
-                where.pop(key, None)
+        if form.model.strip() != was.model:
+            set_model(config, file, form.model.strip())
         if form.tools != was.tools:
             set_names(data, "tools", [x for x in was.tools if x not in form.tools], form.tools)
-        if form.blocks != was.blocks:
-            _set_blocks(data, was.blocks, form.blocks)
+        renamed = _set_blocks(data, was.blocks, form.blocks) if form.blocks != was.blocks else {}
         write_file(config, name, file)
+        return renamed
 
 
 def _form(file: EditedFile) -> Form:
-    data = Document.parse(file.front, file.path, {}).data
-    model = data.get("model")
+    data, model = file.data, file.data.get("model")
     try:
         return Form(
             version=file.version,
             persona=data.get("persona") or (file.body or "").strip(),
             model=(model.get("name") if isinstance(model, dict) else model) or "",
-            blocks=[
-                BlockForm(
-                    **{
-                        k: v
-                        for k, v in block.items()
-                        if k in BlockForm.model_fields and v is not None
-                    }
-                )
-                for block in data.get("blocks") or []
-            ],
+            model_keys=[key for key in model if key != "name"] if isinstance(model, dict) else [],
+            blocks=[_block_form(block) for block in data.get("blocks") or []],
             tools=[tool for tool in data.get("tools") or [] if isinstance(tool, str)],
             **{key: data[key] for key in ("policies", "privacy", "approval") if data.get(key)},
         )
@@ -101,26 +93,32 @@ def _form(file: EditedFile) -> Form:
         ) from None
 
 
+def _block_form(block: dict[str, Any]) -> BlockForm:
+    given = {key: block[key] for key in _BLOCK_KEYS if block.get(key) is not None}
+    return BlockForm(**given, saved_as=given.get("label", ""))
+
+
 def _update(data: Any, was: Body, now: Body, keys: Sequence[str]) -> None:
-    """What has not changed keeps its spelling."""
-    for key in keys:
-        if (value := getattr(now, key)) != getattr(was, key):
-            long = (
-                isinstance(value, str) and "\n" in value and value.replace("\n", "").isprintable()
-            )
-            data[key] = LiteralScalarString(value) if long else value
+    """Set the keys that differ. The others keep their spelling, or stay unwritten."""
+    data.update({key: getattr(now, key) for key in keys if getattr(now, key) != getattr(was, key)})
 
 
-def _set_blocks(data: Any, before: Sequence[BlockForm], after: Sequence[BlockForm]) -> None:
-    items, wanted = data.get("blocks") or [], {block.label: block for block in after}
-    if len(wanted) < len(after):
+def _set_blocks(
+    data: Any, before: Sequence[BlockForm], after: Sequence[BlockForm]
+) -> dict[str, str]:
+    if len({block.label for block in after}) < len(after):
         raise OperatorError("two blocks have the same label; rename one")
-    for at, was in reversed(list(enumerate(before))):
-        if was.label in wanted:
-            _update(items[at], was, wanted.pop(was.label), list(BlockForm.model_fields))
-        else:
-            del items[at]
-    for block in wanted.values():
-        items.append(CommentedMap())
-        _update(items[-1], BlockForm(label=""), block, list(BlockForm.model_fields))
-    data["blocks"] = items or []
+    saved = {
+        was.label: (was, keys) for was, keys in zip(before, data.get("blocks") or [], strict=True)
+    }
+    claimed = {block.saved_as for block in after}
+    data["blocks"], renamed = [], {}
+    for block in after:
+        label = block.saved_as or ("" if block.label in claimed else block.label)
+        was, keys = saved.pop(label, (BlockForm(label=""), {}))
+        if was.label not in ("", block.label):
+            rename_block(keys, block.label)
+            renamed[was.label] = block.label
+        _update(keys, was, block, _BLOCK_KEYS)
+        data["blocks"].append(keys)
+    return renamed

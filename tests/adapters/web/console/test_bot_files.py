@@ -85,3 +85,39 @@ def test_a_new_name_is_one_plain_word(config, name):
 def test_a_blocked_id_is_neither_a_pattern_nor_a_variable(config):
     bot_editing.set_blocked(config, "moss", ["web:*", "web:${MOSS_KEY}"], True)
     assert config.bot("moss").settings.limits.block == ["slack:U1", "web:[*]", "web:${MOSS_KEY}"]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_what_is_saved_reads_back_and_the_rest_is_untouched(config, newline):
+    rest = "recall:    3\nblocks:\n-   label: lore\n"
+    path = config.bots_dir / "moss.yaml"
+    path.write_text(f"persona: I am Moss.\n  # Keep it short.\n{rest}", newline=newline)
+    lore = BlockForm(label="lore", saved_as="lore", description="Jokes\nand names")
+    edit(config, persona="One.\nTwo.", blocks=[lore])
+    form = bot_files.read(config, "moss")
+    assert (form.persona, form.blocks) == ("One.\nTwo.", [lore])
+    assert f"# Keep it short.\n{rest}".replace("\n", newline).encode() in path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [
+        ("openai/two", ["api_key", "params"]),
+        ("anthropic/other", ["params"]),
+        ("", ["api_key", "params"]),
+    ],
+)
+def test_another_model_keeps_no_old_price_and_another_provider_no_old_key(config, name, kept):
+    keys = "  price: {input: 1, output: 2}\n  tools: false\n  params: {temperature: 0}\nblocks:"
+    (config.bots_dir / "moss.yaml").write_text(WRITTEN.replace("blocks:", keys))
+    edit(config, model=name)
+    form = bot_files.read(config, "moss")
+    assert (form.model, form.model_keys) == (name, kept)
+
+
+def test_a_renamed_block_keeps_its_other_keys(config):
+    lore, plans = bot_files.read(config, "moss").blocks
+    text = edit(config, blocks=[lore.model_copy(update={"label": "jokes"}), plans])
+    assert text == WRITTEN.replace("label: lore", "label: jokes")
+    with pytest.raises(OperatorError, match="'human' is built in"):
+        edit(config, blocks=[plans.model_copy(update={"label": "human"})])
