@@ -8,6 +8,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from denizen.adapters.web import sign_in
+from denizen.core.admin.transfer import agent_file
+
 MOST_BYTES = 1_000_000
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
@@ -56,22 +59,34 @@ class Guard:
         await self._app(scope, receive_again, send_with_headers)
 
     def _answer(self, request: Request) -> Response | None:
-        """None lets the request in."""
+        """Return the guard's own answer to a request, or None to let it in."""
         path = request.scope["path"]
         if _is_foreign(request):
             return _refusal(403, "requests from another origin are refused; call from a server")
         if path == "/health":
             return None
-        if (request.method, path) == ("GET", "/") and "token" in request.query_params:
-            if not compare_digest(request.query_params["token"].encode(), self._token):
-                return _refusal(401, "that is not the token; see web.token, or data/web-token")
-            response = RedirectResponse("/", 303)
-            secure = request.scope["scheme"] == "https"
-            response.set_cookie(
-                self._cookie, self._session, secure=secure, httponly=True, samesite="strict"
-            )
-            return response
-        return None if self._is_operator(request) else _refusal(401, _NO_TOKEN)
+        is_home = (request.method, path) == ("GET", "/")
+        if is_home and "token" in request.query_params:
+            return self._sign_in(request)
+        if self._is_operator(request):
+            return None
+        if not _wants_page(request):
+            return _refusal(401, _NO_TOKEN)
+        from_elsewhere = request.headers.get("sec-fetch-site") == "cross-site"
+        return sign_in.onward() if is_home and from_elsewhere else sign_in.form()
+
+    def _sign_in(self, request: Request) -> Response:
+        """Swap the token in a link for a cookie."""
+        if not compare_digest(request.query_params["token"].strip().encode(), self._token):
+            if _wants_page(request):
+                return sign_in.form(wrong_token=True)
+            return _refusal(401, "that is not the token; see web.token, or data/web-token")
+        response = sign_in.onward() if _wants_page(request) else RedirectResponse("/", 303)
+        secure = request.scope["scheme"] == "https"
+        response.set_cookie(
+            self._cookie, self._session, secure=secure, httponly=True, samesite="strict"
+        )
+        return response
 
     def _is_operator(self, request: Request) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ")
@@ -81,8 +96,12 @@ class Guard:
         return compare_digest(cookie.encode(), self._session.encode())
 
 
+def _wants_page(request: Request) -> bool:
+    return request.method == "GET" and "text/html" in request.headers.get("accept", "")
+
+
 def _is_foreign(request: Request) -> bool:
-    """A page on another port of this host is sent the cookie too, so SameSite is not enough."""
+    """Tell whether another origin asks. SameSite is not enough, since it ignores the port."""
     headers = request.headers
     if "origin" in headers:
         return headers["origin"].partition("://")[2].lower() != headers.get("host", "?").lower()
@@ -91,14 +110,17 @@ def _is_foreign(request: Request) -> bool:
 
 
 async def _body(request: Request) -> bytes | Response:
-    too_large = _refusal(413, f"the body may have up to {MOST_BYTES:,} bytes")
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
+    """Read a request's body, or refuse one that is too large."""
+    has_agent_file = request.scope["path"].rstrip("/") == "/v1/agents/import"
+    most = MOST_BYTES + agent_file.MOST_BYTES * has_agent_file
+    too_large = _refusal(413, f"the body may have up to {most:,} bytes")
+    if int(request.headers.get("content-length", 0)) > most:
         return too_large
     body = bytearray()
     try:
         async for piece in request.stream():
             body += piece
-            if len(body) > MOST_BYTES:
+            if len(body) > most:
                 return too_large
     except ClientDisconnect:
         return _refusal(400, "the body was cut off")

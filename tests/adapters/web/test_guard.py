@@ -74,3 +74,18 @@ async def test_with_no_platform_it_goes_on_serving_when_a_file_breaks(site):
         await eventually(lambda: service.problems)
         answer = await web.post(ROUTE, json=LINE, headers={"Authorization": f"Bearer {token}"})
         assert answer.json()["text"] == "Noted."
+
+
+async def test_a_browser_that_is_signed_out_gets_a_page_that_says_what_to_do(site):
+    async with serving(site) as (url, token, _), browser(url) as web:
+        web.headers["Accept"] = "text/html"
+        for path, words in [("/", "web-token"), ("/?token=<b>", "That is not the token")]:
+            answer = await web.get(path)
+            assert answer.status_code == 401 and words in answer.text and "<b>" not in answer.text
+        # After a link on another site, a browser sends the cookie only once our own page asks.
+        onward = await web.get(
+            "/", headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Mode": "navigate"}
+        )
+        assert 'content="0; url=/"' in onward.text and not web.cookies
+        assert token not in (await web.get("/", params={"token": token})).text
+        assert (await web.get("/metrics")).status_code == 200
