@@ -65,7 +65,7 @@ CHAT = [
 PAGES = [
     "overview", "chat", "context", "memory", "memory?view=public&tag=beans", "people",
     "people?q=kofi", "people?account=slack:U7", "traces", "traces?turn=turn:{last}", "approvals",
-    "bots",
+    "bots", "review", "review?item=turn:{last}", "memory?tab=reflection", "stories",
 ]  # fmt: skip
 # Exchanges are spread unevenly over 180 days, and the first people say the most.
 FILL = """

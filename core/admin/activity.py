@@ -1,17 +1,32 @@
-"""What a bot has been doing: its figures by day, its latest turns, and a conversation so far."""
+"""What a bot has been doing: its figures by day, its turns, and what became of each reply."""
 
+import re
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from sqlmodel import Session, col, func, select
 
 from denizen.core.admin import blocks, reading
-from denizen.core.audience import Reader, scope_of
-from denizen.core.base.message import Message
+from denizen.core.admin.explain import turns as traced_turns
+from denizen.core.audience import Reader
+from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
-from denizen.core.memory import history
-from denizen.core.store.tables import Account, Conversation, Entry, Mood, Spend, Trace, Turn, now
-from denizen.core.work import budget
+from denizen.core.memory.traces import FAILED
+from denizen.core.store.tables import (
+    Account,
+    Conversation,
+    Entry,
+    Job,
+    Mood,
+    Outgoing,
+    Spend,
+    Trace,
+    Turn,
+    now,
+)
+from denizen.core.work import budget, outbox
 
 _DAYS, _MOODS, _MANY_TURNS = 14, 40, 5000
 
@@ -57,6 +72,7 @@ def turns(
     messages = reading.entries(bot, reader, col(Entry.id).in_(theirs), Entry.kind == "message")
     messages = messages.order_by(col(Entry.id))  # of a batch, the last is shown
     words = {(e.turn_id, e.author == "self"): e for e in session.exec(messages)}
+    states = reply_states(session, rows)
 
     def show(turn: Turn) -> dict[str, Any]:
         asked, reply = words.get((turn.id, False)), words.get((turn.id, True))
@@ -65,24 +81,54 @@ def turns(
             "scope": asked and asked.scope,
             "message": (asked.text or "")[:300] if asked else "",
             "reply": (reply.text or "")[:300] if reply else "",
+            "state": states.get(turn.id),
             "traced": turn.id in traced,
         }
 
     return [show(turn) for turn in rows]
 
 
-def conversation(
-    session: Session, bot: Bot, reader: Reader, message: Message, limit: int
-) -> list[Entry]:
-    """Return the latest messages of the conversation that this one would join, oldest first."""
-    here = select(Conversation.id).where(Conversation.bot == bot.name)
-    if bot.settings.thread == "single":
-        here = here.where(Conversation.key == "single")
-    else:
-        here = here.where(
-            Conversation.platform == message.platform, Conversation.room == message.room
-        )
-        here = here.where(
-            Conversation.thread == message.thread, Conversation.scope == scope_of(message)
-        )
-    return history.between(session, session.exec(here).first() or 0, reader, 0, newest=limit)
+def reply_states(session: Session, turns: Sequence[Turn]) -> dict[int, str]:
+    """Return what became of each turn's reply. Background work has none.
+
+    It is `sent`, `waiting`, `held`, `parked`, `rejected`, `retracted`, `dropped` or `erased`; or
+    there was none, and the turn was `silent` or `failed`.
+    """
+    without = {"reply": "silent", FAILED: "failed"}
+    states = {turn.id: without[turn.kind] for turn in turns if turn.kind in without}
+    posts = select(Outgoing, Job).join(Job).where(col(Outgoing.turn_id).in_([t.id for t in turns]))
+    # The last row counts: a turn stages its reply last, and the first part goes out first.
+    for part, job in session.exec(posts.order_by(col(Job.id), col(Outgoing.id).desc())):
+        if not job.key.endswith(outbox.ASIDE):
+            states[part.turn_id or 0] = _state_of(part, job)
+    return states
+
+
+def reply_state(session: Session, turn_id: int) -> str | None:
+    """Return what became of one turn's reply."""
+    return reply_states(session, [session.get_one(Turn, turn_id)]).get(turn_id)
+
+
+def _state_of(part: Outgoing, job: Job) -> str:
+    if job.state != "done":
+        return job.state
+    if job.reason == outbox.RETRACTED:
+        return "retracted" if part.receipt_id else "rejected"
+    if part.receipt_id:
+        return "sent"
+    return "erased" if job.reason == "erased" else "dropped"
+
+
+def window_of(session: Session, bot: Bot, turn_id: int) -> int:
+    """Return the window of the model that does a turn's kind of work in its room today."""
+    turn = session.get_one(Turn, turn_id)
+    room = bot.room(session.get(Conversation, turn.conversation_id or 0))
+    return room.model_for(session.get_one(Job, turn.job_id)).window
+
+
+def reference_for(session: Session, bot: str, typed: str) -> str:
+    """Return the reference that is meant. `9`, `#9` and `Turn 9` mean `turn:9`, if there is one."""
+    if number := re.fullmatch(r"(?i)(?:turn|#)?[\s:#]*(\d{1,15})", typed.strip()):
+        with suppress(OperatorError):
+            return f"turn:{traced_turns.find(session, bot, f'turn:{number[1]}').id}"
+    return typed.strip()

@@ -11,6 +11,7 @@ from denizen.core.admin import Conflict, brakes
 from denizen.core.audience import EVERYTHING
 from denizen.core.memory import history
 from denizen.core.store import tool_calls
+from denizen.core.store.queue import BACKGROUND
 from denizen.core.store.tables import Conversation, Entry, Job
 from denizen.core.store.tool_tables import ToolCall
 from denizen.core.work import budget, outbox
@@ -39,10 +40,21 @@ def counts(session: Session) -> list[Count]:
     return [Count(*row) for row in session.exec(query)]
 
 
+def sizes(counts: Sequence[Count], bot: str) -> dict[str, int]:
+    """Count a bot's jobs by state. Background work that waits for its time is `scheduled`."""
+    found = dict.fromkeys([*STATES, "scheduled"], 0)
+    for count in (count for count in counts if count.bot == bot):
+        is_scheduled = count.state == "waiting" and count.kind in BACKGROUND
+        found["scheduled" if is_scheduled else count.state] += count.size
+    return found
+
+
 def in_state(session: Session, bot: str, state: str, after: int, limit: int) -> Sequence[Job]:
-    """Return a page of a bot's jobs in one state, oldest first."""
+    """Return a page of a bot's jobs in one state, oldest first, without scheduled learning."""
     # The "+"s keep SQLite on the index of states, and off the finished jobs.
     query = select(Job).where(Job.state == state, col(Job.bot) + "" == bot, col(Job.id) + 0 > after)
+    if state == "waiting":
+        query = query.where(col(Job.kind).not_in(BACKGROUND))
     return session.exec(query.order_by(col(Job.id) + 0).limit(limit)).all()
 
 
@@ -67,6 +79,7 @@ def describe(session: Session, job: Job) -> dict[str, Any]:
         "state": "paused" if stopped else job.state,
         "name": asked[-1].name if asked else job.payload.get("name", ""),
         "scope": conversation and conversation.scope,
+        "room": conversation and (conversation.room_name or conversation.room),
         "message": job.payload.get("text", ""),
         "question": "\n".join(one.text or "" for one in asked) or job.payload.get("text", ""),
         "reply": "\n".join(part.text or "" for part in parts),

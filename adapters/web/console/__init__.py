@@ -4,7 +4,17 @@ from pathlib import Path
 
 from fastapi import APIRouter, HTTPException, Response
 
-from denizen.adapters.web.console import bots, chat, memory, overview, people, traces, work
+from denizen.adapters.web.console import (
+    bots,
+    chat,
+    memory,
+    overview,
+    people,
+    review,
+    stories,
+    traces,
+    work,
+)
 from denizen.core.app.service import Service
 
 _STATIC = Path(__file__).with_name("static")
@@ -26,7 +36,7 @@ _HEADERS = {
 
 def router(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/api", tags=["console"])
-    for part in (overview, chat, memory, people, traces, work, bots):
+    for part in (overview, review, chat, memory, people, traces, work, stories, bots):
         routes.include_router(part.router(service))
     return routes
 

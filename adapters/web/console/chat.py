@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import uuid
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -11,27 +10,27 @@ from fastapi.responses import StreamingResponse
 from pydantic import Field
 
 from denizen.adapters.web.console.memory import shown_blocks
-from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short, said
+from denizen.adapters.web.console.shapes import PAGE, Body, Data, Long, Short
 from denizen.adapters.web.surface import converse, running_bot
-from denizen.core.admin import Session, activity
+from denizen.core.admin import Session, chatting
 from denizen.core.app.service import Service
-from denizen.core.audience import community_in
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.message import Audience, Message
 from denizen.core.base.secrets import redact
 from denizen.core.bot import Bot
 from denizen.core.memory import people
 
-_OWN = "console"
-
 
 class Seat(Body):
     """Who speaks, and where."""
 
-    person: Short = f"{_OWN}:you"
+    person: Short = f"{chatting.OWN}:you"
     audience: Audience = "private"
     community: Short = ""
     room: Short = ""
+
+    def speaker(self) -> chatting.Speaker:
+        return chatting.Speaker(self.person, self.audience, self.community, self.room)
 
 
 class Saying(Seat):
@@ -61,9 +60,9 @@ def router(service: Service) -> APIRouter:
 
     @routes.post("/bots/{bot}/chat", response_class=StreamingResponse)
     async def say(bot: str, body: Saying) -> StreamingResponse:
-        """Streams JSON lines: `writing` and `tool`, then `reply` or `error`."""
+        """Streams JSON lines: `id`, then `writing` and `tool`, then `reply` or `error`."""
         found = running_bot(service, bot)
-        message = await db.read(_message, found, body, body.text)
+        message = await db.read(chatting.message_as, found, body.speaker(), body.text)
         return StreamingResponse(_turn(service, found, message), media_type="application/x-ndjson")
 
     return routes
@@ -74,6 +73,7 @@ async def _turn(service: Service, bot: Bot, message: Message) -> AsyncIterator[s
     turn = asyncio.create_task(converse(service, bot, message, relay))
     turn.add_done_callback(lambda _: relay.events.put_nowait(None))
     try:
+        yield json.dumps({"id": message.id}) + "\n"
         while (event := await relay.events.get()) is not None:
             yield json.dumps(event) + "\n"
         yield json.dumps({"reply": await turn}) + "\n"
@@ -83,36 +83,13 @@ async def _turn(service: Service, bot: Bot, message: Message) -> AsyncIterator[s
         turn.cancel()  # only the waiting: the message is in the inbox
 
 
-def _message(session: Session, bot: Bot, seat: Seat, text: str) -> Message:
-    """It names a thread and no room, so that it can never narrow a real room."""
-    platform, _, user = seat.person.partition(":")
-    if not platform or not user:
-        raise OperatorError("write the person as PLATFORM:ID, such as console:you")
-    account = next(
-        (x for x in people.linked(session, bot.name, seat.person) if x.key == seat.person), None
-    )
-    in_one = seat.audience in ("community", "restricted")
-    # Speaking for a real person must not make them a member of anything.
-    theirs = tuple(filter(None, map(community_in, account.communities))) if account else ()
-    return Message(
-        id=f"{_OWN}-{uuid.uuid4().hex[:16]}",
-        platform=platform,
-        user=user,
-        name=(account.name if account else "") or user,
-        text=text,
-        audience=seat.audience,
-        community=(seat.community or _OWN) if in_one else None,
-        thread=(seat.room or _OWN) if seat.audience == "restricted" else _OWN,
-        member_of=None if platform == _OWN else theirs,
-    )
-
-
 def _so_far(session: Session, bot: Bot, seat: Seat) -> Data:
-    message = _message(session, bot, seat, "")
+    message = chatting.message_as(session, bot, seat.speaker(), "")
     reader = bot.reader(message, people.find(session, bot.name, message.account))
+    here = chatting.conversation_of(session, bot, message)
     return {
-        "messages": [
-            said(one) for one in activity.conversation(session, bot, reader, message, PAGE)
-        ],
+        "account": message.account,
+        "messages": chatting.transcript(session, reader, here, PAGE),
+        "last_turn": chatting.last_traced_turn(session, here),
         "blocks": shown_blocks(session, bot, message.account, reader),
     }

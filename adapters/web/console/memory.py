@@ -1,4 +1,4 @@
-"""Blocks and the archive, as the operator or any one room sees them."""
+"""Blocks, the archive, digests and reflection, as the operator or any one room sees them."""
 
 from fastapi import APIRouter
 from pydantic import Field
@@ -18,7 +18,7 @@ from denizen.adapters.web.console.shapes import (
     tagged,
 )
 from denizen.adapters.web.surface import running_bot
-from denizen.core.admin import Session, blocks, items, passages, reading
+from denizen.core.admin import Session, blocks, items, learned, passages, reading
 from denizen.core.app.service import Service
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader
 from denizen.core.base.secrets import redact
@@ -27,6 +27,7 @@ from denizen.core.memory.archive import Passage, clean_tags
 from denizen.core.memory.blocks import Block
 from denizen.core.memory.rewriting import Author
 from denizen.core.search.hybrid import Query, search
+from denizen.core.store.tables import Line
 
 _MOST_PEOPLE = 100
 
@@ -52,6 +53,7 @@ def router(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/bots/{bot}")
     _block_routes(routes, service)
     _archive_routes(routes, service)
+    _learned_routes(routes, service)
     return routes
 
 
@@ -65,7 +67,7 @@ def _block_routes(routes: APIRouter, service: Service) -> None:
         """With a view and no person, the people whose lines it can read follow, in pages."""
         return await db.read(_view, running_bot(service, bot), person, view, cursor)
 
-    @routes.post("/blocks/{label}/lines", status_code=204)
+    @routes.post("/blocks/{label:path}/lines", status_code=204)
     async def add_line(bot: str, label: str, body: NewLine, person: Short = "") -> None:
         found = running_bot(service, bot)
         await db.write(blocks.write, found, label, person, body.text, body.audience, append=True)
@@ -79,11 +81,11 @@ def _block_routes(routes: APIRouter, service: Service) -> None:
     async def sources(bot: str, number: Number) -> list[Data]:
         return await db.read(_sources, running_bot(service, bot), number)
 
-    @routes.get("/blocks/{label}/history")
+    @routes.get("/blocks/{label:path}/history")
     async def history(bot: str, label: str, person: Short = "", cursor: Cursor = LAST) -> Data:
         return await db.read(_history, running_bot(service, bot), label, person, cursor)
 
-    @routes.post("/blocks/{label}/rollback", status_code=204)
+    @routes.post("/blocks/{label:path}/rollback", status_code=204)
     async def roll_back(bot: str, label: str, body: Rollback, person: Short = "") -> None:
         await db.write(blocks.roll_back, running_bot(service, bot), label, person, body.change)
 
@@ -116,6 +118,22 @@ def _archive_routes(routes: APIRouter, service: Service) -> None:
         await db.write(passages.erase, running_bot(service, bot), EVERYTHING, number)
 
 
+def _learned_routes(routes: APIRouter, service: Service) -> None:
+    db = service.runtime.db
+
+    @routes.get("/digests")
+    async def list_digests(bot: str, view: Scope | None = None, cursor: Cursor = 0) -> Data:
+        return await db.read(_digests, running_bot(service, bot), view, cursor)
+
+    @routes.get("/reflection")
+    async def list_reflected(bot: str, view: Scope | None = None, cursor: Cursor = LAST) -> Data:
+        return await db.read(_reflected, running_bot(service, bot), view, cursor)
+
+    @routes.delete("/reflection/{number}", status_code=204)
+    async def undo_reflected(bot: str, number: Number) -> None:
+        await db.write(learned.undo, running_bot(service, bot), EVERYTHING, number)
+
+
 def shown_blocks(session: Session, bot: Bot, person: str, view: str | Reader | None) -> list[Data]:
     """Describe the blocks as one audience sees them, or else as the operator does."""
     feeling = blocks.mood(session, bot)
@@ -127,7 +145,6 @@ def shown_blocks(session: Session, bot: Bot, person: str, view: str | Reader | N
 
 
 def _block(block: Block, with_overflow: bool = False) -> Data:
-    fields = {"id", "scope", "origin", "created", "turn_id"}
     return {
         "label": block.spec.label,
         "description": block.spec.description,
@@ -136,11 +153,28 @@ def _block(block: Block, with_overflow: bool = False) -> Data:
         "personal": block.spec.per_person,
         "person": block.subject,
         "mood": None,
-        "lines": [
-            line.model_dump(mode="json", include=fields) | {"text": redact(line.text or "")}
-            for line in block.lines + block.overflow * with_overflow
-        ],
+        "lines": [_line(line) for line in block.lines + block.overflow * with_overflow],
     }
+
+
+def _line(line: Line) -> Data:
+    fields = {"id", "label", "scope", "origin", "role", "account", "name", "created", "turn_id"}
+    shown = line.model_dump(mode="json", include=fields)
+    return shown | {"text": redact(line.text or ""), "said": line.told_at}
+
+
+def _digests(session: Session, bot: Bot, view: str | None, skip: int) -> Data:
+    found = learned.digests(session, bot, reading.reader_for(session, bot, view), skip, PAGE + 1)
+    return {"items": [*map(said, found[:PAGE])], "next": skip + PAGE if found[PAGE:] else None}
+
+
+def _reflected(session: Session, bot: Bot, view: str | None, before: int) -> Data:
+    reader = reading.reader_for(session, bot, view)
+    rows = [
+        _line(one.line) | {"replaced": [*map(_line, one.replaced)], "current": one.is_current}
+        for one in learned.reflected(session, bot, reader, before, PAGE + 1)
+    ]
+    return page(rows, "id")
 
 
 def _view(session: Session, bot: Bot, person: str, view: str | None, after: str) -> Data:
@@ -150,6 +184,7 @@ def _view(session: Session, bot: Bot, person: str, view: str | None, after: str)
     )
     return {
         "blocks": shown + [_block(block) for theirs in others.values() for block in theirs],
+        "view": view,
         "rooms": blocks.rooms(session, bot),
         "next": [*others][-1] if len(others) == _MOST_PEOPLE else None,
     }

@@ -1,10 +1,12 @@
-"""Each bot's state, and the figures for its charts."""
+"""Each bot's health, and the figures for its charts."""
+
+from dataclasses import asdict
 
 from fastapi import APIRouter
 
 from denizen.adapters.web.console.shapes import Body, Data
 from denizen.adapters.web.surface import running_bot
-from denizen.core.admin import activity, brakes, jobs
+from denizen.core.admin import Session, activity, brakes, health, jobs
 from denizen.core.app.service import Service
 from denizen.core.base.secrets import redact
 
@@ -18,11 +20,7 @@ def router(service: Service) -> APIRouter:
 
     @routes.get("/bots")
     async def list_bots() -> list[Data]:
-        names = service.runtime.config.bot_names()
-        counts = await db.read(jobs.counts)
-        return [
-            _state(service, name, counts, await db.read(brakes.is_paused, name)) for name in names
-        ]
+        return await db.read(_states, service)
 
     @routes.get("/bots/{bot}/figures")
     async def figures(bot: str) -> Data:
@@ -37,17 +35,20 @@ def router(service: Service) -> APIRouter:
     return routes
 
 
-def _state(service: Service, name: str, counts: list[jobs.Count], paused: bool) -> Data:
+def _states(session: Session, service: Service) -> list[Data]:
+    counts = jobs.counts(session)
+    return [_state(session, service, name, counts) for name in service.runtime.config.bot_names()]
+
+
+def _state(session: Session, service: Service, name: str, counts: list[jobs.Count]) -> Data:
     bot = service.runtime.bots.get(name)
-    connected = {via.source for via, s in bot.surfaces.items() if s.adapter} if bot else set()
+    connected = {via.source for via, s in bot.platforms.items() if s.adapter} if bot else set()
     return {
         "name": name,
         "running": bot is not None,
-        "paused": paused,
-        "queue": {
-            state: sum(c.size for c in counts if (c.bot, c.state) == (name, state))
-            for state in jobs.STATES
-        },
+        "paused": brakes.is_paused(session, name),
+        "health": bot and asdict(health.of(session, bot)),
+        "queue": jobs.sizes(counts, name),
         "model": redact(bot.file.model.name) if bot else None,
         "platforms": {key: key in connected for key in bot.settings.platforms} if bot else {},
         "problems": [redact(problem) for problem in service.problems.get(name, [])],

@@ -1,17 +1,25 @@
-"""Find people, export what is held on them, forget them, or block them."""
+"""Find people, export what is held on them, forget them, undo their teaching, or block them."""
 
 import asyncio
+from datetime import datetime
+from typing import Annotated
 
 from fastapi import APIRouter, Response
+from pydantic import AfterValidator
 
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Short, page, said, tagged
 from denizen.adapters.web.surface import running_bot
-from denizen.core.admin import Session, bot_editing, passages, people
+from denizen.core.admin import Session, bot_editing, passages, people, undoing
 from denizen.core.app.service import Service
 from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import OperatorError
+from denizen.core.base.message import in_utc
 from denizen.core.bot import Bot
+from denizen.core.memory import notes
 from denizen.core.store.tables import Account
+
+_MOST_NOTES = 100
+Since = Annotated[datetime, AfterValidator(in_utc)] | None
 
 
 class Blocking(Body):
@@ -37,6 +45,14 @@ def router(service: Service) -> APIRouter:
     @routes.delete("/person")
     async def forget(bot: str, account: Short) -> Data:
         return {"erased": await db.write(people.forget, running_bot(service, bot), account)}
+
+    @routes.get("/person/undo")
+    async def preview_undo(bot: str, account: Short, since: Since = None) -> undoing.Undone:
+        return await db.read(undoing.preview, running_bot(service, bot), account, since)
+
+    @routes.post("/person/undo")
+    async def undo(bot: str, account: Short, since: Since = None) -> undoing.Undone:
+        return await db.write(undoing.undo, running_bot(service, bot), account, since)
 
     @routes.put("/person/blocked", status_code=204)
     async def block(bot: str, account: Short, body: Blocking) -> None:
@@ -66,8 +82,13 @@ def _list(session: Session, bot: Bot, words: str, after: str) -> Data:
 
 def _person(session: Session, bot: Bot, key: str) -> Data:
     linked = people.accounts_of(session, bot, key)
-    latest = people.entries_of(session, bot, EVERYTHING, [one.key for one in linked], PAGE)
-    return {"accounts": [_theirs(bot, one) for one in linked], "latest": [*map(said, latest)]}
+    keys = [account.key for account in linked]
+    latest = people.entries_of(session, bot, EVERYTHING, keys, PAGE)
+    return {
+        "accounts": [_theirs(bot, one) for one in linked],
+        "notes": [*map(said, notes.about(session, bot.name, EVERYTHING, keys, _MOST_NOTES)[::-1])],
+        "latest": [said(entry) for entry in latest if entry.subject not in keys],
+    }
 
 
 def _export(session: Session, bot: Bot, key: str) -> Data:

@@ -1,5 +1,6 @@
 """What the console's routes take and give in common."""
 
+import re
 from typing import Annotated, Any
 
 from fastapi import Path, Query
@@ -19,7 +20,23 @@ Number = Annotated[int, Path(ge=0, le=LAST)]
 Cursor = Annotated[int, Query(ge=0, le=LAST)]
 Short = Annotated[str, Field(max_length=500), AfterValidator(storable)]
 Long = Annotated[str, Field(max_length=100_000), AfterValidator(storable)]
-Scope = Annotated[str, Field(max_length=500, pattern=f"^({SCOPE})$"), AfterValidator(storable)]
+
+
+def _scope(typed: str) -> str:
+    kind, colon, rest = (part.strip() for part in storable(typed).partition(":"))
+    if not re.fullmatch(SCOPE, scope := f"{kind.lower()}{colon}{rest}"):
+        raise ValueError(
+            "that is not an audience; write public, community:PLATFORM/ID, "
+            "room:PLATFORM/COMMUNITY/ID or private:PLATFORM:USER"
+        )
+    return scope
+
+
+Scope = Annotated[
+    str,
+    Field(max_length=500, json_schema_extra={"pattern": f"^({SCOPE})$"}),
+    AfterValidator(_scope),
+]
 
 
 class Body(BaseModel):
@@ -39,4 +56,4 @@ def tagged(hit: Hit) -> Data:
 def said(entry: Entry) -> Data:
     """Describe a message or passage."""
     fields = {"id", "ref", "author", "account", "name", "text", "scope", "time", "turn_id"}
-    return entry.model_dump(mode="json", include=fields)
+    return entry.model_dump(mode="json", include={*fields, "subject"})

@@ -49,7 +49,7 @@ def router(service: Service) -> APIRouter:
 
     @routes.get("/why")
     async def explain(bot: str, turn: Short) -> Data:
-        return await db.read(why, running_bot(service, bot).name, turn)
+        return await db.read(_why, running_bot(service, bot).name, turn)
 
     @routes.get("/diff")
     async def compare(bot: str, first: Short, second: Short) -> Data:
@@ -68,9 +68,16 @@ def router(service: Service) -> APIRouter:
     return routes
 
 
+def _why(session: Session, bot: str, typed: str) -> Data:
+    found = why(session, bot, activity.reference_for(session, bot, typed))
+    if turn := found["turn"]:
+        turn["state"] = activity.reply_state(session, turn["id"])
+    return found
+
+
 def _context(session: Session, bot: Bot, reference: str) -> Data | None:
     ids = (
-        [turns.find(session, bot.name, reference).id]
+        [turns.find(session, bot.name, activity.reference_for(session, bot.name, reference)).id]
         if reference
         else turns.latest(session, bot.name, 1)
     )
@@ -79,7 +86,7 @@ def _context(session: Session, bot: Bot, reference: str) -> Data | None:
     requests = turns.requests(session, ids[0])
     return {
         "turn": ids[0],
-        "window": bot.model.window,
+        "window": activity.window_of(session, bot, ids[0]),
         "billed": requests[0]["prompt_tokens"] if requests else 0,
         "parts": [
             {"name": name, "tokens": tokens.count(text), "text": redact(text)}

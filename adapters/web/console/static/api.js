@@ -1,5 +1,16 @@
 // Requests to the routes under /api.
 
+const PATIENCE_MILLISECONDS = 10_000;
+
+/** A request that Denizen refused. */
+export class Refusal extends Error {
+  /** @param {string} message @param {number} status */
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
 /**
  * Builds a query string from the parameters that have a value.
  * @param {Params} params
@@ -21,16 +32,17 @@ export function botPath(name, route, params) {
  * @param {Method} method
  * @param {string} path
  * @param {object | null} [body]
+ * @param {AbortSignal} [signal]
  */
-export async function request(method, path, body) {
+export async function request(method, path, body, signal) {
   const json = body && {
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify(body),
   };
-  const response = await fetch(`/api${path}`, { method, ...json }).catch(() => {
-    throw new Error("Denizen does not answer. Is `denizen run` still running?");
+  const response = await fetch(`/api${path}`, { method, signal, ...json }).catch(() => {
+    throw new Error("Denizen does not answer. Check on `denizen run`.");
   });
-  if (!response.ok) throw new Error(await reasonFor(response));
+  if (!response.ok) throw new Refusal(await reasonFor(response), response.status);
   return response;
 }
 
@@ -46,8 +58,12 @@ export async function call(method, path, body) {
   return response.status === 204 ? null : response.json();
 }
 
-export function listBots() {
-  return /** @type {Promise<Api.Bot[]>} */ (call("GET", "/bots"));
+/**
+ * Lists the bots. It gives up after a while, since a process that hangs closes no connection.
+ * @returns {Promise<Api.Bot[]>}
+ */
+export async function listBots() {
+  return (await request("GET", "/bots", null, AbortSignal.timeout(PATIENCE_MILLISECONDS))).json();
 }
 
 /**
@@ -87,9 +103,12 @@ export async function* streamedLines(response) {
 
 /** @param {Response} response */
 async function reasonFor(response) {
-  if (response.status === 401) return "Open the link that `denizen run` printed, to sign in again.";
+  if (response.status === 401) {
+    return "You are signed out. Open the link that `denizen run` printed, in any tab.";
+  }
   /** @type {{ detail?: string | { msg: string }[] }} */
   const { detail } = await response.json().catch(() => ({}));
-  if (Array.isArray(detail)) return detail.map((problem) => problem.msg).join("; ");
+  if (Array.isArray(detail))
+    return detail.map((problem) => problem.msg.replace("Value error, ", "")).join("; ");
   return detail || response.statusText;
 }

@@ -1,9 +1,12 @@
 // The Chat page: talk to a bot as any person in any audience, and watch its memory change.
 
-import { request, streamedLines } from "./api.js";
+import { request } from "./api.js";
 import { field, form, select, submit, submitOwnForm, textArea } from "./controls.js";
-import { fill, h } from "./dom.js";
-import { audiencePill, card, empty, heading, link, pill, text } from "./ui.js";
+import { Conversation } from "./conversation.js";
+import { fill, find, h } from "./dom.js";
+import { withDraft } from "./drafts.js";
+import { live } from "./live.js";
+import { audiencePill, card, heading, pill, text } from "./ui.js";
 
 /** @typedef {{ person: string, audience: string, community?: string, room?: string }} Speaker */
 
@@ -14,81 +17,96 @@ const AUDIENCES = {
   public: "Public",
 };
 const ABOUT = "Nothing is posted to a platform, but the bot remembers this as said by that person.";
-const ADVICE = "Tell it a fact here, then switch the audience to see what it keeps to itself.";
 
 /** @param {Page} page */
 export async function chatPage(page) {
   const { person = "console:you", audience = "private", community, room } = page.params;
-  const speaker = { person, audience, community, room };
-  const load = () => page.get("/chat", speaker);
-  const { messages, blocks } = await load();
-  const log = conversationLog(page, messages);
-  const memory = new MemoryPanel(blocks);
+  /** @type {Speaker} */
+  let speaker = { person, audience, community, room };
+  let conversation = new Conversation(page);
+  const talk = h(".stack", conversation.element);
+  const inspect = h("a.button", "Inspect the last prompt");
+  const highlights = new Highlights();
+
+  async function load() {
+    const shown = conversation;
+    const { messages, last_turn, blocks } = await page.get("/chat", speaker);
+    shown.show(messages);
+    inspect.hidden = last_turn === null;
+    inspect.href = page.link("context", { turn: `turn:${last_turn}` });
+    return blocks;
+  }
+
+  /** Takes the speaker from the fields, if they name another one. */
+  async function followFields() {
+    const typed = /** @type {Speaker} */ (Object.fromEntries(new FormData(speakerForm)));
+    if (page.link("chat", typed) === page.link("chat", speaker)) return;
+    await page.get("/chat", typed); // a mistake is told beside the fields, and changes nothing
+    if (page.link("chat", typed) === page.link("chat", speaker)) return;
+    speaker = typed;
+    page.replaceAddress(typed);
+    conversation = new Conversation(page);
+    highlights.forget();
+    fill(talk, conversation.element);
+    await page.update();
+  }
 
   /** @param {FormValues} values @param {HTMLFormElement} element */
   async function say({ words }, element) {
-    if (!words.trim()) return;
-    memory.clearHighlights();
-    const response = await request("POST", page.path("/chat"), { ...speaker, text: words });
-    element.reset();
-    log.querySelector(".empty")?.remove();
-    log.append(bubble("person", words));
-    await streamReply(page, log, response);
-    memory.show((await load()).blocks);
+    if (!words.trim() || !speakerForm.reportValidity()) return;
+    await followFields();
+    highlights.clear();
+    const [asker, shown] = [speaker, conversation];
+    const response = await request("POST", page.path("/chat"), { ...asker, text: words });
+    clearSent(element, words);
+    await shown.follow(words, response, async () => (await page.get("/chat", asker)).messages);
+    await page.update();
   }
 
-  // The sleep-time agent writes between turns.
-  page.every(3, async () => memory.showIfNew((await load()).blocks));
-  requestAnimationFrame(() => scrollToEnd(log));
+  const speakerForm = form(followFields, speakerFields(speaker));
+  speakerForm.addEventListener("change", () => {
+    showFieldsFor(speakerForm);
+    speakerForm.requestSubmit();
+  });
+  showFieldsFor(speakerForm);
+  const memory = await live(page, load, (blocks) => blockCards(blocks, highlights));
+  const messageForm = withDraft(`chat:${page.bot.name}`, form(say, messageFields()));
   return [
-    heading(
-      "Chat",
-      ABOUT,
-      h("a.button", { href: page.link("context") }, "Inspect the last prompt"),
-    ),
-    h(
-      ".split",
-      card("", speakerForm(page, speaker), log, form(say, messageFields())),
-      memory.element,
-    ),
+    heading("Chat", ABOUT, inspect),
+    h(".split", card("", speakerForm, talk, messageForm), memory),
   ];
 }
 
-/** Shows the blocks that this audience may know, and highlights the lines that are new. */
-class MemoryPanel {
-  element = h(".stack");
+/** Tells which lines are new since the last message was sent. */
+class Highlights {
+  /** @type {Set<number> | null} */
+  old = null;
+  /** @type {Set<number>} */
+  shown = new Set();
 
-  /** @param {Api.Block[]} blocks */
-  constructor(blocks) {
-    this.shownIds = new Set(lineIds(blocks));
-    this.oldIds = this.shownIds;
-    this.show(blocks);
+  /** Counts the lines in view as old. */
+  clear() {
+    this.old = this.shown;
   }
 
-  /** Counts the lines in view as old, from the next drawing on. */
-  clearHighlights() {
-    this.oldIds = this.shownIds;
-  }
-
-  /** @param {Api.Block[]} blocks */
-  show(blocks) {
-    const personalFirst = blocks.toSorted((a, b) => Number(b.personal) - Number(a.personal));
-    fill(
-      this.element,
-      personalFirst.map((block) => blockCard(block, this.oldIds)),
-    );
-    this.shownIds = new Set(lineIds(blocks));
+  /** Counts all of the next drawing as old, since it is another audience's. */
+  forget() {
+    this.old = null;
   }
 
   /** @param {Api.Block[]} blocks */
-  showIfNew(blocks) {
-    if (lineIds(blocks).some((id) => !this.shownIds.has(id))) this.show(blocks);
+  oldAmong(blocks) {
+    this.shown = new Set(blocks.flatMap((block) => block.lines.map((line) => line.id)));
+    this.old ??= this.shown;
+    return this.old;
   }
 }
 
-/** @param {Api.Block[]} blocks */
-function lineIds(blocks) {
-  return blocks.flatMap((block) => block.lines.map((line) => line.id));
+/** @param {Api.Block[]} blocks @param {Highlights} highlights */
+function blockCards(blocks, highlights) {
+  const oldIds = highlights.oldAmong(blocks);
+  const personalFirst = blocks.toSorted((a, b) => Number(b.personal) - Number(a.personal));
+  return personalFirst.map((block) => blockCard(block, oldIds));
 }
 
 /** @param {Api.Block} block @param {Set<number>} oldIds */
@@ -107,24 +125,32 @@ function blockCard(block, oldIds) {
   );
 }
 
-/** @param {Page} page @param {Speaker} speaker */
-function speakerForm(page, { person, audience, community, room }) {
-  const inCommunity = ["community", "restricted"].includes(audience);
-  return form(
-    (values) => page.go("chat", values),
-    h(
-      ".row.fields",
-      field("Speak as", "person", person, {
-        required: true,
-        pattern: "[^:]+:.+",
-        title: "PLATFORM:ID",
-      }),
-      select("Audience", "audience", audience, AUDIENCES, { onchange: submitOwnForm }),
-      inCommunity && field("Community", "community", community, { placeholder: "console" }),
-      audience === "restricted" && field("Room", "room", room, { placeholder: "console" }),
-      submit("Switch", "plain"),
-    ),
+/** @param {Speaker} speaker */
+function speakerFields({ person, audience, community, room }) {
+  return h(
+    ".row.fields",
+    field("Speak as", "person", person, { required: true, title: "A name, or PLATFORM:ID" }),
+    select("Audience", "audience", audience, AUDIENCES),
+    field("Community", "community", community, { placeholder: "console" }),
+    field("Room", "room", room, { placeholder: "console" }),
+    submit("Switch", "plain"),
   );
+}
+
+/**
+ * Shows the fields that the chosen audience has. The others keep their text, and are not sent.
+ * @param {HTMLFormElement} speakerForm
+ */
+function showFieldsFor(speakerForm) {
+  const audience = String(new FormData(speakerForm).get("audience"));
+  const needed = {
+    community: ["community", "restricted"].includes(audience),
+    room: audience === "restricted",
+  };
+  for (const [name, isNeeded] of Object.entries(needed)) {
+    find(`label:has([name=${name}])`, speakerForm).hidden = !isNeeded;
+    find(`[name=${name}]`, speakerForm).toggleAttribute("disabled", !isNeeded);
+  }
 }
 
 function messageFields() {
@@ -136,69 +162,22 @@ function messageFields() {
   );
 }
 
+/**
+ * Takes the words that were sent out of the box, and leaves any that were typed since.
+ * @param {HTMLFormElement} messageForm
+ * @param {string} words
+ */
+function clearSent(messageForm, words) {
+  const box = /** @type {HTMLTextAreaElement} */ (find("textarea", messageForm));
+  const rest = box.value.startsWith(words) ? box.value.slice(words.length) : box.value;
+  messageForm.reset();
+  box.value = rest;
+  box.dispatchEvent(new Event("input", { bubbles: true }));
+}
+
 /** @param {KeyboardEvent} event */
 function sendOnEnter(event) {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
   submitOwnForm(event);
-}
-
-/** @param {Page} page @param {Api.Entry[]} messages */
-function conversationLog(page, messages) {
-  const bubbles = messages.map((message) => bubble(message.author, message.text));
-  return h(
-    ".talk",
-    { role: "log", tabindex: 0, "aria-label": "Conversation" },
-    bubbles.length ? bubbles : empty(`Say something to ${page.bot.name}`, ADVICE),
-  );
-}
-
-/** @param {string} author @param {string | null} words */
-function bubble(author, words) {
-  return h(author === "self" ? ".bubble.text.self" : ".bubble.text", { dir: "auto" }, words);
-}
-
-/** @param {Element} log */
-function scrollToEnd(log) {
-  log.scrollTo(0, log.scrollHeight);
-}
-
-/**
- * Shows the reply while it is written.
- * @param {Page} page
- * @param {Element} log
- * @param {Response} response
- */
-async function streamReply(page, log, response) {
-  const reply = bubble("self", "…");
-  log.append(reply);
-  scrollToEnd(log);
-  try {
-    for await (const line of streamedLines(response)) {
-      showEvent(page, reply, JSON.parse(line));
-      scrollToEnd(log);
-    }
-  } catch (error) {
-    reply.remove(); // what was streamed is not final
-    throw error;
-  }
-}
-
-/** @param {Page} page @param {Element} reply @param {Api.ChatEvent} event */
-function showEvent(page, reply, event) {
-  if ("error" in event) throw new Error(event.error);
-  if ("tool" in event) {
-    reply.before(
-      h("code.soft", `${event.tool}${event.failed ? " failed" : ""} ${event.arguments}`),
-    );
-  } else if ("writing" in event) {
-    reply.textContent = event.writing || "…";
-  } else if (event.reply !== null) {
-    reply.textContent = event.reply;
-  } else {
-    const approvals = link(page.link("approvals"), "Approvals");
-    reply.replaceWith(
-      h("p.soft", "No reply: the bot kept silent, or its reply waits in ", approvals, "."),
-    );
-  }
 }

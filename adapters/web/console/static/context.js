@@ -2,6 +2,7 @@
 
 import { tokenBar, toneOf } from "./charts.js";
 import { find, h } from "./dom.js";
+import { live } from "./live.js";
 import { turnFinder } from "./traces.js";
 import { card, count, empty, heading, link } from "./ui.js";
 
@@ -9,13 +10,17 @@ const ABOUT = "What filled the model's window, word for word.";
 
 /** @param {Page} page */
 export async function contextPage(page) {
-  const context = await page.get("/context", { turn: page.params.turn });
+  let { turn } = page.params;
+  async function load() {
+    const context = await page.get("/context", { turn });
+    if (context) turn = `turn:${context.turn}`; // a newer turn must not replace one being read
+    return context;
+  }
   const chat = link(page.link("chat"), "Chat with the bot");
+  const whenEmpty = card("", empty("No reply has a trace yet", chat, ", then come back."));
   return [
     heading("Context inspector", ABOUT, turnFinder(page)),
-    context
-      ? promptCard(page, context)
-      : card("", empty("No reply has a trace yet", chat, ", then come back.")),
+    await live(page, load, (context) => (context ? promptCard(page, context) : whenEmpty)),
   ];
 }
 

@@ -1,9 +1,9 @@
-// Buttons, forms, dialogs and lists: the parts of a page that the operator acts on.
+// Buttons, forms and dialogs: the parts of a page that the operator acts on.
 
 import { find, h } from "./dom.js";
-import { table } from "./ui.js";
 
 const TOAST_MILLISECONDS = 6000;
+const REST_MILLISECONDS = 600;
 let toastTimer = 0;
 
 /**
@@ -50,6 +50,38 @@ export function button(label, action, look) {
     attempt(element, element.closest("dialog > div"), action),
   );
   return element;
+}
+
+/**
+ * Builds a button that acts without asking. It rests when its list shifts under the pointer.
+ * @param {string} label
+ * @param {() => unknown} action
+ * @param {string} [look]
+ */
+export function decision(label, action, look) {
+  const element = button(label, action, look);
+  element.classList.add("decides");
+  return element;
+}
+
+/**
+ * Makes a button that has just appeared ignore clicks for a moment.
+ * @param {Element} control
+ */
+export function holdBack(control) {
+  control.setAttribute("aria-disabled", "true");
+  setTimeout(() => control.removeAttribute("aria-disabled"), REST_MILLISECONDS);
+}
+
+/**
+ * Keeps the second click of a double-click from whichever button is under the pointer by then.
+ * @param {MouseEvent} event
+ */
+export function ignoreRepeatedClick(event) {
+  if (event.detail < 2 || !(event.target instanceof Element)) return;
+  if (!event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
 }
 
 /** @param {string} label */
@@ -129,7 +161,7 @@ export function openDialog(title, ...children) {
 /**
  * Shows a warning, and runs the action only if the operator confirms it.
  * @param {string} title
- * @param {string} warning
+ * @param {Child} warning
  * @param {string} label
  * @param {() => unknown} action
  */
@@ -138,32 +170,7 @@ export function confirmFirst(title, warning, label, action) {
     await action();
     dialog.close();
   }
-  const dialog = openDialog(
-    title,
-    form(confirmed, h("p", warning), h(".row", submit(label, "danger"))),
-  );
-}
-
-/**
- * Builds a list that grows by a page at each "Show more".
- * @template Item
- * @param {(cursor: Api.Cursor) => Promise<Api.Paged<Item>>} load
- * @param {(item: Item) => Node} show
- * @param {Node} whenEmpty
- * @param {string[]} [titles] With these, the list is a table.
- */
-export async function pagedList(load, show, whenEmpty, titles) {
-  const body = h(titles ? "tbody" : ".stack");
-  /** @type {Api.Cursor} */
-  let cursor = null;
-  async function loadNext() {
-    const { items, next } = await load(cursor);
-    body.append(...items.map(show));
-    cursor = next;
-    more.hidden = next === null;
-  }
-  const more = button("Show more", loadNext);
-  await loadNext();
-  if (!body.children.length) return whenEmpty;
-  return h(".stack", titles ? table(titles, body) : body, more);
+  const confirm = submit(label, "danger");
+  const dialog = openDialog(title, form(confirmed, h(".text", warning), h(".row", confirm)));
+  holdBack(confirm);
 }

@@ -1,7 +1,8 @@
 // The Traces page: past turns, why one went as it did, and how it goes when played again.
 
-import { field, form, pagedList, submit } from "./controls.js";
+import { field, form, select, submit } from "./controls.js";
 import { fill, h } from "./dom.js";
+import { live, liveList } from "./live.js";
 import {
   audiencePill,
   card,
@@ -10,7 +11,9 @@ import {
   empty,
   heading,
   link,
+  personLink,
   pill,
+  replyState,
   tableRow,
   text,
   timestamp,
@@ -18,7 +21,7 @@ import {
 } from "./ui.js";
 
 export const TURN_TITLES = ["When", "Who", "Said", "Reply", ""];
-const TURN_HINT = "A message's id, a link, or turn:12";
+const TURN_HINT = "Its number, a message's id, or a link";
 const ABOUT = "Open a turn to see why it went as it did, compare it, or replay it.";
 const ABOUT_REPLAY =
   "Runs the turn again with today's bot file. It costs model calls, and changes and posts nothing.";
@@ -26,11 +29,12 @@ const ABOUT_REPLAY =
 /** @param {Page} page */
 export async function tracesPage(page) {
   if (page.params.turn) return turnPage(page, page.params.turn);
-  const turns = await pagedList(
+  const turns = await liveList(
+    page,
     (cursor) => page.get("/turns", { cursor }),
     (turn) => turnRow(page, turn),
     empty("No turns yet", link(page.link("chat"), "Chat with the bot"), " to make the first."),
-    TURN_TITLES,
+    { titles: TURN_TITLES },
   );
   return [heading("Traces", ABOUT, turnFinder(page)), card("", turns)];
 }
@@ -41,53 +45,59 @@ export async function tracesPage(page) {
  */
 export function turnFinder(page) {
   const turn = field("Turn", "turn", page.params.turn, { placeholder: TURN_HINT, size: 28 });
-  return form(
-    (values) => page.go(page.name, values),
-    h(".row.fields", turn, submit("Open", "plain")),
-  );
+  /** @param {FormValues} values */
+  async function open({ turn }) {
+    const route = page.name === "context" ? "/context" : "/why";
+    if (turn.trim()) await page.get(route, { turn }); // a mistake is told beside the field
+    await page.go(page.name, { turn: turn.trim() });
+  }
+  return form(open, h(".row.fields", turn, submit("Open", "plain")));
 }
 
 /** @param {Page} page @param {Api.Turn} turn */
-export function turnRow(page, { id, kind, time, account, name, message, reply }) {
+export function turnRow(page, { id, kind, time, account, name, message, reply, state }) {
+  const href = page.link("traces", { turn: `turn:${id}` });
   return tableRow(
     timestamp(time),
-    account && link(page.link("people", { account }), text(name || account)),
-    kind === "reply" ? text(message) : pill(kind),
-    text(reply),
-    link(page.link("traces", { turn: `turn:${id}` }), { "aria-label": `Why: turn ${id}` }, "Why"),
+    account && personLink(page, account, name),
+    message ? text(message) : kind === "reply" ? h("span.soft", "Not kept") : pill(kind),
+    [reply && text(reply), replyState(state)],
+    h("a.whole", { href, "aria-label": `Why: turn ${id}` }, `Turn ${id}`),
   );
 }
 
 /** @param {Page} page @param {string} reference */
 async function turnPage(page, reference) {
-  const why = await page.get("/why", { turn: reference });
-  const { turn, causes, memories } = why;
+  const load = () => page.get("/why", { turn: reference });
+  const [{ turn, memories }, latest, story, known] = await Promise.all([
+    load(),
+    page.get("/turns"),
+    live(page, load, (why) => [causesCard(why), effectsCard(why)]),
+    live(page, load, (why) => card("Memories in the prompt", memoryList(page, why.memories))),
+  ]);
   const traced = turn !== null && memories !== null;
+  const earlier = traced ? (await page.get("/turns", { cursor: turn.id })).items : [];
+  const others = [...latest.items.filter((one) => one.id > (turn?.id ?? 0)), ...earlier];
+  const own = `turn:${turn?.id}`;
   return [
     heading(
-      turn ? `Turn ${turn.id}` : "A post with no turn",
+      turn ? `Turn ${turn.id}` : "No turn was taken",
       turn?.models && describeUsage(turn),
-      traced &&
-        h(
-          "a.button",
-          { href: page.link("context", { turn: `turn:${turn.id}` }) },
-          "Inspect the prompt",
-        ),
+      turn?.state && h("a.button", { href: page.link("review", { item: own }) }, "Correct it"),
+      traced && h("a.button", { href: page.link("context", { turn: own }) }, "Inspect the prompt"),
     ),
     h(
       ".split",
-      h(
-        ".stack",
-        card(
-          "What led to it",
-          causes.length ? causes.map(logItem) : h("p.soft", "The log has no cause for it."),
-        ),
-        effectsCard(why),
-        traced && [replayCard(page, turn.id), compareCard(page, turn.id)],
-      ),
-      card("Memories in the prompt", memoryList(page, memories)),
+      h(".stack", story, traced && [replayCard(page, turn.id), compareCard(page, turn.id, others)]),
+      known,
     ),
   ];
+}
+
+/** @param {Api.Why} why */
+function causesCard({ causes }) {
+  const items = causes.map(logItem);
+  return card("What led to it", items.length ? items : h("p.soft", "The log has no cause for it."));
 }
 
 /** @param {Api.Usage} usage */
@@ -101,11 +111,13 @@ function describeUsage(usage) {
 }
 
 /** @param {Api.Why} why */
-function effectsCard({ turn, post, effects }) {
+function effectsCard({ turn, post, effects, silence }) {
   return card(
     "What came of it",
-    turn?.reply && h(".bubble.self.text", turn.reply),
-    post && h("p.soft", `On ${post.platform}: ${post.state}`),
+    turn?.reply && h(`.bubble.self.text${turn.state === "sent" ? "" : ".unsent"}`, turn.reply),
+    h(".row", replyState(turn?.state)),
+    silence && h("p.text", silence.explanation),
+    post?.state === "sent" && h("p.soft", `Sent on ${post.platform}`),
     effects.map(logItem),
   );
 }
@@ -126,19 +138,25 @@ function logItem(entry) {
   );
 }
 
-/** @param {Page} page @param {Api.Memory[] | null} memories */
-function memoryList(page, memories) {
+/**
+ * @param {Page} page
+ * @param {Api.Memory[] | null} memories
+ * @param {(memory: Api.Memory) => Child} [actions]
+ */
+export function memoryList(page, memories, actions) {
   if (!memories) {
     return empty(
       "The prompt is not on record",
       "It held erased text, or is older than trace_days.",
     );
   }
-  return memories.filter((memory) => memory.text !== "").map((memory) => memoryItem(page, memory));
+  return memories
+    .filter((memory) => memory.text !== "")
+    .map((memory) => memoryItem(page, memory, actions?.(memory)));
 }
 
-/** @param {Page} page @param {Api.Memory} memory */
-function memoryItem(page, memory) {
+/** @param {Page} page @param {Api.Memory} memory @param {Child} actions */
+function memoryItem(page, memory, actions) {
   const sources = memory.from.map(
     ({ account, person }) =>
       account &&
@@ -152,6 +170,8 @@ function memoryItem(page, memory) {
       pill(memory.block ?? memory.kind),
       audiencePill(memory.audience),
       sources.length ? sources : h("span.soft", memory.origin),
+      h("span.grow"),
+      actions,
     ),
   );
 }
@@ -188,8 +208,10 @@ function outcomeCard(title, outcome) {
   );
 }
 
-/** @param {Page} page @param {number} turnId */
-function compareCard(page, turnId) {
+/** @param {Page} page @param {number} turnId @param {Api.Turn[]} turns */
+function compareCard(page, turnId, turns) {
+  const others = turns.filter((turn) => turn.traced);
+  if (!others.length) return null;
   const results = h(".stack");
   /** @param {FormValues} values */
   async function compare({ other }) {
@@ -197,11 +219,12 @@ function compareCard(page, turnId) {
     const changed = parts.filter((part) => part.status !== "same").map(differenceItem);
     fill(results, changed.length ? changed : h("p.soft", "The two are the same in every part."));
   }
-  const previous = turnId > 1 ? `turn:${turnId - 1}` : "";
-  const other = field("Compare with", "other", previous, {
-    required: true,
-    placeholder: TURN_HINT,
-  });
+  const choices = others.map(({ id, name, message, kind }) => [
+    `turn:${id}`,
+    `Turn ${id}: ${[name, message.slice(0, 60) || kind].filter(Boolean).join(", ")}`,
+  ]);
+  const previous = others.find((turn) => turn.id < turnId) ?? others[0];
+  const other = select("Compare with", "other", `turn:${previous.id}`, Object.fromEntries(choices));
   return card(
     "Differences",
     form(compare, h(".row.fields", other, submit("Compare", "plain"))),

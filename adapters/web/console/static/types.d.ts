@@ -15,20 +15,24 @@ type ElementOf<Spec extends string> = Spec extends `${infer Tag}.${string}`
 type Params = Record<string, string | number | null | undefined>;
 type FormValues = Record<string, string>;
 type Method = "GET" | "POST" | "PUT" | "DELETE";
+/** Brings one part of a page up to date: after an action, or else because it is time. */
+type Watcher = (isPoll: boolean) => Promise<void>;
 
 /** One visit to a page, with the means to move on from it. */
 interface Visit {
   name: string;
   /** The parameters in the address. */
   params: Partial<FormValues>;
-  bots: Api.Bot[];
   /** The chosen bot, unless there is none yet. */
   bot: Api.Bot | undefined;
   link(page: string, params?: Params): string;
   go(page: string, params?: Params): Promise<void>;
-  refresh(): Promise<void>;
-  /** Repeats the work for as long as this visit lasts. */
-  every(seconds: number, work: () => Promise<unknown>): void;
+  /** Changes the parameters in the address, and leaves the page as it is. */
+  replaceAddress(params: Params): void;
+  /** Has a part of the page kept up to date for as long as this visit lasts. */
+  watch(watcher: Watcher): void;
+  /** Brings the page up to date now. */
+  update(): Promise<void>;
 }
 
 /** A visit with a chosen bot. Its routes are those below /api/bots/NAME. */
@@ -45,15 +49,24 @@ declare namespace Api {
   type Paged<Item> = { items: Item[]; next: Cursor };
 
   interface Reads {
-    "/blocks": { blocks: Block[]; rooms: string[]; next: Cursor };
-    "/chat": { messages: Entry[]; blocks: Block[] };
+    "/blocks": { blocks: Block[]; rooms: string[]; view: string | null; next: Cursor };
+    "/chat": { messages: Said[]; last_turn: number | null; blocks: Block[] };
+    "/digests": Paged<Entry>;
     "/context": Context | null;
     "/diff": { parts: Difference[] };
     "/figures": Figures;
     "/form": BotForm;
     "/passages": Paged<Passage>;
     "/people": Paged<ListedAccount>;
-    "/person": { accounts: Account[]; latest: Entry[] };
+    "/person": Person;
+    "/person/undo": { messages: number; going: string[]; returning: string[] };
+    "/reception": Reception;
+    "/reflection": Paged<Reflected>;
+    "/review": ReviewItem[];
+    "/review/corrections": Correction[];
+    "/review/item": OpenItem;
+    "/review/topics": Topic[];
+    "/stories": Story[];
     "/turns": Paged<Turn>;
     "/why": Why;
     "/work": Paged<Job>;
@@ -69,12 +82,21 @@ declare namespace Api {
     model: string | null;
     platforms: Record<string, boolean>;
     problems: string[];
-    queue: Record<JobState, number>;
+    queue: Record<JobState | "scheduled", number>;
+    health: Health | null;
+  }
+  interface Health {
+    state: "running" | "degraded" | "failing" | "paused";
+    causes: { text: string; stops_replies: boolean }[];
+    waiting: number;
+    longest_waiting: { account: string; name: string; since: string }[];
   }
   interface Job {
     id: number;
     kind: string;
     via: string;
+    state: JobState | "paused";
+    room: string | null;
     account: string | null;
     reason: string | null;
     created: string;
@@ -102,6 +124,8 @@ declare namespace Api {
 
   interface BlockForm {
     label: string;
+    /** Its label in the file, or "" if it is new. */
+    saved_as: string;
     description: string;
     value: string;
     limit: number;
@@ -113,6 +137,7 @@ declare namespace Api {
     persona: string;
     policies: string;
     model: string;
+    model_keys: string[];
     privacy: "scoped" | "open";
     approval: boolean;
     blocks: BlockForm[];
@@ -124,8 +149,19 @@ declare namespace Api {
     id: number;
     text: string;
     scope: string;
+    label: string;
     origin: Origin;
+    /** On whose word a learned line was written. */
+    role: "operator" | "staff" | "person" | "bot";
+    account: string | null;
+    name: string;
+    said: string;
+    created: string;
     turn_id: number | null;
+  }
+  interface Reflected extends Line {
+    replaced: Line[];
+    current: boolean;
   }
   interface Block {
     label: string;
@@ -156,6 +192,8 @@ declare namespace Api {
     text: string | null;
     scope: string;
     time: string;
+    /** The account that a note is about. */
+    subject: string | null;
   }
   interface Passage extends Entry {
     tags: string[];
@@ -171,9 +209,23 @@ declare namespace Api {
     entries: number;
     last: string | null;
   }
+  interface Person {
+    accounts: Account[];
+    notes: Entry[];
+    latest: Entry[];
+  }
 
+  /** A message or reply in a chat. One with no text stands for a reply that was never posted. */
+  interface Said {
+    key: string;
+    author: string;
+    text: string | null;
+    state: string | null;
+    reason: string | null;
+  }
   /** One line of the stream that answers a chat message. */
   type ChatEvent =
+    | { id: string }
     | { writing: string }
     | { tool: string; arguments: string; failed: boolean }
     | { reply: string | null }
@@ -187,6 +239,8 @@ declare namespace Api {
     time: string;
     message: string;
     reply: string;
+    state: string | null;
+    traced: boolean;
   }
   interface PromptPart {
     name: string;
@@ -220,6 +274,7 @@ declare namespace Api {
     original: Outcome;
     replay: Outcome;
     same: boolean;
+    change: string;
     changes: Difference[];
   }
   interface LogEntry {
@@ -234,6 +289,7 @@ declare namespace Api {
     result?: string | null;
   }
   interface Memory {
+    id?: string;
     kind: string;
     block?: string;
     text: string | null;
@@ -243,10 +299,81 @@ declare namespace Api {
   }
   interface Why {
     /** A turn whose trace is gone has no usage. */
-    turn: ({ id: number; reply?: string | null } & (Usage | { models?: undefined })) | null;
+    turn:
+      | ({ id: number; reply?: string | null; state: string | null } & (
+          | Usage
+          | { models?: undefined }
+        ))
+      | null;
     post: { platform: string; state: string } | null;
     causes: LogEntry[];
     effects: LogEntry[];
     memories: Memory[] | null;
+    silence?: { explanation: string } | null;
+  }
+
+  interface Reception {
+    replies: number;
+    liked: number;
+    disliked: number;
+    corrected: number;
+    unanswered: number;
+    open: number;
+  }
+  interface ReviewItem {
+    id: string;
+    turn: number | null;
+    reasons: string[];
+    question: string;
+    reply: string | null;
+    time: string;
+    account: string | null;
+    name: string;
+    audience: string;
+    room: string | null;
+    link: string | null;
+    likes: number;
+    dislikes: number;
+    remarks: { name: string; account: string | null; text: string }[];
+    /** The operator's. */
+    answer: string | null;
+    handled: boolean;
+  }
+  interface OpenItem extends ReviewItem {
+    /** Those that may be given the operator's answer, narrowest first. */
+    audiences: string[];
+    state: string | null;
+    why: Why;
+  }
+  interface Topic {
+    label: string;
+    count: number;
+    people: number;
+    items: ReviewItem[];
+  }
+  interface Correction {
+    kind: string;
+    where: string;
+    before: string | null;
+    after: string | null;
+    time: string;
+    replies: ReviewItem[];
+  }
+  interface StoryDraft {
+    text: string;
+    notice: string;
+  }
+  interface StoryStep {
+    step: string;
+    reply: string | null;
+    checks: { kind: string; expected: string; status: string; detail: string }[];
+  }
+  interface Story {
+    name: string;
+    status: string;
+    time: string | null;
+    error: string | null;
+    cost?: string;
+    steps: StoryStep[];
   }
 }

@@ -7,6 +7,21 @@ const DATE_AND_TIME = new Intl.DateTimeFormat(undefined, {
   timeStyle: "short",
 });
 const TIME_ONLY = new Intl.DateTimeFormat(undefined, { timeStyle: "short" });
+/**
+ * What became of a reply that did not simply go out, in words and in colour.
+ * @type {Record<string, [string, string?] | undefined>}
+ */
+const REPLY_STATES = {
+  waiting: ["not sent yet", "warn"],
+  held: ["held for approval", "warn"],
+  parked: ["parked, not sent", "bad"],
+  rejected: ["rejected, never sent", "bad"],
+  dropped: ["dropped, never sent", "bad"],
+  erased: ["erased, never sent", "bad"],
+  retracted: ["retracted", "bad"],
+  failed: ["failed to answer", "bad"],
+  silent: ["kept silent"],
+};
 
 /** @param {string} title @param {Child} about @param {...Child} actions */
 export function heading(title, about, ...actions) {
@@ -37,6 +52,34 @@ export function pill(label, tone) {
   return h(tone ? `span.pill.${tone}` : "span.pill", { title: label }, label);
 }
 
+/** @param {string | null | undefined} state */
+export function replyState(state) {
+  const shown = REPLY_STATES[state ?? ""];
+  return shown && pill(...shown);
+}
+
+/** @param {Visit} visit @param {string} account @param {string | null} [name] */
+export function personLink(visit, account, name) {
+  return link(visit.link("people", { account }), h("bdi.text", name || account));
+}
+
+/**
+ * Builds the links to the parts of a page.
+ * @param {Visit} visit
+ * @param {Record<string, string>} titles The title for each value of the parameter `tab`.
+ * @param {Params} [params]
+ */
+export function tabs(visit, titles, params) {
+  const links = Object.entries(titles).map(([tab, title]) =>
+    link(
+      visit.link(visit.name, { ...params, tab }),
+      { "aria-current": tab === (visit.params.tab ?? "") && "true" },
+      title,
+    ),
+  );
+  return h(".row.tabs", links);
+}
+
 /** @param {string | null | undefined} scope */
 export function audiencePill(scope) {
   return scope && pill(scope, scope.match(/^(public|community|room|private)/)?.[0]);
@@ -53,6 +96,11 @@ export function text(words) {
 /** @param {number} number */
 export function count(number) {
   return number.toLocaleString("en");
+}
+
+/** @param {number} number @param {string} one @param {string} many */
+export function plural(number, one, many) {
+  return `${count(number)} ${number === 1 ? one : many}`;
 }
 
 /** @param {number | null} [amount] */
@@ -100,8 +148,8 @@ export function tableRow(...cells) {
   );
 }
 
-/** @param {string[]} titles @param {Node} body */
-export function table(titles, body) {
+/** @param {string[]} titles @param {Node[]} rows */
+export function table(titles, rows) {
   const cells = titles.map((title) => h("th", title));
-  return h("table", h("thead", h("tr", cells)), body);
+  return h("table", h("thead", h("tr", cells)), h("tbody", rows));
 }

@@ -4,37 +4,15 @@ import json
 
 from playwright.async_api import expect
 
-from tests.adapters.web.console.browser import chromium, settled
+from tests.adapters.web.console.browser import chromium, press, say, shows, visit
 from tests.adapters.web.serving import serving
 from tests.site import PUBLIC
 from tests.standins.model import call
 from tests.support import eventually
 
-expect.set_options(timeout=120_000)
-
 
 def markup(word):
     return f'<img src="x" class="planted"><b>{word}</b>'
-
-
-async def visit(page, name):
-    await page.get_by_role("navigation").get_by_role("link", name=name.title()).click()
-    await settled(page, name)
-
-
-async def press(where, name):
-    await where.get_by_role("button", name=name, exact=True).first.click()
-
-
-async def shows(page, *texts, within="main"):
-    for text in texts:
-        await expect(page.locator(within)).to_contain_text(text)
-    assert await page.locator(".planted, main b, dialog b").count() == 0
-
-
-async def say(page, words):
-    await page.get_by_label("Message", exact=True).fill(words)
-    await page.keyboard.press("Enter")
 
 
 async def test_looking_into_a_bot_that_has_met_people(site, model):
@@ -52,13 +30,20 @@ async def test_looking_into_a_bot_that_has_met_people(site, model):
 
         await visit(page, "context")
         await page.get_by_text("message", exact=True).click()
-        await expect(page.get_by_text("&lt;b&gt;second")).to_be_visible()
+        await expect(page.get_by_text("&lt;b>second")).to_be_visible()
         assert await page.locator(".window rect").count() == await page.locator("details").count()
 
         await visit(page, "traces")
+        await page.get_by_label("Turn", exact=True).fill("99")
+        await press(page, "Open")
+        await shows(page, "99", within="header form [role=alert]")
+        await page.get_by_label("Turn", exact=True).fill(" 2")
+        await press(page, "Open")
+        await shows(page, "Turn 2", within="h1")
+        await visit(page, "traces")
         await page.get_by_role("link", name="Why: turn 1").click()
         await shows(page, "What led to it", markup("message"), markup("line"))
-        await page.get_by_label("Compare with").fill("turn:2")
+        await page.get_by_label("Compare with").select_option("turn:2")
         await press(page, "Compare")
         await shows(page, f"+{markup('reply')}")
         model.script(markup("again"))
@@ -77,7 +62,10 @@ async def test_looking_into_a_bot_that_has_met_people(site, model):
         await shows(page, "No passage matches")
         await visit(page, "memory")
         await shows(page, "#owls")
-        await page.get_by_label("View as").fill("public")
+        await page.get_by_label("View as").fill("everyone")
+        await press(page, "View")
+        await shows(page, "that is not an audience", within="header form [role=alert]")
+        await page.get_by_label("View as").fill("Public ")
         await press(page, "View")
         await shows(page, "The archive is empty here")
 
@@ -121,7 +109,7 @@ async def test_a_new_bot_from_its_form_to_an_approved_reply(site, model):
         await press(page, "Add a block")
         await page.get_by_label("Label").fill("two words")
         await press(page, "Create")
-        await shows(page, "should be one word", within="[role=alert]")
+        await shows(page, "should be one word", within="form [role=alert]")
         await page.get_by_label("Label").fill("lore")
         await press(page, "Create")
         await shows(page, "Edit fern")
@@ -142,7 +130,7 @@ async def test_a_new_bot_from_its_form_to_an_approved_reply(site, model):
         await visit(page, "chat")
         model.script(markup("held"))
         await say(page, "May I?")
-        await shows(page, "No reply", within=".talk")
+        await shows(page, markup("held"), "held for approval", within=".talk")
         await visit(page, "approvals")
         await shows(page, markup("held"))
         await press(page, "Approve")

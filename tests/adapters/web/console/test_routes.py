@@ -1,10 +1,11 @@
 import json
 from contextlib import asynccontextmanager
+from datetime import timedelta
 
 import httpx
 import pytest
 
-from denizen.core.store.tables import Account, Job
+from denizen.core.store.tables import Account, Job, Spend, now
 from tests.adapters.web.serving import serving
 from tests.core.memory.probes import insert, use
 from tests.site import CHANNEL, PUBLIC
@@ -220,3 +221,82 @@ async def test_approving_twice_does_not_approve_the_turns_next_tool_call(site, m
         assert (await web.post(**again)).status_code == 409
         (held,) = (await web.get("/work", params={"state": "held"})).json()["items"]
         assert held["call"]["arguments"] == {"sides": 20}
+
+
+async def health_of(web):
+    (moss,) = (await web.get(web.base_url.join("/api/bots"))).json()
+    return moss["health"]
+
+
+@pytest.mark.parametrize("cause", ["API key", "budget"])
+async def test_a_wrong_key_or_a_spent_budget_is_the_cause_and_the_asker_waits(site, cause):
+    site.configure({"api_key": "made-up-wrong-key"} if cause == "API key" else None)
+    site.write_bot(limits={"daily_tokens": 50 if cause == "budget" else None})
+    async with console(site) as (web, _):
+        await web.post("/chat", json={"text": "Hello?"})
+        health = await health_of(web)
+        (said,) = (await web.get("/chat")).json()["messages"]
+    assert (health["state"], health["waiting"]) == ("failing", 1)
+    assert health["longest_waiting"][0]["account"] == "console:you"
+    (found,) = health["causes"]
+    assert cause in found["text"] and "made-up-wrong-key" not in found["text"]
+    assert (said["text"], said["state"], said["reason"]) == ("Hello?", "waiting", found["text"])
+
+
+@pytest.mark.both_stores
+async def test_health_tells_of_trouble_that_no_message_has_run_into(site):
+    site.write_bot(limits={"daily_tokens": 1000})
+    async with console(site) as (web, db):
+        later = now() + timedelta(hours=1)
+        keys = {"bot": "moss", "key": "k", "lane": "k", "via": "slack", "due": later}
+        await db.write(lambda s: s.add(Job(kind="sleep", attempts=1, reason="no model", **keys)))
+        health = await health_of(web)
+        assert (health["state"], health["waiting"]) == ("degraded", 0)
+        assert health["causes"] == [{"text": "Learning waits: no model", "stops_replies": False}]
+        cost = {"prompt_tokens": 1000, "completion_tokens": 0, "cached_tokens": 0, "seconds": 1}
+        await db.write(lambda s: s.add(Spend(bot="moss", model="m", usd=None, **cost)))
+        health = await health_of(web)
+        assert health["state"] == "failing" and "budget" in health["causes"][0]["text"]
+
+
+async def test_stray_spaces_and_capitals_make_no_new_person_or_room(site):
+    async with console(site) as (web, _):
+        for person, community, room in [
+            ("Élodie", "T1", "Back"),
+            (" CONSOLE : élodie ", " t1", "back "),
+        ]:
+            seat = {
+                "person": person,
+                "audience": "restricted",
+                "community": community,
+                "room": room,
+            }
+            await web.post("/chat", json={"text": "Hi", **seat})
+        assert len((await web.get("/chat", params=seat)).json()["messages"]) == 4
+        assert (await web.get("/chat", params={"person": "slack: "})).status_code == 400
+    assert site.sql("SELECT key FROM account") == [("console:Élodie",)]
+
+
+async def test_a_rejected_and_a_dropped_reply_are_marked_in_the_chat(site):
+    site.write_bot(approval=True)
+    async with console(site) as (web, db):
+        for act in ("reject", "drop"):
+            await web.post("/chat", json={"text": "Hi"})
+            (job,) = (await web.get("/work", params={"state": "held"})).json()["items"]
+            if act == "drop":
+                await db.write(lambda s, n=job["id"]: setattr(s.get(Job, n), "state", "parked"))
+            assert (await web.post(f"/work/{job['id']}/{act}")).status_code == 204
+        said = (await web.get("/chat")).json()["messages"]
+        assert [one["state"] for one in said] == ["rejected", None, "dropped"]
+        turns = (await web.get("/turns")).json()["items"]
+        assert [turn["state"] for turn in turns] == ["dropped", "rejected"]
+
+
+async def test_a_broken_story_is_named_and_only_listed_stories_run(site):
+    (site.folder / "stories").mkdir()
+    (site.folder / "stories/broken.yaml").write_text("bot: moss\nsteps: [{wait: soon}]\n")
+    async with console(site) as (web, _):
+        (story,) = (await web.get("/stories")).json()
+        assert story["status"] == "unreadable" and "broken.yaml:2" in story["error"]
+        for name in (story["name"], "bots/moss.yaml"):
+            assert (await web.post("/stories/run", json={"names": [name]})).status_code == 404
