@@ -13,16 +13,18 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
-from sqlalchemy import ColumnElement, and_
-from sqlmodel import col
+from sqlalchemy import ColumnElement, and_, or_
+from sqlmodel import col, select
 
 from denizen.config.rooms import StaffRoom
 from denizen.core.base.message import Audience, Message
 from denizen.core.store.prepared import Filter, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Conversation, Entry, Line
+from denizen.core.store.tables import Conversation, Entry, Job, Line, Outgoing
 
 PUBLIC = "public"
+ASIDE = ":aside"
+"""At the end of a post's key, which outlasts its payload: its turn stands if it is withdrawn."""
 WIDEST_FIRST: tuple[Audience, ...] = ("public", "community", "restricted", "private")
 
 
@@ -101,6 +103,19 @@ def staff_reads(message: Message, staff_rooms: Iterable[StaffRoom]) -> frozenset
     return frozenset(community_scope(*key.split(":", 1)) for key in named)
 
 
+_HELD_UP = select(Job.id).where(
+    col(Job.state).in_(["held", "parked"]), ~col(Job.key).endswith(ASIDE)
+)
+_UNPOSTED_TURNS = select(Outgoing.turn_id).where(
+    col(Outgoing.job_id).in_(_HELD_UP.correlate(None)), (col(Outgoing.turn_id) + 0).is_not(None)
+)
+WAS_SAID = or_(
+    col(Entry.author) != "self",
+    col(Entry.kind) != "message",
+    col(Entry.turn_id).is_(None),
+    col(Entry.turn_id).not_in(_UNPOSTED_TURNS.correlate(None)),
+)
+"""Holds for every entry but a reply that is held or parked, which nobody has seen."""
 _ENTRY_IN_SCOPE = one_of(Entry.scope, given("scopes"))
 _ENTRY_IN_SCOPE_OR_OWN = _ENTRY_IN_SCOPE | and_(
     one_of(Entry.account, given("own")),
@@ -124,6 +139,8 @@ class Reader:
     """None reads everything."""
     own_accounts: frozenset[str] = frozenset()
     """In a DM, the person's accounts: what they said anywhere can be read there."""
+    reads_unposted: bool = False
+    """Whether it reads the replies that are held or parked, as only the operator does."""
 
     @classmethod
     def of(
@@ -157,7 +174,8 @@ class Reader:
 
     @property
     def on_entries(self) -> Filter:
-        return self._filter(_ENTRY_IN_SCOPE, _ENTRY_IN_SCOPE_OR_OWN)
+        readable = self._filter(_ENTRY_IN_SCOPE, _ENTRY_IN_SCOPE_OR_OWN)
+        return readable if self.reads_unposted else readable & Filter(WAS_SAID)
 
     def on_lines(self, line: type[Line] = Line) -> Filter:
         return self._filter(*_line_rules(line))
@@ -176,4 +194,6 @@ class Reader:
         )
 
 
-EVERYTHING = Reader(None)
+EVERYTHING = Reader(None, reads_unposted=True)
+OPEN = Reader(None)
+"""What a turn reads under `privacy: open`."""

@@ -32,7 +32,7 @@ _NOT_QUICK = (
     "tests/core/abilities/tools/test_mcp_server.py",
     "tests/core/abilities/tools/test_sandbox.py",
     "tests/core/search/",
-    "tests/core/test_audience_property.py",
+    "tests/core/safety/",
     "tests/core/test_jumbled_text.py",
     "tests/docs/test_examples.py",
     "tests/releases/",

@@ -95,13 +95,17 @@ class Site:
 
     def files_holding(self, text):
         """In Postgres, the tables that do."""
+        wanted = text.lower().encode()
+        return [where for where, data in self.stored_bytes().items() if wanted in data.lower()]
+
+    def stored_bytes(self):
         held = {path: path.read_bytes() for path in self.data.rglob("*") if path.is_file()}
         if "database_url" in self.servers:
             rows = "query_to_xml(format('SELECT * FROM %I', tablename), true, false, '')::text"
             dumps = self.sql(f"SELECT tablename, {rows} FROM pg_tables WHERE schemaname = 'public'")
             held |= {table: dump.encode() for table, dump in dumps}
             held["piece"] = b"".join(data for (data,) in self.sql("SELECT data FROM piece"))
-        return [where for where, data in held.items() if text.lower().encode() in data.lower()]
+        return held
 
     def runtime(self):
         """For this process. A command, in contrast, makes its own store from nothing."""

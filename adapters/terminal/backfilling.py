@@ -5,10 +5,12 @@ from datetime import datetime
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from denizen.adapters.terminal import learning
 from denizen.adapters.terminal.importing import embed_stored
 from denizen.adapters.terminal.printing import note
 from denizen.core.admin.transfer import past_messages
 from denizen.core.app.connection import Connection
+from denizen.core.app.runtime import Runtime
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.base.message import Message
@@ -23,7 +25,11 @@ _BATCH = 200  # short transactions, so that a running bot gets its turn to write
 _NOTE_EVERY = 5 * _BATCH
 
 
-async def backfill(bot: Bot, since: str | None) -> None:
+async def backfill(
+    runtime: Runtime, bot: Bot, since: str | None, *, learn: bool = False, yes: bool = False
+) -> None:
+    if learn:
+        learning.require_learning(bot)
     try:
         start = range_bound(since, end=False)
     except ValueError as error:
@@ -36,6 +42,8 @@ async def backfill(bot: Bot, since: str | None) -> None:
     for name, platform in listening.items():
         await load_past(bot, name, platform, start)
     await embed_stored(bot)
+    if learn:
+        await learning.learn_past(runtime, bot, yes)
 
 
 async def load_past(bot: Bot, name: str, platform: Platform, since: datetime | None) -> None:

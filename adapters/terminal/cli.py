@@ -11,7 +11,15 @@ import typer
 from typer.core import TyperGroup
 
 from denizen.adapters.terminal import explain_cli, memory_cli, operations_cli, review_cli, streams
-from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
+from denizen.adapters.terminal.options import (
+    CONFIG,
+    AsJson,
+    BotName,
+    ConfigPath,
+    Learn,
+    Yes,
+    new_app,
+)
 from denizen.core.base.errors import AlreadyReported, OperatorError, ToolError, TryLater
 
 _SECTIONS = {
@@ -198,11 +206,14 @@ def import_(
     letta_agent: Annotated[
         str | None, typer.Option(help="The agent's id there. By default it is found by name.")
     ] = None,
+    learn: Learn = False,
+    yes: Yes = False,
 ) -> None:
     """Store message lines as history, or make a new bot from a .af file or an export."""
     from denizen.adapters.terminal import importing
 
-    importing.import_any(config, bot, file, importing.Move(person, letta_url, letta_agent))
+    move = importing.Move(person, letta_url, letta_agent)
+    importing.import_any(config, bot, file, move, learn=learn, yes=yes)
 
 
 @app.command()
@@ -222,11 +233,17 @@ def backfill(
     bot: BotName,
     config: ConfigPath = CONFIG,
     since: Annotated[str | None, typer.Option(help="Only from this ISO date or time on.")] = None,
+    learn: Learn = False,
+    yes: Yes = False,
 ) -> None:
     """Load the past of the channels that a bot listens to. Run it again to resume."""
     from denizen.adapters.terminal import backfilling, opening
 
-    opening.with_bot(config, bot, lambda _, opened: backfilling.backfill(opened, since))
+    opening.with_bot(
+        config,
+        bot,
+        lambda runtime, it: backfilling.backfill(runtime, it, since, learn=learn, yes=yes),
+    )
 
 
 @app.command()

@@ -4,7 +4,7 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from denizen.adapters.terminal import opening
+from denizen.adapters.terminal import learning, opening
 from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.adapters.terminal.printing import note, say
 from denizen.config.loader import read_env
@@ -36,17 +36,26 @@ class Move:
     agent: str | None = None
 
 
-def import_any(config: Path, name: str, file: Path, move: Move) -> None:
+def import_any(
+    config: Path, name: str, file: Path, move: Move, *, learn: bool = False, yes: bool = False
+) -> None:
     _refuse_slack_export(name, file)
     is_export = whole_bot.is_export(file)
-    if not is_export and agent_file.is_agent_file(file):
+    is_agent = not is_export and agent_file.is_agent_file(file)
+    if learn and (is_export or is_agent):
+        raise OperatorError(
+            "--learn is for message lines, and this file brings its own memory; drop it"
+        )
+    if is_agent:
         opening.with_runtime(config, lambda runtime: _from_letta(runtime, name, file, move))
     elif move != Move():
         raise OperatorError("--person, --letta-url and --letta-agent are for .af files; drop them")
     elif is_export:
         opening.with_runtime(config, lambda runtime: _from_export(runtime, name, file))
     else:
-        opening.with_bot(config, name, lambda _, opened: import_file(opened, file))
+        opening.with_bot(
+            config, name, lambda runtime, bot: import_file(runtime, bot, file, learn, yes)
+        )
 
 
 def _refuse_slack_export(name: str, file: Path) -> None:
@@ -90,11 +99,15 @@ async def _finish(runtime: Runtime, name: str, report: list[str]) -> None:
         note("The bot is made. Its memory is embedded once the embedder works and the bot runs.")
 
 
-async def import_file(bot: Bot, file: Path) -> None:
+async def import_file(runtime: Runtime, bot: Bot, file: Path, learn: bool, yes: bool) -> None:
+    if learn:
+        learning.require_learning(bot)
     lines = MessageLines(file, ids_from_content=True)
     await store_lines(bot, lines)
     await embed_stored(bot)
     lines.raise_if_any_bad()
+    if learn:
+        await learning.learn_past(runtime, bot, yes)
 
 
 async def embed_stored(bot: Bot) -> None:

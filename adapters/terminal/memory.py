@@ -5,15 +5,17 @@ import sys
 
 from denizen.adapters.terminal import searching
 from denizen.adapters.terminal.forgetting import scrubbed
+from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note, print_json, print_table, say
 from denizen.config.text_files import text_lines
-from denizen.core.admin import blocks, items, passages, people, reading
+from denizen.core.admin import blocks, items, passages, people, reading, undoing
 from denizen.core.audience import EVERYTHING, PUBLIC, private_scope
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import storable
 from denizen.core.bot import Bot
 from denizen.core.memory.archive import Passage, clean_tags
 from denizen.core.memory.rewriting import Author
+from denizen.core.search.dates import range_bound
 from denizen.core.search.hybrid import search
 
 
@@ -124,6 +126,29 @@ async def history(bot: Bot, label: str, person: str | None) -> None:
 async def rollback(bot: Bot, label: str, change: int, person: str | None) -> None:
     await bot.db.write(blocks.roll_back, bot, label, person or "", change)
     note(f"Rolled '{label}' back. `denizen memory history` shows this as a change of its own.")
+
+
+async def undo(bot: Bot, account: str, since: str | None, yes: bool) -> None:
+    try:
+        start = range_bound(since, end=False)
+    except ValueError as error:
+        raise OperatorError(f"--since: {error}") from None
+    plan = await bot.db.read(undoing.preview, bot, account, start)
+    if not (plan.messages or plan.going):
+        return note(f"{bot.name} holds no message of {account} from that time.")
+    for sign, texts in (("-", plan.going), ("+", plan.returning)):
+        for text in texts:
+            say(f"{sign} {' '.join(text.split())}")
+    confirm(
+        f"Erase {plan.messages:,} messages of {account} and the notes marked -, and restore those "
+        "marked +? It cannot be undone.",
+        yes,
+    )
+    done = await bot.db.write(undoing.undo, bot, account, start)
+    note(
+        f"Erased {done.messages:,} messages and {len(done.going):,} notes, and restored "
+        f"{len(done.returning):,}. To stop hearing {account}, add it to limits.block."
+    )
 
 
 def _scope(audience: str | None, person: str | None) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, new_app
+from denizen.adapters.terminal.options import CONFIG, AsJson, BotName, ConfigPath, Yes, new_app
 
 app = new_app("Show and edit a bot's blocks and passages.", no_args_is_help=True)
 
@@ -143,3 +143,15 @@ def rollback(
 ) -> None:
     """Make a block read as it did just after a change."""
     _run(config, bot, "rollback", label, change, person)
+
+
+@app.command()
+def undo(
+    bot: BotName,
+    account: Annotated[str, typer.Argument(metavar="PLATFORM:USER")],
+    since: Annotated[str | None, typer.Option(help="Only from this ISO date or time on.")] = None,
+    yes: Yes = False,
+    config: ConfigPath = CONFIG,
+) -> None:
+    """Take back what one account taught the bot, and restore what that replaced."""
+    _run(config, bot, "undo", account, since, yes)

@@ -9,6 +9,7 @@ ConfigPath = Annotated[Path, typer.Option("--config", "-c", help="The operator's
 BotName = Annotated[str, typer.Argument(metavar="BOT", help="A bot file's name, less its suffix.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask for confirmation.")]
+Learn = Annotated[bool, typer.Option("--learn", help="Also take notes, after a cost estimate.")]
 CONFIG = Path("denizen.yaml")
 
 

@@ -15,7 +15,7 @@ from denizen.core.agent.commit import author_of
 from denizen.core.agent.markup import element, escape, inert, minute, one_line, unescape
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
-from denizen.core.audience import EVERYTHING, Reader, may_leave_its_room, staff_reads
+from denizen.core.audience import ASIDE, EVERYTHING, Reader, may_leave_its_room, staff_reads
 from denizen.core.base.errors import ToolError
 from denizen.core.base.via import INTERNAL
 from denizen.core.memory import archive
@@ -50,7 +50,7 @@ class Alerts(Ability):
         known = await self.bot.db.read(_open, turn, settings, turn.reader)
         turn.mark_read(known[:_MOST_SHOWN])
         offer += Offer(changing=_listed(known[:_MOST_SHOWN]))
-        if may_alert and self.bot.model.calls_tools:
+        if may_alert and turn.model.calls_tools:
             rule = f"Call alert_team when this happens, and only then: {settings.when}"
             offer += Offer([tool(_Report(settings, known).alert_team)], rule)
         return offer
@@ -111,7 +111,7 @@ class _Report:
         text = f"Alert: {inert(summary, _LONGEST)}\nFrom {who} on {message.platform}"
         text += f": {message.link}" if message.link else "."
         post = outbox.stage_to(session, turn.bot, turn.job, self.settings.to, text, row.id)
-        post.key += outbox.ASIDE
+        post.key += ASIDE
 
 
 def _open(

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, String, false
 from sqlmodel import Session, col, func, or_, select
 
+from denizen.core.audience import ASIDE
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import storable
 from denizen.core.memory import erasure
@@ -57,7 +58,8 @@ def retry(session: Session, job_id: int, bot: str | None = None) -> None:
 
 
 def drop(session: Session, job_id: int, bot: str | None = None) -> None:
-    queue.finish(session, _job(session, job_id, bot, "parked", "waiting").id, "dropped")
+    """Give up on parked or waiting work. A reply that was never posted leaves the history."""
+    erasure.drop_work(session, _job(session, job_id, bot, "parked", "waiting").id, "dropped")
 
 
 def retract(session: Session, post: Outgoing) -> bool:
@@ -133,7 +135,7 @@ def _linked(column: Any, link: str) -> ColumnElement[bool]:
 
 
 def _withdraw(session: Session, job: Job) -> None:
-    aside = job.key.endswith(outbox.ASIDE)
+    aside = job.key.endswith(ASIDE)
     queue.finish(session, job.id, outbox.RETRACTED)
     for turn_id in {part.turn_id for part in outbox.parts_of(session, job.id)}:
         if turn_id is not None and not aside:

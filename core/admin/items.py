@@ -66,10 +66,10 @@ def share(session: Session, bot: Bot, item: Item, scope: str) -> None:
 def erase(session: Session, item: Item) -> None:
     """Erase an item for good, with its copies in a block's history and all that came from it."""
     if isinstance(item, Entry):
-        return erasure.erase(session, [item.id])
+        return erasure.erase_notes(session, [item.id])
     if item.origin == "file":
         raise OperatorError(f"L{item.id} comes from a config file; remove it there")
-    erasure.erase(session, [], editing.copies_of(session, [item.id]))
+    erasure.erase_notes(session, [], editing.copies_of(session, [item.id]))
 
 
 def erase_all(session: Session, home: str, keeping: str = "") -> None:

@@ -59,8 +59,9 @@ def activity(session: Session, bot: Bot, key: str) -> tuple[datetime | None, int
 def entries_of(
     session: Session, bot: Bot, reader: Reader, keys: Sequence[str], limit: int | None = None
 ) -> list[Entry]:
-    """Return their messages, the replies to them and all that is kept for their DMs, last first."""
+    """Return their messages, the replies, the notes on them and what their DMs hold, last first."""
     theirs = [col(Entry.account).in_(keys), col(Entry.scope).in_([*map(private_scope, keys)])]
+    theirs.append(col(Entry.subject).in_(keys))
     order = (col(Entry.time).desc(), col(Entry.id).desc())
     queries = (reading.entries(bot, reader, one).order_by(*order).limit(limit) for one in theirs)
     found = {entry.id: entry for query in queries for entry in session.exec(query)}

@@ -21,8 +21,7 @@ def reader_for(session: Session, bot: Bot, view: str | None) -> Reader:
     """Return what a turn in this audience may read, or everything if none is named."""
     if view is None or bot.settings.privacy == "open":
         return EVERYTHING
-    whose = people.find(session, bot.name, view.removeprefix("private:"))
-    reader = Reader.at(view, whose.accounts, whose.communities)
+    reader = people.reader_at(session, bot.name, view)
     if view.startswith("room:") and community_in(view):
         platform, _, room = map(unquote, view.removeprefix("room:").split("/"))
         staff = [one for one in bot.settings.staff_rooms if one.room == f"{platform}:{room}"]
@@ -46,7 +45,7 @@ def lines(bot: Bot, reader: Reader, *where: ColumnElement[bool] | bool) -> Selec
 def lines_from(bot: Bot, accounts: Sequence[str]) -> SelectOfScalar[Any]:
     """Select the ids of the lines that were learned from these accounts' messages."""
     query = select(Source.line_id).join(Entry, col(Entry.id) == Source.message_id)
-    return query.where(Entry.bot == bot.name, col(Entry.account).in_(accounts))
+    return query.where(col(Source.cited), Entry.bot == bot.name, col(Entry.account).in_(accounts))
 
 
 def page_of(

@@ -42,7 +42,7 @@ def charge_to_speakers(turn: TurnState, entries: Sequence[Entry]) -> None:
     """Count a turn's calls against the authors of these messages, by how much each wrote."""
     caused = turn.progress.caused_by
     for entry in entries:
-        if entry.account and entry.author != "self":
+        if entry.account and entry.author != "self" and unlearned.PAST not in entry.details:
             caused[entry.account] = caused.get(entry.account, 0) + len(entry.text or "")
 
 

@@ -78,6 +78,7 @@ def author_of(session: Session, turn: TurnState, row: Turn, said: Sequence[Entry
         turn_id=row.id,
         sources=lambda _: [entry.id for entry in said],
         shown=lambda text: sources.shown_to(session, turn, text, said),
+        quoted=lambda text: sources.quoted_in(session, turn, text),
         name=message.name,
         role="bot" if message.trigger else role,
         said=turn.time,

@@ -71,7 +71,7 @@ class Draft:
             instead = " How a person wants to be treated goes in 'human'." * (label == "persona")
             raise ToolError(f"'{label}' {_NOT_WRITABLE[block.spec.writable_by]}.{instead}")
         lines = _tidy(wanted, current)
-        for at, line in enumerate(block.shown):
+        for at, line in enumerate(block.lines):
             if line.text not in lines and not self.may_drop(block, line):
                 lines.insert(min(at, len(lines)), line.text or "")
         feeling = None
@@ -97,7 +97,7 @@ class Draft:
 
     def create(self, label: str, description: str, lines: Sequence[str]) -> None:
         if not re.fullmatch(LABEL_PATTERN, label):
-            raise ToolError("a label is up to 50 letters, digits, '_' and '-'.")
+            raise ToolError("a label is up to 100 letters, digits, '_', '-' and '/'.")
         if taken := next((x for x in self.blocks if x.casefold() == label.casefold()), None):
             raise ToolError(f"'{taken}' exists already; edit it with the other memory tools.")
         own = {name for name, block in self.blocks.items() if block.spec.created} - self.removed

@@ -1,49 +1,53 @@
-"""Work out which messages stand behind what a reply's turn writes.
+"""Work out which messages stand behind what a turn writes.
 
 A reply's tools cite nothing. So a note cites the speaker's message, and unless every word of it
 stands there, whatever else the turn was shown is recorded as a possible source.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import TypeVar
 
 from sqlmodel import Session, col
 
 from denizen.core.agent.state import TurnState
-from denizen.core.memory import history, sources
-from denizen.core.memory.wording import Reply, Said
+from denizen.core.memory import history, lineage, sources
+from denizen.core.memory.wording import Reply, Said, dates_in
 from denizen.core.search import fulltext
 from denizen.core.search.fulltext import Words
 from denizen.core.store.prepared import Filter, given
 from denizen.core.store.tables import Entry, Line
 
+Row = TypeVar("Row", Entry, Line)
 _BEHIND_A_SUMMARY = 10
-_OWN_EARLIER = 3
 _SUMMARIZED = col(Entry.place) <= given("through")
 
 
 def shown_to(session: Session, turn: TurnState, note: str, said: Sequence[Entry]) -> set[int]:
-    """Return the ids of the entries, besides `said`, that a note may have drawn on."""
-    beyond = Said(f"{entry.name} {entry.text}" for entry in said).lacks(note)
-    if not beyond:
+    """Return the ids of the entries, besides `said`, that a note may have drawn on.
+
+    The note goes with its speaker anyway. Of their earlier words, it depends only on those that it
+    repeats, or deleting a greeting would cost them every note.
+    """
+    words, dates = _beyond(note, said)
+    if not (words or dates):
         return set()
-    own = set(turn.person.accounts)
-
-    def has_the_words(text: str | None) -> bool:
-        heard = Said([text or ""])
-        return any(word in heard for word in beyond)
-
-    # The note goes with its speaker anyway. Of their earlier words, it depends only on those
-    # that it repeats, or deleting a greeting would cost them every note.
     entries = _people_in_view(session, turn, note)
-    theirs = [e.id for e in entries if e.account in own and has_the_words(e.text)]
-    others = [entry.id for entry in entries if entry.account not in own]
-    replaced = {line.id for line in turn.lines if turn.draft.drops(line)}  # followed as heirs
-    lines = [line for line in turn.lines if line.origin == "learned" and line.id not in replaced]
-    told = [line.id for line in lines if line.account not in own]
-    told += sorted(x.id for x in lines if x.account in own and has_the_words(x.text))[
-        -_OWN_EARLIER:
-    ]
-    return {*sorted(theirs)[-_OWN_EARLIER:], *others, *sources.cited_by(session, Line, told)}
+    found = _lenders(session, turn, entries, words, dates)
+    if words:  # it may put anything that others said in other words
+        own = turn.person.accounts
+        # What a replaced line passes on to its heir is followed when that line is erased.
+        lines = [x for x in _with_sources(turn) if x.account not in own and not turn.draft.drops(x)]
+        found.update(entry.id for entry in entries if entry.account not in own)
+        found.update(sources.cited_by(session, Line, [line.id for line in lines]))
+    return found
+
+
+def lenders(session: Session, turn: TurnState, note: str, cited: Sequence[Entry]) -> set[int]:
+    """Return the ids of the entries behind those words of a note that its citations lack."""
+    words, dates = _beyond(note, cited)
+    if not (words or dates):
+        return set()
+    return _lenders(session, turn, _people_in_view(session, turn, note), words, dates)
 
 
 def quoted_in(session: Session, turn: TurnState, text: str) -> set[int]:
@@ -52,17 +56,56 @@ def quoted_in(session: Session, turn: TurnState, text: str) -> set[int]:
     These cannot be learned again, so they are not tied to all that was in view.
     """
     reply = Reply(text, turn.message.text, turn.message.name)
-    entries = [
-        e for e in _people_in_view(session, turn, text) if reply.quotes(e.text or "", _by(e))
-    ]
-    lines = [line.id for line in turn.lines if reply.quotes(line.text or "")]
-    notes = [entry.id for entry in entries if entry.kind == "passage"]
-    behind_digests = history.readable(session, turn.reader, sources.of(session, Entry, notes))
-    return {
-        *(entry.id for entry in entries if entry.kind == "message" or entry.account),
-        *(entry.id for entry in behind_digests if reply.quotes(entry.text or "", _by(entry))),
-        *sources.cited_by(session, Line, lines),
-    }
+
+    def quoted(entries: Iterable[Entry]) -> list[Entry]:
+        return [entry for entry in entries if reply.quotes(entry.text or "", _by(entry))]
+
+    lines = sources.of(session, Line, [x.id for x in turn.lines if reply.quotes(x.text or "")])
+    behind_lines = _load(session, lines)
+    found = quoted([*_people_in_view(session, turn, text), *behind_lines])
+    found += [entry for entry in behind_lines if lines[entry.id]]
+    # A digest is erased with any message of its day, so the link goes to the ones that matter.
+    digests = {entry.id for entry in found if lineage.is_digest(entry)}
+    found += quoted(_load(session, sources.of(session, Entry, digests)))
+    return {entry.id for entry in found} - digests
+
+
+def _beyond(note: str, said: Sequence[Entry]) -> tuple[list[str], set[str]]:
+    """Return the words and the dates of a note that are not in these entries."""
+    texts = [f"{entry.name} {entry.text}" for entry in said]
+    return Said(texts).lacks(note), dates_in(note) - dates_in(" ".join(texts))
+
+
+def _lenders(
+    session: Session, turn: TurnState, entries: list[Entry], words: list[str], dates: set[str]
+) -> set[int]:
+    """Return the ids of the entries that have one of these words, or are behind a line that has."""
+    lines = _newest_having(_with_sources(turn), words, dates)
+    behind = sources.of(session, Line, [line.id for line in lines])
+    having = _newest_having([*entries, *_load(session, behind)], words, dates)
+    return {*(entry.id for entry in having), *(key for key, cited in behind.items() if cited)}
+
+
+def _newest_having(rows: Iterable[Row], words: Sequence[str], dates: set[str]) -> list[Row]:
+    """Return, for each word and date, each person's newest row that has it.
+
+    One is enough, since the note then goes before the word has gone, and sources do not pile up.
+    """
+    newest: dict[tuple[str, str | None], Row] = {}
+    for row in sorted(rows, key=lambda row: row.id):
+        heard = Said([row.text or ""])
+        for word in [*(w for w in words if w in heard), *(dates & dates_in(row.text or ""))]:
+            newest[word, row.account] = row
+    return list(newest.values())
+
+
+def _with_sources(turn: TurnState) -> list[Line]:
+    return [line for line in turn.lines if line.origin != "file"]
+
+
+def _load(session: Session, ids: Collection[int]) -> list[Entry]:
+    """Load entries whatever their audience is by now. Only their ids leave this module."""
+    return [entry for entry in lineage.rows(session, Entry, Entry.id, ids) if entry.text]
 
 
 def _people_in_view(session: Session, turn: TurnState, text: str) -> list[Entry]:
@@ -76,7 +119,8 @@ def _people_in_view(session: Session, turn: TurnState, text: str) -> list[Entry]
     # The bot says the same things to everyone, so the messages behind its replies are judged.
     replies = [entry for entry in read if entry.kind == "message" and entry.author == "self"]
     told = [entry for entry in read if entry.kind != "message" or entry.author != "self"]
-    return told + history.behind(session, turn.reader, replies, {entry.id for entry in told})
+    behind = set(history.behind(session, replies)) - {entry.id for entry in told}
+    return told + _load(session, behind)
 
 
 def _by(entry: Entry) -> str:

@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from functools import cached_property
 from typing import Any
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from denizen.config.bot import Writer
 from denizen.config.timing import time_zone
@@ -24,7 +24,16 @@ from denizen.core.search.hybrid import Hit
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Conversation, Entry, Job, Line, Summary, Turn, now
+from denizen.core.store.tables import (
+    Conversation,
+    Entry,
+    Job,
+    Line,
+    Summary,
+    Supersession,
+    Turn,
+    now,
+)
 from denizen.core.work.waiting import Waiting
 
 MOST_RECENT = 300
@@ -32,6 +41,13 @@ _TEXTS = {
     table: Prepared(select(table.id, table.text, *more).where(one_of(table.id, given("ids"))))
     for table, more in ((Entry, [Entry.scope]), (Line, [Line.scope]), (Summary, []))
 }
+# A line that the operator removes or narrows keeps its row, and is superseded by an empty one.
+_WITHDRAWN = Prepared(
+    select(Line.id)
+    .join(Supersession, col(Supersession.new_id) == Line.id)
+    .where(one_of(Supersession.old_id, given("ids")), col(Line.text).is_(None))
+    .where(Line.origin == "operator", col(Line.created).between(given("first"), given("last")))
+)
 
 
 @dataclass
@@ -88,6 +104,7 @@ class TurnState:
     is_second_answer: bool = False
     """Whether the first reply to this message was withdrawn, because it held erased words."""
     progress: Progress = field(default_factory=Progress)
+    loaded_at: datetime = field(default_factory=now)
 
     @cached_property
     def room(self) -> Room:
@@ -156,7 +173,8 @@ class TurnState:
             for key, text, *scope in stored:
                 if text != seen[key].text or self._was_narrowed(session, seen[key], *scope):
                     return True
-        return False
+        lines = [line.id for line in self.lines if line.origin != "file"]
+        return bool(lines and _WITHDRAWN.all(session, ids=lines, first=self.loaded_at, last=now()))
 
     def _was_narrowed(self, session: Session, row: Any, scope: str | None = None) -> bool:
         if scope is None or scope == row.scope or self.reader.may_read(scope):

@@ -242,4 +242,5 @@ def _worker_for(db: Database) -> type[Worker]:
 def _sync_file(session: Session, bot: Bot) -> None:
     for spec in bot.specs:
         rewriting.sync_file(session, spec)
+    rewriting.assign_roles(session, bot.name, bot.settings.owners)
     wiring.publish(session, bot.name, bot.settings)

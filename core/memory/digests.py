@@ -6,9 +6,9 @@ from datetime import UTC, datetime, time, timedelta, tzinfo
 from sqlmodel import Session, col, delete, select
 
 from denizen.core.base.via import ANY_SURFACE, Via
-from denizen.core.memory import lineage, unlearned
+from denizen.core.memory import lineage, pacing, unlearned
 from denizen.core.store import queue
-from denizen.core.store.tables import Conversation, Digest, Entry, Line, State
+from denizen.core.store.tables import Conversation, Digest, Entry, Job, Line, State
 
 TAG = "digest"
 REFLECTED = "reflected:"
@@ -56,7 +56,7 @@ def without_job(session: Session, bot: str, at: datetime) -> list[Digest]:
 
 def queue_due(session: Session, bot: str, at: datetime, via: Via = ANY_SURFACE) -> None:
     for day in without_job(session, bot, at):
-        _queue(session, day, via)
+        queue.ensure(session, _job(day, via))
 
 
 def outdate(session: Session, entries: Sequence[Entry], lines: Iterable[Line]) -> None:
@@ -64,12 +64,12 @@ def outdate(session: Session, entries: Sequence[Entry], lines: Iterable[Line]) -
     passages = [entry.id for entry in entries if entry.kind == "passage"]
     for day in lineage.rows(session, Digest, Digest.entry_id, passages):
         day.done, day.entry_id = False, None
-        _queue(session, day, ANY_SURFACE)
+        pacing.redo(session, _job(day, ANY_SURFACE))
     for scope in {line.scope for line in lines if line.role == "bot" and line.text}:
         session.exec(delete(State).where(col(State.key) == REFLECTED + scope))
 
 
-def _queue(session: Session, day: Digest, via: Via) -> None:
+def _job(day: Digest, via: Via) -> Job:
     job = queue.recurring("digest", day.bot, day.conversation_id, via, day.room)
     job.payload = {"through": day.ends.isoformat()}  # a story's clock may be ahead of the real one
-    queue.ensure(session, job)
+    return job

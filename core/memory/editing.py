@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from denizen.core.audience import PUBLIC
 from denizen.core.base.errors import OperatorError
-from denizen.core.memory import rewriting
+from denizen.core.memory import lineage, narrowing, rewriting
 from denizen.core.memory.blocks import Block
 from denizen.core.memory.rewriting import Author
 from denizen.core.store.tables import Line, Supersession
@@ -111,12 +111,14 @@ def _replace(
         rewriting.retire(session, where, [line], author)
     if not text:
         return None
+    copies = lineage.rows(session, Line, Line.id, copies_of(session, [line.id]))
     new = _copy(session, where, line, replace(author, scope=scope))
     if text != (line.text or "").strip():
         new.text, new.origin, new.turn_id = text, "operator", None
         new.account, new.name, new.said = None, "", None
     if scope != line.scope:
         rewriting.inherit_supersessions(session, new)
+        narrowing.follow_line(session, copies, new)
     rewriting.review_buried(session, *_lines_of(block))
     return new
 

@@ -1,28 +1,28 @@
 """Erase words and all that came from them. Rows are emptied here; `scrubbing` removes the bytes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select, update
 
-from denizen.core.audience import private_scope
+from denizen.core.audience import ASIDE, PUBLIC, private_scope
 from denizen.core.memory import (
-    archive,
     digests,
     lineage,
+    pacing,
     people,
     rewriting,
     scrubbing,
+    sources,
     traces,
     unlearned,
     withdrawal,
 )
 from denizen.core.memory.blocks import BlockSpec
 from denizen.core.memory.lineage import Lineage, Note, rows
-from denizen.core.memory.wording import Said, denies
 from denizen.core.search import fulltext
-from denizen.core.store import log, queue, tool_calls
+from denizen.core.store import log, queue, signals, tool_calls
 from denizen.core.store.database import batches
 from denizen.core.store.tables import (
     Conversation,
@@ -30,17 +30,18 @@ from denizen.core.store.tables import (
     Job,
     Line,
     Mood,
-    Source,
+    Outgoing,
     Spend,
     State,
     Summary,
+    Supersession,
     Tag,
     Turn,
     Vector,
     now,
 )
 
-_SOON = timedelta(hours=1)
+SCRUB_WITHIN = timedelta(hours=1)
 _STILL_COUNTS = timedelta(days=1)  # or being forgotten would give someone a new share of the budget
 
 
@@ -66,8 +67,9 @@ def forget_person(session: Session, bot: str, account: str, specs: Sequence[Bloc
     theirs = col(Line.subject).in_(keys) | col(Line.scope).in_(their_dms)
     lines = _ids(session, Line.id, or_(Line.home == bot, *attached), theirs)
     turns = _ids(session, Turn.id, Turn.bot == bot, col(Turn.account).in_(keys))
-    erase(session, entries, lines, turns)
+    erase_notes(session, entries, lines, turns)
     log.forget(session, bot, keys)
+    signals.forget(session, bot, keys)
     spent = update(Spend).where(col(Spend.bot) == bot, col(Spend.account).in_(keys))
     session.exec(spent.where(col(Spend.time) < now() - _STILL_COUNTS).values(account=None))
     scrubbing.request(session)
@@ -83,18 +85,20 @@ def forget_person(session: Session, bot: str, account: str, specs: Sequence[Bloc
     return len(entries)
 
 
-def undo_account(session: Session, bot: str, account: str, since: datetime | None) -> Lineage:
+def undo_account(session: Session, bot: str, account: str, since: datetime | None) -> None:
     """Erase what one account said since a time, with all that the bot learned from it.
 
     What those notes replaced comes back, and so does the mood from before.
     """
-    recent = [col(Entry.time) >= since] if since else []
-    theirs = [Entry.bot == bot, Entry.account == account, Entry.kind == "message", *recent]
     for job in queue.unfinished(session, bot):
         if job.account == account and (since is None or job.created >= since):
             erase_job(session, job)
-    turns = _ids(session, Entry.turn_id, *theirs, col(Entry.turn_id).is_not(None))
-    return _undo(session, _ids(session, Entry.id, *theirs), turns)
+    _undo(session, *_said_since(session, bot, account, since))
+
+
+def taught_by(session: Session, bot: str, account: str, since: datetime | None) -> Lineage:
+    """Return the rows that `undo_account` would erase."""
+    return _lineage_of(session, *_said_since(session, bot, account, since))
 
 
 def undo_turn(session: Session, turn_id: int) -> None:
@@ -103,10 +107,54 @@ def undo_turn(session: Session, turn_id: int) -> None:
     _undo(session, messages, [turn_id])
 
 
-def erase_reply(session: Session, turn_id: int) -> None:
-    """Take a reply that will never be posted out of the history. The question stays."""
-    replies = [Entry.turn_id == turn_id, Entry.kind == "message", Entry.author == "self"]
-    erase(session, _ids(session, Entry.id, *replies))
+def drop_work(session: Session, job_id: int, reason: str) -> None:
+    """Give up on a job. If it is a reply of which nothing was posted, that leaves the history.
+
+    The question stays, and so does the trace, which shows the operator what was dropped.
+    """
+    job = queue.get(session, job_id)
+    if job.state == "done":
+        return
+    queue.finish(session, job_id, reason)
+    parts: list[Outgoing] = rows(session, Outgoing, Outgoing.job_id, [job_id])
+    turn_id = next((part.turn_id for part in parts), None)
+    if turn_id is None or job.key.endswith(ASIDE) or any(part.receipt_id for part in parts):
+        return
+    if max(_ids(session, Outgoing.job_id, Outgoing.turn_id == turn_id)) != job_id:
+        return  # a turn stages its reply last
+    said: list[Entry] = rows(session, Entry, Entry.turn_id, [turn_id])
+    replies = [e for e in said if e.kind == "message" and e.author == "self" and e.text]
+    promises = lineage.follow_rows(session, replies).derived
+    outdate_summaries(session, replies)
+    _empty_entries(session, replies)
+    empty(session, lineage.follow_rows(session, promises))
+
+
+def erase_notes(
+    session: Session,
+    entry_ids: Collection[int],
+    line_ids: Collection[int] = (),
+    turn_ids: Iterable[int] = (),
+) -> None:
+    """Erase rows that someone has picked, so that they stay gone even where their sources remain.
+
+    No note among them is learned again, and what repeats one of the lines goes with it.
+    """
+    lines: list[Line] = rows(session, Line, Line.id, line_ids)
+    picked: list[Note] = [*lines, *rows(session, Entry, Entry.id, entry_ids)]
+    going = set(entry_ids)
+    outlived = [
+        note
+        for note in picked
+        if (isinstance(note, Line) or note.kind == "passage")
+        and going.isdisjoint(sources.cited_by(session, type(note), [note.id]))
+    ]
+    unlearned.never_again(session, outlived)
+    repeats = lineage.repeating(session, [note for note in outlived if isinstance(note, Line)])
+    repeats = [row for row in repeats if not (isinstance(row, Line) and row.id in line_ids)]
+    found = lineage.follow_rows(session, [*picked, *repeats])
+    found.derived += [row for row in repeats if isinstance(row, Line) or row.id not in going]
+    empty(session, found, turn_ids)
 
 
 def erase(
@@ -128,51 +176,26 @@ def empty(session: Session, found: Lineage, turn_ids: Iterable[int] = ()) -> Non
     turns = set(turn_ids)
     if entries or found.lines or turns:
         _learn_again(session, found)
-        withdrawal.withdraw_posts(session, entries)
+        unlearned.pace(session, entries)
+        withdrawal.withdraw_questions(session, entries)
+        withdrawal.withdraw_posts(session, [*entries, *found.lines.values()])
         summaries = outdate_summaries(session, entries)
         digests.outdate(session, entries, found.lines.values())
         _empty_entries(session, entries)
         renamed = _empty_lines(session, list(found.lines.values()))
         traces.erase(session, turns, set(found.entries), {*found.lines, *renamed}, summaries)
-        scrubbing.request(session, _SOON)
+        scrubbing.request(session, SCRUB_WITHIN)
     tool_calls.purge(session)
     withdrawal.withdraw_notices(session)
 
 
 def erase_job(session: Session, job: Job) -> None:
     """Erase the text of work that is not done."""
-    queue.finish(session, job.id, "erased")
+    queue.finish(session, job.id, withdrawal.ERASED)
     traces.erase_unanswered(session, job.bot, job.key.partition(":")[2])
     tool_calls.purge(session)
     withdrawal.withdraw_notices(session)
-    scrubbing.request(session, _SOON)
-
-
-def reword(session: Session, entry: Entry, text: str) -> None:
-    """Give an edited message its new text, and erase what still holds the words that it lost."""
-    lost = Said([text]).lacks(entry.text or "")
-    turned = denies(text) != denies(entry.text or "")
-    archive.set_text(session, entry, text)
-    summaries = outdate_summaries(session, [entry])
-    if not (lost or turned):
-        return
-    traces.erase(session, set(), {entry.id}, set(), summaries)
-    scrubbing.request(session, _SOON)
-    links = rows(session, Source, Source.message_id, [entry.id])
-    suspects: list[Note] = rows(session, Line, Line.id, {link.line_id for link in links} - {None})
-    ids = {link.passage_id for link in links if link.passage_id}
-    suspects += rows(session, Entry, Entry.id, ids)
-    suspects += rows(session, Entry, Entry.turn_id, [entry.turn_id] if entry.turn_id else [])
-    stale = [
-        one for one in suspects if one is not entry and _is_stale(session, one, Said(lost), turned)
-    ]
-    found = lineage.follow(
-        session,
-        [row.id for row in stale if isinstance(row, Entry)],
-        [row.id for row in stale if isinstance(row, Line)],
-    )
-    found.derived += stale
-    empty(session, found)
+    scrubbing.request(session, SCRUB_WITHIN)
 
 
 def outdate_summaries(session: Session, entries: Sequence[Entry]) -> set[int]:
@@ -187,35 +210,51 @@ def outdate_summaries(session: Session, entries: Sequence[Entry]) -> set[int]:
             summary.text = None
             outdated.add(summary.id)
             bot = session.get_one(Conversation, summary.conversation_id).bot
-            queue.ensure(session, queue.recurring("fold", bot, summary.conversation_id))
+            pacing.redo(session, queue.recurring("fold", bot, summary.conversation_id))
     return outdated
 
 
-def _is_stale(session: Session, row: Note, lost: Said, turned: bool) -> bool:
-    """Tell whether something that came from an edited message may hold what the edit took out."""
-    if isinstance(row, Entry) and row.kind == "message" and row.author != "self":
-        return False
-    if lineage.is_learned(row):  # it can be learned again, so doubt is enough
-        return turned or bool(lineage.words_beyond(row, lineage.own_messages(session, row)))
-    return any(word in lost for word in lineage.words_beyond(row, []))
+def _said_since(
+    session: Session, bot: str, account: str, since: datetime | None
+) -> tuple[list[int], list[int]]:
+    """Return the ids of an account's messages and the replies to them, and those of their turns."""
+    recent = [col(Entry.time) >= since] if since else []
+    theirs = [Entry.bot == bot, Entry.account == account, Entry.kind == "message", *recent]
+    asked = [*theirs, Entry.author != "self"]
+    turns = _ids(session, Entry.turn_id, *asked, col(Entry.turn_id).is_not(None))
+    return _ids(session, Entry.id, *theirs), turns
 
 
-def _undo(session: Session, messages: Sequence[int], turns: Sequence[int]) -> Lineage:
-    lines = [line.id for line in rows(session, Line, Line.turn_id, turns)]
+def _lineage_of(session: Session, messages: Sequence[int], turns: Sequence[int]) -> Lineage:
+    lines = [line.id for line in rows(session, Line, Line.turn_id, set(turns))]
+    return lineage.follow(session, messages, lines)
+
+
+def _undo(session: Session, messages: Sequence[int], turns: Sequence[int]) -> None:
     for batch in batches(turns):
         session.exec(delete(Mood).where(col(Mood.turn_id).in_(batch)))
-    found = lineage.follow(session, messages, lines)
-    empty(session, found, turns)
-    return found
+    empty(session, _lineage_of(session, messages, turns), turns)
 
 
 def _learn_again(session: Session, found: Lineage) -> None:
     """Queue the surviving sources of the notes that go only for another message's sake."""
     notes = [row for row in found.derived if row.text and lineage.is_learned(row)]
     notes = [row for row in notes if not (isinstance(row, Line) and row.label == "emotion")]
+    notes = [row for row in notes if not _is_outdated(session, row, found)]
     without = found.unusable.union(found.entries)
     own = {e.id: e for note in notes for e in lineage.own_messages(session, note, without)}
-    unlearned.add_now(session, [e for e in own.values() if e.kind == "message"], again=True)
+    unlearned.add_again(session, [entry for entry in own.values() if entry.kind == "message"])
+
+
+def _is_outdated(session: Session, note: Note, found: Lineage) -> bool:
+    """Tell whether a note was replaced or removed, for all its readers, by something that stays."""
+    if isinstance(note, Entry):
+        later = rows(session, Entry, Entry.replaces, [note.id])
+        later = [entry for entry in later if entry.id not in found.entries]
+    else:
+        links = rows(session, Supersession, Supersession.old_id, [note.id])
+        later = rows(session, Line, Line.id, {link.new_id for link in links} - set(found.lines))
+    return any(heir.scope in (PUBLIC, note.scope) for heir in later)
 
 
 def _empty_entries(session: Session, entries: Sequence[Entry]) -> None:
@@ -225,6 +264,7 @@ def _empty_entries(session: Session, entries: Sequence[Entry]) -> None:
             later.replaces = gone[later.replaces].replaces
     for ids in batches(gone):
         fulltext.remove(session, ids)
+        signals.erase(session, ids)
         session.exec(delete(Vector).where(col(Vector.entry_id).in_(ids)))
         session.exec(delete(Tag).where(col(Tag.entry_id).in_(ids)))
     for entry in entries:

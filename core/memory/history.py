@@ -194,15 +194,11 @@ def between(
     return _BETWEEN.all(session, reader.on_entries, conversation=conversation_id, **places)[::-1]
 
 
-def behind(
-    session: Session, reader: Reader, replies: Sequence[Entry], known: set[int]
-) -> list[Entry]:
-    """Return the messages that these replies answered or quoted, but for those known already."""
-    if not replies:
-        return []
+def behind(session: Session, replies: Sequence[Entry]) -> list[int]:
+    """Return the ids of the messages and notes that these replies answered or quoted."""
     turns = [reply.turn_id for reply in replies if reply.turn_id]
-    ids = set(_BEHIND.column(session, replies=[reply.id for reply in replies], turns=turns)) - known
-    return [entry for entry in readable(session, reader, ids) if entry.author != "self"]
+    ids = [reply.id for reply in replies]
+    return _BEHIND.column(session, replies=ids, turns=turns) if replies else []
 
 
 def in_room(

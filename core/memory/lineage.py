@@ -8,14 +8,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
-from denizen.core.memory import sources
-from denizen.core.memory.wording import Said, content_words
+from denizen.core.memory import people, sources
+from denizen.core.memory.wording import Reply, Said, content_words, dates_in
+from denizen.core.search import fulltext
+from denizen.core.search.words import terms, topic_terms
 from denizen.core.store.database import batches
-from denizen.core.store.tables import Entry, Line, Source, Supersession
+from denizen.core.store.prepared import Filter
+from denizen.core.store.tables import Account, Entry, Line, Source, Supersession, Turn
 
 Note = Line | Entry
+_MOST_REPEATS = 5000
+_BY_THE_BOT = Filter(col(Entry.author) == "self", col(Entry.account).is_not(None))
 
 
 @dataclass
@@ -57,6 +62,36 @@ def follow(session: Session, entry_ids: Iterable[int], line_ids: Iterable[int] =
     return found
 
 
+def follow_rows(session: Session, notes: Collection[Note]) -> Lineage:
+    """Do as `follow` does, from rows of both tables."""
+    entries = [row.id for row in notes if isinstance(row, Entry)]
+    return follow(session, entries, [row.id for row in notes if isinstance(row, Line)])
+
+
+def repeating(session: Session, lines: Collection[Line]) -> list[Note]:
+    """Return the replies and learned notes that repeat a line which their turn could read.
+
+    A block is in view of nearly every turn, so these are found by their words, not by a record.
+    """
+    found = Lineage()
+    for line in (line for line in lines if line.text):
+        for bot in bots_of(session, line):
+            for row in _written_since(session, bot, line):
+                reader = people.reader_at(session, bot, row.scope)
+                saw_it = reader.may_read(line.scope) or line.subject in reader.own_accounts
+                if saw_it and _as_reply(session, row).quotes(line.text or ""):
+                    found.add(row)
+    ids = {line.id for line in lines}
+    return [*found.entries.values(), *(x for x in found.lines.values() if x.id not in ids)]
+
+
+def bots_of(session: Session, line: Line) -> list[str]:
+    """Return the bots that may have read a line: its own, or any if its block is shared."""
+    if session.exec(select(Account.bot).where(Account.bot == line.home).limit(1)).first():
+        return [line.home]
+    return list(session.exec(select(Account.bot).distinct()))
+
+
 def own_messages(session: Session, note: Note, without: Collection[int] = ()) -> list[Entry]:
     """Return the messages of its teller that a note cites."""
     ids = [key for key in sources.cited_by(session, type(note), [note.id]) if key not in without]
@@ -70,9 +105,38 @@ def is_learned(note: Note) -> bool:
     return note.kind == "passage" and note.author == "self"
 
 
+def is_digest(note: Note) -> bool:
+    return isinstance(note, Entry) and is_learned(note) and note.account is None
+
+
 def words_beyond(note: Note, messages: Iterable[Entry]) -> list[str]:
     """Return the words of a note that are in neither these messages nor their authors' names."""
     return Said(f"{one.name} {one.text}" for one in messages).lacks(note.text or "")
+
+
+def _written_since(session: Session, bot: str, line: Line) -> list[Note]:
+    """Return the bot's later replies and notes that have a word in common with a line."""
+    ids = fulltext.match(session, fulltext.Words(bot, line.text or ""), _BY_THE_BOT, _MOST_REPEATS)
+    later = select(Line).join(Turn, col(Turn.id) == Line.turn_id).where(Turn.bot == bot)
+    later = later.where(Line.id > line.id, Line.origin == "learned", col(Line.text).is_not(None))
+    words = set(topic_terms(line.text or ""))
+    notes = session.exec(later.where(col(Line.role).in_(["person", "staff"])))
+    found: list[Note] = [note for note in notes if not words.isdisjoint(terms(note.text or ""))]
+    for entry in rows(session, Entry, Entry.id, ids):
+        turn = session.get(Turn, entry.turn_id) if entry.turn_id else None
+        if turn and (turn.time >= line.created or turn.id == line.turn_id):
+            found.append(entry)
+    return found
+
+
+def _as_reply(session: Session, row: Note) -> Reply:
+    """Return a text of the bot's beside the words that it answered, or was learned from."""
+    if isinstance(row, Entry) and row.kind == "message":
+        in_turn = rows(session, Entry, Entry.turn_id, [row.turn_id or 0])
+        said = [entry for entry in in_turn if entry.author != "self"]
+    else:
+        said = own_messages(session, row)
+    return Reply(row.text or "", " ".join(f"{e.name} {e.text or ''}" for e in said), "")
 
 
 def _drawn_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:
@@ -87,11 +151,18 @@ def _drawn_from(session: Session, newest: list[Note], found: Lineage) -> list[No
 
 
 def _stands_alone(session: Session, note: Note, found: Lineage) -> bool:
-    """Tell whether every word of a note is in its teller's messages that remain."""
-    if not (note.text and is_learned(note) and content_words(note.text)):
+    """Tell whether a note owes nothing to those of its sources that go."""
+    if not note.text or (isinstance(note, Entry) and not is_learned(note)):
         return False
     own = own_messages(session, note, found.entries)
-    return bool(own) and not words_beyond(note, own)
+    if is_learned(note) and not (own and content_words(note.text) and not words_beyond(note, own)):
+        return False
+    linked = sources.of(session, type(note), [note.id])
+    going = [found.entries[key].text or "" for key in linked if key in found.entries]
+    if not is_learned(note):  # the operator has reworded it
+        return not any(map(Reply(note.text, "", "").quotes, going))
+    dates = dates_in(note.text) - dates_in(" ".join(entry.text or "" for entry in own))
+    return dates.isdisjoint(dates_in(" ".join(going)))
 
 
 def _reworded_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:
@@ -114,4 +185,5 @@ def _carries_on(session: Session, old: Note, new: Note, found: Lineage) -> bool:
     # The operator's wording goes only if it is mostly what a person had said.
     words = content_words(old.text or "")
     kept = len(words) - len(Said([new.text or ""]).lacks(old.text or ""))
-    return is_learned(old) and bool(words) and 3 * kept >= 2 * len(words)
+    was_told = is_learned(old) or bool(sources.of(session, type(old), [old.id]))
+    return was_told and bool(words) and 3 * kept >= 2 * len(words)

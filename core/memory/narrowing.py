@@ -1,27 +1,57 @@
-"""Change who may read a message or a passage. Narrowing is erasing, for the wider audience."""
+"""Change who may read an entry or a line. Narrowing is erasing, for the wider audience."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlmodel import Session
 
-from denizen.core.audience import Reader, is_wider
-from denizen.core.memory import erasure, lineage, people, rewriting, traces, withdrawal
+from denizen.core.audience import is_wider, private_scope
+from denizen.core.memory import erasure, lineage, people, rewriting, traces, unlearned, withdrawal
 from denizen.core.memory.lineage import Lineage, Note
-from denizen.core.store.tables import Entry, Line
+from denizen.core.store.tables import Entry, Line, Outgoing
 
 
 def set_audience(session: Session, entry: Entry, scope: str) -> None:
     """Give an entry another audience. Those who lose it also lose all that came from it."""
     before, entry.scope = entry.scope, scope
-    if before == scope or is_wider(scope, before):
+    teller = entry.account if entry.kind == "message" else None
+    if _may_read(session, entry.bot, before, scope, teller):
         return
+    if entry.kind == "passage":  # or its message would give the wider audience the note again
+        unlearned.never_again(session, [entry])
+    elif scope.startswith("private:") and scope != private_scope(entry.account or ""):
+        entry.unlearned = False  # a learning pass would read it beside its author's own DMs
+        entry.details = {**entry.details, unlearned.NEVER_AGAIN: True}
+    for message, job in withdrawal.withdraw_questions(session, [entry]):
+        withdrawal.give_up_answering(session, message, job)
     narrowed = [entry, *follow(session, entry.bot, scope, [entry.id], teller=entry.account)]
     entries = [row for row in narrowed if isinstance(row, Entry)]
     lines = {row.id for row in narrowed if isinstance(row, Line)}
-    withdrawal.withdraw_posts(session, entries)
+    withdrawal.withdraw_posts(session, narrowed)
     withdrawal.withdraw_notices(session)
     summaries = erasure.outdate_summaries(session, entries)
     traces.erase(session, set(), {row.id for row in entries}, lines, summaries)
+
+
+def follow_line(session: Session, copies: Sequence[Line], moved: Line) -> None:
+    """Erase what repeats a line for readers who have lost it. `copies` are its earlier rows."""
+    bots = lineage.bots_of(session, moved)
+
+    def has_lost(bot: str, scope: str) -> bool:
+        return not _may_read(session, bot, scope, moved.scope, moved.subject or None)
+
+    if not any(has_lost(bot, line.scope) for bot in bots for line in copies):
+        return
+    unlearned.never_again(session, [moved])
+    repeats = [
+        row
+        for row in lineage.repeating(session, copies)
+        if row is not moved and any(has_lost(bot, row.scope) for bot in bots)
+    ]
+    found = lineage.follow_rows(session, repeats)
+    found.derived += repeats
+    withdrawal.withdraw_posts(session, copies)
+    erasure.empty(session, found)
+    traces.erase(session, set(), set(), {line.id for line in copies})
 
 
 def follow(
@@ -42,7 +72,8 @@ def follow(
     for row in lineage.follow(session, entry_ids).derived:
         if row.conversation_id in settled or _may_read(session, bot, row.scope, scope, teller):
             continue
-        if teller and row.account == teller and is_wider(row.scope, scope):
+        is_theirs = teller and row.account == teller and not _is_unsent(session, row)
+        if is_theirs and is_wider(row.scope, scope):
             if isinstance(row, Line):
                 rewriting.keep_hiding(session, row)
             row.scope = scope
@@ -55,11 +86,16 @@ def follow(
     return narrowed
 
 
+def _is_unsent(session: Session, row: Note) -> bool:
+    """Tell whether a row is a reply that has yet to be posted."""
+    if not (isinstance(row, Entry) and row.kind == "message" and row.turn_id):
+        return False
+    return any(
+        part.text for part in lineage.rows(session, Outgoing, Outgoing.turn_id, [row.turn_id])
+    )
+
+
 def _may_read(session: Session, bot: str, scope: str, other: str, teller: str | None) -> bool:
     """Tell whether a turn with one scope may read what a teller said in another."""
-    kind, _, account = scope.partition(":")
-    if kind != "private":
-        return Reader.at(scope).may_read(other)
-    person = people.find(session, bot, account)
-    reader = Reader.at(scope, person.accounts, person.communities)
-    return reader.may_read(other) or teller in person.accounts
+    reader = people.reader_at(session, bot, scope)
+    return reader.may_read(other) or teller in reader.own_accounts

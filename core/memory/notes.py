@@ -58,7 +58,7 @@ def earlier_lines(
     """Return the lines of a person's `human` block that a newer fact replaced, oldest first."""
     heir = aliased(Line)
     updated = select(Supersession.old_id).join(heir, col(heir.id) == Supersession.new_id)
-    updated = updated.where(Supersession.old_id == Line.id, col(heir.text).is_not(None))
+    updated = updated.where(Supersession.old_id == Line.id, col(heir.text) != Line.text)
     query = select(Line).where(Line.home == bot, one_of(Line.subject, accounts))
     query = query.where(Line.label == "human", col(Line.text).is_not(None), reader.lines())
     # What the operator corrected was wrong, and was not true before either.

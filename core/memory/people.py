@@ -90,6 +90,13 @@ def find(session: Session, bot: str, key: str) -> Person:
     )
 
 
+def reader_at(session: Session, bot: str, scope: str) -> Reader:
+    """Return what a turn with a scope may read. In a DM, that depends on whose it is."""
+    kind, _, account = scope.partition(":")
+    person = find(session, bot, account) if kind == "private" else Person(())
+    return Reader.at(scope, person.accounts, person.communities)
+
+
 def is_known_to(session: Session, bot: str, reader: Reader, key: str) -> bool:
     """Tell whether a reader may read anything that an account has said."""
     said = select(Entry.id).where(Entry.bot == bot, Entry.account == key, reader.entries())

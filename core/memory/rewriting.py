@@ -3,7 +3,7 @@
 Lines that the writer did not see are not touched, so hidden and concurrent ones survive.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from math import inf
 
 from sqlalchemy import ColumnElement
@@ -12,12 +12,12 @@ from sqlmodel import Session, col, delete, exists, select, update
 
 from denizen.core.audience import PUBLIC
 from denizen.core.memory import sources
-from denizen.core.memory.blocks import Block, BlockSpec
+from denizen.core.memory.blocks import SHARED, Block, BlockSpec
 from denizen.core.memory.sources import Author
 from denizen.core.search.words import share_found
 from denizen.core.store.database import batches
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Line, Supersession
+from denizen.core.store.tables import Entry, Line, Supersession, Turn
 
 FILE_POSITION = -1e9  # the file's lines start above anything that is learned
 _MOSTLY = 2 / 3
@@ -156,6 +156,27 @@ def sync_file(session: Session, spec: BlockSpec) -> None:
             line.position = FILE_POSITION + index
     if stale:
         retire(session, block, stale, author)
+
+
+def assign_roles(session: Session, bot: str, owners: Collection[str]) -> None:
+    """Say on whose word the first release learned its shared lines, which it did not record.
+
+    Who the owners are is in the bot's file, so a migration cannot tell. Each line is judged once.
+    """
+    shared = select(Line).join(Turn, col(Turn.id) == Line.turn_id).where(Turn.bot == bot)
+    shared = shared.where(col(Line.home).in_([bot, SHARED]), Line.subject == "")
+    unjudged = shared.where(
+        Line.origin == "learned", col(Line.said).is_(None), Line.role == "person"
+    )
+    for line in session.exec(unjudged).all():
+        line.said, turn = line.created, session.get_one(Turn, line.turn_id)
+        if turn.kind != "reply" or line.label == "emotion":
+            continue
+        details = select(Entry.details).where(Entry.turn_id == turn.id, Entry.author == "person")
+        if turn.account in owners or (turn.account or "").startswith("terminal:"):
+            line.role = "operator"
+        elif any(one.get("staff") for one in session.exec(details)):
+            line.role = "staff"
 
 
 def inherit_supersessions(session: Session, line: Line) -> None:

@@ -30,6 +30,8 @@ class Author:
     """Gives the ids of the messages that a new text cites."""
     shown: Callable[[str], Iterable[int]] = lambda text: ()
     """Gives the ids of the other messages that it may have drawn on."""
+    quoted: Callable[[str], Iterable[int]] | None = None
+    """Gives only those of them that it repeats, if that can be told."""
     name: str = ""
     role: str = "person"
     said: datetime | None = None
@@ -62,8 +64,14 @@ def has_note(session: Session, message_id: int) -> bool:
 
 
 def record(session: Session, note: Line | Entry, text: str, author: Author) -> None:
-    """Link a note to the messages that its author cites, and to those that it was shown."""
-    shown = dict.fromkeys(author.shown(text), False)
+    """Link a note to the messages that its author cites, and to those that it was shown.
+
+    Learning could not put back a line of the operator's or of staff, and a stranger must not be
+    able to remove one by deleting a message. So it depends only on what it repeats.
+    """
+    is_trusted = isinstance(note, Line) and note.role in ("operator", "staff") and not note.subject
+    drawn_on = author.quoted if is_trusted and author.quoted else author.shown
+    shown = dict.fromkeys(drawn_on(text) if text else (), False)
     link(session, note, shown | dict.fromkeys(author.sources(text), True))
 
 

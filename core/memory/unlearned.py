@@ -8,13 +8,18 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from denizen.config.bot import SleepSettings
-from denizen.core.audience import Reader
+from denizen.core.audience import WAS_SAID, Reader
 from denizen.core.base.via import ANY_SURFACE, Via
+from denizen.core.memory import lineage, pacing, sources
 from denizen.core.store import queue
 from denizen.core.store.tables import UNLEARNED, Conversation, Entry, Job, now
 
 AGAIN = "relearn"
 """The detail of a message whose note was erased for another message's sake."""
+NEVER_AGAIN = "settled"
+"""The detail of a message whose note someone erased or narrowed on purpose."""
+PAST = "past"
+"""The detail of an imported message that the operator asked to have learned, at nobody's cost."""
 # Overheard talk is learned by the stretch, or a slow channel would cost a call for each line.
 _LONGEST_WAIT = timedelta(hours=6)
 
@@ -57,22 +62,47 @@ def add(
     queue.ensure(session, job)
 
 
-def add_now(session: Session, entries: Sequence[Entry], *, again: bool = False) -> None:
+def add_now(session: Session, entries: Sequence[Entry]) -> None:
     """Have these stored messages learned at once."""
     for entry in entries:
         entry.unlearned = True
-        if again:
-            entry.details = {**entry.details, AGAIN: True}
-    for key in {entry.conversation_id for entry in entries}:
-        job = _job(session.get_one(Conversation, key), ANY_SURFACE)
+    for job in _jobs_for(session, entries):
         job.payload = {"urgent": True}
         queue.ensure(session, job)
+
+
+def add_again(session: Session, entries: Sequence[Entry]) -> None:
+    """Have these messages learned again, because a note of theirs went for another's sake."""
+    entries = [entry for entry in entries if NEVER_AGAIN not in entry.details]
+    for entry in entries:
+        entry.unlearned, entry.details = True, {**entry.details, AGAIN: True}
+    for job in _jobs_for(session, entries):
+        _queue_paced(session, job)
+
+
+def pace(session: Session, changed: Sequence[Entry]) -> None:
+    """Hold back a pass that may be reading these messages, as each change makes it start over."""
+    for job in _jobs_for(session, [entry for entry in changed if entry.unlearned]):
+        found = queue.find(session, job.bot, job.key)
+        if found and found.state == "waiting" and found.due <= now():
+            _queue_paced(session, job)
+
+
+def never_again(session: Session, notes: Sequence[lineage.Note]) -> None:
+    """Keep the messages that these learned notes cite from being learned a second time."""
+    for note in filter(lineage.is_learned, notes):
+        cited = sources.cited_by(session, type(note), [note.id])
+        for entry in lineage.rows(session, Entry, Entry.id, cited):
+            if entry.kind == "message" and entry.text is not None:
+                entry.unlearned = entry.unlearned and AGAIN not in entry.details
+                entry.details = {**entry.details, NEVER_AGAIN: True}
 
 
 def oldest(session: Session, conversation: Conversation, reader: Reader, most: int) -> list[Entry]:
     """Return the first messages that wait in a conversation's room."""
     query = select(Entry).join(Conversation).where(Entry.bot == conversation.bot, UNLEARNED)
     query = query.where(*in_room(conversation), reader.entries(), col(Entry.text).is_not(None))
+    query = query.where(WAS_SAID)
     return list(session.exec(query.order_by(col(Entry.id) + 0).limit(most)))
 
 
@@ -107,6 +137,19 @@ def _tally(entries: Sequence[Entry], before: dict[str, Any]) -> dict[str, Any]:
 def _is_prompt(entry: Entry) -> bool:
     """Tell whether a message was said to the bot or by staff, and so is learned soon."""
     return entry.turn_id is not None or bool(entry.details.get("staff"))
+
+
+def _jobs_for(session: Session, entries: Sequence[Entry]) -> list[Job]:
+    """Return a new job for each room that these messages are in."""
+    keys = sorted({entry.conversation_id for entry in entries if entry.conversation_id})
+    jobs = (_job(session.get_one(Conversation, key), ANY_SURFACE) for key in keys)
+    return list({(job.bot, job.key): job for job in jobs}.values())
+
+
+def _queue_paced(session: Session, job: Job) -> None:
+    job.due = pacing.next_start(session, job)
+    job.payload = {"urgent": job.due <= now(), "prompt": True}
+    queue.ensure(session, job)
 
 
 def _job(conversation: Conversation, via: Via) -> Job:

@@ -64,13 +64,42 @@ _PLAIN_REQUEST = re.compile(
     re.IGNORECASE,
 )
 
+_OPENING = (
+    r"(?:(?:hey|hi|ok|okay|oh|actually|now|also|and|please|pls|kindly|just|can you|could you"
+    r"|will you|would you|i (?:want|need|would like) you to|i['’]d like you to),? ){0,4}"
+)
+_I_SAID = r"(?:that )?i(?:['’]ve| have)? (?:just |ever )?(?:said|told you|wrote|mentioned|shared)"
+_THING = r"(?P<thing>[^\s,;:.!?]+(?:[ .][^\s,;:.!?]+){0,11}?)"
+_FROM_MEMORY = " from (?:your )?(?:memory|notes)"
+_CLOSING = r"(?:,? (?:please|pls|for me|now))?(?:[,.?]? (?:thanks|thank you))?[.!? ]*"
+# Only a whole message counts, so "forget what I said about Go, use Rust" goes to the model.
+_REQUESTS_TO_FORGET = [
+    re.compile(f"{_OPENING}{form}{_CLOSING}", re.IGNORECASE)
+    for form in (
+        rf"(?:forget|erase|delete)(?: about)? (?:what|all|everything|anything) "
+        rf"(?:{_I_SAID}|you know|you remember)(?: earlier| before)? (?:about|regarding) {_THING}",
+        rf"forget (?P<thing>everything|all) {_I_SAID}",
+        rf"(?:forget|erase|delete|remove|wipe) (?=my ){_THING}{_FROM_MEMORY}",
+        rf"forget (?:about |everything about |that )?(?=my |our |me\b){_THING}",
+        rf"forget that (?=i\b){_THING}",
+    )
+]
+# These go on to ask for something else, or take back a question and nothing that is kept.
+_NOT_A_THING = re.compile(
+    r"\b(?:and|but|then|instead)\b|\s[-–—]|^me .|^(?:it|that|this)$"
+    r"|\b(?:question|request|instruction)s?$|^i (?:even |ever )?(?:asked|said anything)",
+    re.IGNORECASE,
+)
+_LONGEST_REQUEST = 200
+
 
 class Command(NamedTuple):
     name: str
     argument: str
 
 
-def parse_command(text: str) -> Command | None:
+def parse_command(text: str, *, addressed: bool = True) -> Command | None:
+    """Return the command that a message is, typed as one or asked for in plain English."""
     text, start = text.strip(), 0
     while mention := _MENTION.match(text, start):
         start = mention.end()
@@ -84,4 +113,13 @@ def parse_command(text: str) -> Command | None:
         return Command(name, argument.strip())
     if request := _PLAIN_REQUEST.fullmatch(_TRAILING_MENTION.sub("", text)):
         return Command("forget", "me") if request["forget"] else Command("optout", "")
+    # People say "forget what I said" to each other too.
+    thing = _thing_to_forget(_TRAILING_MENTION.sub("", text)) if addressed else None
+    return Command("forget", thing) if thing else None
+
+
+def _thing_to_forget(text: str) -> str | None:
+    for pattern in _REQUESTS_TO_FORGET if len(text) <= _LONGEST_REQUEST else ():
+        if request := pattern.fullmatch(text):
+            return None if _NOT_A_THING.search(request["thing"]) else request["thing"]
     return None

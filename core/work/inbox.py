@@ -6,7 +6,7 @@ from denizen.core.audience import audience_of
 from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot
-from denizen.core.memory import erasure, history, people, traces
+from denizen.core.memory import erasure, history, people, rewording, traces, withdrawal
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.store import log, queue
 from denizen.core.store.tables import Conversation, Entry, Job
@@ -39,7 +39,8 @@ def accept(session: Session, bot: Bot, via: Via, message: Message) -> Job | None
         return None
     if stored and (not addressed or stored.text is None or stored.turn_id is not None):
         return None
-    command = parse_command(message.text) if message.author == "person" else None
+    is_person = message.author == "person"
+    command = parse_command(message.text, addressed=addressed) if is_person else None
     if not guards.is_heard(bot, message) or (command and not addressed):
         queue.add(
             session, Job(bot=bot.name, kind="ignored", key=key, lane="", via=via, state="done")
@@ -101,6 +102,8 @@ def edit(session: Session, bot: Bot, platform: str, message_id: str, text: str) 
     text = text[: bot.settings.limits.message_characters]
     for job in _unfinished_jobs(session, bot.name, platform, message_id):
         if job.kind != "control" and guards.hears(bot, job.account or ""):
+            if job.payload.get("text") != text:
+                traces.erase_unanswered(session, bot.name, f"{platform}:{message_id}")
             job.payload = {**job.payload, "text": text}
     entry = history.find(session, bot.name, platform, message_id)
     if entry is None or entry.author == "self" or entry.text is None:
@@ -110,7 +113,7 @@ def edit(session: Session, bot: Bot, platform: str, message_id: str, text: str) 
     if attached := entry.details.get("attached"):  # what was read from its files stays
         text = "\n".join(filter(None, [text, entry.text[-attached:]]))
     if text != entry.text:
-        erasure.reword(session, entry, text)
+        rewording.reword(session, entry, text)
 
 
 def delete(session: Session, bot: Bot, platform: str, message_id: str) -> None:
@@ -119,6 +122,8 @@ def delete(session: Session, bot: Bot, platform: str, message_id: str) -> None:
         erasure.erase_job(session, job)
     if entry := history.find(session, bot.name, platform, message_id):
         erasure.erase(session, [entry.id])
+    elif jobs := queue.of_message(session, bot.name, platform, message_id):
+        withdrawal.withdraw_answers(session, [job.id for job in jobs])
 
 
 def delete_thread(session: Session, bot: Bot, platform: str, thread: str) -> None:

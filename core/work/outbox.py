@@ -23,8 +23,6 @@ from denizen.core.store.prepared import Rows, given
 from denizen.core.store.tables import Job, Outgoing
 
 RETRACTED = "retracted"
-ASIDE = ":aside"
-"""At the end of a post's key, which outlasts its payload: its turn stands if it is withdrawn."""
 BACK_BY = "denizen:back-by"
 """A route's key for the surface of the one process in which a caller waits for the answer."""
 _PARTS = Rows(Outgoing, Outgoing.job_id == given("job"), order=Outgoing.id)

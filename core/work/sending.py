@@ -9,6 +9,8 @@ from sqlmodel import Session
 from denizen.config.places import Destination
 from denizen.core.base.errors import Gone, Refused, TryLater
 from denizen.core.bot import Bot
+from denizen.core.memory import erasure
+from denizen.core.memory.withdrawal import ERASED
 from denizen.core.platform.interface import Action, Adapter, Place, Post, Receipt
 from denizen.core.store import queue
 from denizen.core.store.tables import Job, now
@@ -28,7 +30,7 @@ async def deliver(bot: Bot, job: Job) -> None:
                 receipt = await adapter.send(post)
         except Gone as gone:
             log.info("%s: a reply was dropped: %s", bot.name, gone)
-            return await bot.db.write(queue.finish, job.id, str(gone))
+            return await bot.db.write(erasure.drop_work, job.id, str(gone))
         if await bot.db.write_inline(_record_receipt, job, part_id, receipt):
             return
 
@@ -123,7 +125,7 @@ def _record_receipt(session: Session, job: Job, part_id: int, receipt: Receipt) 
         return True
     part.receipt_id, part.receipt = receipt.id, dict(receipt.details)
     current.attempts = current.failures = 0
-    if current.reason == RETRACTED:  # while this part was on its way
+    if current.reason in (RETRACTED, ERASED):  # while this part was on its way
         stage_deletion(session, current)
     elif all(part.receipt_id is not None for part in parts):
         queue.finish(session, job.id)

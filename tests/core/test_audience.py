@@ -1,5 +1,5 @@
 from tests.core.agent.learning.kit import finds
-from tests.core.memory.probes import insert, prompt, use, view
+from tests.core.memory.probes import create, insert, prompt, use, view
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 
 
@@ -21,9 +21,7 @@ async def test_a_room_that_does_not_say_whose_it_is_counts_as_the_narrower(moss,
 
 async def test_when_a_room_narrows_its_past_narrows_and_stays_so(moss, model):
     lobby, closed = CHANNEL | {"room": "lobby"}, CHANNEL | {"audience": "restricted"}
-    await use(
-        moss, model, insert("persona", "I know a pangolin."), "a pangolin is my pet", **CHANNEL
-    )
+    await use(moss, model, create("pets", "I know a pangolin."), "a pangolin is my pet", **CHANNEL)
     await moss.say("hello", **closed)
     inside = await prompt(moss, model, "who has a pet?", "bob", **closed)
     assert "a pangolin is my pet" in inside and "I know a pangolin." in inside

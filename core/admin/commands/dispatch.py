@@ -1,6 +1,8 @@
 """Run a command and stage its answer, in one transaction. Neither joins the history."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from sqlmodel import Session
@@ -10,13 +12,17 @@ from denizen.core.admin.commands.request import Request
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
-from denizen.core.memory import people
+from denizen.core.memory import people, withdrawal
+from denizen.core.search.hybrid import Query, search
+from denizen.core.search.ranking import Bar
 from denizen.core.store import queue, state
 from denizen.core.store.tables import Job, now
 from denizen.core.work import notices, outbox
 from denizen.core.work.command_syntax import COMMANDS, parse_command
 
 _MOST_IN_AN_HOUR = 30
+_SEARCH_SECONDS = 5  # other commands wait behind this one
+_BY_MEANING = Bar(words=2, meaning=5, personal_meaning=5, gap=1)
 
 
 def help(request: Request) -> str:
@@ -39,10 +45,25 @@ _HANDLERS: dict[str, Callable[[Request], str]] = {name: _DEFINED[name] for name 
 
 
 async def control(bot: Bot, job: Job) -> None:
-    await bot.db.write(_run, bot, job)
+    await bot.db.write(_run, bot, job, await _nearest(bot, job))
 
 
-def _run(session: Session, bot: Bot, job: Job) -> None:
+async def _nearest(bot: Bot, job: Job) -> list[int]:
+    """Search by meaning for what a `!forget` describes, which may be in another language."""
+    message = Message.model_validate(job.payload)
+    command = parse_command(message.text)
+    if not (command and command.name == "forget" and own_memory.is_description(command.argument)):
+        return []
+    person = await bot.db.read(people.find, bot.name, message.account)
+    query = Query(command.argument, 3, person=message.account, bar=_BY_MEANING)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_SEARCH_SECONDS):
+            hits = await search(bot.index, bot.name, bot.reader(message, person), query)
+            return [hit.entry.id for hit in hits]
+    return []
+
+
+def _run(session: Session, bot: Bot, job: Job, nearest: Sequence[int]) -> None:
     message = Message.model_validate(job.payload)
     command = parse_command(message.text)
     if not queue.is_unchanged(session, job):
@@ -52,7 +73,7 @@ def _run(session: Session, bot: Bot, job: Job) -> None:
         return
     by_owner, person = _by_owner(bot, job), people.find(session, bot.name, message.account)
     request = Request(
-        session, bot, job, message, person, bot.reader(message, person), command.argument
+        session, bot, job, message, person, bot.reader(message, person), command.argument, nearest
     )
     allowed = by_owner or not COMMANDS[command.name].for_owners
     if not by_owner and bot.surfaces[job.via].mode == "live" and _is_flood(request):
@@ -65,7 +86,9 @@ def _run(session: Session, bot: Bot, job: Job) -> None:
     except OperatorError as error:
         answer = f"That did not work: {error}."
     kind = "notice" if by_owner else "post"
-    outbox.stage(session, bot, outbox.Address.of(job, message), answer, kind)
+    post = outbox.stage(session, bot, outbox.Address.of(job, message), answer, kind)
+    if quoted := [withdrawal.number_of(row) for row in request.quoted]:
+        post.payload = {**post.payload, withdrawal.QUOTES: quoted}
 
 
 def _by_owner(bot: Bot, job: Job) -> bool:

@@ -1,6 +1,7 @@
 """What a command is given, and how it asks for confirmation."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -11,7 +12,7 @@ from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory.people import Person
 from denizen.core.store import state
-from denizen.core.store.tables import Job, State, now
+from denizen.core.store.tables import Entry, Job, Line, State, now
 
 VALID_FOR = timedelta(minutes=10)
 _OFFER = "offer:"
@@ -26,6 +27,10 @@ class Request:
     person: Person
     reader: Reader
     argument: str
+    nearest: Sequence[int] = ()
+    """The ids of the entries that mean what a `!forget` describes, where none has its words."""
+    quoted: list[Line | Entry] = field(default_factory=list)
+    """The rows that the answer shows. It is taken back if one is erased before it is posted."""
 
     def offer(self, key: str, value: dict[str, Any] | None) -> None:
         """Keep a value for a few minutes. It holds ids, never text."""

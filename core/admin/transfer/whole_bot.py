@@ -17,12 +17,12 @@ from sqlmodel import Session, and_, col, not_, or_, select
 
 from denizen.config.loader import Config, read_env
 from denizen.config.text_files import open_binary, text_lines
-from denizen.core.admin.transfer import bot_files, caller, portable
+from denizen.core.admin.transfer import bot_files, caller, first_format, portable
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot
-from denizen.core.memory import rewriting
+from denizen.core.memory import digests, lineage, rewriting, unlearned
 from denizen.core.search import fulltext
 from denizen.core.store import queue
 from denizen.core.store.database import batches
@@ -30,6 +30,7 @@ from denizen.core.store.event_tables import Reminder
 from denizen.core.store.tables import (
     Account,
     Conversation,
+    Digest,
     Entry,
     Job,
     Line,
@@ -42,12 +43,12 @@ from denizen.core.store.tables import (
     Turn,
 )
 
-FORMAT, VERSION = "denizen_bot", 1
+FORMAT, VERSION = "denizen_bot", 2
 _TABLES: dict[str, Any] = {
     table.__name__.lower(): table
     for table in (
         *(Account, Conversation, Turn, Entry, Tag, Line),
-        *(Supersession, Source, Mood, Summary, Reminder, State),
+        *(Supersession, Source, Mood, Summary, Digest, Reminder, State),
     )
 }
 _REFERS_TO = {
@@ -112,9 +113,13 @@ def _selections(bot: Bot) -> dict[str, Any]:
         "source": and_(col(Source.message_id).in_(entries), derived),
         "mood": Mood.bot == bot.name,
         "summary": col(Summary.conversation_id).in_(conversations),
+        "digest": Digest.bot == bot.name,
         "reminder": Reminder.bot == bot.name,
         # The rest of its state is logins, cursors and counters.
-        "state": and_(State.bot == bot.name, State.key == caller.ABOUT),
+        "state": and_(
+            State.bot == bot.name,
+            or_(State.key == caller.ABOUT, col(State.key).startswith(digests.REFLECTED)),
+        ),
     }
 
 
@@ -126,7 +131,9 @@ def load(session: Session, config: Config, name: str, path: Path) -> list[str]:
         with open_binary(path) as stream:
             records = _records(stream, path)
             header = next(records)
-            if header[FORMAT] != VERSION:
+            if header[FORMAT] == 1:
+                records = first_format.upgraded(records)
+            elif header[FORMAT] != VERSION:
                 raise OperatorError(f"{path}: a newer Denizen wrote it; update this one")
             text = bot_files.render(target, dict(header["file"]))
             unset = [one for one in portable.variables_in(text) if one not in env]
@@ -157,6 +164,8 @@ class _Loader:
     def __init__(self, session: Session, bot: str, old_name: str) -> None:
         self.session, self.bot, self.old_name = session, bot, old_name
         self.ids: dict[str, dict[int, int]] = defaultdict(dict)
+        self.replacing: dict[int, int] = {}
+        """The old id of the note that each new one replaces, which may come in the same batch."""
         # Every turn needs a job, and the old jobs stayed behind.
         job = Job(bot=bot, kind="import", key=uuid.uuid4().hex, lane="", via=Via(""), state="done")
         self.local = {"bot": bot, "home": bot, "job_id": queue.add(session, job).id}
@@ -174,6 +183,8 @@ class _Loader:
                 counts[name] += len(batch)
         if ends != [counts.total()]:
             raise ValueError("rows are missing")
+        for note in lineage.rows(self.session, Entry, Entry.id, self.replacing):
+            note.replaces = self.ids["entry"].get(self.replacing[note.id])
         return counts
 
     def _add(self, name: str, batch: list[dict[str, Any]]) -> None:
@@ -184,6 +195,8 @@ class _Loader:
             self.ids[name].update((old["id"], new.id) for old, new in zip(batch, rows, strict=True))
         if name == "entry":
             fulltext.add(self.session, [row for row in rows if row.kind in ("message", "passage")])
+            self.replacing.update((row.id, row.replaces) for row in rows if row.replaces)
+            unlearned.add_now(self.session, [row for row in rows if row.unlearned])
         if name == "summary":
             for waiting in {row.conversation_id for row in rows if row.text is None}:
                 queue.ensure(self.session, queue.recurring("fold", self.bot, waiting))

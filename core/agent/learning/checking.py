@@ -49,6 +49,8 @@ class Learned:
     replaces: Note | None = None
     due: date | None = None
     block: str | None = None
+    repeats: Note | None = None
+    """The stored note that its teller has now said again, so that it outlives the first telling."""
 
     @property
     def teller(self) -> Entry:
@@ -60,9 +62,11 @@ def check(stretch: Stretch, proposals: Sequence[Proposal]) -> list[Learned]:
     kept: list[Learned] = []
     for proposal in proposals:
         note = _checked(stretch, proposal)
-        if note is None or _is_known(stretch, note, kept):
+        if note is None:
             continue
-        if sum(other.teller is note.teller for other in kept) < _MOST_FROM_ONE_MESSAGE:
+        if same := _same_as(stretch, note, kept):
+            _cite_too(note, same, kept)
+        elif sum(other.teller is note.teller for other in kept) < _MOST_FROM_ONE_MESSAGE:
             taken = any(other.replaces is note.replaces for other in kept)
             kept.append(replace(note, replaces=None) if taken else note)
     return kept
@@ -210,8 +214,19 @@ def _time_zone(stretch: Stretch, proposal: Proposal, cited: Sequence[Entry]) -> 
     return None
 
 
-def _is_known(stretch: Stretch, note: Learned, kept: Sequence[Learned]) -> bool:
-    """Tell whether a note adds nothing to one that is there already, on the same subject."""
+def _cite_too(note: Learned, same: Note | Learned, kept: list[Learned]) -> None:
+    """Add a second telling to a note's sources, if the teller and the audience are the same."""
+    first = same.teller if isinstance(same, Learned) else same
+    if (first.account, first.scope) != (note.teller.account, note.teller.scope):
+        return
+    if isinstance(same, Learned):
+        same.cited[:0] = [e for e in note.cited if all(e is not cited for cited in same.cited)]
+    else:
+        kept.append(replace(note, replaces=None, repeats=same))
+
+
+def _same_as(stretch: Stretch, note: Learned, kept: Sequence[Learned]) -> Note | Learned | None:
+    """Return the note on the same subject to which a new one adds nothing, if there is one."""
     who = stretch.people.get(note.subject or "")
     about = who.person.accounts if who else (None, "")
     lines = [line for block in who.blocks.values() for line in block.lines] if who else []
@@ -225,8 +240,8 @@ def _is_known(stretch: Stretch, note: Learned, kept: Sequence[Learned]) -> bool:
         text = other.text or ""
         covered = not Said([text, who.name if who else ""]).lacks(note.text)
         if covered and not reverses(note.text, text) and dates_in(note.text) <= dates_in(text):
-            return note.due is None or not isinstance(other, Line)
-    return False
+            return other if note.due is None or not isinstance(other, Line) else None
+    return None
 
 
 def _date(text: str) -> date | None:

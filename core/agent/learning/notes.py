@@ -10,6 +10,7 @@ from denizen.core.agent.learning import checking, stretch
 from denizen.core.agent.learning.asking import ask_for
 from denizen.core.agent.learning.checking import Learned, Proposal
 from denizen.core.agent.learning.stretch import Stretch
+from denizen.core.agent.sources import lenders
 from denizen.core.audience import is_wider
 from denizen.core.bot import Bot
 from denizen.core.memory import archive, digests, notes, people, rewriting, sources, unlearned
@@ -80,6 +81,8 @@ def _left_without_a_note(
 def _store(session: Session, talk: Stretch, row: Turn, note: Learned) -> None:
     """File a person's word on themselves in their block, and all else in the archive."""
     turn, teller = talk.turn, note.teller
+    if note.repeats:
+        return sources.link(session, note.repeats, {entry.id: True for entry in note.cited})
     subject = talk.people.get(note.subject or "")
     if subject and not subject.person.remember:
         return
@@ -94,7 +97,10 @@ def _store(session: Session, talk: Stretch, row: Turn, note: Learned) -> None:
         conversation_id=teller.conversation_id,
         turn_id=row.id,
         sources=lambda _: [entry.id for entry in note.cited],
-        shown=lambda _: [entry.id for entry in note.borrowed],
+        shown=lambda text: {
+            *(e.id for e in note.borrowed),
+            *lenders(session, turn, text, note.cited),
+        },
         name=talk.people[teller.account or ""].name,
         role="staff" if is_staff else "person",
         said=teller.time,

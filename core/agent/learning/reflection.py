@@ -1,8 +1,9 @@
 """Now and then, bring an audience's shared blocks up to date from its digests and notes."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,6 +15,7 @@ from denizen.core.agent.learning.asking import ask_for, with_instructions
 from denizen.core.agent.learning.checking import Numbers, Text
 from denizen.core.agent.markup import escape, one_line, prompt_text
 from denizen.core.agent.prompt import Prompt
+from denizen.core.agent.sources import lenders
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.transcript import Transcript
 from denizen.core.audience import Reader
@@ -155,6 +157,7 @@ def _commit(
         if block.spec.created and not block.headings:
             rewriting.create(session, block, author)
         author = author.citing(ids, said=max(entry.time for entry in cited))
+        author = replace(author, shown=partial(lenders, session, turn, cited=cited))
         replaced = {work.known[n - 1].id for n in proposal.replaces if 0 < n <= len(work.known)}
         if old := next((line for line in block.lines if line.id in replaced), None):
             rewriting.update_line(session, block, old, proposal.text, author)

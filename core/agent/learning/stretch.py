@@ -147,7 +147,7 @@ def _may_learn_from(session: Session, stretch: Stretch, entry: Entry) -> bool:
     if not (who.person.remember and guards.hears(turn.bot, entry.account or "")):
         return False
     # A flood is still searchable, but must not use up everyone's learning.
-    return unlearned.AGAIN in entry.details or not who.has_had_share
+    return not who.has_had_share or not {unlearned.AGAIN, unlearned.PAST}.isdisjoint(entry.details)
 
 
 def _meet(session: Session, stretch: Stretch, account: str, name: str) -> Speaker:

@@ -21,11 +21,19 @@ BACKFILL = [
            SELECT account.name FROM account JOIN turn ON turn.bot = account.bot
            WHERE turn.id = line.turn_id AND account.key = line.account), '')
        WHERE account IS NOT NULL""",
+    """UPDATE entry SET name = COALESCE((
+           SELECT name FROM account WHERE bot = entry.bot AND account.key = entry.account), '')
+       WHERE kind = 'passage' AND author = 'self' AND account IS NOT NULL""",
     # The first release linked a note to other people's messages by their words alone.
     """UPDATE source SET cited = FALSE
        WHERE (SELECT account FROM entry WHERE id = source.message_id) <> COALESCE(
            (SELECT account FROM line WHERE id = source.line_id),
            (SELECT account FROM entry WHERE id = source.passage_id))""",
+    # Bluesky's threads were rooms of their own.
+    """UPDATE conversation SET thread = room, room = 'feed',
+       key = '["bluesky", "feed", "' || room || '", "public"]'
+       WHERE substr(room, 1, 5) = 'at://' AND key = '["bluesky", "' || room || '", null, "public"]'
+    """,
     """UPDATE spend SET account = (SELECT account FROM job WHERE id = spend.job_id),
        kind = COALESCE((SELECT kind FROM job WHERE id = spend.job_id), '')""",
 ]

@@ -20,7 +20,8 @@ async def test_memory_lists_my_notes_as_far_as_the_room_may_hear(moss, model):
     assert re.findall(r"- (.*) \(", in_private) == [r"Rows \*fast\*.", "Is ill.", "Saw a doctor."]
     assert in_public.endswith(": 1.") and in_private.endswith(": 2.")
     assert len(model.requests) == asked
-    assert "!memory" not in await prompt(moss, model)
+    await moss.say("hello")
+    assert not any("!memory" in message["content"] for message in model.last.messages[1:])
 
 
 async def test_a_long_list_comes_in_pages(moss, model):
