@@ -10,7 +10,7 @@ from denizen.config.bot import BotSettings
 from denizen.config.loader import BotFile, Config
 from denizen.config.models import ModelSettings
 from denizen.config.rooms import Instructions, RoomSettings
-from denizen.core.audience import EVERYTHING, Reader
+from denizen.core.audience import OPEN, Reader
 from denizen.core.base import secrets
 from denizen.core.base.message import Message
 from denizen.core.base.via import Via
@@ -167,7 +167,7 @@ class Bot:
 
     def reader(self, message: Message, person: Person) -> Reader:
         if self.settings.privacy == "open":
-            return EVERYTHING
+            return OPEN
         return Reader.of(message, person.accounts, person.communities, self.settings.staff_rooms)
 
     def via(self, platform: str, came_by: Via) -> Via:

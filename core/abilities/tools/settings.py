@@ -24,8 +24,8 @@ BUILT_IN = ("web_search", "fetch_page", "run_code")
 _ALWAYS = (
     *("memory_insert", "memory_replace", "memory_rethink", "memory_create"),
     *("archival_memory_insert", "archival_memory_search", "conversation_search", "read_result"),
+    *("look_up_person", "forget"),
 )
-_OF_PEOPLE = ("look_up_person", "forget")
 _SKILLS = ("load_skill", "read_skill_file", "close_skill")
 _BY_KEY = {
     "files": ("search_files", "grep_files", "list_files", "open_file", "close_file"),
@@ -118,7 +118,7 @@ def tool_problems(file: BotFile, config: Config) -> list[str]:
         if len(taken - reserved(file)) > MOST_TOOLS:
             crowded = f"a turn gets only the first {MOST_TOOLS} tools, as providers limit them"
             log.warning("%s", file.document.error(["rooms", index] if room else ["tools"], crowded))
-        known = sorted({*taken, *_OF_PEOPLE})
+        known = sorted(taken)
         for number, pattern in enumerate(room.without_tools if room and is_whole else ()):
             if not any(fnmatchcase(name, pattern) for name in known):  # or a typo withholds nothing
                 problem = f"no tool here is named '{pattern}'; {nearest(pattern, known)}"
