@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, delete, select
 
 from denizen.core.audience import audience_of
@@ -16,12 +15,20 @@ from denizen.core.bot import Bot
 from denizen.core.memory import history
 from denizen.core.search import asking
 from denizen.core.store import signals
+from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.signals import Signal
 from denizen.core.store.tables import Entry
 from denizen.core.work import phrases
 
 # How far a message may be from the one that it is taken to be about, when it does not say.
 _NEARBY, _NEARBY_IN_A_THREAD, _SOON = 3, 20, timedelta(hours=6)
+_IS_PASSED_OVER = col(Signal.kind) + "" == signals.PASSED_OVER
+_OPEN_NEARBY = Prepared(
+    select(Entry.id)
+    .join(Signal, col(Signal.message_id) == Entry.id)
+    .where(Entry.conversation_id == given("conversation"), _IS_PASSED_OVER)
+    .where(col(Entry.place).between(given("first"), given("last")))
+)
 
 
 def reply_in(session: Session, bot: Bot, platform: str, post_id: str) -> Entry | None:
@@ -74,14 +81,15 @@ def note_message(
 def _passed_over(session: Session, entry: Entry, message: Message) -> list[tuple[Signal, Entry]]:
     """Return the open questions that a message follows closely or points to."""
     reach = _NEARBY_IN_A_THREAD if message.thread or message.mentions else _NEARBY
-    ids = list(session.exec(select(Entry.id).where(*_before(entry, reach))))
+    place = entry.place or 0
+    span = {"conversation": entry.conversation_id, "first": place - reach, "last": place - 1}
+    ids = _OPEN_NEARBY.column(session, **span)
     pointed = (history.find(session, entry.bot, entry.platform, ref) for ref in _points_to(message))
-    ids += [one.id for one in pointed if one and one.id != entry.id]
+    ids += [one.id for one in pointed if one and one.id != entry.id and one.author != "self"]
+    if not ids:
+        return []
     query = select(Signal, Entry).join(Entry, col(Entry.id) == Signal.message_id)
-    query = query.where(
-        col(Signal.message_id).in_(ids), col(Signal.kind) + "" == signals.PASSED_OVER
-    )
-    return list(session.exec(query)) if ids else []
+    return list(session.exec(query.where(col(Signal.message_id).in_(ids), _IS_PASSED_OVER)))
 
 
 def _points_to(message: Message) -> list[str]:
@@ -118,7 +126,10 @@ def _note_correction(session: Session, bot: Bot, entry: Entry, message: Message)
 
 def _reply_before(session: Session, bot: Bot, entry: Entry, message: Message) -> Entry | None:
     """Return the bot's reply that a message comes soon after, unless it answers someone else."""
-    query = select(Entry).where(*_before(entry, _NEARBY), col(Entry.text).is_not(None))
+    place = entry.place or 0
+    query = select(Entry).where(Entry.conversation_id == entry.conversation_id)
+    query = query.where(col(Entry.place).between(place - _NEARBY, place - 1))
+    query = query.where(col(Entry.text).is_not(None))
     for earlier in session.exec(query.order_by(col(Entry.place).desc())):
         if earlier.author == "self":
             asked = said_in(session, earlier.turn_id, own=False) if earlier.turn_id else None
@@ -127,12 +138,6 @@ def _reply_before(session: Session, bot: Bot, entry: Entry, message: Message) ->
         if earlier.account != message.account and asking.asks(earlier.text or ""):
             return None  # "No, it is not" may well be the answer to that
     return reply_in(session, bot, message.platform, message.thread) if message.thread else None
-
-
-def _before(entry: Entry, count: int) -> list[ColumnElement[bool]]:
-    place = entry.place or 0
-    here = col(Entry.conversation_id) == entry.conversation_id
-    return [here, col(Entry.place).between(place - count, place - 1)]
 
 
 def _is_staff(bot: Bot, message: Message) -> bool:

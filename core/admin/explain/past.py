@@ -101,7 +101,7 @@ def state_today(session: Session, bot: Bot, asked: Asked, start: Start | None) -
         surface=bot.surfaces[(start and start.via) or job.via],
         batch=batch,
         images=start.images if start else [],
-        reader=_Without(turn.reader.scopes, turn.reader.own_accounts, hidden),
+        reader=_Without(**vars(turn.reader), hidden=hidden),
         draft=Draft(bot, blocks, frozenset(roles)),  # type: ignore[arg-type]
     )
     return _with_conversation(session, turn, asked.turn_id, start)
@@ -162,7 +162,11 @@ def _reader(session: Session, turn: TurnState, row: Turn, start: Start) -> Reade
     last_turn = session.exec(earlier.order_by(col(Turn.id).desc()).limit(1)).first() or 0
     usual = turn.bot.reader(turn.message, turn.person)
     return _Then(
-        usual.scopes, usual.own_accounts, start.last_entry, last_turn, trace.entries, trace.lines
+        **vars(usual),
+        last_entry=start.last_entry,
+        last_turn=last_turn,
+        shown_entries=trace.entries,
+        shown_lines=trace.lines,
     )
 
 
