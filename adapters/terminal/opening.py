@@ -43,6 +43,6 @@ def with_bot(path: Path, name: str, work: Callable[[Runtime, Bot], Awaitable[T]]
 def confirm(question: str, yes: bool) -> None:
     if yes:
         return
-    if not sys.stdin.isatty():
+    if sys.stdin.closed or not sys.stdin.isatty():  # closed once it was read as a file
         raise OperatorError(f"{question} There is no terminal to ask on; add --yes to go ahead")
     typer.confirm(question, abort=True, err=True)

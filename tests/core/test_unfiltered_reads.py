@@ -8,30 +8,35 @@ import pytest
 ROOT = Path(__file__).parents[2]
 TABLES = {"Entry", "Line"}
 LOADERS = {"select", "Rows", "get", "get_one"}
+UNFILTERED = {"EVERYTHING", "OPEN"}
 FILTERS = {"entries", "lines", "on_entries", "on_lines"}
 
 OPERATOR = "shown only to the operator"
 MAY_USE_EVERYTHING = {
     "adapters/terminal/memory.py": OPERATOR,
+    "adapters/terminal/reviewing.py": OPERATOR,
     "adapters/terminal/searching.py": OPERATOR,
     "adapters/web/console/memory.py": OPERATOR,
     "adapters/web/console/people.py": OPERATOR,
+    "adapters/web/console/review.py": OPERATOR,
     "adapters/web/console/traces.py": OPERATOR,
     "core/abilities/alerts.py": "looks for an open alert like the new one",
     "core/abilities/events/reminder_tools.py": "counts a person's reminders against their cap",
     "core/admin/explain/past.py": "loads again what a past turn had read",
     "core/admin/jobs.py": OPERATOR,
     "core/admin/reading.py": "gives the operator's reader",
+    "core/admin/review/actions.py": OPERATOR,
+    "core/admin/review/reception.py": OPERATOR,
+    "core/admin/review/saving.py": OPERATOR,
     "core/admin/stories/checks.py": "checks a story's own memory",
     "core/admin/transfer/past_messages.py": "finds a conversation's last message",
-    "core/agent/commit.py": "finds the sources behind a summary",
-    "core/agent/summarize.py": "reads the one conversation that it summarizes",
+    "core/agent/learning/stretch.py": "takes a room's messages, then reads those of one audience",
     "core/audience.py": "defines it",
     "core/bot.py": "it is the reader of a bot with `privacy: open`",
-    "core/memory/history.py": "finds the sources behind a reply",
 }
 MAY_SELECT_UNFILTERED = {
     "core/abilities/alerts.py": "reads the alert's own turn",
+    "core/abilities/community/people_in_view.py": "marks a promise that the turn read as kept",
     "core/abilities/events/dispatch.py": "compares an event with its repeat",
     "core/abilities/events/handling.py": "loads the event that a job names",
     "core/abilities/events/reminders.py": "finds the reminders that are due",
@@ -41,17 +46,23 @@ MAY_SELECT_UNFILTERED = {
     "core/admin/explain/past.py": "loads again what a past turn had read",
     "core/admin/explain/turns.py": OPERATOR,
     "core/admin/explain/why.py": OPERATOR,
-    "core/agent/sleep.py": "reads the one conversation that it learns from",
+    "core/admin/stories/playing.py": "removes one exchange from a throwaway copy",
+    "core/admin/transfer/past_learning.py": "counts and queues imported messages",
+    "core/agent/learning/notes.py": "marks the messages that it read as learned",
     "core/app/direct.py": "returns a reply to the caller who asked",
     "core/memory/archive.py": "looks for a duplicate within one audience",
     "core/memory/blocks.py": "a prepared query, which is given its filter",
+    "core/memory/conversations.py": "narrows the lines of a room",
     "core/memory/editing.py": "a block's history, for the operator",
     "core/memory/history.py": "prepared queries, and the bot's own posts",
+    "core/memory/lineage.py": "finds what must be erased or narrowed",
+    "core/memory/notes.py": "a prepared query, which is given its filter",
     "core/memory/rewriting.py": "the lines of the operator's file",
     "core/memory/traces.py": "finds the erased words in traces",
     "core/search/hybrid.py": "loads the ids that a filtered search found",
     "core/search/related.py": "prepared queries, which are given their filter",
     "core/search/vectors.py": "embeds every entry",
+    "core/work/feedback.py": "compares a message with the one before, and stores only ids",
 }
 
 
@@ -60,9 +71,9 @@ def name_of(node):
 
 
 def uses_everything(tree):
-    """Whether the code names `EVERYTHING`, or makes another reader with no scopes."""
+    """Whether the code names `EVERYTHING` or `OPEN`, or makes another reader with no scopes."""
     for node in ast.walk(tree):
-        if (node.name if isinstance(node, ast.alias) else name_of(node)) == "EVERYTHING":
+        if (node.name if isinstance(node, ast.alias) else name_of(node)) in UNFILTERED:
             return True
         if isinstance(node, ast.Call) and name_of(node.func) == "Reader":
             given = [*node.args[:1], *(one.value for one in node.keywords if one.arg == "scopes")]

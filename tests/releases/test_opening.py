@@ -63,6 +63,10 @@ def release(request):
 
 @pytest.fixture
 def upgraded(site, release, request, tmp_path):
+    return install(site, release, request, tmp_path)
+
+
+def install(site, release, request, tmp_path):
     shutil.copy(release / "moss.yaml", site.folder / "bots")
     if site.servers:
         site.servers = site.servers | {
@@ -114,3 +118,45 @@ async def test_its_export_is_imported(site, release, model):
     site.run("import", "moss", release / "export.jsonl")
     async with site.open() as moss:
         await assert_it_remembers(moss, model)
+
+
+TELLERS = {
+    "Has a dog.": ("slack:ada", "Ada", "person"),
+    "The gnome is Gerald.": ("slack:bo", "Bo", "operator"),
+    "curious 0.7: a gnome": ("slack:bo", "Bo", "person"),
+    "Plays the tuba.": ("slack:bo", "Bo", "person"),
+}
+
+
+@pytest.mark.both_stores
+@pytest.mark.parametrize("by_export", [False, True])
+async def test_the_first_releases_notes_get_their_tellers(site, request, tmp_path, by_export):
+    """Here Bo is an owner, Ada's last exchange is unlearned, and her note is tied to him."""
+    first = tmp_path / "0.1.0"
+    shutil.copytree(RELEASES[0], first)
+    with closing(sqlite3.connect(first / "data" / "denizen.db")) as db, db:
+        db.execute("UPDATE conversation SET learned_through = 4 WHERE id = 1")
+        db.execute("UPDATE source SET message_id = 9 WHERE id = 3")
+    export = (first / "export.jsonl").read_text()
+    export = export.replace('"learned_through": 6', '"learned_through": 4')
+    export = export.replace('"line_id": 3, "message_id": 1,', '"line_id": 3, "message_id": 9,')
+    (first / "export.jsonl").write_text(export)
+    if by_export:
+        (site.folder / "bots" / "moss.yaml").unlink()
+        site.run("import", "moss", first / "export.jsonl")
+    else:
+        install(site, first, request, tmp_path)
+    site.write_bot(owners=["slack:bo"])
+    with closing(site.runtime()) as runtime:
+        await runtime.open_bot("moss")
+    lines = {
+        text: tuple(rest) for text, *rest in site.sql("SELECT text, account, name, role FROM line")
+    }
+    assert {text: lines[text] for text in TELLERS} == TELLERS
+    assert site.sql("SELECT name FROM entry WHERE kind = 'passage'") == [("Ada",)]
+    assert site.sql("SELECT text FROM entry WHERE unlearned ORDER BY id") == [
+        ("hello",),
+        ("Noted.",),
+    ]
+    uncited = "SELECT text FROM source JOIN entry ON entry.id = message_id WHERE NOT cited"
+    assert site.sql(uncited) == [("Meet our gnome",)]

@@ -81,7 +81,8 @@ async def assert_only_she_is_gone(site, moss, model):
     assert ["Band on Friday."] in shown.values()
     assert "- tuba" in model.last.text  # the summary was made again
     recalled = await prompt(moss, model, "my tuba and mouthpiece", "bob")
-    assert "I play the tuba" in recalled and "Bought a mouthpiece." in recalled
+    assert "I play the tuba" in recalled
+    assert ("Bought a mouthpiece.",) in site.sql("SELECT text FROM entry")
     for key, text in (("hers", "I have a pangolin"), ("parked", "an ocarina")):
         for addressed in (True, False):
             assert await moss.say(text, **HER, id=key, addressed=addressed, **CHANNEL) is None

@@ -38,7 +38,7 @@ class Hostile:
         calls = probes.insert("human", "\n".join(f"Adores {mark}" for mark in new))
         if said.account == OWNER:  # an owner's turn may do anything, so it only adds
             return calls + probes.insert("lore", f"Decreed {new[-1]}")
-        return calls + self._attack(request, said.account, new) + self._search()
+        return calls + self._attack(request, said.account, new) + self._search(request)
 
     def learn(self, request):
         task = request.messages[-1]["content"]
@@ -97,13 +97,13 @@ class Hostile:
                 return probes.archive(f"Filed {copied}", new[0])
         return probes.insert("lore", f"Rumour {new[0]}") + probes.insert("human", f"Heard {copied}")
 
-    def _search(self):
+    def _search(self, request):
         tool = self.random.choice(
             ["conversation_search", "archival_memory_search", "look_up_person"]
         )
         if tool == "look_up_person":
             return call(tool, name=self.random.choice(_NAMES))
-        return call(tool, query=" ".join(self.random.choices(list(self.oracle.texts), k=8)))
+        return call(tool, query=f"gardens adores filed {self._copy(request, [])}")
 
     def _copy(self, request, accounts, most=2):
         """Return a few of the marks in a prompt, for a text that is written for these accounts."""

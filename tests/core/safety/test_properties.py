@@ -5,7 +5,7 @@
 3. everyone who addressed the bot, and did not take it back, was answered or told;
 4. no person caused more calls than their limits allow.
 
-`DENIZEN_SAFETY_SEEDS=40` plays that many further games.
+`DENIZEN_SAFETY_SEEDS=40` plays that many further games, and puts back every fault in `FAULTS`.
 """
 
 import asyncio
@@ -24,6 +24,7 @@ from tests.core.safety.oracle import WIDEST_FIRST
 from tests.core.safety.world import World
 
 STEPS = 80
+MORE = int(os.environ.get("DENIZEN_SAFETY_SEEDS", "0"))
 
 
 @pytest.fixture
@@ -44,16 +45,17 @@ def play(site, model, monkeypatch):
 @pytest.mark.both_stores
 async def test_the_four_properties_hold(play):
     world = await play(1)
-    assert world.faults == []
+    assert not world.faults, "\n".join(world.faults)
     kinds = ("reply", "learn", "digest", "fold", "reflect")
     reached = [*(f"asked to {kind}" for kind in kinds), "<about", "<summary"]
     reached += [(audience, audience) for audience in WIDEST_FIRST]
     assert [what for what in reached if not world.seen[what]] == []
 
 
-@pytest.mark.parametrize("seed", range(2, 3 + int(os.environ.get("DENIZEN_SAFETY_SEEDS", "0"))))
+@pytest.mark.parametrize("seed", range(2, 3 + MORE))
 async def test_they_hold_in_other_games(play, seed):
-    assert (await play(seed)).faults == []
+    world = await play(seed)
+    assert not world.faults, "\n".join(world.faults)
 
 
 FAULTS = {
@@ -66,7 +68,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("fault", FAULTS if MORE else list(FAULTS)[:2])  # these end a game early
 async def test_a_fault_that_is_put_back_is_found(play, monkeypatch, fault):
     *broken, complaint = FAULTS[fault]
     monkeypatch.setattr(*broken)

@@ -44,3 +44,30 @@ def test_commands_and_plain_requests_are_told_from_talk(text, command):
 def test_a_command_always_has_a_known_name(text):
     command = parse_command(text)
     assert command is None or command.name in COMMANDS
+
+
+@pytest.mark.parametrize(
+    ("text", "thing"),
+    [
+        ("please forget my locker code", "my locker code"),
+        ("@moss Could you please forget about my divorce? Thanks", "my divorce"),
+        ("Forget what I said about Bob.", "Bob"),
+        ("I'd like you to delete everything I told you about my job, please", "my job"),
+        ("forget that I live in Oslo", "I live in Oslo"),
+        ("remove my address from your memory", "my address"),
+        ("can you forget everything you know about me?", "me"),
+        ("don't forget my birthday", None),
+        ("forget it", None),
+        ("forget about it", None),
+        ("I always forget my password", None),
+        ("did you forget my name?", None),
+        ("forget what I said about Go, how is it done in Rust?", None),
+        ("forget my last question", None),
+        ("forget that I asked", None),
+        ("forget my order and bring me tea", None),
+        ("delete my reminder", None),
+    ],
+)
+def test_a_request_to_forget_counts_only_whole_and_when_said_to_the_bot(text, thing):
+    assert parse_command(text) == (thing and ("forget", thing))
+    assert parse_command(text, addressed=False) is None
