@@ -38,6 +38,14 @@ FAULTS = {
     "429s": lambda stage: stage.fail_next(429),
     "500s": lambda stage: stage.fail_next(500),
 }
+REPORT_TOOL = '''
+from denizen import File, read_only
+
+@read_only
+def report(number: int):
+    """Write a report."""
+    return File("report.txt", b"%d" % number, "A report.")
+'''
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,11 @@ class Mention:
     """What its platform does just after it."""
     stalls: bool
     """Whether the model leaves the first request about it unanswered."""
+
+    @property
+    def has_file(self):
+        """Whether a tool returns a file for its reply."""
+        return self.platform != "bluesky" and self.number % 4 == 1
 
 
 def plan(count, seed, platforms=tuple(POST_LENGTHS)):
@@ -98,6 +111,12 @@ def judge(mentions, posts, lines):
     }
 
 
+def judge_files(mentions, posted):
+    """Count what went wrong with files, given the contents of each one that was posted."""
+    wanted, seen = Counter(m.number for m in mentions if m.has_file), Counter(map(int, posted))
+    return {"files lost": (wanted - seen).total(), "files posted twice": (seen - wanted).total()}
+
+
 class Trial:
     def __init__(self, site, stages, mentions, seed):
         self.site, self.stages, self.mentions = site, stages, mentions
@@ -109,7 +128,9 @@ class Trial:
         if "bluesky" in stages:
             stages["bluesky"].settings["poll_seconds"] = 1
         site.configure(model={"timeout": MODEL_TIMEOUT})
+        (site.folder / "report.py").write_text(REPORT_TOOL)
         site.write_bot(
+            tools=["report.py"],
             platforms={name: stage.settings for name, stage in stages.items()},
             batching=False,  # so that each mention has a reply of its own to count
             limits={"turns_per_hour": 10**6, "exchanges": 10**6, "outage_notice_seconds": 10**6},
@@ -128,6 +149,8 @@ class Trial:
             # Each attempt writes other words, or the store would merge an edit applied twice.
             line = f"Sent n{mention.number} by {secrets.token_hex(6)}"
             return call("memory_insert", label="human", new_string=line)
+        if mention.has_file and len(request.results) == 1:
+            return call("report", number=mention.number)
         words = int(POST_LENGTHS[mention.platform] * 0.7) // 5 if mention.parts > 1 else 3
         return "\n\n".join(
             f"n{mention.number}p{part}{' moss' * words}." for part in range(mention.parts)
@@ -221,11 +244,16 @@ class Trial:
             (name, post.conversation, post.text)
             for name, stage in self.stages.items()
             for post in await stage.posts()
+            if post.text  # on Slack, files are a message of their own
         ]
+        uploaders = [stage for name, stage in self.stages.items() if name != "bluesky"]
+        files = [data for stage in uploaders for data in await stage.files()]
         lines = [text for (text,) in self.site.sql("SELECT text FROM line WHERE text IS NOT NULL")]
         logs = [path.read_text() for path in self.site.folder.glob("*.log")]
         self.counts["posts"] = len(posts)
+        self.counts["files"] = len(files)
         return judge(self.mentions, posts, lines) | {
+            **judge_files(self.mentions, files),
             "left in the queue": len(unfinished(self.site)),
             "tracebacks": sum(log.count("Traceback") for log in logs),
         }

@@ -13,6 +13,7 @@ from denizen.config.timing import time_zone
 from denizen.core.agent.draft import Draft
 from denizen.core.agent.transcript import Transcript
 from denizen.core.audience import Reader
+from denizen.core.base.files import File
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot, Room, Surface
 from denizen.core.memory import emotion, history, people, summaries, zones
@@ -72,6 +73,8 @@ class Progress:
     answers: list[Answer] = field(default_factory=list)
     to_resume: list[dict[str, Any]] = field(default_factory=list)
     """The model's steps from before a pause, whose tool calls the loop goes through again."""
+    files: dict[str, File] = field(default_factory=dict)
+    """What tools have returned for the reply to carry, by name."""
     on_commit: list[Callable[[Session, Turn], None]] = field(default_factory=list)
     """What tools have put off until the turn's own transaction, so that it happens once."""
     conditions: list[Callable[[Session], bool]] = field(default_factory=list)

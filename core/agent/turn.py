@@ -100,6 +100,7 @@ async def _compose(turn: TurnState) -> str:
         if reviewed != text:  # a review starts again from the model's raw text
             text = OutputParser(bot_name=turn.bot.name).parse(reviewed).text
         text = markup.restore(text, prompt.text)
+        text = text or ", ".join(turn.progress.files)  # a small model may stop after the tool
         return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
 
@@ -181,4 +182,5 @@ def commit(session: Session, turn: TurnState, text: str) -> None:
     for effect in turn.progress.on_commit:
         effect(session, row)
     if text and not turn.message.trigger:  # last, since a turn is known by its last post
-        outbox.stage_reply(session, turn.bot, turn.job, turn.message, text, row.id)
+        files = list(turn.progress.files.values())
+        outbox.stage_reply(session, turn.bot, turn.job, turn.message, text, row.id, files)

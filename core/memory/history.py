@@ -93,7 +93,7 @@ def _columns(conversation: Conversation, message: Message) -> dict[str, Any]:
 
 def details_of(message: Message) -> dict[str, Any]:
     """`attached` is how many characters, at the end of the text, stand for its files."""
-    attached = len("\n".join(file.as_text for file in message.attachments))
+    attached = len("\n".join(filter(None, (file.as_text for file in message.attachments))))
     details: dict[str, Any] = {"staff": message.staff, "link": message.link, "attached": attached}
     details["mentions"] = list(message.mentions)
     details["trigger"] = message.trigger.label if message.trigger else None

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,12 +11,13 @@ from sqlmodel import Session, col, select
 
 from denizen.config.places import Destination
 from denizen.core.base.errors import TryLater
+from denizen.core.base.files import File
 from denizen.core.base.message import Message
 from denizen.core.base.secrets import redact
 from denizen.core.base.via import AT, Via
 from denizen.core.bot import Bot
 from denizen.core.memory.withdrawal import ABOUT_HELD
-from denizen.core.platform.interface import Receipt
+from denizen.core.platform.interface import Platform, Receipt
 from denizen.core.platform.splitting import split_reply
 from denizen.core.store import prepared, queue, state
 from denizen.core.store.prepared import Rows, given
@@ -56,14 +57,31 @@ def stage(
     text: str,
     kind: str = "post",
     turn_id: int | None = None,
+    *,
+    mention: str | None = None,
+    files: Sequence[File] = (),
 ) -> Job:
-    """A `notice` is a post that goes out even while the bot is paused."""
+    """Put a post in the outbox. A `notice` is one that goes out even while the bot is paused.
+
+    Its first part notifies `mention` and its last carries the `files`. Both need a route. Files
+    wait in the job's payload, which is emptied when the post is sent or erased.
+    """
+    payload: dict[str, Any]
     parts = [redact(text)[:_LONGEST_REPLY]]
     if isinstance(to.route, Destination):  # its platform may not be running yet, so it stays whole
         lane, payload = to.route.room or to.route.person, {"to": to.route.model_dump()}
     else:
         lane, payload = str(to.conversation_id), {"route": to.route}
-        parts = split(bot, to.via, to.route, parts[0])
+        parts = split(bot, to.via, to.route, parts[0], mention)
+        payload |= {"mention": mention} if mention else {}
+        platform = _platform(bot, to.via, to.route)
+        if taken := platform.postable(files):
+            payload["files"] = [file.to_json() for file in taken]
+        if left := [file for file in files if file not in taken]:
+            line = unposted(left)
+            joined = f"{parts[-1]}\n\n{line}"
+            fits = _fits(platform, mention)
+            parts = [*parts[:-1], joined] if fits(joined) else parts + split_reply(line, fits, 1)
     job = Job(
         bot=bot.name,
         kind=kind,
@@ -82,9 +100,15 @@ def stage(
 
 
 def stage_reply(
-    session: Session, bot: Bot, job: Job, message: Message, text: str, turn_id: int
+    session: Session,
+    bot: Bot,
+    job: Job,
+    message: Message,
+    text: str,
+    turn_id: int,
+    files: Sequence[File] = (),
 ) -> Job:
-    post = stage(session, bot, Address.of(job, message), text, turn_id=turn_id)
+    post = stage(session, bot, Address.of(job, message), text, turn_id=turn_id, files=files)
     return _hold(session, bot, post, f"A reply to {post.account}", text)
 
 
@@ -96,11 +120,14 @@ def stage_post(
     route: Mapping[str, JsonValue],
     text: str,
     turn_id: int | None = None,
+    *,
+    mention: str | None = None,
+    files: Sequence[File] = (),
 ) -> Job:
-    """A post that the turn of `job` makes besides its reply. The caller checks the audience."""
+    """Stage a post of the turn of `job` besides its reply. The caller checks the audience."""
     via = bot.via(platform, job.via)
     address = Address(via, platform, dict(route), job.conversation_id, job.room, job.account)
-    post = stage(session, bot, address, text, turn_id=turn_id)
+    post = stage(session, bot, address, text, turn_id=turn_id, mention=mention, files=files)
     return _hold(session, bot, post, f"A post on {platform}", text)
 
 
@@ -199,11 +226,32 @@ def _bound(session: Session) -> Sequence[Job]:
     return session.exec(select(Job).where(Job.state == "waiting", col(Job.via).contains(AT))).all()
 
 
-def split(bot: Bot, via: Via, route: Mapping[str, JsonValue], text: str) -> list[str]:
+def files_of(job: Job) -> list[File]:
+    return [File.from_json(stored) for stored in job.payload.get("files", ())]
+
+
+def unposted(files: Sequence[File]) -> str:
+    """Write the line that stands in for files which a platform cannot or will not take."""
+    return f"I could not attach {', '.join(f'`{file.name}`' for file in files)} here."
+
+
+def _platform(bot: Bot, via: Via, route: Mapping[str, JsonValue]) -> Platform:
     via = via if via in bot.surfaces else via.anywhere
     if via not in bot.surfaces:
         raise TryLater(f"{via} is not running")
-    fits, most = bot.surfaces[via].platform.for_route(route).fits, bot.settings.limits.reply_posts
+    return bot.surfaces[via].platform.for_route(route)
+
+
+def _fits(platform: Platform, mention: str | None) -> Callable[[str], bool]:
+    markup = platform.mention(mention) if mention else ""
+    return (lambda text: platform.fits(f"{markup}\n\n{text}")) if markup else platform.fits
+
+
+def split(
+    bot: Bot, via: Via, route: Mapping[str, JsonValue], text: str, mention: str | None = None
+) -> list[str]:
+    """Split a text into as many posts as a reply may have, each with room for the mention."""
+    fits, most = _fits(_platform(bot, via, route), mention), bot.settings.limits.reply_posts
     parts = split_reply(text, fits, most + 1)
     if len(parts) > most and fits(f"{parts[most - 1]} …") and not parts[most - 1].endswith("```"):
         parts[most - 1] += " …"
@@ -215,5 +263,6 @@ def _hold(session: Session, bot: Bot, job: Job, what: str, text: str) -> Job:
     if bot.settings.approval and not (surface and surface.mode == "chat"):
         job.state, job.reason = "held", "waits for approval"
         ask = f"{what} waits for !approve {job.id} or !reject {job.id}:"
-        write_to_owners(session, bot, f"{ask}\n\n{text}", held=job)
+        files = "".join(f"\n[Attached: {file['name']}]" for file in job.payload.get("files", ()))
+        write_to_owners(session, bot, f"{ask}\n\n{text}{files}", held=job)
     return job

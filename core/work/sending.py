@@ -1,13 +1,15 @@
 """Hand what waits in the outbox to its adapter, so that a retry does nothing twice."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from sqlmodel import Session
 
 from denizen.config.places import Destination
 from denizen.core.base.errors import Gone, Refused, TryLater
+from denizen.core.base.files import File
 from denizen.core.bot import Bot
 from denizen.core.memory import erasure
 from denizen.core.memory.withdrawal import ERASED
@@ -27,12 +29,23 @@ async def deliver(bot: Bot, job: Job) -> None:
         part_id, post = found
         try:
             with connected(bot, job) as adapter:
-                receipt = await adapter.send(post)
+                receipt, refused = await _send(bot, adapter, post)
         except Gone as gone:
             log.info("%s: a reply was dropped: %s", bot.name, gone)
             return await bot.db.write(erasure.drop_work, job.id, str(gone))
-        if await bot.db.write_inline(_record_receipt, job, part_id, receipt):
+        if await bot.db.write_inline(_record_receipt, job, part_id, receipt, refused):
             return
+
+
+async def _send(bot: Bot, adapter: Adapter, post: Post) -> tuple[Receipt, Sequence[File]]:
+    """Send a post, without its files if they are refused. Return its receipt and those files."""
+    try:
+        return await adapter.send(post), ()
+    except Refused as error:
+        if not post.files:
+            raise
+        log.warning("%s: a reply's files were not posted: %s", bot.name, error)
+    return await adapter.send(replace(post, files=(), maybe_sent=True)), post.files
 
 
 async def act(bot: Bot, job: Job) -> None:
@@ -102,21 +115,24 @@ def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:
     """The attempt is on disk before it is made, so a restart knows to look first."""
     if not queue.is_unchanged(session, job):
         return None
-    previous = None
-    for part in parts_of(session, job.id):
+    previous, parts = None, parts_of(session, job.id)
+    for part in parts:
         if part.receipt_id is None:
             maybe_sent, part.maybe_sent = part.maybe_sent, True
             part.created = part.created if maybe_sent else now()
             route = job.payload["route"]
-            return part.id, Post(
-                part.key, part.created, part.text or "", route, previous, maybe_sent
-            )
+            post = Post(part.key, part.created, part.text or "", route, previous, maybe_sent)
+            mention = None if previous else job.payload.get("mention")
+            files = outbox.files_of(queue.get(session, job.id)) if part is parts[-1] else ()
+            return part.id, replace(post, mention=mention, files=tuple(files))
         previous = Receipt(part.receipt_id, part.receipt)
     queue.finish(session, job.id)
     return None
 
 
-def _record_receipt(session: Session, job: Job, part_id: int, receipt: Receipt) -> bool:
+def _record_receipt(
+    session: Session, job: Job, part_id: int, receipt: Receipt, refused: Sequence[File]
+) -> bool:
     """True when there is no more to send."""
     parts, current = parts_of(session, job.id), queue.get(session, job.id)
     part = next(part for part in parts if part.id == part_id)
@@ -127,6 +143,9 @@ def _record_receipt(session: Session, job: Job, part_id: int, receipt: Receipt) 
     current.attempts = current.failures = 0
     if current.reason in (RETRACTED, ERASED):  # while this part was on its way
         stage_deletion(session, current)
+    elif refused and current.state != "done":
+        current.payload = {**current.payload, "files": []}
+        outbox.add_part(session, current, part.platform, outbox.unposted(refused), part.turn_id)
     elif all(part.receipt_id is not None for part in parts):
         queue.finish(session, job.id)
     return current.state == "done"

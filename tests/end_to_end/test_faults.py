@@ -1,6 +1,6 @@
 """The short form of the fault run, and proof that its counts can be other than 0."""
 
-from benchmarks.faults import FAULTS, Mention, judge, measure
+from benchmarks.faults import FAULTS, Mention, judge, judge_files, measure
 from tests.launcher import FORKED
 
 
@@ -9,6 +9,7 @@ async def test_kills_and_faults_lose_nothing_and_double_nothing(site):
     assert not any(result["errors"].values()), result
     assert result["kills with work in hand"] > 0
     assert result["posts"] > 45
+    assert result["files"] > 0
     assert all(result[fault] for fault in FAULTS)
 
 
@@ -24,3 +25,5 @@ def test_each_kind_of_error_is_counted():
         "memory edits applied twice": 1,
         "memory edits lost": 1,
     }
+    assert judge_files(mentions, []) == {"files lost": 1, "files posted twice": 0}
+    assert judge_files(mentions, [b"1", b"1"]) == {"files lost": 0, "files posted twice": 1}

@@ -13,6 +13,7 @@ from denizen.core.abilities.events.destinations import Placement
 from denizen.core.agent import turn as replying
 from denizen.core.agent.markup import escape, inert, minute
 from denizen.core.agent.state import TurnState
+from denizen.core.audience import audience_of
 from denizen.core.base.errors import Refused
 from denizen.core.base.message import Message, Trigger
 from denizen.core.bot import Bot
@@ -201,7 +202,13 @@ def _conclude(
     if text and run.event.kind == "question":
         _answer(session, turn, run, text, row)
     if text and where.surface:
-        outbox.stage_post(session, bot, turn.job, message.platform, message.route, text, row.id)
+        # What goes back to a shared room is for the person with whom it began.
+        is_for_them = run.to in ("back", "source") and audience_of(message) != "private"
+        outbox.stage_post(
+            *(session, bot, turn.job, message.platform, message.route, text, row.id),
+            mention=message.user if is_for_them and message.person else None,
+            files=list(turn.progress.files.values()),
+        )
 
 
 def _answer(session: Session, turn: TurnState, run: _Run, text: str, row: Turn) -> None:

@@ -12,7 +12,7 @@ from typing import TypeVar
 from sqlmodel import Session
 
 from denizen.config.tools import ToolSettings
-from denizen.core.abilities.tools import approval
+from denizen.core.abilities.tools import approval, returned_files
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.leaks import LeakGuard
 from denizen.core.abilities.tools.outside import Interrupted, capped
@@ -21,9 +21,10 @@ from denizen.core.abilities.tools.results import Results
 from denizen.core.agent.commit import may_commit
 from denizen.core.agent.markup import element, escape
 from denizen.core.agent.state import TurnState
-from denizen.core.agent.tools import Arguments, Tool
+from denizen.core.agent.tools import Arguments, Output, Tool
 from denizen.core.audience import audience_of
 from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
+from denizen.core.base.files import File
 from denizen.core.base.message import storable
 from denizen.core.base.secrets import redact
 from denizen.core.models import tokens
@@ -92,6 +93,7 @@ class Calls:
         for call in self._earlier:
             if call.state == "approved" and (given := self._allowed.get(call.tool)):
                 await self._make_approved(given, call)
+            returned_files.attach(self._turn, list(map(File.from_json, call.files)))
             if call.state == "done" and (given := self._allowed.get(call.tool)):
                 self._guard.note(given.settings, call.arguments, call.result)
         return self._describe(self._earlier, self._turn.model.window // 8)
@@ -122,7 +124,7 @@ class Calls:
         """Make a call and return its result, or return the earlier calls that it may reword."""
         checked = await _check(given.tool, arguments)
         if given.read_only and not given.settings.approval:
-            return await self._invoke(given, arguments)
+            return (await self._invoke(given, arguments)).text
         digest = hashlib.sha256(
             json.dumps(checked, sort_keys=True, default=str).encode()
         ).hexdigest()
@@ -179,7 +181,9 @@ class Calls:
 
     async def _make(self, given: AllowedTool, call: ToolCall, ids: list[int]) -> None:
         try:
-            call.result, call.state = await self._invoke(given, call.arguments), "done"
+            output = await self._invoke(given, call.arguments)
+            call.result, call.state = output.text, "done"
+            call.files = [file.to_json() for file in output.files]
         except Interrupted as error:
             call.result, call.state = f"{error} {_UNKNOWN}", "failed"
             if call not in self._earlier:
@@ -189,9 +193,16 @@ class Calls:
             call.result, call.state = _clean(str(error)), "failed"
         await self._db.write(tool_calls.finish, call, ids)
 
-    async def _invoke(self, given: AllowedTool, arguments: Arguments) -> str:
+    async def _invoke(self, given: AllowedTool, arguments: Arguments) -> Output:
+        """Run a tool, and add the files that it returns to the reply."""
         work = given.tool.run(arguments, _context(self._turn))
-        return _clean(str(await _limited(given.tool.name, work, given.settings.seconds)))
+        returned = await _limited(given.tool.name, work, given.settings.seconds)
+        before = list(self._turn.progress.files.values())
+        lines = returned_files.attach(
+            self._turn, () if isinstance(returned, str) else returned.files
+        )
+        added = [file for file in self._turn.progress.files.values() if file not in before]
+        return Output(_clean("\n".join([*lines, str(returned)]) if lines else str(returned)), added)
 
     def _describe(self, calls: list[ToolCall], budget: int) -> str:
         share, shown = budget // max(len(calls), 1) // 2, []

@@ -37,6 +37,7 @@ async def test_it_comes_once_in_their_zone_where_it_was_set_after_a_restart(site
         await at(moss, due)
         await at(moss, due + timedelta(days=9))
     assert [(post.route["id"], post.text) for post in moss.posts] == [(asked.id, "The figs!")]
+    assert moss.posts[0].mention == asked.user
     assert model.last.said == "water the figs"
     assert "a reminder that you set" in model.last.text
 
@@ -48,6 +49,7 @@ async def test_a_recurring_one_goes_on_until_cancelled_even_if_the_model_is_sile
         for days in (1, 1, 2, 9):
             await at(moss, later(days=days))
         assert [post.text for post in moss.posts] == ["Reminder: `stretch`"] * 3
+        assert not any(post.mention for post in moss.posts)  # a DM notifies by itself
         number = re.search(r'id="(\d+)"', await use(model, moss, "list_reminders"))[1]
         assert "no such reminder" in await use(model, moss, "cancel_reminder", "bo", id=number)
         assert await use(model, moss, "cancel_reminder", id=number) == "Cancelled."
