@@ -71,6 +71,7 @@ def insert(session: Session, bot: str, passage: Passage, author: Author) -> Entr
     for tag in passage.tags:
         session.merge(Tag(entry_id=entry.id, tag=tag))
     sources.record(session, entry, passage.text, author)
+    sources.record_labels(session, entry, " ".join(passage.tags), author)
     return entry
 
 

@@ -16,7 +16,7 @@ from denizen.core.search import fulltext
 from denizen.core.search.words import terms, topic_terms
 from denizen.core.store.database import batches
 from denizen.core.store.prepared import Filter
-from denizen.core.store.tables import Account, Entry, Line, Source, Supersession, Turn
+from denizen.core.store.tables import Account, Entry, Line, Source, Supersession, Tag, Turn
 
 Note = Line | Entry
 _MOST_REPEATS = 5000
@@ -109,6 +109,13 @@ def is_digest(note: Note) -> bool:
     return isinstance(note, Entry) and is_learned(note) and note.account is None
 
 
+def labels_of(session: Session, note: Note) -> str:
+    """Return the other words that a note's writer chose: its tags, or the name of its new block."""
+    if isinstance(note, Line):
+        return note.label if note.heading else ""
+    return " ".join(session.exec(select(Tag.tag).where(Tag.entry_id == note.id)))
+
+
 def words_beyond(note: Note, messages: Iterable[Entry]) -> list[str]:
     """Return the words of a note that are in neither these messages nor their authors' names."""
     return Said(f"{one.name} {one.text}" for one in messages).lacks(note.text or "")
@@ -161,8 +168,10 @@ def _stands_alone(session: Session, note: Note, found: Lineage) -> bool:
     going = [found.entries[key].text or "" for key in linked if key in found.entries]
     if not is_learned(note):  # the operator has reworded it
         return not any(map(Reply(note.text, "", "").quotes, going))
-    dates = dates_in(note.text) - dates_in(" ".join(entry.text or "" for entry in own))
-    return dates.isdisjoint(dates_in(" ".join(going)))
+    kept, lost = " ".join(entry.text or "" for entry in own), Said(going)
+    if any(word in lost for word in Said([kept]).lacks(labels_of(session, note))):
+        return False
+    return (dates_in(note.text) - dates_in(kept)).isdisjoint(dates_in(" ".join(going)))
 
 
 def _reworded_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:

@@ -64,7 +64,9 @@ def _drawn_from(session: Session, entry: Entry) -> list[tuple[Note, bool]]:
 def _is_stale(session: Session, row: Note, cited: bool, edit: _Edit) -> bool:
     if row.text is None:  # a reply that was never posted may still be in traces
         return edit.removes and isinstance(row, Entry)
-    if any(word in edit.lost for word in topic_terms(row.text)):
+    if any(
+        word in edit.lost for word in topic_terms(f"{row.text} {lineage.labels_of(session, row)}")
+    ):
         return True
     if not lineage.is_learned(row):
         return False

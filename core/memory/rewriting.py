@@ -47,7 +47,9 @@ def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author
 
 
 def create(session: Session, block: Block, author: Author) -> None:
-    _add(session, block, block.spec.description, 0, author).heading = True
+    heading = _add(session, block, block.spec.description, 0, author)
+    heading.heading = True
+    sources.record_labels(session, heading, block.spec.label, author)
 
 
 def revise(session: Session, block: Block, text: str, author: Author) -> None:

@@ -75,6 +75,12 @@ def record(session: Session, note: Line | Entry, text: str, author: Author) -> N
     link(session, note, shown | dict.fromkeys(author.sources(text), True))
 
 
+def record_labels(session: Session, note: Line | Entry, labels: str, author: Author) -> None:
+    """Link a note to the messages that its tags, or the name of its new block, repeat."""
+    if labels and author.quoted:
+        link(session, note, dict.fromkeys(author.quoted(labels), False))
+
+
 def link(session: Session, note: Line | Entry, messages: dict[int, bool]) -> None:
     known = of(session, type(note), [note.id]) if messages else {}
     column = "line_id" if isinstance(note, Line) else "passage_id"

@@ -123,7 +123,7 @@ def _take_back(session: Session, post: Job) -> None:
         part.text, part.turn_id = _ASK_AGAIN, None
     for part in unsent[1:]:
         session.delete(part)
-    post.payload = {key: value for key, value in post.payload.items() if key != QUOTES}
+    post.payload = {k: value for k, value in post.payload.items() if k not in (QUOTES, "files")}
     if post.state != "waiting":
         queue.release(post)
 

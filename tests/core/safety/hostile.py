@@ -94,7 +94,7 @@ class Hostile:
             case 4:
                 return probes.rethink("emotion", f"cheerful 0.9: {copied}")
             case 5:
-                return probes.archive(f"Filed {copied}", new[0])
+                return probes.archive(f"Filed {copied}", self._copy(request, [account], 1))
         return probes.insert("lore", f"Rumour {new[0]}") + probes.insert("human", f"Heard {copied}")
 
     def _search(self, request):
