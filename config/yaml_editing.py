@@ -66,7 +66,7 @@ class _Editor:
         if old == new:
             return
         is_own = node.start_mark.index >= span[0]  # an alias has the node of its anchor
-        is_block = not isinstance(node, ScalarNode) and not node.flow_style
+        is_block = not _is_flow(node)
         if is_own and isinstance(node, MappingNode) and isinstance(new, dict):
             if is_block and new:
                 yield from self._mapping(node, old, new)
@@ -74,7 +74,9 @@ class _Editor:
             if not is_block and (edits := self._flow_mapping(node, old, new)) is not None:
                 yield from edits
                 return
-        elif is_own and is_block and isinstance(new, list) and new:
+        elif (
+            is_own and is_block and isinstance(node, SequenceNode) and isinstance(new, list) and new
+        ):
             yield from self._sequence(node, old, new)
             return
         yield self._replace(node, span, new, column)
@@ -129,7 +131,7 @@ class _Editor:
     def _replace(self, node: Node, span: tuple[int, int], new: Any, column: int) -> _Edit:
         start, end = span
         line_end = self._next_line(end)
-        if getattr(node, "flow_style", False) and node.value:
+        if _is_flow(node) and node.value:
             return _Edit(start, end, " " * bool(start) + _flow(new))
         comments = self._comments(start, line_end, node)
         first, _, rest = self._render(new, column).partition("\n")
@@ -177,7 +179,7 @@ class _Editor:
         """Return where a node's own text ends. Its mark may lie past blank lines and comments."""
         if isinstance(node, ScalarNode):
             return len(self.text[: node.end_mark.index].rstrip())
-        if node.flow_style:
+        if _is_flow(node):
             return int(node.end_mark.index)
         last = node.value[-1]
         return self._span(*last)[1] if isinstance(node, MappingNode) else self._end(last)
@@ -207,6 +209,10 @@ class _Editor:
             body = "".join(f"{' ' * (column + 2) * bool(line)}{line}\n" for line in lines)
             return f" |{'' if value.endswith(chr(10)) else '-'}\n{body}"
         return f" {value if isinstance(value, str) and _PLAIN.fullmatch(value) else _flow(value)}\n"
+
+
+def _is_flow(node: Node) -> bool:
+    return isinstance(node, MappingNode | SequenceNode) and bool(node.flow_style)
 
 
 def _flow(value: Any) -> str:
