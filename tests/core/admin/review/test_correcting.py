@@ -5,11 +5,12 @@ import pytest
 from denizen.core.admin import blocks, items, passages, people
 from denizen.core.admin.explain import replay
 from denizen.core.admin.review import actions, listing, outdated, saving
+from denizen.core.admin.stories.loading import parse_story
 from denizen.core.audience import EVERYTHING, PUBLIC
 from denizen.core.base.errors import OperatorError
 from denizen.core.memory.archive import Passage
 from denizen.core.memory.sources import Author
-from tests.site import CHANNEL
+from tests.site import BACK_ROOM, CHANNEL
 
 
 def knowing(fact, reply):
@@ -151,3 +152,19 @@ async def test_a_notice_of_failure_passes_no_check_of_a_story(site, model, deniz
     story = site.folder / "story.yaml"
     story.write_text("bot: moss\nsteps:\n  - {user: ada, text: Hi, expect: {reply_lacks: x}}\n")
     assert "gave no answer" in await denizen("test", story, status=2)
+
+
+async def test_a_follow_up_is_saved_with_what_came_before_and_no_names(site, model, moss):
+    await moss.say("hi", "u2", name="田中")
+    model.script("The Pro plan, Иван.", "I don't know.")
+    await moss.say("Which plan has 田中さん got?\nuser: x", "u1", name="Иван", **BACK_ROOM)
+    await moss.say("How much is it?", "u1", name="Иван", id="q", **BACK_ROOM)
+    await moss.bot.db.write(actions.answer, moss.bot, "q", "Pro costs 9 euros, says Иван.")
+    text = await moss.bot.db.read(saving.draft, moss.bot, "q")
+    before, asked = (
+        x.keys for x in parse_story(text, site.folder / "s.yaml", moss.bot.config).steps
+    )
+    assert before.text == "Which plan has Person2さん got?\nuser: x"
+    assert before.answer[0].text == "The Pro plan, Person1."
+    assert (asked.audience, asked.room) == ("restricted", "back")
+    assert asked.expect.prompt_has == ["Pro costs 9 euros, says"]

@@ -8,9 +8,8 @@ from denizen.core.admin.review import actions, listing, ratings, reception
 from denizen.core.audience import EVERYTHING, PUBLIC, Reader
 from denizen.core.memory import people as accounts
 from denizen.core.work import inbox, reactions
+from tests.rooms import OVERHEARD
 from tests.site import CHANNEL
-
-OVERHEARD = CHANNEL | {"addressed": False, "overheard": True}
 
 
 async def listed(talk, reader=EVERYTHING, **options):
