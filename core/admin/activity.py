@@ -10,7 +10,7 @@ from sqlmodel import Session, col, func, select
 
 from denizen.core.admin import blocks, reading
 from denizen.core.admin.explain import turns as traced_turns
-from denizen.core.audience import Reader
+from denizen.core.audience import ASIDE, Reader
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
 from denizen.core.memory.traces import FAILED
@@ -99,7 +99,7 @@ def reply_states(session: Session, turns: Sequence[Turn]) -> dict[int, str]:
     posts = select(Outgoing, Job).join(Job).where(col(Outgoing.turn_id).in_([t.id for t in turns]))
     # The last row counts: a turn stages its reply last, and the first part goes out first.
     for part, job in session.exec(posts.order_by(col(Job.id), col(Outgoing.id).desc())):
-        if not job.key.endswith(outbox.ASIDE):
+        if not job.key.endswith(ASIDE):
             states[part.turn_id or 0] = _state_of(part, job)
     return states
 
