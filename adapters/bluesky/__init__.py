@@ -1,6 +1,5 @@
 """Bluesky: mentions, replies and quotes, answered in their thread, and direct messages."""
 
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
@@ -8,8 +7,13 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, JsonValue, SecretStr, field_validator
 
-from denizen.adapters.bluesky.markup import fits_one_dm, fits_one_post
+from denizen.adapters.bluesky.decoding import DID
+from denizen.adapters.bluesky.markup import fits_one_dm, fits_one_post, handle_of
+from denizen.core.base.files import File
 from denizen.core.platform.interface import Adapter, Host, Platform, PlatformTool
+
+_IMAGE_TYPES = ("image/jpeg", "image/png", "image/gif", "image/webp")
+_MOST_IMAGES = 4
 
 
 class Bluesky(Platform):
@@ -19,8 +23,12 @@ class Bluesky(Platform):
     """The account's handle, such as moss.bsky.social."""
     password: SecretStr = Field(min_length=1)
     """An app password of that account."""
-    service: str = "https://bsky.social"
-    """The server that hosts the account."""
+    service: str | None = None
+    """The server that hosts the account. By default it is looked up from the handle."""
+    plc_directory: str = "https://plc.directory"
+    """Where that look-up finds the account's DID document."""
+    appview: str | None = None
+    """The DID of the AppView to read from. By default the server's own, or else Bluesky's."""
     poll_seconds: float = Field(default=5, ge=0.1, le=3600)
     """How long to wait between looks at the account's notifications and DMs."""
     dms: bool = True
@@ -44,19 +52,23 @@ class Bluesky(Platform):
             raise ValueError("must be the account's handle, such as moss.bsky.social")
         return handle
 
-    @field_validator("service")
+    @field_validator("service", "plc_directory")
     @classmethod
-    def _web_address(cls, service: str) -> str:
+    def _web_address(cls, service: str | None) -> str | None:
+        if service is None:
+            return None
         parts = urlsplit(service)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
             raise ValueError("must be a web address, such as https://bsky.social")
         return service.rstrip("/")
 
-    @field_validator("chat_service")
+    @field_validator("chat_service", "appview")
     @classmethod
-    def _did(cls, did: str) -> str:
-        did = did.removesuffix("#bsky_chat")
-        if not re.fullmatch(r"did:[a-z]+:[A-Za-z0-9._:%-]+", did):
+    def _did(cls, did: str | None) -> str | None:
+        if did is None:
+            return None
+        did = did.removesuffix("#bsky_chat").removesuffix("#bsky_appview")
+        if not DID.fullmatch(did):
             raise ValueError("must be a DID, such as did:web:api.bsky.chat")
         return did
 
@@ -69,7 +81,11 @@ class Bluesky(Platform):
         return fits_one_post(markdown)
 
     def for_route(self, route: Mapping[str, JsonValue]) -> Platform:
-        return _InChat.model_construct(**dict(self)) if "convo" in route else self
+        kind = _InChat if "convo" in route else _OnRoute
+        return kind.model_construct(**dict(self) | {"route": route})
+
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        return [file for file in files if file.media_type in _IMAGE_TYPES][:_MOST_IMAGES]
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
         return {key: value for key, value in route.items() if key != "reply_to"}
@@ -98,7 +114,14 @@ class Bluesky(Platform):
         )
 
 
-class _InChat(Bluesky):
+class _OnRoute(Bluesky):
+    route: Mapping[str, JsonValue]
+
+    def mention(self, user: str) -> str:
+        return handle_of(user, self.route)
+
+
+class _InChat(_OnRoute):
     style: ClassVar[str] = (
         "This is a chat on Bluesky, not a post. Use plain text, and aim for one message of under "
         "1,000 characters."
@@ -106,3 +129,6 @@ class _InChat(Bluesky):
 
     def fits(self, markdown: str) -> bool:
         return fits_one_dm(markdown)
+
+    def postable(self, files: Sequence[File]) -> Sequence[File]:
+        return ()

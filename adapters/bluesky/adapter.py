@@ -8,6 +8,9 @@ from denizen.adapters.bluesky.chat_intake import ChatIntake
 from denizen.adapters.bluesky.chats import Chats
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
 from denizen.adapters.bluesky.intake import Intake
+from denizen.adapters.bluesky.moderation import Moderation
+from denizen.adapters.bluesky.own_posts import OwnPosts
+from denizen.adapters.bluesky.posts import FEED
 from denizen.adapters.bluesky.records import Records
 from denizen.adapters.bluesky.revisions import Revisions
 from denizen.config.places import Destination
@@ -20,7 +23,13 @@ class BlueskyAdapter(Adapter):
     def __init__(self, settings: Bluesky, host: Host) -> None:
         self._settings, self._host = settings, host
         self._client = Client(settings, host)
-        self._records, self._chats = Records(self._client, host), Chats(self._client, host)
+        self.moderation, self._own = Moderation(self._client), OwnPosts(host)
+        self._records = Records(self._client, host, self.moderation, self._own)
+        self._chats = Chats(self._client, host)
+
+    @property
+    def did(self) -> str:
+        return self._client.did
 
     async def connect(self) -> str:
         try:
@@ -30,13 +39,15 @@ class BlueskyAdapter(Adapter):
 
     async def listen(self) -> None:
         client, host, settings = self._client, self._host, self._settings
-        revisions = Revisions(client, host)
+        revisions = Revisions(client, host, self.moderation)
+        intake = Intake(client, host, self.moderation, revisions, self._own)
         try:
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(Intake(client, host, revisions).run(settings.poll_seconds))
+                tasks.create_task(intake.run(settings.poll_seconds))
                 tasks.create_task(revisions.run())
                 if settings.dms:
-                    tasks.create_task(ChatIntake(client, host).run(settings.poll_seconds))
+                    chats = ChatIntake(client, host, self.moderation)
+                    tasks.create_task(chats.run(settings.poll_seconds))
                 if settings.bot_label:
                     tasks.create_task(self._records.label_as_bot())
         except ExceptionGroup as failures:
@@ -54,8 +65,8 @@ class BlueskyAdapter(Adapter):
         await self._records.act(action)
 
     async def locate(self, to: Destination) -> Place:
-        if to.room and to.id == "feed":
-            return Place({}, "public", room="feed")
+        if to.room and to.id == FEED:
+            return Place({}, "public", room=FEED)
         if to.person and to.id.startswith("did:"):
             return await self._chats.locate(to.id)
         raise Refused("write room: bluesky:feed, or person: bluesky:DID (a DID, not a handle)")
@@ -64,7 +75,8 @@ class BlueskyAdapter(Adapter):
         return await images.download(self._client, attachment, most_bytes)
 
     async def read(self, method: str, **params: object) -> dict[str, Any]:
-        """For the tools."""
+        """Run a query for a tool, with the account's labelers."""
+        await self.moderation.refresh()
         return await self._client.read(method, **params)
 
     async def close(self) -> None:

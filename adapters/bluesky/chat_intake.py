@@ -15,6 +15,7 @@ from denizen.adapters.bluesky import embeds
 from denizen.adapters.bluesky.chats import message_id
 from denizen.adapters.bluesky.client import Client, NoChatAccess, Rejected, Unavailable, Unsupported
 from denizen.adapters.bluesky.decoding import dig, items, string
+from denizen.adapters.bluesky.moderation import Moderation
 from denizen.adapters.bluesky.posts import Author, PostView
 from denizen.core.base.message import Id, Message, in_utc
 from denizen.core.platform.interface import Host
@@ -35,21 +36,13 @@ class _Said(BaseModel):
     embed: Any = None
     reply_to: Any = Field(None, alias="replyTo")
 
-    @property
-    def readable(self) -> str:
-        """A shared post stays inside the message: that it was shared is private."""
-        text = embeds.with_links(self.text, self.facets)
-        if post := PostView.parse(dig(self.embed, "record")):
-            text += f"\n[shared a post by {post.author.name}: {post.text()}]"
-        return text.lstrip()
-
     def addresses(self, did: str) -> bool:
-        return embeds.mentions(self.facets, did) or dig(self.reply_to, "sender", "did") == did
+        return did in (*embeds.mentions(self.facets), dig(self.reply_to, "sender", "did"))
 
 
 class ChatIntake:
-    def __init__(self, client: Client, host: Host) -> None:
-        self._client, self._host = client, host
+    def __init__(self, client: Client, host: Host, moderation: Moderation) -> None:
+        self._client, self._host, self._moderation = client, host, moderation
 
     async def run(self, pause: float) -> None:
         wait, failing = pause, False
@@ -71,7 +64,8 @@ class ChatIntake:
             await asyncio.sleep(wait)
 
     async def _poll(self) -> None:
-        """With no cursor the log starts at the present. One is saved once its page is stored."""
+        """Deliver the log since the saved cursor, or from the present if there is none."""
+        await self._moderation.refresh()
         key = f"chat-cursor:{self._client.did}"
         cursor = await self._host.load(key)
         while True:
@@ -93,11 +87,30 @@ class ChatIntake:
             kind, room = dig(event, "$type"), string(event, "convoId")
             if kind == f"{_DEFS}logDeleteMessage":
                 await self._host.deleted(message_id(room, string(event, "message", "id")))
+            elif kind in (f"{_DEFS}logAddReaction", f"{_DEFS}logRemoveReaction"):
+                await self._report_reaction(event, removed=kind.endswith("RemoveReaction"))
             elif kind == f"{_DEFS}logCreateMessage" and (said := self._news(event)):
                 if room not in convos:
                     convos[room] = await self._convo(room)
-                if convos[room] and (message := self._message(said, convos[room], event)):
+                if convos[room] and (message := await self._message(said, convos[room], event)):
                     await self._host.receive(message)
+
+    async def _report_reaction(self, event: Any, *, removed: bool) -> None:
+        post = message_id(string(event, "convoId"), string(event, "message", "id"))
+        did, emoji = string(event, "reaction", "sender", "did"), string(event, "reaction", "value")
+        if did != self._client.did:
+            await self._host.reacted(post, did, emoji, removed=removed)
+
+    async def _text(self, said: _Said) -> str:
+        """Return a message's words and its embed. That a post was shared here stays private."""
+        text = embeds.with_links(said.text, said.facets)
+        lines = [text, *embeds.notes(said.embed, text, images=True)]
+        if view := embeds.record_view(said.embed):
+            shared = await self._moderation.shared(view)
+            if isinstance(shared, PostView):
+                shared = f"[shared a post by {shared.author.name}: {shared.text()}]"
+            lines.append(shared)
+        return "\n".join(lines).lstrip()
 
     def _news(self, event: Any) -> _Said | None:
         try:
@@ -115,13 +128,16 @@ class ChatIntake:
                 return None
             raise
 
-    def _message(self, said: _Said, convo: Any, event: Any) -> Message | None:
+    async def _message(self, said: _Said, convo: Any, event: Any) -> Message | None:
         room, members = string(event, "convoId"), items(dig(convo, "members"))
         profiles = [*items(dig(event, "relatedProfiles")), *members]
         theirs = [profile for profile in profiles if dig(profile, "did") == said.sender]
         if dig(convo, "muted") or any(dig(profile, "viewer", "muted") for profile in theirs):
             return None
-        author = _author(said.sender, theirs)
+        author = await self._moderation.named(_author(said.sender, theirs))
+        if hidden_by := (await self._moderation.account(author)).hidden_by:
+            log.info("Bluesky: moderation hides a DM of %s (%s)", author.did, ", ".join(hidden_by))
+            return None
         kind = dig(convo, "kind", "$type")
         direct = kind == f"{_DEFS}directConvo" if kind else len(members) == 2
         route: dict[str, JsonValue] = {"convo": room, "did": author.did, "handle": author.handle}
@@ -131,13 +147,14 @@ class ChatIntake:
             platform="bluesky",
             user=author.did,
             name=author.name,
-            text=said.readable,
+            text=await self._text(said),
             room=room,
             audience="private" if direct else "restricted",
             time=said.time,
             addressed=direct or said.addresses(self._client.did),
             author="bot" if author.is_bot else "person",
             refers_to=(message_id(room, answered),) if answered else (),
+            mentions=embeds.others_mentioned(said.facets, self._client.did),
             route=route if direct else route | {"reply_to": said.id},
         )
 

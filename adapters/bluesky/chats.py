@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
 from denizen.adapters.bluesky.decoding import dig, items, string, time_of
-from denizen.adapters.bluesky.markup import mentionable, rich_text
+from denizen.adapters.bluesky.markup import handle_of, mentionable, rich_text
 from denizen.core.base.errors import Gone
 from denizen.core.base.message import in_utc
 from denizen.core.platform.interface import Host, Place, Post, Receipt
@@ -53,7 +53,8 @@ class Chats:
         noted = (await self._notes(convo)).get(post.key)
         if isinstance(noted, str):
             return noted
-        text, facets = rich_text(post.text, mentionable(post.route))
+        mention = handle_of(post.mention, post.route)
+        text, facets = rich_text(post.text, mentionable(post.route), mention)
         sent = await self._find(convo, text, post) if post.maybe_sent or noted else None
         if sent is None:
             if isinstance(noted, int | float) and (wait := noted + _LANDS_WITHIN - time.time()) > 0:

@@ -4,14 +4,14 @@ Every process of a bot shares that session. A refresh ends the old token two hou
 logins are rationed, so each request starts from whatever was last saved.
 """
 
-# The SDK ships no py.typed, so this is the one module that touches it.
+# The SDK ships no py.typed.
 # mypy: disable-error-code="import-untyped"
 
 import asyncio
 import hashlib
 import json
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
@@ -22,11 +22,13 @@ from atproto_client.exceptions import ModelError, RateLimitExceededError, Reques
 from atproto_client.models.dot_dict import DotDict
 from atproto_client.request import AsyncRequest
 
-from denizen.adapters.bluesky import Bluesky
-from denizen.adapters.bluesky.decoding import decode, string
+from denizen.adapters.bluesky import Bluesky, identity
+from denizen.adapters.bluesky.decoding import DID, decode, string
 from denizen.core.base.errors import OperatorError, Refused, TryLater
 from denizen.core.platform.interface import Host
 
+BLUESKY_APPVIEW = "did:web:api.bsky.app"
+_MOST_LABELERS = 19  # beside Bluesky's own
 _TIMEOUT_SECONDS = 30
 _DEAD_SESSION = ("ExpiredToken", "InvalidToken")
 _CLOSED_ACCOUNT = ("AccountTakedown", "AccountDeactivated")
@@ -57,7 +59,11 @@ class NoChatAccess(Refused):
 class Client:
     def __init__(self, settings: Bluesky, host: Host) -> None:
         self.did = self.handle = ""
+        self.labelers: Sequence[str] = ()
+        """Those that the account subscribes to. With none, the AppView applies its own."""
         self._settings, self._host = settings, host
+        self._service = settings.service or ""
+        self._appview, self._appview_is_settled = settings.appview, settings.appview is not None
         hooks = {"response": [_leave_undecoded]}
         http = AsyncRequest(timeout=_TIMEOUT_SECONDS, verify=_tls(), event_hooks=hooks)
         self._sdk = AsyncClient(settings.service, http)
@@ -81,24 +87,73 @@ class Client:
 
     @property
     def server(self) -> str:
-        """Where the account is hosted, which may be behind the server that took the login."""
-        endpoint = Session.decode(self._tokens).pds_endpoint or self._settings.service
-        return str(endpoint).rstrip("/").removesuffix("/xrpc")
+        """Return where the account is hosted, which may be behind the server of the login."""
+        endpoint = Session.decode(self._tokens).pds_endpoint if self._tokens else None
+        return str(endpoint or self._service).rstrip("/").removesuffix("/xrpc")
 
     async def close(self) -> None:
         await self._sdk.request.close()
 
     async def query(self, method: str, **params: object) -> dict[str, Any]:
         """Return plain JSON: with the SDK's models, one odd record would fail a whole page."""
-        return await self._call(lambda: self._sdk.invoke_query(method, DotDict(params)))
+        return await self._call(
+            self._request(self._sdk.invoke_query, method, params=DotDict(params))
+        )
 
     async def procedure(self, method: str, **data: object) -> dict[str, Any]:
         """Send plain JSON: the SDK's models drop nulls, and `swapRecord: null` has a meaning."""
-        return await self._call(lambda: self._sdk.invoke_procedure(method, **_body(data)))
+        return await self._call(self._request(self._sdk.invoke_procedure, method, **_body(data)))
+
+    async def upload(self, data: bytes, media_type: str) -> Any:
+        """Store a blob, and return the reference to it that a record takes."""
+        method, body = "com.atproto.repo.uploadBlob", {"input_encoding": media_type}
+        request = self._request(self._sdk.invoke_procedure, method, content=data, **body)
+        return (await self._call(request)).get("blob")
+
+    async def preferences(self) -> Any:
+        """Return the account's settings in the app. Its own server keeps them, or keeps none."""
+        try:
+            answer = await self._aside(
+                lambda: self._sdk.invoke_query("app.bsky.actor.getPreferences")
+            )
+        except (Rejected, Unsupported):
+            return []
+        return answer.get("preferences")
 
     async def read(self, method: str, **params: object) -> dict[str, Any]:
-        """A query about others. Its failure says nothing of the bot's own account or session."""
-        return await self._aside(lambda: self._sdk.invoke_query(method, DotDict(params)))
+        """Ask about others. A failure says nothing of the bot's own account or session."""
+        return await self._aside(
+            self._request(self._sdk.invoke_query, method, params=DotDict(params))
+        )
+
+    def _request(
+        self, invoke: Callable[..., Awaitable[Any]], method: str, **options: object
+    ) -> Callable[[], Awaitable[Any]]:
+        """Prepare a request. The account's server passes those of `app.bsky` on to an AppView."""
+
+        def by_way_of(appview: str | None) -> Awaitable[Any]:
+            proxy = {"atproto-proxy": f"{appview}#bsky_appview"} if appview else {}
+            return invoke(method, headers=proxy | self._labeler_header(), **options)
+
+        async def to_appview() -> Any:
+            appview = self._appview
+            try:
+                answer = await by_way_of(appview)
+            except RequestErrorBase as error:
+                status = getattr(error.response, "status_code", None)
+                if self._appview_is_settled or status not in (400, 404, 501):
+                    raise
+                appview = BLUESKY_APPVIEW  # the server may have none of its own
+                answer = await by_way_of(appview)
+            self._appview, self._appview_is_settled = appview, True
+            return answer
+
+        return to_appview if method.startswith("app.bsky.") else lambda: invoke(method, **options)
+
+    def _labeler_header(self) -> dict[str, str]:
+        own = self._sdk.BSKY_LABELER_DID
+        more = [did for did in self.labelers if did != own and DID.fullmatch(did)][:_MOST_LABELERS]
+        return {"atproto-accept-labelers": ",".join([f"{own};redact", *more])} if more else {}
 
     async def chat_query(self, method: str, **params: object) -> dict[str, Any]:
         return await self._chat(self._sdk.invoke_query, method, params=DotDict(params))
@@ -109,10 +164,11 @@ class Client:
     async def _chat(
         self, invoke: Callable[..., Awaitable[Any]], method: str, **options: object
     ) -> dict[str, Any]:
-        """The account's server passes these on to the service that the header names."""
+        """Call the chat service, by way of the account's server."""
         if not self._settings.dms:
             raise NoChatAccess("Bluesky: DMs are off; set platforms.bluesky.dms to true")
         headers = {"atproto-proxy": f"{self._settings.chat_service}#bsky_chat"}
+        headers |= self._labeler_header()
         return await self._aside(
             lambda: invoke(f"chat.bsky.convo.{method}", headers=headers, **options), chat=True
         )
@@ -168,7 +224,7 @@ class Client:
                 raise Unavailable(str(error)) from None  # about the way there, not this request
             raise
         if not isinstance(content, dict):
-            raise Unavailable(f"Bluesky: {self._settings.service} did not answer in JSON")
+            raise Unavailable(f"Bluesky: {self.server} did not answer in JSON")
         return content
 
     async def _load_session(self) -> str:
@@ -184,7 +240,8 @@ class Client:
 
     async def _log_in(self) -> None:
         settings = self._settings
-        self._sdk.update_base_url(settings.service)
+        self._service = settings.service or await _server_of(settings)
+        self._sdk.update_base_url(self._service)
         try:
             with self._translated_errors():
                 password = settings.password.get_secret_value()
@@ -192,7 +249,7 @@ class Client:
         except Rejected as error:
             if error.code in _CLOSED_ACCOUNT:
                 raise await self._closed_account() from None
-            raise OperatorError(_login_advice(settings, error)) from None
+            raise OperatorError(_login_advice(settings, self._service, error)) from None
 
     async def _save_session(self, event: SessionEvent, session: Session) -> None:
         if event is not SessionEvent.IMPORT:
@@ -210,7 +267,7 @@ class Client:
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
         """The causes are dropped, because they hold requests, and so tokens."""
-        service = self._settings.service
+        service = self._settings.service or self.server
         try:
             yield
         except RateLimitExceededError as error:
@@ -227,6 +284,13 @@ class Client:
                 raise Unavailable(f"Bluesky: {service} answered with status {status}") from None
             code, detail = (getattr(response.content, key, "") for key in ("error", "message"))
             raise Rejected(status, str(code), " ".join(str(detail).split())[:200]) from None
+
+
+async def _server_of(settings: Bluesky) -> str:
+    try:
+        return await identity.server_of(settings.handle, settings.plc_directory)
+    except TryLater as error:
+        raise Unavailable(str(error)) from None
 
 
 def _body(data: dict[str, object]) -> dict[str, str]:
@@ -254,14 +318,14 @@ def _wait(error: RateLimitExceededError) -> float:
     return 60
 
 
-def _login_advice(settings: Bluesky, error: Rejected) -> str:
+def _login_advice(settings: Bluesky, service: str, error: Rejected) -> str:
     if error.status in (400, 401):
         return (
-            f"Bluesky: {settings.service} refused the login of {settings.handle} ({error.code}); "
+            f"Bluesky: {service} refused the login of {settings.handle} ({error.code}); "
             "check platforms.bluesky.handle, and set platforms.bluesky.password to an app "
             "password from https://bsky.app/settings/app-passwords"
         )
     return (
-        f"Bluesky: {settings.service} takes no logins (status {error.status}); set "
+        f"Bluesky: {service} takes no logins (status {error.status}); set "
         "platforms.bluesky.service to the server that hosts the account"
     )

@@ -11,6 +11,7 @@ from typing import Any
 
 from denizen.core.base.message import in_utc
 
+DID = re.compile(r"did:[a-z]+:[A-Za-z0-9._:%-]{1,300}")
 _MAX_DEPTH = 100
 _STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\[\]{}]')
 

@@ -1,4 +1,4 @@
-"""Poll the account's notifications, and hand those that address the bot to the host.
+"""Poll the account's notifications, and hand those that address the bot, and likes, to the host.
 
 No cursor is saved. A notification can appear beneath newer ones, so no cursor would be safe: the
 host's inbox says what is done, and a sweep of the whole catch-up window finds what is not.
@@ -8,9 +8,14 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
-from denizen.adapters.bluesky.decoding import dig, items, stamp, time_of
+from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
+from denizen.adapters.bluesky.context import Context, Contexts
+from denizen.adapters.bluesky.decoding import dig, items, stamp, string, time_of
+from denizen.adapters.bluesky.likes import Likes
+from denizen.adapters.bluesky.moderation import Moderation
+from denizen.adapters.bluesky.own_posts import OwnPosts
 from denizen.adapters.bluesky.posts import PostView
 from denizen.adapters.bluesky.revisions import Revisions
 from denizen.core.base.backoff import backoff
@@ -18,7 +23,6 @@ from denizen.core.platform.interface import Host
 
 log = logging.getLogger(__name__)
 
-MAX_PARENTS = 20
 _OVERLAP = timedelta(seconds=30)
 _SWEEP_EVERY = timedelta(minutes=10)
 _BACKDATING = timedelta(days=1)  # how far beneath the catch-up window a sweep looks
@@ -26,10 +30,19 @@ _FAILURES_TO_RIDE_OUT = 3
 
 
 class Intake:
-    def __init__(self, client: Client, host: Host, revisions: Revisions) -> None:
-        self._client, self._host, self._revisions = client, host, revisions
+    def __init__(
+        self,
+        client: Client,
+        host: Host,
+        moderation: Moderation,
+        revisions: Revisions,
+        own: OwnPosts,
+    ) -> None:
+        self._client, self._host, self._moderation = client, host, moderation
+        self._revisions, self._own = revisions, own
+        self._contexts, self._likes = Contexts(client, moderation), Likes(host, moderation)
         self._done: set[str] = set()
-        self._unreadable_thread = ""
+        self._hidden: set[str] = set()
 
     async def run(self, pause: float) -> None:
         polled = swept = datetime.min.replace(tzinfo=UTC)
@@ -39,7 +52,7 @@ class Intake:
             sweep = not swept <= started < swept + _SWEEP_EVERY
             floor = self._host.catch_up_from - _BACKDATING if sweep else polled - _OVERLAP
             try:
-                listed = await self._poll(floor)
+                listed = await self._poll(floor, sweep=sweep)
             except Unavailable as error:
                 failures += 1
                 if failures > _FAILURES_TO_RIDE_OUT:
@@ -54,83 +67,90 @@ class Intake:
                 swept, self._done = started, listed
             await asyncio.sleep(pause)
 
-    async def _poll(self, floor: datetime) -> set[str]:
-        """Deliver what is new, oldest first, and return the URIs of all that was listed."""
-        listed, new = set(), {}
-        async for post in self._notifications(floor):
-            listed.add(post.uri)
-            if post.uri in self._done or not post.addresses(self._client.did):
+    async def _poll(self, floor: datetime, *, sweep: bool) -> set[str]:
+        """Deliver what is new, oldest first. Return the URIs of the listed posts that are done."""
+        await self._moderation.refresh()
+        notifications = [item async for item in self._notifications(floor)]
+        listed, new = {string(item, "uri") for item in notifications}, {}
+        for item in notifications:
+            if dig(item, "reason") == "like" or string(item, "uri") in self._done:
                 continue
-            if post.time < self._host.catch_up_from or await self._host.knows(post.uri):
+            post = await self._moderation.post(item)
+            if post is None or post.author.did == self._client.did:
+                continue
+            # Bluesky also says `reply` for what others tell each other further down a thread.
+            if dig(item, "reason") not in ("mention", "quote") and not post.addresses(
+                self._client.did
+            ):
+                continue
+            if post.time < self._host.catch_up_from:
+                self._done.add(post.uri)
+            elif post.is_hidden:
+                self._leave(post)
+            elif await self._host.knows(post.uri):
                 self._done.add(post.uri)
             else:
                 new[post.uri] = post
         for post in sorted(new.values(), key=lambda post: post.time):
-            await self._deliver(post)
+            await self._deliver(await self._contexts.around(post))
             self._done.add(post.uri)
+        await self._likes.update(notifications, complete=sweep)
+        if sweep:
+            self._hidden &= listed
         return listed & self._done
 
-    async def _deliver(self, post: PostView) -> None:
-        own = self._client.did
-        quoted, above = await self._context(post)
-        context = [seen for seen in (*quoted, *above) if not await self._host.knows(seen.uri)]
-        await self._revisions.watch([seen for seen in (*context, post) if seen.author.did != own])
-        for earlier in context:
-            await self._host.receive(earlier.message(own, addressed=False))
-        about = [earlier for earlier in context if earlier.uri in post.refers_to]
-        message = post.message(own, addressed=True, about=about)
-        refers_to = tuple(dict.fromkeys([*post.refers_to, *(seen.uri for seen in quoted)]))
-        await self._host.receive(message.model_copy(update={"refers_to": refers_to}))
+    def _leave(self, post: PostView) -> None:
+        """Log, once, that a post gets no answer. It is not done, since a label can be lifted."""
+        if post.uri not in self._hidden:
+            self._hidden.add(post.uri)
+            why = ", ".join(post.verdict.hidden_by) or "hidden by the account, or an unknown label"
+            log.info("Bluesky: moderation hides %s (%s), so it is not answered", post.uri, why)
 
-    async def _notifications(self, floor: datetime) -> AsyncIterator[PostView]:
-        """Whole pages, newest first, up to the one that reaches `floor`."""
+    async def _deliver(self, context: Context) -> None:
+        """Give the host a post, after those around it that the host lacks."""
+        own, post, parent = self._client.did, context.post, context.parent
+        copies = await self._own.copy_ids()
+        around = [*context.quoted, *context.above]
+        lacking = [x for x in around if x.uri in copies or not await self._host.knows(x.uri)]
+        await self._revisions.watch([one for one in (*lacking, post) if one.author.did != own])
+        for one in lacking:
+            earlier = one.message(own, addressed=False, quote_shown=one is parent)
+            await self._host.receive(
+                earlier.model_copy(update={"id": copies.get(one.uri, one.uri)})
+            )
+        message = post.message(own, addressed=True, quote_shown=True)
+        uris = dict.fromkeys([*post.refers_to, *(one.uri for one in context.quoted)])
+        more = {
+            "refers_to": tuple(copies.get(uri, uri) for uri in uris),
+            "attachments": (*message.attachments, *context.images(own)),
+        }
+        await self._host.receive(message.model_copy(update=more))
+
+    async def _notifications(self, floor: datetime) -> AsyncIterator[Any]:
+        """Yield whole pages, newest first, up to the one that reaches `floor`."""
         cursors: list[str] = []
         while True:
             try:
                 page = await self._client.query(
                     "app.bsky.notification.listNotifications",
-                    reasons=["mention", "reply", "quote"],
+                    reasons=["mention", "reply", "quote", "like"],
                     priority=False,
                     limit=100,
                     **({"cursor": cursors[-1]} if cursors else {}),
                 )
             except Rejected as error:
                 raise Unavailable(str(error)) from None
-            posts = list(filter(None, map(PostView.parse, items(page.get("notifications")))))
-            for post in posts:
-                yield post
+            listed = items(page.get("notifications"))
+            for item in listed:
+                yield item
             cursor = page.get("cursor")
             if not cursor or cursor in cursors:
                 return
-            reached = _cursor_time(cursor) or min((post.listed_at for post in posts), default=None)
+            times = filter(None, (time_of(string(item, "indexedAt")) for item in listed))
+            reached = _cursor_time(cursor) or min(times, default=None)
             if reached and reached < floor:
                 return
             cursors.append(cursor if _inclusive(cursor) in cursors else _inclusive(cursor))
-
-    async def _context(self, post: PostView) -> tuple[list[PostView], list[PostView]]:
-        """What it and its parent quote, and the thread above from the top down."""
-        if not post.refers_to:
-            return [], []
-        try:
-            answer = await self._client.query(
-                "app.bsky.feed.getPostThread", uri=post.uri, depth=0, parentHeight=MAX_PARENTS
-            )
-        except (Rejected, Unsupported):
-            return [], []
-        except Unavailable as error:
-            if error.after or self._unreadable_thread != post.uri:
-                self._unreadable_thread = post.uri
-                raise
-            return [], []  # it failed twice, and must not hold up every later message
-        node = answer.get("thread")
-        quoted = PostView.quoted_in(dig(node, "post"))
-        views = []
-        while node := dig(node, "parent"):
-            views.append(dig(node, "post"))
-        above = map(PostView.parse, reversed(views[:MAX_PARENTS]))
-        # "What do you make of this?" is often asked beneath a post that only quotes another.
-        beside = PostView.quoted_in(views[0]) if views else None
-        return [earlier for earlier in (quoted, beside) if earlier], [p for p in above if p]
 
 
 def _cursor_time(cursor: str) -> datetime | None:

@@ -9,6 +9,7 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.tree import SyntaxTreeNode
 from pydantic import JsonValue
 
+from denizen.adapters.bluesky.embeds import mentions
 from denizen.core.base.message import storable
 from denizen.core.platform.markdown import blocks, parser
 
@@ -20,6 +21,7 @@ _LONGEST_SHOWN_URL = 80
 _GRAPHEME = regex.compile(r"\X")
 _WEB_ADDRESS = regex.compile(r"https?://[^\s/]\S*", regex.IGNORECASE)
 _AFTER_SCHEME = regex.compile(r"://[^\s/<>\"`][^\s<>\"`，。、！？）」]*")
+_PRODUCT = regex.compile(r"[a-zA-Z0-9][!-~]")  # the characters around a star, as in 2*3*4
 _TAG_OR_HANDLE = regex.compile(
     r"(?<!\S)[#＃](?![\ufe0f\u20e3])(?P<tag>[^\s\u00ad\u2060\u200b]*[^\s\p{P}\u00ad\u2060\u200b])"
     r"|(?<![^\s(])@(?P<handle>[a-zA-Z0-9.-]*[a-zA-Z0-9])"
@@ -44,13 +46,30 @@ def fits_one_dm(markdown: str) -> bool:
 
 
 def mentionable(route: Mapping[str, JsonValue]) -> dict[str, str]:
-    """Only the person who is being answered."""
+    """Return the handle and DID of the one person who may be mentioned: the one answered."""
     return {str(route["handle"]).lower(): str(route["did"])} if "did" in route else {}
 
 
-def rich_text(markdown: str, mentionable: Mapping[str, str]) -> tuple[str, list[JsonValue]]:
-    """The text and its facets. Only a handle in `mentionable` (handle to DID) notifies anyone."""
+def handle_of(user: str | None, route: Mapping[str, JsonValue]) -> str:
+    """Return the `@handle` that mentions a person, or nothing if the route is not to them."""
+    return next((f"@{handle}" for handle, did in mentionable(route).items() if did == user), "")
+
+
+def rich_text(
+    markdown: str, mentionable: Mapping[str, str], mention: str = ""
+) -> tuple[str, list[JsonValue]]:
+    """Return the text and its facets. Only a handle in `mentionable` notifies anyone.
+
+    The text begins with `mention`, an `@handle`, unless it already mentions someone.
+    """
     runs = _runs(markdown)
+    text, facets = _faceted(runs, mentionable)
+    if mention and not mentions(facets):
+        return _faceted([_Run(f"{mention} "), *runs], mentionable)
+    return text, facets
+
+
+def _faceted(runs: list[_Run], mentionable: Mapping[str, str]) -> tuple[str, list[JsonValue]]:
     text = "".join(run.text for run in runs)
     # Tags and handles are sought in a copy where links and code cannot match.
     prose = "".join("\u2060" * len(r.text) if r.link or r.code else r.text for r in runs)
@@ -163,9 +182,10 @@ def _inlines(parent: SyntaxTreeNode) -> list[_Run]:
             case "link" | "image":
                 runs += _labelled(node)
             case "em" | "strong":
-                arithmetic = runs and regex.search(r"[a-zA-Z0-9]\Z", runs[-1].text)  # as in 2*3*4
-                stars = [_Run(node.markup)] if arithmetic else []
-                runs += [*stars, *_inlines(node), *stars]
+                inner = _inlines(node)
+                joint = runs[-1].text[-1:] + inner[0].text[0] if runs and inner else ""
+                stars = [_Run(node.markup)] if _PRODUCT.fullmatch(joint) else []
+                runs += [*stars, *inner, *stars]
             case _:
                 runs.append(_Run(node.content))
     return [run for run in runs if run.text]

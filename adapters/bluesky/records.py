@@ -5,10 +5,13 @@ from datetime import timedelta
 from typing import Any
 
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable, Unsupported
-from denizen.adapters.bluesky.decoding import dig, items, stamp
-from denizen.adapters.bluesky.markup import mentionable, rich_text
+from denizen.adapters.bluesky.decoding import dig, items, stamp, string
+from denizen.adapters.bluesky.markup import handle_of, mentionable, rich_text
+from denizen.adapters.bluesky.moderation import Moderation
+from denizen.adapters.bluesky.own_posts import OwnPosts
 from denizen.adapters.bluesky.posts import POST
 from denizen.adapters.bluesky.tid import make_tid
+from denizen.adapters.bluesky.uploads import images_embed
 from denizen.core.base.errors import Gone, Refused
 from denizen.core.base.message import in_utc
 from denizen.core.platform.interface import Action, Host, Post, Receipt
@@ -19,24 +22,40 @@ _PROFILE = "app.bsky.actor.profile"
 
 
 class Records:
-    def __init__(self, client: Client, host: Host) -> None:
-        self._client, self._host = client, host
+    def __init__(self, client: Client, host: Host, moderation: Moderation, own: OwnPosts) -> None:
+        self._client, self._host, self._moderation, self._own = client, host, moderation, own
 
     async def send(self, post: Post) -> Receipt:
         place = self._place(POST, make_tid(in_utc(post.created), post.key))
-        record = _record(post)
+        record, route = _record(post), post.route
         written = await self._find(place) if post.maybe_sent else None
         if written is None:
-            if target := dig(post.route.get("parent"), "uri"):
-                await self._check_open_to_replies(target)
+            if target := dig(route.get("parent"), "uri"):
+                await self._check_open(target, "replyDisabled")
+            if embed := await self._embed(post):
+                record["embed"] = embed
             written = await self._write(place, record)
         ref = {"uri": written["uri"], "cid": written["cid"]}
+        if "parent" not in route or route.get("follow_up"):
+            await self._own.add(ref["uri"])
         root = dig(record, "reply", "root") or ref
         return Receipt(ref["uri"], {"cid": ref["cid"], "root": root, "part": _part(post)})
 
     async def delete(self, receipt: Receipt) -> None:
         place = self._place(POST, receipt.id.rpartition("/")[2])
         await self._client.procedure("com.atproto.repo.deleteRecord", **place)
+        await self._own.deleted(receipt.id)
+
+    async def _embed(self, post: Post) -> dict[str, Any] | None:
+        """Build a post's embed from its images and, in a first part, the post that it quotes."""
+        quote = None
+        if post.previous is None and (quoted := post.route.get("quote")):
+            await self._check_open(string(quoted, "uri"), "embeddingDisabled")
+            quote = {"$type": "app.bsky.embed.record", "record": quoted}
+        images = await images_embed(self._client, post.files) if post.files else None
+        if quote and images:
+            return {"$type": "app.bsky.embed.recordWithMedia", "record": quote, "media": images}
+        return quote or images
 
     async def act(self, action: Action) -> None:
         subject = str(action.arguments["subject"])
@@ -119,8 +138,8 @@ class Records:
                 return written
             raise
 
-    async def _check_open_to_replies(self, uri: str) -> None:
-        """Bluesky stores a forbidden reply without complaint, so ask first."""
+    async def _check_open(self, uri: str, gate: str) -> None:
+        """Raise `Gone` if a reply or a quote is forbidden. Bluesky would store it regardless."""
         try:
             answer = await self._client.query(
                 "app.bsky.feed.getPostThread", uri=uri, depth=0, parentHeight=0
@@ -135,8 +154,11 @@ class Records:
         target = dig(answer, "thread", "post")
         if target is None:
             raise Gone("the Bluesky post is blocked or deleted")
-        if dig(target, "viewer", "replyDisabled"):
-            raise Gone("the Bluesky thread is closed to the bot's replies")
+        if dig(target, "viewer", gate):
+            raise Gone(f"the Bluesky post is closed to the bot ({gate})")
+        judged = await self._moderation.post(target)  # a label often comes a little after its post
+        if judged and judged.verdict.hidden_by:
+            raise Gone(f"the Bluesky post is labelled {', '.join(judged.verdict.hidden_by)}")
 
 
 def _part(post: Post) -> int:
@@ -146,7 +168,7 @@ def _part(post: Post) -> int:
 
 def _record(post: Post) -> dict[str, Any]:
     route = post.route
-    text, facets = rich_text(post.text, mentionable(route))
+    text, facets = rich_text(post.text, mentionable(route), handle_of(post.mention, route))
     created = post.created + timedelta(milliseconds=_part(post))  # feeds sort by it
     record: dict[str, Any] = {"$type": POST, "text": text, "createdAt": stamp(created)}
     if facets:
@@ -160,7 +182,7 @@ def _record(post: Post) -> dict[str, Any]:
 
 
 async def view_of(client: Client, uri: str) -> Any:
-    """A post as the AppView shows it to the bot."""
+    """Return a post as the AppView shows it to the bot."""
     views = items((await client.read("app.bsky.feed.getPosts", uris=[uri])).get("posts"))
     if not views:
         raise Gone("the Bluesky post is blocked or deleted")

@@ -1,4 +1,4 @@
-"""Notice that a post was edited or deleted. Bluesky reports neither, so the newest are reread."""
+"""Reread the newest posts, since Bluesky reports no edit, deletion or later label."""
 
 import asyncio
 import logging
@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from denizen.adapters.bluesky.client import Client, Rejected, Unavailable
 from denizen.adapters.bluesky.decoding import items
+from denizen.adapters.bluesky.moderation import Moderation
 from denizen.adapters.bluesky.posts import PostView
 from denizen.core.platform.interface import Host
 
@@ -19,12 +20,12 @@ _EVERY_SECONDS = 600
 
 
 class Revisions:
-    def __init__(self, client: Client, host: Host) -> None:
-        self._client, self._host = client, host
+    def __init__(self, client: Client, host: Host, moderation: Moderation) -> None:
+        self._client, self._host, self._moderation = client, host, moderation
         self._saving = asyncio.Lock()
 
     async def watch(self, posts: Sequence[PostView]) -> None:
-        """A post that is watched already keeps the version that the host was given."""
+        """Watch these posts. One that is watched already keeps the version that the host has."""
         await self._save({post.uri: _version(post) for post in posts}, {})
 
     async def run(self) -> None:
@@ -38,21 +39,25 @@ class Revisions:
             await asyncio.sleep(_EVERY_SECONDS)
 
     async def _reread(self, versions: dict[str, str]) -> None:
+        await self._moderation.refresh()
         answer = await self._client.read("app.bsky.feed.getPosts", uris=list(versions))
-        posts = {post.uri: post for post in map(PostView.parse, items(answer.get("posts"))) if post}
+        views = items(answer.get("posts"))
+        posts = {post.uri: post for view in views if (post := await self._moderation.post(view))}
         changed: dict[str, str | None] = {}
         for uri, version in versions.items():
             post = posts.get(uri)
-            if post is None and await self._is_deleted(uri):
+            # A label on the account erases nothing, since it may be about other posts.
+            if post.own_verdict.hidden_by if post else await self._is_deleted(uri):
                 await self._host.deleted(uri)
                 changed[uri] = None
-            elif post and _version(post) != version:
-                await self._host.edited(uri, post.text(images=not await self._host.knows(uri)))
+            elif post and not post.is_hidden and _version(post) != version:
+                addressed = await self._host.knows(uri)
+                await self._host.edited(uri, post.text(images=not addressed, quote_shown=addressed))
                 changed[uri] = _version(post)
         await self._save({}, changed)
 
     async def _is_deleted(self, uri: str) -> bool:
-        """A post is also left out of `getPosts` when its author blocks the bot."""
+        """Tell a deleted post from one that `getPosts` leaves out because of a block."""
         try:
             await self._client.read("app.bsky.feed.getPostThread", uri=uri, depth=0, parentHeight=0)
         except Rejected as error:
@@ -72,4 +77,4 @@ class Revisions:
 
 
 def _version(post: PostView) -> str:
-    return post.cid[-12:]
+    return " ".join([post.cid[-12:], *post.own_verdict.warnings])

@@ -1,71 +1,30 @@
-"""What a model may do on Bluesky. It reads anything, but acts only on whoever it is answering."""
+"""What a model may do on Bluesky, and in which turns.
 
-import json
-import re
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+Bluesky's guide for bots lets one post on its own feed, and interact only with people who have
+tagged it. So each tool acts on the person being answered, or on a post that tagged the bot.
+"""
 
-from pydantic import Field
+from datetime import UTC, datetime, timedelta
+
+from pydantic import JsonValue
 
 from denizen.adapters.bluesky.decoding import dig, items, string
-from denizen.adapters.bluesky.posts import Author, PostView
-from denizen.core.base.errors import Refused, ToolError, TryLater
+from denizen.adapters.bluesky.posts import POST, PostView
+from denizen.adapters.bluesky.reading_tools import (
+    asker,
+    bluesky_feed,
+    bluesky_profile,
+    bluesky_search,
+    is_withheld,
+    read,
+    uri_of,
+)
+from denizen.core.base.errors import ToolError
+from denizen.core.base.message import Message
 from denizen.core.platform.interface import PlatformTool, PlatformTurn
 
-_Limit = Annotated[int, Field(ge=1, le=50)]
-_DISCOVER = "at://did:plc:z72i7hdynmk6r22z27h6tvur/app.bsky.feed.generator/whats-hot"
-_FEED, _LIST = "app.bsky.feed.generator", "app.bsky.graph.list"
-_COLLECTIONS = {"feed": _FEED, "lists": _LIST, _FEED: _FEED, _LIST: _LIST}
-_ADDRESS = re.compile(r"(?:at://|https://[^/]+/profile/)([^/?#]+)(?:/([^/?#]+)/([^/?#]+))?")
-
-
-async def bluesky_profile(turn: PlatformTurn, person: str = "", limit: _Limit = 15) -> str:
-    """Read a Bluesky profile and its latest posts. `person` is a handle; leave it out for the
-    person you are answering."""
-    address = _ADDRESS.match(person.strip())
-    actor = address[1] if address else person.strip().removeprefix("@") or _asker(turn)
-    if not actor:
-        raise ToolError("you are not answering a Bluesky account, so give a handle as `person`.")
-    profile = await _read(turn, "app.bsky.actor.getProfile", actor=actor)
-    author = Author.model_validate(profile)
-    if _is_withheld(author, turn):
-        raise ToolError("that account is muted, or shows itself only to people who are signed in.")
-    about = {
-        "name": author.name,
-        "bio": string(profile, "description"),
-        **{key: profile.get(f"{key}Count") for key in ("followers", "follows", "posts")},
-        "follows you": bool(dig(profile, "viewer", "followedBy")),
-        "you follow": bool(dig(profile, "viewer", "following")),
-    }
-    feed = await _read(turn, "app.bsky.feed.getAuthorFeed", actor=author.did, limit=limit)
-    return f"{_line(about)}\n{_feed(feed, turn)}"
-
-
-async def bluesky_search(
-    turn: PlatformTurn, query: str, sort: Literal["latest", "top"] = "latest", limit: _Limit = 15
-) -> str:
-    """Search everyone's posts on Bluesky by keywords."""
-    if not query.strip():
-        raise ToolError("give some words as `query`.")
-    found = await _read(turn, "app.bsky.feed.searchPosts", q=query, sort=sort, limit=limit)
-    return _posts(({"post": view} for view in items(found.get("posts"))), turn)
-
-
-async def bluesky_feed(turn: PlatformTurn, feed: str = "timeline", limit: _Limit = 25) -> str:
-    """See what Bluesky is talking about. `feed` is `timeline` (the people you follow), `discover`
-    (the whole network), or the address of a feed or a list."""
-    name = feed.strip().lower()
-    if name in ("", "timeline"):
-        return _feed(await _read(turn, "app.bsky.feed.getTimeline", limit=limit), turn)
-    address = _ADDRESS.match(_DISCOVER if name == "discover" else feed.strip())
-    if not address or address[2] not in _COLLECTIONS:
-        raise ToolError("`feed` must be timeline, discover, or the address of a feed or a list.")
-    owner, collection = address[1], _COLLECTIONS[address[2]]
-    if not owner.startswith("did:"):
-        owner = string(await _read(turn, "app.bsky.actor.getProfile", actor=owner), "did")
-    method, key = ("getFeed", "feed") if collection == _FEED else ("getListFeed", "list")
-    which = {key: f"at://{owner}/{collection}/{address[3]}"}
-    return _feed(await _read(turn, f"app.bsky.feed.{method}", **which, limit=limit), turn)
+_INVITATION_LASTS = timedelta(days=7)
+_MOST_REPLIES = 2  # the answer, and one follow-up
 
 
 async def bluesky_like(turn: PlatformTurn) -> str:
@@ -88,78 +47,100 @@ async def bluesky_mute(turn: PlatformTurn) -> str:
 
 
 async def bluesky_post(turn: PlatformTurn, text: str) -> str:
-    """Publish a new post on your own feed. To reply, just answer: do not use this."""
+    """Publish a new post on your own feed; a long text becomes a thread. To reply, just answer:
+    do not use this."""
+    turn.post(_mentioning_the_asker(turn), _required(text))
+    return "It will be posted."
+
+
+async def bluesky_reply(turn: PlatformTurn, link: str, text: str) -> str:
+    """Follow up under a recent post that tagged you, or add to a thread of your own. `link` is
+    the post's link."""
+    post, replies = await _open_to_the_bot(turn, link)
+    if dig(post.viewer, "replyDisabled"):
+        raise ToolError("its author has closed that thread to you.")
+    if replies >= _MOST_REPLIES:
+        raise ToolError("you have followed up on that post already.")
+    turn.post(post.route | {"follow_up": True}, _required(text))
+    return "The reply will be posted."
+
+
+async def bluesky_quote(turn: PlatformTurn, text: str, link: str = "") -> str:
+    """Quote, on your own feed, a recent post that tagged you or one of your own. `link` is the
+    post's link; leave it out for the post that you are answering."""
+    answered = string(turn.message.route, "parent", "uri") if _was_asked(turn.message) else ""
+    post, _ = await _open_to_the_bot(turn, link or answered)
+    if dig(post.viewer, "embeddingDisabled"):
+        raise ToolError("its author does not allow quotes of that post.")
+    quotes = await read(turn, "app.bsky.feed.getQuotes", uri=post.uri, limit=100)
+    if any(dig(one, "author", "did") == turn.adapter.did for one in items(quotes.get("posts"))):
+        raise ToolError("you have quoted that post already.")
+    turn.post(_mentioning_the_asker(turn) | {"quote": post.ref}, _required(text))
+    return "The quote will be posted."
+
+
+async def _open_to_the_bot(turn: PlatformTurn, link: str) -> tuple[PostView, int]:
+    """Return a post that the bot may reply to or quote, and how often it has replied to it."""
+    uri, own = await uri_of(turn, link, POST), turn.adapter.did
+    if uri is None:
+        raise ToolError("`link` must be the link of a Bluesky post.")
+    answer = await read(turn, "app.bsky.feed.getPostThread", uri=uri, depth=1, parentHeight=0)
+    post: PostView | None = await turn.adapter.moderation.post(dig(answer, "thread", "post"))
+    if post is None or post.is_hidden:
+        raise ToolError("that post is blocked, or hidden by moderation.")
+    if (author := post.author.did) != own:
+        if not (post.addresses(own) and turn.hears(author)) or is_withheld(post.author, turn):
+            raise ToolError("you may reply to or quote only a post that tagged you.")
+        if post.time < datetime.now(UTC) - _INVITATION_LASTS:
+            raise ToolError(f"that post is over {_INVITATION_LASTS.days} days old; leave it be.")
+        if turn.message.person and author != asker(turn.message):  # nobody may aim it at another
+            raise ToolError("here you may quote only the person whom you are answering.")
+    replies = items(dig(answer, "thread", "replies"))
+    return post, sum(dig(one, "post", "author", "did") == own for one in replies)
+
+
+def _was_asked(message: Message) -> bool:
+    """Tell whether someone has just addressed the bot, which is never so in an event's turn."""
+    return bool(asker(message)) and not message.trigger
+
+
+def _answers_elsewhere(message: Message) -> bool:
+    """Tell whether a turn's answer stays off the feed, where it would double a tool's post."""
+    return not (message.trigger and message.trigger.posts and not message.route)
+
+
+def _is_unprompted(message: Message) -> bool:
+    return message.trigger is not None and not message.person and _answers_elsewhere(message)
+
+
+def _may_quote(message: Message) -> bool:
+    return _was_asked(message) or _is_unprompted(message)
+
+
+def _required_asker(turn: PlatformTurn) -> str:
+    if not _was_asked(turn.message):
+        raise ToolError("this works only on someone who has just addressed you on Bluesky.")
+    return asker(turn.message)
+
+
+def _mentioning_the_asker(turn: PlatformTurn) -> dict[str, JsonValue]:
+    """Return the route of a post on the feed, which may mention the person being answered."""
+    route = turn.message.route
+    return {key: route[key] for key in ("did", "handle")} if _was_asked(turn.message) else {}
+
+
+def _required(text: str) -> str:
     if not text.strip():
         raise ToolError("`text` is empty.")
-    route = turn.message.route
-    may_mention = _asker(turn) and not turn.message.trigger
-    turn.post({key: route[key] for key in ("did", "handle")} if may_mention else {}, text)
-    return "It will be posted."
+    return text
 
 
 TOOLS = (
     *(PlatformTool(function) for function in (bluesky_profile, bluesky_search, bluesky_feed)),
-    *(PlatformTool(f, public=True) for f in (bluesky_like, bluesky_follow, bluesky_post)),
-    PlatformTool(bluesky_mute, here=True),
+    PlatformTool(bluesky_like, public=True, when=_was_asked),
+    PlatformTool(bluesky_follow, public=True, when=_was_asked),
+    PlatformTool(bluesky_mute, here=True, when=_was_asked),
+    PlatformTool(bluesky_post, public=True, when=_answers_elsewhere),
+    PlatformTool(bluesky_reply, public=True, when=_is_unprompted),
+    PlatformTool(bluesky_quote, public=True, when=_may_quote),
 )
-
-
-def _asker(turn: PlatformTurn) -> str:
-    """The DID of the account that addressed the bot, if one did."""
-    message = turn.message
-    spoke = message.platform == "bluesky" and message.addressed
-    return string(message.route, "did") if spoke else ""
-
-
-def _required_asker(turn: PlatformTurn) -> str:
-    """An event may be about someone who wrote long ago, or to another bot."""
-    if (did := _asker(turn)) and not turn.message.trigger:
-        return did
-    raise ToolError("this works only on someone who has just addressed you on Bluesky.")
-
-
-async def _read(turn: PlatformTurn, method: str, **params: object) -> dict[str, Any]:
-    """A search or a feed that is down must not hold up the reply."""
-    try:
-        answer: dict[str, Any] = await turn.adapter.read(method, **params)
-    except (Refused, TryLater) as error:
-        raise ToolError(str(error)) from None
-    return answer
-
-
-def _is_withheld(author: Author, turn: PlatformTurn) -> bool:
-    """The bot is signed in, but those who read its replies need not be."""
-    hidden = author.has_label("!no-unauthenticated") or dig(author.viewer, "muted")
-    return bool(hidden) and author.did != _asker(turn)
-
-
-def _feed(page: dict[str, Any], turn: PlatformTurn) -> str:
-    return _posts(items(page.get("feed")), turn)
-
-
-def _posts(entries: Iterable[Any], turn: PlatformTurn) -> str:
-    lines = []
-    for entry in entries:
-        post = PostView.parse(dig(entry, "post"))
-        if post is None or _is_withheld(post.author, turn):
-            continue
-        quoted = PostView.quoted_in(entry["post"])
-        if quoted and _is_withheld(quoted.author, turn):
-            quoted = None
-        about = {
-            "by": post.author.name,
-            "time": f"{post.listed_at:%Y-%m-%d %H:%M}",
-            "text": post.text(),
-            "quotes": quoted and f"{quoted.author.name}: {quoted.text()}",
-            "is a reply": bool(post.record.reply),
-            "reposted by": string(entry, "reason", "by", "handle"),
-            "likes": dig(entry, "post", "likeCount"),
-            "link": post.link,
-        }
-        lines.append(_line(about))
-    return "\n".join(lines) or "No posts."
-
-
-def _line(about: dict[str, Any]) -> str:
-    """As JSON, so that nobody's text can pass for another post."""
-    return json.dumps({key: value for key, value in about.items() if value}, ensure_ascii=False)

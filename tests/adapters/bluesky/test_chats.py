@@ -200,3 +200,31 @@ async def test_with_dms_off_the_chat_service_is_never_called(stage, host, ada):
         with pytest.raises(Refused, match=r"platforms\.bluesky\.dms"):
             await bot.locate(Destination(person=f"bluesky:{ada.did}"))
     assert not stage.chat.calls
+
+
+async def test_a_chat_is_moderated_and_its_embeds_and_reactions_are_passed_on(
+    stage, host, bot, ada, convo
+):
+    spam = await ada.post("buy now")
+    stage.network.label(spam["uri"], "spam")
+    [view] = (await ada.query("app.bsky.feed.getPosts", uris=spam["uri"]))["posts"]
+    shared = {key: view[key] for key in ("uri", "cid", "author", "labels", "indexedAt")}
+    shared |= {"$type": "app.bsky.embed.record#viewRecord", "value": view["record"]}
+    preview = {"$type": "chat.bsky.group.defs#invalidJoinLinkPreviewView", "code": "x"}
+    receipt = await bot.send(reply(host.addressed[0]))
+    stage.chat.react(convo, convo.messages[-1], ada, "👎")
+    stage.chat.react(convo, convo.messages[-1], ada, "👎", removed=True)
+    for embed in [
+        {"$type": "app.bsky.embed.record#view", "record": shared},
+        {"$type": "chat.bsky.embed.joinLink#view", "joinLinkPreview": preview},
+    ]:
+        stage.chat.say(convo, ada, "", embed=embed)
+    stage.chat.say(convo, ada, "is nice", to=(bob := await stage.person("bob")))
+    async with listen(bot):
+        await eventually(lambda: len(host.addressed) == 4)
+    assert [message.text for message in host.addressed[1:3]] == [
+        "[quotes a post that moderation hides]",
+        "[an invitation to a group chat, not read]",
+    ]
+    assert host.addressed[3].mentions == (bob.did,)
+    assert host.reactions == [(receipt.id, ada.did, "👎", gone, False) for gone in (False, True)]

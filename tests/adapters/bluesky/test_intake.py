@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from denizen.adapters.bluesky.intake import MAX_PARENTS
+from denizen.adapters.bluesky.context import MAX_PARENTS
 from denizen.core.base.errors import TryLater
-from tests.adapters.bluesky.kit import PROFILE, connected, hear, self_labels
+from tests.adapters.bluesky.kit import PROFILE, connected, hear, quoting, self_labels
 from tests.adapters.kit import listen, reply
 from tests.standins.bluesky.account import POST, facet, ref, stamp
 from tests.support import eventually
@@ -31,7 +31,7 @@ async def test_a_mention_is_heard_once_and_answered_in_its_thread(stage, host, b
     assert host.deliveries == [uri]
     message = host.messages[uri]
     assert (message.user, message.name, message.author) == (ada.did, ada.handle, "person")
-    assert (message.room, message.audience) == (uri, "public")
+    assert (message.room, message.thread, message.audience) == ("feed", uri, "public")
     assert message.text == f"@{stage.bot.handle} hello"
     receipt = await bot.send(reply(message, "Hello, **Ada**."))
     [posted] = await stage.posts()
@@ -44,7 +44,7 @@ async def test_a_reply_comes_after_the_thread_above(stage, host, bot, ada):
     own = await stage.bot.post("me", under=top)
     answer = await ada.post("why?", under=own)
     message = await hear(bot, host, answer["uri"])
-    assert [(m.text, m.author, m.addressed, m.room) for m in host.messages.values()] == [
+    assert [(m.text, m.author, m.addressed, m.thread) for m in host.messages.values()] == [
         ("any moss fans?", "person", False, top["uri"]),
         ("me", "self", False, top["uri"]),
         ("why?", "person", True, top["uri"]),
@@ -63,7 +63,7 @@ async def test_the_thread_above_is_bounded(stage, host, bot, ada):
 
 
 @pytest.mark.parametrize("with_media", [False, True])
-async def test_a_quote_brings_the_quoted_post_in_its_own_room(stage, host, bot, ada, with_media):
+async def test_a_quote_brings_the_quoted_post_in_its_own_thread(stage, host, bot, ada, with_media):
     top = await ada.post("top")
     own = await stage.bot.post("moss is good", under=top)
     embed = {"$type": "app.bsky.embed.record", "record": ref(own)}
@@ -74,8 +74,8 @@ async def test_a_quote_brings_the_quoted_post_in_its_own_room(stage, host, bot, 
     quote = await ada.post("is it?", embed=embed)
     message = await hear(bot, host, quote["uri"])
     quoted = host.messages[own["uri"]]
-    assert (message.room, message.refers_to) == (quote["uri"], (own["uri"],))
-    assert (quoted.room, quoted.author, quoted.addressed) == (top["uri"], "self", False)
+    assert (message.thread, message.refers_to) == (quote["uri"], (own["uri"],))
+    assert (quoted.thread, quoted.author, quoted.addressed) == (top["uri"], "self", False)
 
 
 async def test_talk_among_others_and_its_own_posts_get_no_reply(stage, host, bot, ada):
@@ -182,3 +182,40 @@ async def test_edits_and_deletions_are_noticed_and_a_block_is_neither(stage, hos
         await eventually(lambda: len(host.state["watched"]) < 4)
     assert (host.edits, host.deletions) == ([(edited["uri"], "new")], [above["uri"]])
     assert dict(host.state["watched"]).keys() == {blocked["uri"], kept["uri"], edited["uri"]}
+
+
+async def test_a_like_is_a_reaction_and_starts_no_turn(stage, host, bot, ada, monkeypatch):
+    monkeypatch.setattr("denizen.adapters.bluesky.intake._SWEEP_EVERY", timedelta(0))
+    own = await stage.bot.post("moss is good")
+    like = await ada.create("app.bsky.feed.like", {"subject": ref(own)})
+    async with listen(bot):
+        await eventually(lambda: host.reactions)
+        await stage.ready()
+        place = {"repo": ada.did, "collection": "app.bsky.feed.like", "rkey": like["uri"][-13:]}
+        await ada.procedure("com.atproto.repo.deleteRecord", **place)
+        await eventually(lambda: len(host.reactions) > 1)
+    assert host.reactions == [(own["uri"], ada.did, "❤️", gone, False) for gone in (False, True)]
+    assert host.messages == {}
+
+
+async def test_each_kind_of_embedded_record_is_read_or_named(stage, host, bot, ada):
+    bob, purpose = await stage.person("bob"), "app.bsky.graph.defs#curatelist"
+    listed = await ada.create("app.bsky.graph.list", {"name": "Ferns", "purpose": purpose})
+    pack = await ada.create("app.bsky.graph.starterpack", {"name": "Start", "list": listed["uri"]})
+    about = {"did": ada.did, "displayName": "Moss", "description": "All moss"}
+    feed = await ada.create("app.bsky.feed.generator", about)
+    services = await ada.query("app.bsky.labeler.getServices", dids=stage.network.moderator_did)
+    deleted = await bob.post("gone")
+    await bob.delete(deleted)
+    for record, line in [
+        (listed, "[shares a list: Ferns]"),
+        (pack, "[shares a starter pack: Start]"),
+        (feed, "[shares a feed: Moss | All moss]"),
+        (services["views"][0], "[shares a labeler: Dev-env Moderation"),
+        (deleted, "[quotes a post that was deleted]"),
+    ]:
+        asked = await ada.post("see", to=stage.bot, embed=quoting(record))
+        assert (await hear(bot, host, asked["uri"])).text.splitlines()[1].startswith(line)
+    inner = await bob.post("inner", embed=quoting(await bob.post("innermost")))
+    await hear(bot, host, (await ada.post("see", to=stage.bot, embed=quoting(inner)))["uri"])
+    assert host.messages[inner["uri"]].text == "inner\n[quotes a post, not read]"

@@ -30,6 +30,8 @@ def marked(written):
         ("2*3*4 and snake_case_name", "2*3*4 and snake_case_name"),
         ("[notes](notes.txt)", "notes (notes.txt)"),
         ("42.", "42."),
+        ("**注意：**请先备份。", "注意：请先备份。"),
+        ("v2**「重要」**です", "v2「重要」です"),
         ("---", "---"),
         ("half a pair \ud83d", "half a pair \ufffd"),
     ],
@@ -55,6 +57,19 @@ def test_markdown_becomes_plain_text(markdown, text):
 )
 def test_facets_cover_links_tags_and_only_the_person_answered(markdown, facets):
     assert marked(markdown) == facets
+
+
+@pytest.mark.parametrize(
+    ("markdown", "text"),
+    [
+        ("- time", "@ada.test • time"),
+        ("Now, @Ada.test", "Now, @Ada.test"),
+        ("`@ada.test`", "@ada.test @ada.test"),
+    ],
+)
+def test_a_post_for_someone_mentions_them_once(markdown, text):
+    written, facets = rich_text(markdown, {"ada.test": "did:plc:ada"}, "@ada.test")
+    assert (written, [f["features"][0]["did"] for f in facets]) == (text, ["did:plc:ada"])
 
 
 def test_a_long_url_is_shown_short_and_linked_whole():

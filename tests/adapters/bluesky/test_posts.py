@@ -37,9 +37,18 @@ def view(**record):
         ({"embed": {"external": {"uri": "https://b.test"}}}, "é a.test/lo... here\nhttps://b.test"),
         (
             {"embed": {"video": {"ref": 1}, "alt": "a\nfern"}},
-            "é a.test/lo... here\n[video: a fern]",
+            "é a.test/lo... here\n[video, not watched: a fern]",
         ),
         ({"embed": {"images": [7, {"alt": []}], "external": 7}}, "é a.test/lo... here"),
+        (
+            {"embed": {"$type": "org.example.poll", "options": []}},
+            "é a.test/lo... here\n[an embed of the kind org.example.poll, not read]",
+        ),
+        (
+            {"embed": {"record": {"uri": "at://did:plc:bo/org.example.recipe/1"}}},
+            "é a.test/lo... here\n[shares a record of another app, not read]",
+        ),
+        ({"tags": ["moss", 7]}, "é a.test/lo... here\n#moss"),
         ({"facets": [facet(1, 4, "link", uri="x:y")]}, "é a.test/lo... here"),
         ({"facets": [facet(3, 999, "link", uri="x:y")]}, "é a.test/lo... here"),
         ({"facets": [7, {"index": []}], "embed": {"record": {"uri": 7}}}, "é a.test/lo... here"),
@@ -47,6 +56,13 @@ def view(**record):
 )
 def test_incoming_links_read_in_full_and_broken_facets_are_ignored(record, text):
     assert PostView.parse(view(**record)).message("did:plc:bot", addressed=True).text == text
+
+
+def test_mentions_are_the_dids_of_others_each_once():
+    dids = ["did:plc:bot", "did:plc:bo", "did:web:cy.test", "did:plc:bo", "no did", 7]
+    facets = [facet(0, 1, "mention", did=did) for did in dids]
+    post = PostView.parse(view(facets=[*facets, facet(0, 1, "tag", did="did:plc:tag")]))
+    assert post.message("did:plc:bot", addressed=True).mentions == ("did:plc:bo", "did:web:cy.test")
 
 
 def test_json_too_deep_for_the_parser_keeps_its_shallow_parts():

@@ -139,3 +139,13 @@ async def test_no_label_when_off_or_in_a_dry_run_or_if_the_profile_is_unreadable
         await hear(adapter, host, await stage.mention("ada", "hello"))
         await adapter.close()
     assert (stage.proxy.calls["getRecord"], await stage.bot.records(PROFILE)) == (1, [])
+
+
+async def test_a_post_for_someone_notifies_only_one_who_wrote_to_the_bot(stage, bot, ada, asked):
+    bob = await stage.person("bob")
+    platform = Bluesky(**stage.settings).for_route(asked.route)
+    assert (platform.mention(ada.did), platform.mention(bob.did)) == (f"@{ada.handle}", "")
+    await bot.send(reply(asked, f"Time, @{bob.handle}", mention=ada.did))
+    await bot.send(reply(asked, "Time", mention=bob.did))
+    assert await stage.notified() == [ada.did]
+    assert [p.text for p in await stage.posts()] == [f"@{ada.handle} Time, @{bob.handle}", "Time"]

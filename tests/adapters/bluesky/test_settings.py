@@ -13,6 +13,8 @@ def test_a_pasted_handle_is_tidied():
     [
         {"service": "bsky.test"},
         {"service": "http://127.0.0.1:port"},
+        {"plc_directory": "plc.test"},
+        {"appview": "https://api.bsky.app"},
         {"poll_seconds": 0},
         {"password": ""},
         {"handle": "@"},

@@ -8,7 +8,7 @@ from denizen.adapters.bluesky import tools
 from denizen.core.base.errors import Gone, ToolError, TryLater
 from denizen.core.base.message import Message, Trigger
 from denizen.core.platform.interface import Action, PlatformTurn
-from tests.adapters.bluesky.kit import PROFILE, hear, self_labels
+from tests.adapters.bluesky.kit import PROFILE, hear, self_labels, texts
 from tests.support import eventually
 
 LIKE, FOLLOW = "app.bsky.feed.like", "app.bsky.graph.follow"
@@ -19,10 +19,6 @@ def turn_of(message, adapter, acts=None):
         acts.append(Action(secrets.token_hex(12), datetime.now(UTC), name, arguments))
 
     return PlatformTurn(message, adapter, act, post=None)
-
-
-def texts(result):
-    return [json.loads(line).get("text") for line in result.splitlines()]
 
 
 async def test_an_event_about_someone_does_not_let_the_bot_act_on_them():

@@ -51,6 +51,7 @@ class Stage:
             "handle": self.bot.handle,
             "password": made["password"],
             "service": self.proxy.url,
+            "appview": self.network.appview_did,
             "poll_seconds": 0.25,
             "dms": self._dms,
             "chat_service": self.chat.did,
@@ -75,6 +76,9 @@ class Stage:
         people[name].http = self._http
         return people[name]
 
+    async def person_elsewhere(self, name):
+        return await Account(self.network, self._http, elsewhere=True).sign_up(name)
+
     async def mention(self, person, text, conversation="main"):
         """A conversation's first mention starts a thread, and later ones reply to that post."""
         async with self._locks["conversation", conversation]:
@@ -93,6 +97,15 @@ class Stage:
             root = record.get("reply", {}).get("root", {}).get("uri")
             posted.append(Posted(post["uri"], record["text"], names.get(root), record))
         return posted
+
+    async def files(self):
+        embeds = [post.record.get("embed", {}) for post in await self.posts()]
+        images = [image for e in embeds for image in e.get("media", e).get("images", ())]
+        return [await self.bot.blob(image) for image in images]
+
+    async def notified(self):
+        facets = [facet for post in await self.posts() for facet in post.record.get("facets", ())]
+        return [x["did"] for facet in facets for x in facet["features"] if "did" in x]
 
     async def drop_connections(self):
         self.proxy.drop_connections()

@@ -26,13 +26,17 @@ def ref(post):
 class Account:
     """A post is a dict of `uri`, `cid` and `value`, as `getRecord` gives it."""
 
-    def __init__(self, network, http):
+    def __init__(self, network, http, *, elsewhere=False):
         self._network, self.http = network, http
+        self.pds, self._domain = (
+            (network.other_pds, "other.test") if elsewhere else (network.pds, "test")
+        )
         self._headers = {"x-ratelimit-bypass": network.unlimited_key}
+        self._proxied = {"atproto-proxy": f"{network.appview_did}#bsky_appview"}
 
     async def sign_up(self, name):
         letters = "".join(c for c in name.lower() if c.isascii() and c.isalnum())[:9] or "user"
-        self.handle = f"{letters}-{secrets.token_hex(4)}.test"
+        self.handle = f"{letters}-{secrets.token_hex(4)}.{self._domain}"
         session = await self.procedure(
             "com.atproto.server.createAccount",
             handle=self.handle,
@@ -50,10 +54,11 @@ class Account:
         return self
 
     async def query(self, method, **params):
-        return await self._call("GET", self._network.pds, method, self._headers, params=params)
+        headers = self._headers | (self._proxied if method.startswith("app.bsky.") else {})
+        return await self._call("GET", self.pds, method, headers, params=params)
 
     async def procedure(self, method, **data):
-        return await self._call("POST", self._network.pds, method, self._headers, json=data)
+        return await self._call("POST", self.pds, method, self._headers, json=data)
 
     async def create(self, collection, record, **options):
         record = {"$type": collection, "createdAt": stamp(), **record}
@@ -82,7 +87,13 @@ class Account:
     async def upload(self, content, media_type="image/png"):
         headers = {**self._headers, "content-type": media_type}
         method = "com.atproto.repo.uploadBlob"
-        return (await self._call("POST", self._network.pds, method, headers, data=content))["blob"]
+        return (await self._call("POST", self.pds, method, headers, data=content))["blob"]
+
+    async def blob(self, image):
+        url = f"{self.pds}/xrpc/com.atproto.sync.getBlob"
+        wanted = {"did": self.did, "cid": image["image"]["ref"]["$link"]}
+        async with self.http.get(url, params=wanted, raise_for_status=True) as answer:
+            return await answer.read()
 
     async def edit(self, post, text):
         rkey, record = post["uri"].rpartition("/")[2], {**post["value"], "text": text}

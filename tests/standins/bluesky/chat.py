@@ -82,6 +82,11 @@ class ChatService:
         stub["$type"] = f"{DEFS}deletedMessageView"
         self._record(convo, "logDeleteMessage", message=stub)
 
+    def react(self, convo, message, sender, emoji, *, removed=False):
+        reaction = {"value": emoji, "sender": {"did": sender.did}, "createdAt": stamp()}
+        kind = "logRemoveReaction" if removed else "logAddReaction"
+        self._record(convo, kind, message=message, reaction=reaction)
+
     def land_late(self):
         while self._late:
             self._sendMessage(*self._late.pop(0))

@@ -38,7 +38,9 @@ for (const resolver of [dns.promises, dns.promises.Resolver.prototype]) {
 }
 syncBuiltinESMExports()
 
-const { TestNetwork } = await import(pathToFileURL('node_modules/@atproto/dev-env/dist/index.js'))
+const { RepoSubscription, TestNetwork, TestPds } = await import(
+  pathToFileURL('node_modules/@atproto/dev-env/dist/index.js')
+)
 const network = await TestNetwork.create({
   dbPostgresSchema: 'denizen',
   pds: {
@@ -47,6 +49,26 @@ const network = await TestNetwork.create({
     rateLimitBypassKey: process.env.UNLIMITED_KEY,
   },
 })
-const ports = { pds: network.pds.port, appview: network.bsky.port }
-fs.writeFileSync(`${folder}/ready.part`, JSON.stringify(ports))
+
+// A second PDS, as someone might host their own. It has no default AppView.
+const other = await TestPds.create({
+  didPlcUrl: network.plc.url,
+  serviceHandleDomains: ['.other.test'],
+  bskyAppViewUrl: undefined,
+  bskyAppViewDid: undefined,
+})
+const { db, dataplane } = network.bsky
+const { resolve } = dataplane.idResolver.handle
+dataplane.idResolver.handle.resolve = async (handle) =>
+  handle.endsWith('.other.test')
+    ? (await other.ctx.accountManager.getAccount(handle))?.did
+    : resolve(handle)
+const service = `ws://localhost:${other.port}`
+await new RepoSubscription({ service, db, idResolver: dataplane.idResolver }).start()
+
+const ready = {
+  ports: { pds: network.pds.port, other_pds: other.port, appview: network.bsky.port, plc: network.plc.port },
+  dids: { appview_did: network.bsky.serverDid, moderator_did: network.ozone.ctx.cfg.service.did },
+}
+fs.writeFileSync(`${folder}/ready.part`, JSON.stringify(ready))
 fs.renameSync(`${folder}/ready.part`, `${folder}/ready`)

@@ -23,10 +23,30 @@ _starting = threading.Lock()
 @dataclass(frozen=True)
 class Network:
     pds: str
+    other_pds: str
+    """It has no default AppView, and its handles end in `.other.test`."""
     appview: str
+    plc: str
+    appview_did: str
+    moderator_did: str
+    """The AppView's default labeler, which defines the values that Bluesky's own does."""
+    database: str
     unlimited_key: str
     """Exempts a request from the PDS's rate limits, for the traffic that sets a scene."""
     folder: str
+
+    def label(self, uri, value, by=None, *, lifted=False):
+        """Label a post or an account. The AppView here follows no labeler, so this is its table."""
+        import psycopg
+
+        row = (by or self.moderator_did, uri, value)
+        with psycopg.connect(self.database) as db:
+            table = "appview_denizen.label"
+            db.execute(f"DELETE FROM {table} WHERE src = %s AND uri = %s AND val = %s", row)
+            values = "VALUES (%s, %s, %s, '', %s, '2026-01-01T00:00:00.000Z')"
+            db.execute(
+                f"INSERT INTO {table} (src, uri, val, cid, neg, cts) {values}", (*row, lifted)
+            )
 
     def outside_hosts(self):
         """The hosts off loopback that the servers tried to reach. Each attempt was stopped."""
@@ -78,10 +98,12 @@ def _start():
             start_new_session=True,
         )
         stack.enter_context(node)  # leaving closes its input, and waits
-        ports = _wait_until_ready(node, folder)
+        ready = _wait_until_ready(node, folder)
         atexit.register(stack.pop_all().close)
-    pds, appview = (f"http://127.0.0.1:{ports[name]}" for name in ("pds", "appview"))
-    return Network(pds, appview, key, str(folder))
+    servers = {name: f"http://127.0.0.1:{port}" for name, port in ready["ports"].items()}
+    return Network(
+        **servers, **ready["dids"], database=database, unlimited_key=key, folder=str(folder)
+    )
 
 
 def _wait_until_ready(node, folder):

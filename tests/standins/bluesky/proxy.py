@@ -30,7 +30,7 @@ class Proxy:
 
     async def __aenter__(self):
         self._http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(force_close=True))
-        app = web.Application()
+        app = web.Application(client_max_size=5_000_000)
         app.router.add_route("*", "/xrpc/{method}", self._handle)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
         await self._runner.setup()
