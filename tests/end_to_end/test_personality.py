@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime, timedelta
 from importlib.resources import files
 
 import yaml
@@ -9,6 +10,7 @@ import yaml
 from denizen.config.loader import load_config
 from denizen.core.app.runtime import Runtime
 from denizen.core.app.service import Service
+from tests.end_to_end.example_bots import posted
 from tests.media import png
 from tests.standins.bluesky import Stage
 from tests.standins.model import call
@@ -18,21 +20,22 @@ EXAMPLE = files("denizen") / "bots" / "examples" / "personality.yaml"
 
 
 @asynccontextmanager
-async def running(site, stage, owner):
+async def running(site, stage, owner, **more):
     """The example, pointed at the stage, with an owner and a model that can see."""
     keys, ours = yaml.safe_load(EXAMPLE.read_text("utf-8")), stage.settings
     keys["platforms"]["bluesky"] |= {
-        k: ours[k] for k in ("service", "chat_service", "poll_seconds")
+        k: ours[k] for k in ("service", "appview", "chat_service", "poll_seconds")
     }
-    site.write_bot(**keys, owners=[f"bluesky:{owner.did}"], attachments={"vision": True})
+    site.write_bot(**keys, **more, owners=[f"bluesky:{owner.did}"], attachments={"vision": True})
     login = f"BLUESKY_HANDLE={ours['handle']}\nBLUESKY_PASSWORD={ours['password']}\n"
     (site.folder / ".env").write_text(login)
     runtime, stop = Runtime(load_config(site.config)), asyncio.Event()
+    runtime.keeps_time = False  # so that a schedule runs only when a test says
     try:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(Service(runtime).run(stop))
             await eventually(lambda: stage.chat.calls["getLog"] > 1)
-            yield
+            yield runtime
             stop.set()
     finally:
         await asyncio.to_thread(runtime.close)
@@ -43,12 +46,6 @@ async def test_a_personality_learns_a_regular_and_follows_the_network(site, mode
         ada, olga = await stage.person("ada"), await stage.person("olga")
         await ada.create("app.bsky.actor.profile", {"description": "Beekeeper"}, rkey="self")
         await ada.post("The hive swarmed today")
-
-        async def posted(text):
-            async def found():
-                return next((p for p in await stage.posts() if p.text.startswith(text)), None)
-
-            return await eventually(found)
 
         async with running(site, stage, olga):
             # She introduces herself, with a picture, and it takes to her.
@@ -61,10 +58,10 @@ async def test_a_personality_learns_a_regular_and_follows_the_network(site, mode
             image = {"alt": "a terrier asleep", "image": await ada.upload(png())}
             embed = {"$type": "app.bsky.embed.images", "images": [image]}
             first = await ada.post("meet Biscuit", to=stage.bot, embed=embed)
-            await posted("A fine dog.")
+            await posted(stage, "A fine dog.")
             assert "a terrier asleep" in model.last.text
             assert "data:image/" in str(model.last.messages)
-            assert "bluesky_post" not in model.last.tools
+            assert not {"bluesky_post", "bluesky_quote", "bluesky_reply"} & set(model.last.tools)
             [like] = await eventually(lambda: stage.bot.records("app.bsky.feed.like"))
             [follow] = await eventually(lambda: stage.bot.records("app.bsky.graph.follow"))
             assert (like["subject"]["uri"], follow["subject"]) == (first["uri"], ada.did)
@@ -92,13 +89,13 @@ async def test_a_personality_learns_a_regular_and_follows_the_network(site, mode
             # Its owner has it read the timeline and post. Ada is named, but not notified.
             model.script(
                 call("bluesky_feed"),
-                call("memory_insert", label="network", new_string="Swarming season")
+                call("memory_insert", label="storylines", new_string="Swarming season")
                 + call("bluesky_post", text=f"Swarms everywhere, says @{ada.handle}"),
                 "Posted.",
             )
             await stage.mention("olga", "post about what is going on", "news")
-            news = await posted("Swarms everywhere")
-            await posted("Posted.")
+            news = await posted(stage, "Swarms everywhere")
+            await posted(stage, "Posted.")
             assert "The hive swarmed today" in model.last.results[0]
             assert news.record.keys() == {"$type", "text", "createdAt"}
 
@@ -107,3 +104,65 @@ async def test_a_personality_learns_a_regular_and_follows_the_network(site, mode
         [profile] = await stage.bot.records("app.bsky.actor.profile")
         assert profile["labels"]["values"] == [{"val": "bot"}]
         assert stage.network.outside_hosts() == []
+
+
+async def test_its_schedules_keep_a_journal_follow_up_and_open_a_thread(site, model):
+    def at(hour, days):
+        return datetime.now(UTC).replace(hour=hour, minute=30) + timedelta(days)
+
+    async with Stage(dms=True) as stage:
+        ada, bob = await stage.person("ada"), await stage.person("bob")
+        await stage.bot.create("app.bsky.graph.follow", {"subject": bob.did})
+        untagged = await bob.post("Swifts are back over the river")
+        async with running(site, stage, bob) as runtime:
+            model.script("Good luck.")
+            tagged = await stage.mention("ada", "off to catch my swarm", "swarm")
+            await posted(stage, "Good luck.")
+            await runtime.tell_time(at(12, 1))  # the schedules count from here
+
+            model.script(
+                call("bluesky_feed") + call("bluesky_feed", feed="mentions"),
+                call("memory_insert", label="storylines", new_string="The swifts are back")
+                + call("memory_insert", label="regulars", new_string="Ada chases bees")
+                + call("archival_memory_insert", content="A day of swifts.", tags=["journal"])
+                + call("bluesky_reply", link=untagged["uri"], text="Lovely.")
+                + call("bluesky_reply", link=tagged, text="Did you catch them?"),
+                "All done.",
+            )
+            await runtime.tell_time(at(21, 1))
+            assert (await posted(stage, "Did you catch them?")).conversation == "swarm"
+            timeline, mentions, *_, refused, _ = model.last.results
+            assert "Swifts are back" in timeline and "catch my swarm" in mentions
+            assert "only a post that tagged you" in refused
+            offered = {name[8:] for name in model.last.tools if name.startswith("bluesky_")}
+            assert offered == {"profile", "search", "feed", "reply", "quote"}
+
+            model.script("Swifts sleep on the wing. " * 15 + "Imagine.")
+            await runtime.tell_time(at(9, 2))
+            await eventually(lambda: len(stage.proxy.written) >= 5)  # with the profile's label
+            for known in ("The swifts are back", "Ada chases bees"):
+                assert known in model.last.text
+            assert not {"bluesky_reply", "bluesky_quote"} & set(model.last.tools)
+            _, _, top, rest = await stage.posts()
+            assert "reply" not in top.record and rest.record["reply"]["root"]["uri"] == top.id
+
+            model.script("They do.")
+            opened = next(one for one in await stage.bot.posts() if one["uri"] == top.id)
+            await ada.post("Really?", to=stage.bot, under=opened)
+            await posted(stage, "They do.")
+            assert "Swifts sleep on the wing" in model.last.text
+        assert site.sql("SELECT tag FROM tag") == [("journal",)]
+        assert len(await stage.posts()) == 5
+
+
+async def test_many_small_threads_are_learned_from_together(site, model):
+    async with Stage(dms=True) as stage:
+        async with running(site, stage, await stage.person("ada"), sleep={"enabled": True}):
+            for number in range(10):
+                await stage.mention(
+                    ("ada", "bob")[number % 2], f"I have {number} hives", str(number)
+                )
+            await eventually(lambda: model.of("learn"))
+        [learning] = model.of("learn")
+        assert all(f"I have {number} hives" in learning.text for number in range(10))
+        assert site.sql("SELECT count(*) FROM job WHERE kind = 'sleep'") == [(1,)]
