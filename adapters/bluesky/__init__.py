@@ -82,7 +82,7 @@ class Bluesky(Platform):
 
     def for_route(self, route: Mapping[str, JsonValue]) -> Platform:
         kind = _InChat if "convo" in route else _OnRoute
-        return kind.model_construct(**dict(self) | {"route": route})
+        return kind.model_construct(None, **dict(self) | {"route": route})
 
     def postable(self, files: Sequence[File]) -> Sequence[File]:
         return [file for file in files if file.media_type in _IMAGE_TYPES][:_MOST_IMAGES]

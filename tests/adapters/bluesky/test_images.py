@@ -15,9 +15,8 @@ from tests.media import png
 from tests.standins.bluesky.account import ref
 
 
-async def test_an_image_comes_with_its_alt_text_from_the_server_or_the_appview(
-    stage, host, bot, ada
-):
+async def test_an_image_comes_with_its_alt_text_from_the_server_or_the_appview(stage, host, bot):
+    ada = await stage.person("painter")  # a blob stays while any post of its account uses it
     post = await ada.post("what is it?", to=stage.bot, embed=await pictured(ada, "a red square"))
     message = await hear(bot, host, post["uri"])
     [image] = message.attachments
