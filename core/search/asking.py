@@ -61,7 +61,8 @@ PRONOUN = re.compile(
     re.IGNORECASE,
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:it|its|that|those|there|then|one|else|eso|esto|isso|ça|cela|dort|это|там)\b|それ|那"
+    r"\b(?:it|its|that|those|there|then|one|else|after(?:wards?)?|next|too|instead|again"
+    r"|eso|esto|isso|ça|cela|dort|это|там)\b|それ|那"
     r"|^\W*(?:and|(?:what|how) about)\b"
 )
 _YOU = frozenset(["you", "your", "u", "voce", "du", "ihr"])

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from denizen.core.agent.learning.asking import numbers
 from denizen.core.agent.learning.relative_dates import with_real_dates
-from denizen.core.agent.learning.stretch import Stretch
+from denizen.core.agent.learning.stretch import Stretch, as_known
 from denizen.core.agent.markup import one_line, unescape
 from denizen.core.base.message import storable
 from denizen.core.memory import zones
@@ -21,6 +21,7 @@ from denizen.core.store.tables import Entry, Line
 
 _LONGEST_NOTE, _LONGEST_QUOTE = 400, 300
 _MOST_FROM_ONE_MESSAGE = 8
+_ALIKE = 0.6
 Text = Annotated[str, BeforeValidator(lambda value: one_line(unescape(storable(str(value or "")))))]
 Numbers = Annotated[list[int], BeforeValidator(numbers)]
 
@@ -31,7 +32,7 @@ class Proposal(BaseModel):
     note: Text
     line: Numbers = []
     about: Text = ""
-    replaces: Numbers = []
+    replaces: Text = ""
     due: Text = ""
     block: Text = ""
 
@@ -89,9 +90,7 @@ def _checked(stretch: Stretch, proposal: Proposal) -> Learned | None:
     cited = [entry for entry in numbered if entry and (entry.author != "self" or due)]
     if note := _time_zone(stretch, proposal, cited):
         return note
-    earlier = next(
-        (stretch.known[n - 1] for n in proposal.replaces if 0 < n <= len(stretch.known)), None
-    )
+    earlier = _quoted(stretch, proposal.replaces)
     # A small model often miscounts, so each message is tried when those that it cites will not do.
     singles = [[entry] for entry in reversed(stretch.messages) if entry.author != "self"]
     singles.sort(key=lambda one: len(Said([one[0].text or ""]).lacks(text)))
@@ -112,6 +111,18 @@ def _checked(stretch: Stretch, proposal: Proposal) -> Learned | None:
                 block=_block(stretch, proposal.block, teller, subject),
             )
     return None
+
+
+def _quoted(stretch: Stretch, text: str) -> Note | None:
+    """Return the known note that a model copied. Given numbers, a small model mixes them up."""
+    copied = set(terms(text))
+
+    def likeness(note: Note) -> float:
+        words = set(terms(as_known(stretch, note)))
+        return len(words & copied) / max(1, len(words | copied))
+
+    best = max(stretch.known, key=likeness, default=None)
+    return best if best and likeness(best) >= _ALIKE else None
 
 
 def _is_supported(

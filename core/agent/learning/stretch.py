@@ -30,20 +30,22 @@ _REPLY_TOKENS, _KNOWN_TOKENS = 60, 80
 _MOST_NAMED, _NOTES_ON_EACH, _NOTES_OF_THE_ROOM = 10, 10, 60
 
 _EXAMPLE = """Known:
-(1) Raj lives in Leeds.
+- Mei plays chess.
+- Raj lives in Leeds.
 
 Messages:
 ## Mon 2024-03-04
 [1] Tom: hey all! I teach maths, and I have a cat called Pip
 [2] Mei: nice, does anyone know a good dentist?
 [3] Raj: I moved to Oslo in the end
-[4] Mei: lol
+[4] Inés: jaja, yo trabajo en un banco
 [5] Mei: Tom is running a marathon on Saturday
 [6] Tom: ask me on the 10th how the race went"""
 _EXAMPLE_NOTES = [
     {"line": [1], "about": "Tom", "note": "Tom teaches maths."},
     {"line": [1], "about": "Tom", "note": "Tom has a cat called Pip."},
-    {"line": [3], "about": "Raj", "note": "Raj moved to Oslo.", "replaces": 1},
+    {"line": [3], "about": "Raj", "note": "Raj moved to Oslo.", "replaces": "Raj lives in Leeds."},
+    {"line": [4], "about": "Inés", "note": "Inés trabaja en un banco."},
     {"line": [5], "about": "Tom", "note": "Tom is running a marathon on Saturday."},
     {"line": [6], "about": "Tom", "note": "Ask Tom how the race went.", "due": "2024-03-10"},
 ]
@@ -68,7 +70,7 @@ class Stretch:
     transcript: Transcript
     people: dict[str, Speaker] = field(default_factory=dict)
     known: list[Note] = field(default_factory=list)
-    """The notes that the model is shown. It refers to each by its place here, from 1."""
+    """The notes that the model is shown."""
 
     @property
     def open_blocks(self) -> list[BlockSpec]:
@@ -115,16 +117,17 @@ def prompt_for(stretch: Stretch) -> Prompt:
     if stretch.open_blocks:
         listed = [f"{spec.label} ({one_line(spec.description)})" for spec in stretch.open_blocks]
         system += f'\n- "block", only if the note belongs in one of these: {"; ".join(listed)}'
-    known = [
-        f"({number}) {_as_known(stretch, note)}" for number, note in enumerate(stretch.known, 1)
-    ]
+    known = [f"- {as_known(stretch, note)}" for note in stretch.known]
     most, lines, previous = int(turn.model.window * _MESSAGES) // 2, list[str](), None
     for entry in stretch.messages:
         lines += filter(None, [transcript.heading(entry, previous)])
         lines.append(transcript.line(entry, _REPLY_TOKENS if entry.author == "self" else most))
         previous = entry
     task = "\n".join(["Known:", *(known or ["nothing"]), "", "Messages:", *lines])
-    example = [chat("user", _EXAMPLE), chat("assistant", json.dumps({"notes": _EXAMPLE_NOTES}))]
+    example = [
+        chat("user", _EXAMPLE),
+        chat("assistant", json.dumps({"notes": _EXAMPLE_NOTES}, ensure_ascii=False)),
+    ]
     return Prompt(with_instructions(turn, system), task, example)
 
 
@@ -135,7 +138,7 @@ def note_schema(stretch: Stretch) -> dict[str, Any]:
         "about": text,
         "note": text,
     }
-    fields |= {"replaces": number, "due": text}
+    fields |= {"replaces": text, "due": text}
     if stretch.open_blocks:
         fields["block"] = {"type": "string", "enum": [spec.label for spec in stretch.open_blocks]}
     return {"type": "object", "properties": fields, "required": ["line", "about", "note"]}
@@ -201,7 +204,7 @@ def _add_known(session: Session, stretch: Stretch) -> None:
     room = int(turn.model.window * _KNOWN)
     unique = {(type(note), note.id): note for note in candidates if note.text}
     for note in sorted(unique.values(), key=lambda note: (-shared_words(note), -note.id)):
-        room -= tokens.count(_as_known(stretch, note)) + 3
+        room -= tokens.count(as_known(stretch, note)) + 3
         if room < 0:
             break
         stretch.known.append(note)
@@ -210,7 +213,7 @@ def _add_known(session: Session, stretch: Stretch) -> None:
     turn.mark_lines([note for note in stretch.known if isinstance(note, Line)])
 
 
-def _as_known(stretch: Stretch, note: Note) -> str:
+def as_known(stretch: Stretch, note: Note) -> str:
     text = tokens.clip(escape(one_line(note.text or "")), _KNOWN_TOKENS).replace("\n", " ")
     label = stretch.transcript.labels.get(note.subject or "")
     return f"{label}: {text}" if label and label.split()[0] not in text else text

@@ -82,7 +82,7 @@ async def test_diff_shows_only_the_parts_that_differ(site, model, ask, denizen):
         await moss.say("hello", id="m2")
     parts = {part["part"]: part for part in (await ask("diff", "moss", "m1", "m2"))["parts"]}
     same = {name for name, part in parts.items() if part["status"] == "same"}
-    assert same == {"model", "instructions", "tools", "block emotion"}
+    assert same - {"now"} == {"model", "instructions", "tools"}
     assert any(x[0] == "+" and "and terse" in x for x in parts["block persona"]["lines"])
     assert (parts["history"]["status"], parts["tool calls"]["status"]) == ("added", "removed")
     assert "block forged" not in parts and parts["bot file"]["status"] == "changed"

@@ -19,7 +19,7 @@ def notes(*listed):
         for note in written:
             note["line"] = [number(r"\[(\d+)\]", note["line"])]
             if "replaces" in note:
-                note["replaces"] = number(r"\((\d+)\)", note["replaces"])
+                note["replaces"] = re.search(rf"^- (.*{note['replaces']}.*)", task, re.M)[1]
         return json.dumps({"notes": written})
 
     return answer
