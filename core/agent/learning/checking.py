@@ -16,12 +16,14 @@ from denizen.core.base.message import storable
 from denizen.core.memory import zones
 from denizen.core.memory.lineage import Note
 from denizen.core.memory.wording import Said, content_words, dates_in, reverses, statements
+from denizen.core.search.speakers import says_i
 from denizen.core.search.words import terms
 from denizen.core.store.tables import Entry, Line
 
 _LONGEST_NOTE, _LONGEST_QUOTE = 400, 300
 _MOST_FROM_ONE_MESSAGE = 8
 _ALIKE = 0.6
+_HEARSAY = re.compile(r"\bI (?:just )?(?:heard?|think|guess|believe|gather|read)\b", re.IGNORECASE)
 Text = Annotated[str, BeforeValidator(lambda value: one_line(unescape(storable(str(value or "")))))]
 Numbers = Annotated[list[int], BeforeValidator(numbers)]
 
@@ -158,7 +160,9 @@ def _subject(stretch: Stretch, proposal: Proposal, teller: Entry) -> str | None:
         and (account == teller.account or first in said or _mentions(teller, account))
     }
     filed = stretch.transcript.account_of(proposal.about)
-    if filed == teller.account and (filed in named or not named):
+    if not says_i(_HEARSAY.sub("", teller.text or "")) and len(named) > 1:
+        named.pop(teller.account or "", None)  # "Lena hears that Omar is ill" is about Omar
+    if filed == teller.account and not named:
         return filed
     if filed in named:
         return filed

@@ -15,21 +15,21 @@ MARKET = {**CHANNEL, "room": "market"}
 async def test_one_pass_learns_from_everyone_in_a_room(site, moss, model):
     await moss.send("Known issue: exports over 2 GB fail.", "sam", staff=True, **HEARD)
     await moss.send("I run it on a Raspberry Pi", "bob", thread="t1", **HEARD)
-    await moss.send("Bob is selling his bike", "ada", thread="t2", **HEARD)
+    await moss.send("I hear Bob is selling his bike", "ada", thread="t2", **HEARD)
     await moss.settle()
     await learn(
         moss,
         model,
         note("Known issue", "", "Exports over 2 GB fail."),
         note("Raspberry", "Bob", "Bob runs it on a Raspberry Pi."),
-        note("selling", "Ada", "Bob is selling his bike."),
+        note("selling", "Ada", "Ada hears Bob is selling his bike."),
     )
     assert len(model.of("learn")) == 1
     assert (await view(moss, model, "bob", **MARKET))["human"] == ["Bob runs it on a Raspberry Pi."]
     rows = site.sql("SELECT text, account, subject FROM entry WHERE kind = 'passage' ORDER BY id")
     assert rows == [
         ("Exports over 2 GB fail.", "slack:sam", None),
-        ("Bob is selling his bike.", "slack:ada", "slack:bob"),
+        ("Ada hears Bob is selling his bike.", "slack:ada", "slack:bob"),
     ]
     assert "Raspberry" not in await prompt(moss, model, user="bob", **PUBLIC)
 
