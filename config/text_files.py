@@ -36,12 +36,12 @@ def detect_encoding(data: bytes, among: tuple[str, ...] | None = None) -> str:
     return codecs.lookup(found["encoding"] or "utf-8").name
 
 
-def decode(data: bytes, encoding: str | None = None) -> str:
+def decode(data: bytes, encoding: str | None = None, errors: str = "strict") -> str:
     """Return the text, with plain newlines and no BOM. The encoding is detected unless given.
 
-    Raises `UnicodeDecodeError` if the bytes are not text in that encoding.
+    By default it raises `UnicodeDecodeError` if the bytes are not text in that encoding.
     """
-    text = data.decode(encoding or detect_encoding(data))
+    text = data.decode(encoding or detect_encoding(data), errors)
     # Files that were joined carry a BOM in the middle.
     return re.sub(r"\r\n?", "\n", text).replace("\ufeff", "")
 

@@ -1,18 +1,20 @@
 """Files in the store: each page is a few entries, so search and the audience rule apply as is."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import datetime
 from itertools import groupby
+from typing import Any
 
 from sqlalchemy import ColumnElement
 from sqlmodel import Session, col, delete, func, select, update
 
 from denizen.core.abilities import paging
+from denizen.core.abilities.files import tables
+from denizen.core.agent.readers.documents import Document
 from denizen.core.audience import Reader
 from denizen.core.search import fulltext
 from denizen.core.store.database import batches
-from denizen.core.store.tables import Entry, Vector
+from denizen.core.store.tables import Entry, Vector, now
 
 KIND = "file"
 _SIZE = 800  # characters; small embedders read no further
@@ -24,8 +26,12 @@ class Chunk:
     text: str
 
 
-def split(path: str, pages: Sequence[str]) -> dict[str, Chunk]:
-    """Cut pages into chunks by `ref`, which sorts in reading order. No path holds "//"."""
+def split(path: str, document: Document) -> dict[str, Chunk]:
+    """Cut a document into chunks by `ref`, which sorts in reading order. No path holds "//"."""
+    pages = document.pages
+    if not document.is_pdf:
+        text = tables.repeat_headers(document.text.strip(), path, _SIZE)
+        pages = paging.cut(text, paging.PAGE)
     return {
         f"{KIND}:{path}//{number:05}.{index:05}": Chunk(number, piece)
         for number, page in enumerate(pages, start=1)
@@ -47,7 +53,7 @@ def texts(session: Session, bot: str, path: str) -> dict[str, str | None]:
 
 
 def put(
-    session: Session, bot: str, path: str, chunks: Mapping[str, Chunk], scope: str, time: datetime
+    session: Session, bot: str, path: str, chunks: Mapping[str, Chunk], scope: str, link: str
 ) -> None:
     drop(session, bot, chunks)
     entries = [
@@ -59,14 +65,26 @@ def put(
             name=path,
             text=chunk.text,
             scope=scope,
-            time=time,
-            details={"page": chunk.page},
+            time=now(),
+            details=_details(path, chunk.page, link),
         )
         for ref, chunk in chunks.items()
     ]
     session.add_all(entries)
     session.flush()
     fulltext.add(session, entries)
+
+
+def set_link(session: Session, bot: str, path: str, link: str) -> None:
+    """Give a file another address. Its chunks keep their vectors."""
+    for entry in session.exec(select(Entry).where(with_prefix(bot, f"{KIND}:{path}//"))):
+        entry.details = _details(path, entry.details["page"], link)
+
+
+def _details(path: str, page: int, link: str) -> dict[str, Any]:
+    if not link:
+        return {"page": page}
+    return {"page": page, "link": f"{link}#page={page}" if path.lower().endswith(".pdf") else link}
 
 
 def drop(session: Session, bot: str, refs: Collection[str]) -> None:
@@ -97,12 +115,12 @@ def page(session: Session, bot: str, reader: Reader, path: str, number: int) -> 
 
 def pages(
     session: Session, bot: str, reader: Reader, prefix: str = ""
-) -> Iterator[tuple[str, int, str]]:
-    """Read stored pages, each as its path, number and text."""
+) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Read stored pages, each as its path, its details (`page` and `link`) and its text."""
     query = select(Entry.name, Entry.details, Entry.text).where(*_readable(bot, reader, prefix))
     rows = session.exec(query.order_by(Entry.ref).execution_options(yield_per=500))
     for (path, details), group in groupby(rows, key=lambda row: (row[0], row[1])):
-        yield path, details["page"], "".join(text or "" for _, _, text in group)
+        yield path, details, "".join(text or "" for _, _, text in group)
 
 
 def _readable(bot: str, reader: Reader, prefix: str) -> list[ColumnElement[bool]]:

@@ -1,17 +1,30 @@
 """Which files a folder holds. The only paths that are ever opened are those found here."""
 
 import os
+import re
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection
 from pathlib import Path
+from urllib.parse import quote
 
-from denizen.core.abilities import paging
-from denizen.core.agent.readers import text
-from denizen.core.agent.readers.text import Unreadable
+from denizen.core.agent.readers import Unreadable, documents
 
-SUFFIXES = (".pdf", ".md", ".markdown", ".mdx", ".html", ".htm", ".txt", ".text", ".rst")
+BINARY_SUFFIXES = {".pdf", *documents.OFFICE_SUFFIXES}
+DOCUMENT_SUFFIXES = BINARY_SUFFIXES | {
+    *(".md", ".markdown", ".mdx", ".rst", ".adoc", ".txt", ".text", ".html", ".htm", ".xhtml"),
+    *(".csv", ".tsv"),
+}
+_SOURCE_SUFFIXES = {
+    *(".json", ".jsonl", ".yaml", ".yml", ".toml", ".xml", ".sql", ".graphql", ".proto", ".tex"),
+    *(".py", ".pyi", ".js", ".jsx", ".mjs", ".ts", ".tsx", ".vue", ".svelte", ".css", ".scss"),
+    *(".c", ".h", ".cc", ".cpp", ".hpp", ".cs", ".go", ".rs", ".java", ".kt", ".scala", ".swift"),
+    *(".rb", ".php", ".pl", ".lua", ".r", ".jl", ".dart", ".ex", ".hs", ".sh", ".bash", ".ps1"),
+}
+_MAY_HOLD_KEYS = re.compile(r"secret|credential|service.?account|(token|password|key)s?\.", re.I)
+_NOT_CONTENT = ("node_modules", "__pycache__")
 _LARGEST_TEXT = 20_000_000
-_SECONDS = 300  # the operator's own files get longer than a stranger's
+SECONDS = 300  # the operator's own files get longer than a stranger's
 
 
 def real(path: Path) -> Path:
@@ -37,7 +50,11 @@ def walk(root: Path, others: Collection[Path], report: Callable[[str], None]) ->
     found = {}
     for folder, subfolders, names in os.walk(root, onerror=failed):
         here = Path(folder)
-        subfolders[:] = sorted(s for s in subfolders if s[0] != "." and here / s not in others)
+        subfolders[:] = sorted(
+            s
+            for s in subfolders
+            if s[0] != "." and s not in _NOT_CONTENT and here / s not in others
+        )
         for name in sorted(name for name in names if name[0] != "."):
             path = target = here / name
             if os.path.islink(path):  # noqa: PTH114 (as above)
@@ -51,15 +68,28 @@ def walk(root: Path, others: Collection[Path], report: Callable[[str], None]) ->
     return found
 
 
-def documents(
-    root: Path, others: Collection[Path], report: Callable[[str], None]
+def readable(
+    root: Path, others: Collection[Path], report: Callable[[str], None], config_folder: Path
 ) -> dict[str, Path]:
-    """Return the files under a root that can be read as documents, and report the rest."""
-    found = walk(root, others, report)
-    if rest := [name for name, path in found.items() if path.suffix.lower() not in SUFFIXES]:
-        named = ", ".join(rest[:5]) + (f" and {len(rest) - 5} more" if len(rest) > 5 else "")
-        report(f"{root}: left out {named}; only {', '.join(SUFFIXES)} files are read")
-    return {name: path for name, path in found.items() if path.suffix.lower() in SUFFIXES}
+    """Return the files under a root that are read as documents, and report the rest."""
+    found, left_out = {}, defaultdict(list)
+    holds_config = real(config_folder).is_relative_to(root)
+    for name, path in walk(root, others, report).items():
+        suffix = path.suffix.lower()
+        if path.name.startswith("~$"):  # Office's lock on a file that is open
+            continue
+        if suffix not in DOCUMENT_SUFFIXES and suffix not in _SOURCE_SUFFIXES:
+            left_out["only documents, tables, JSON and source files are read"].append(name)
+        elif suffix in _SOURCE_SUFFIXES and holds_config:
+            left_out["code and settings are read only from a folder of their own"].append(name)
+        elif suffix in _SOURCE_SUFFIXES and _MAY_HOLD_KEYS.search(path.name):
+            left_out["a file with such a name may hold keys, so rename it if not"].append(name)
+        else:
+            found[name] = path
+    for why, names in left_out.items():
+        named = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        report(f"{root}: left out {named}; {why}")
+    return found
 
 
 def stamp(path: Path) -> list[int]:
@@ -80,11 +110,17 @@ def read_bytes(path: Path, largest: int = _LARGEST_TEXT) -> bytes:
         raise Unreadable(f"it cannot be opened ({error.strerror}); check it") from None
 
 
-def read_pages(path: Path, stop: threading.Event | None = None) -> list[str]:
-    """Return a PDF's own pages, or cut any other file into pages at its paragraphs."""
-    if path.suffix.lower() == ".pdf":
-        return text.pdf_pages(read_bytes(path, text.LARGEST), seconds=_SECONDS, stop=stop)
-    content = text.decode(read_bytes(path))
-    if path.suffix.lower() in (".html", ".htm"):
-        content = text.html_text(content, seconds=_SECONDS, stop=stop)
-    return paging.cut(content.strip(), paging.PAGE)
+def read(path: Path, stop: threading.Event | None = None) -> documents.Document:
+    largest = documents.LARGEST if path.suffix.lower() in BINARY_SUFFIXES else _LARGEST_TEXT
+    media_type = documents.media_type_of(path.name)
+    return documents.read(read_bytes(path, largest), media_type, seconds=SECONDS, stop=stop)
+
+
+def link_to(base_url: str, name: str) -> str:
+    """Return the address of a file, given its name under a folder that has this base address."""
+    base, slug, ending = base_url.partition("{slug}")
+    if slug and (page := re.fullmatch(r"(?i)(.*)\.(md|markdown|mdx|rst|adoc|html?)", name)):
+        if folder := re.fullmatch(r"(?i)(|.*/)(index|readme)", page[1]):
+            return base + quote(folder[1])
+        return base + quote(page[1]) + ending
+    return f"{base.rstrip('/')}/{quote(name)}"

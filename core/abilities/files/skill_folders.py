@@ -10,7 +10,8 @@ from pathlib import Path
 from denizen.config.document import Document
 from denizen.config.loader import FRONT_MATTER
 from denizen.core.abilities.files import folders
-from denizen.core.agent.readers.text import Unreadable, decode
+from denizen.core.agent.readers import Unreadable
+from denizen.core.agent.readers.text import decode
 from denizen.core.base.errors import OperatorError
 
 MAIN = "SKILL.md"

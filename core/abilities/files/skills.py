@@ -10,18 +10,20 @@ from sqlmodel import Session
 
 from denizen.config.section import nearest
 from denizen.core.abilities.files import folders, in_view, skill_folders, written_skills
-from denizen.core.abilities.files.library import scope_of
 from denizen.core.abilities.files.skill_folders import (
     LONGEST_DESCRIPTION,
     LONGEST_NAME,
     MAIN,
     Skill,
 )
+from denizen.core.abilities.files.stored import scope_of
 from denizen.core.abilities.files.written_skills import KIND
 from denizen.core.agent.ability import Ability, Offer
 from denizen.core.agent.commit import author_of
 from denizen.core.agent.markup import element, escape, one_line, unescape
-from denizen.core.agent.readers.text import Unreadable, decode
+from denizen.core.agent.readers import Unreadable
+from denizen.core.agent.readers.text import decode
+from denizen.core.agent.sources import quoted_in
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
 from denizen.core.audience import scope_of as scope_of_message
@@ -61,27 +63,31 @@ class Skills(Ability):
         self._writing = [tool(self.write_skill)]
 
     async def offer(self, turn: TurnState) -> Offer:
-        if not self.bot.model.calls_tools:
+        if not turn.model.calls_tools:
             return Offer()
         owner = "owners" in turn.draft.roles and turn.person.remember
         offer = Offer(self._writing if owner and self.bot.settings.write_skills else ())
         if known := await self._known(turn):
             turn.mark_read([item.entry for item in known.values() if item.entry])
             loaded = await self.bot.db.read(in_view.load, turn, KIND)
-            shown = await asyncio.to_thread(self._shown, known, list(loaded))
-            offer += Offer(self._using, shown)
+            offer += Offer(
+                self._using,
+                *await asyncio.to_thread(self._shown, known, list(loaded), turn.model.window),
+            )
         return offer
 
     async def load_skill(self, turn: TurnState, name: str) -> str:
         """Read a skill's instructions."""
         found = await self._named(turn, name)
         in_view.keep(turn, KIND, found.key, True)
-        return await asyncio.to_thread(self._body, found.skill)
+        return await asyncio.to_thread(self._body, found.skill, turn.model.window)
 
     async def read_skill_file(self, turn: TurnState, name: str, path: str, part: int = 1) -> str:
         """Read a file that comes with a skill, or a further part of its SKILL.md."""
         skill = (await self._named(turn, name)).skill
-        return await asyncio.to_thread(self._file, skill, unescape(path).removeprefix("./"), part)
+        return await asyncio.to_thread(
+            self._file, skill, unescape(path).removeprefix("./"), part, turn.model.window
+        )
 
     async def close_skill(self, turn: TurnState, name: str) -> str:
         """Put a loaded skill away, once its task is done."""
@@ -102,7 +108,8 @@ class Skills(Ability):
                 theirs = [e for e in turn.recent[-_TAUGHT_WITHIN:] if e.account == message.account]
                 said = [asked, *(entry for entry in theirs if entry.author != "self")]
                 author = author_of(session, turn, committed, said)
-                written_skills.save(session, bot, skill, author, asked.id)
+                quoted = quoted_in(session, turn, f"{skill.description}\n\n{skill.body}")
+                written_skills.save(session, bot, skill, author, {asked.id, *quoted})
 
         turn.progress.on_commit.append(save)
         return "Saved, for the readers of this conversation." if skill.body else "Removed."
@@ -144,48 +151,56 @@ class Skills(Ability):
         self._problems = problems
         return [(skill, scope) for (_, scope), skill in found.items()]
 
-    def _shown(self, known: dict[str, Known], loaded: list[str]) -> str:
+    def _shown(self, known: dict[str, Known], loaded: list[str], window: int) -> tuple[str, str]:
+        """Render the operator's skills for the system message, and the bot's own apart.
+
+        A skill that the bot wrote may hold words that it copied from strangers.
+        """
         by_key = {item.key: item.skill for item in known.values()}
-        window = self.bot.model.window
+        steady, changing = [_GUIDE], list[str]()
+        for part, on_disk in ((steady, True), (changing, False)):
+            if skills := [skill for skill in by_key.values() if bool(skill.folder) == on_disk]:
+                part.append(_catalog(skills, window // _LIST_SHARE * len(skills) // len(by_key)))
         bodies: list[str] = []
         for skill in [by_key[key] for key in loaded if key in by_key]:
-            body = self._body(skill)
+            body = self._body(skill, window)
             if bodies and tokens.count("\n".join([*bodies, body])) > window // _BODY_SHARE:
                 body = element("loaded_skill", "No room; load it again to use it.", name=skill.name)
             bodies.append(body)
-        return "\n".join([_GUIDE, _catalog(list(by_key.values()), window // _LIST_SHARE), *bodies])
+            (steady if skill.folder else changing).append(body)
+        return "\n".join(steady), "\n".join(changing)
 
-    def _body(self, skill: Skill) -> str:
-        room = self.bot.model.window // _BODY_SHARE
+    def _body(self, skill: Skill, window: int) -> str:
+        room = window // _BODY_SHARE
         names = tokens.clip(", ".join(self._bundled(skill)), room // 10)
-        text, which = in_view.part_of(skill.body, 1, self._part_budget)
+        text, which = in_view.part_of(skill.body, 1, _part_budget(window))
         # The operator's own words are trusted, and reach the model as they were written.
         text = text if skill.folder else escape(text)
         return element("loaded_skill", text, name=skill.name, part=which, files=names)
 
-    def _file(self, skill: Skill, path: str, part: int) -> str:
+    def _file(self, skill: Skill, path: str, part: int, window: int) -> str:
         bundled = self._bundled(skill)
         try:
             if path == MAIN:
                 text = skill.body
             elif path not in bundled:
                 raise ToolError(f"there is no such file; {escape(nearest(path, [MAIN, *bundled]))}")
-            elif bundled[path].suffix.lower() == ".pdf":
-                text = "\n\n".join(folders.read_pages(bundled[path]))
+            elif bundled[path].suffix.lower() in folders.BINARY_SUFFIXES:
+                text = folders.read(bundled[path]).text
             else:
                 text = decode(folders.read_bytes(bundled[path], _LARGEST_BUNDLED))
         except Unreadable as error:
             raise ToolError(f"{error}.") from None
-        text, which = in_view.part_of(text, part, self._part_budget)
+        text, which = in_view.part_of(text, part, _part_budget(window))
         return element("skill_file", escape(text), skill=skill.name, path=path, part=which)
 
     def _bundled(self, skill: Skill) -> dict[str, Path]:
         found = folders.walk(skill.folder, self._roots(), log.debug) if skill.folder else {}
         return {name: path for name, path in found.items() if name.lower() != MAIN.lower()}
 
-    @property
-    def _part_budget(self) -> int:
-        return int(0.85 * self.bot.model.window / _BODY_SHARE)
+
+def _part_budget(window: int) -> int:
+    return int(0.85 * window / _BODY_SHARE)
 
 
 def _catalog(skills: list[Skill], budget: int) -> str:

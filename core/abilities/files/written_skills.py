@@ -32,7 +32,7 @@ def as_skill(entry: Entry) -> Skill:
     return Skill(entry.name, description, body)
 
 
-def save(session: Session, bot: str, skill: Skill, author: Author, asked_by: int) -> None:
+def save(session: Session, bot: str, skill: Skill, author: Author, cited: set[int]) -> None:
     """Save a skill over one of the same name and audience. An empty body removes it."""
     same = [e for e in readable(session, bot, Reader.at(author.scope)) if e.scope == author.scope]
     same = [entry for entry in same if entry.name == skill.name]
@@ -58,5 +58,5 @@ def save(session: Session, bot: str, skill: Skill, author: Author, asked_by: int
         session.add(entry)
         session.flush()
     entry.conversation_id, entry.turn_id = author.conversation_id, author.turn_id
-    sources = {asked_by, *author.sources(text)} - set(archive.sources_of(session, [entry.id]))
+    sources = {*cited, *author.sources(text)} - set(archive.sources_of(session, [entry.id]))
     session.add_all(Source(message_id=key, passage_id=entry.id) for key in sources)

@@ -58,6 +58,7 @@ def operator_text(turn: TurnState) -> str:
             json.dumps(keys, ensure_ascii=False),
             *(line.text or "" for line in turn.lines if line.origin in ("file", "operator")),
             *(e.text or "" for e in entries if e.kind == "file" or e.author == "operator"),
+            *(e.details.get("link", "") for e in entries if e.kind == "file"),
         ]
     )
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from denizen.config.speech import TranscriberSettings
-from denizen.core.agent.readers.text import Unreadable
+from denizen.core.agent.readers import Unreadable
 from denizen.core.base.errors import TryLater
 from denizen.core.models import hub, metering
 from denizen.core.models.library import first_line, load_litellm

@@ -1,96 +1,55 @@
-"""The text of a file that anyone may have sent. All of it blocks; call it from a thread."""
+"""Turn bytes that anyone may have sent into clean text."""
 
 import codecs
-import json
 import re
-import subprocess
-import sys
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
+from typing import Any
 
-from denizen.core.agent.readers import parsers
+import webencodings
 
-LARGEST = 200_000_000
-SECONDS = 30
-_SMALL_HTML, _FEW_TAGS = 10_000, 300  # the parser's time can grow with the square of the tags
-_PATIENCE = 4  # the limit is on CPU time; a busy machine may take this many times as long
-_MARKS = [  # UTF-32's begins with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-]
-_BINARY = re.compile(rb"[\0-\x08\x0e-\x1a]")
+from denizen.config import text_files
+from denizen.core.agent.readers import Unreadable
+
+_NOT_TEXT = re.compile(r"[\0-\x08\x0e-\x1a\ufffd]")
 # Terminal colours, as in a pasted log, and then all that cannot be stored or shown.
 _CONTROL = re.compile(r"\x1b\[[\d;]{0,30}[A-Za-z]|[\0-\x08\x0e-\x1f\ud800-\udfff\ufeff]")
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{4}")
 
 
-class Unreadable(Exception):
-    """The message says why, as a clause about the file: "it needs a password"."""
+def decode(data: bytes, charset: str | None = None) -> str:
+    """Return the text of a file. A declared charset is read as a browser would read it."""
+    if charset and (declared := _web_encoding(charset)):
+        text, _ = webencodings.decode(data, declared)
+    else:
+        encoding = text_files.detect_encoding(data)
+        if not encoding.startswith("utf") and _is_mostly_utf8(data):
+            raise Unreadable("it mixes UTF-8 with another encoding; save it as UTF-8")
+        text = text_files.decode(data, encoding, errors="replace")
+    head = text[:10_000]
+    if len(_NOT_TEXT.findall(head)) > 1 + len(head) // 50:
+        raise Unreadable("it is not text or a known kind of document; save it as PDF or UTF-8 text")
+    return clean(text)
 
 
-def decode(data: bytes) -> str:
-    """Decode UTF-8, what a BOM says, or else Western Windows text, with plain newlines."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    head = data[:10_000]
-    if encoding is None and len(_BINARY.findall(head)) > 1 + len(head) // 50:
-        raise Unreadable("it is not text; if it should be, save it as UTF-8")
-    try:
-        text = data.decode(encoding or "utf-8")
-    except UnicodeDecodeError:
-        # A guess at any other encoding would be silently wrong too often.
-        mixed = not data.decode("utf-8", "ignore").isascii()
-        if encoding or mixed or _NOT_WESTERN.search(data):
-            raise Unreadable("it is not UTF-8 text; save it as UTF-8") from None
-        text = data.decode("cp1252", "replace")
-    return _clean(text)
+def _web_encoding(label: str) -> Any:
+    """Return the encoding that a label means on the web, where Latin-1 stands for Windows-1252."""
+    with suppress(LookupError, ValueError):
+        return webencodings.lookup(label) or webencodings.lookup(codecs.lookup(label).name)
 
 
-def html_text(html: str, *, seconds: int = SECONDS, stop: threading.Event | None = None) -> str:
-    """Return what a reader sees, with headings, lists and table rows marked as in Markdown."""
-    html = _clean(html)
-    if len(html) <= _SMALL_HTML and html.count("<") <= _FEW_TAGS:
-        with suppress(Exception):  # a damaged page fails in many ways, which the process names
-            return _clean(parsers.read_html(html))
-    return _parse_in_child("html", html.encode(), seconds, stop)[0]
-
-
-def pdf_pages(
-    data: bytes, *, seconds: int = SECONDS, stop: threading.Event | None = None
-) -> list[str]:
-    """Return the text of each page, blank ones included. Setting `stop` gives up at once."""
-    return _parse_in_child("pdf", data, seconds, stop)
-
-
-def _parse_in_child(
-    kind: str, data: bytes, seconds: int, stop: threading.Event | None
-) -> list[str]:
-    """Parse in a child process, since pure Python in a thread is slow and cannot be stopped."""
-    if len(data) > LARGEST:
-        raise Unreadable(f"it is over {LARGEST // 1_000_000} MB; split it")
-    command = [sys.executable, "-P", parsers.__file__, kind, str(seconds)]
-    deadline, pipe = time.monotonic() + seconds * _PATIENCE, subprocess.PIPE
-    with (
-        subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, start_new_session=True
-        ) as child,
-        ThreadPoolExecutor(1) as talker,
-    ):
-        talk = talker.submit(child.communicate, data)
-        while not wait([talk], 0.1).done:
-            if time.monotonic() > deadline or (stop and stop.is_set()):
-                child.kill()
-    if child.returncode:
-        raise Unreadable(f"it could not be read in {seconds} seconds; split or simplify it")
-    answer = json.loads(talk.result()[0])
-    if isinstance(answer, str):
-        raise Unreadable(answer)
-    return [_clean(page) for page in answer]
-
-
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
+    """Return text with plain newlines and no control characters."""
     return _CONTROL.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def superscript(text: str) -> str:
+    """Write raised text after a caret. An ordinal's ending or a sign such as ® needs none."""
+    if text.strip() in ("st", "nd", "rd", "th") or not re.search(r"\w", text) or text[0] == "[":
+        return text
+    return f"^{text}" if re.fullmatch(r"[-−+]?\w+\s*", text) else f"^({text.strip()})"
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    """Tell whether a code page would garble more of a text than it mends."""
+    valid = data.decode("utf-8", "ignore")
+    size = len(valid.encode())
+    return size - len(valid.encode("ascii", "ignore")) >= 8 * (len(data) - size) > 0

@@ -1,14 +1,17 @@
+import asyncio
 import json
 
 import pytest
 
 from denizen.adapters.terminal import simulating
 from denizen.config.loader import load_config
+from denizen.core.agent import attachments
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import Gone, TryLater
 from denizen.core.memory import erasure, scrubbing
 from tests import media
-from tests.rooms import edit, history, live, texts
+from tests.rooms import delete, edit, history, live, texts
+from tests.site import CHANNEL
 from tests.standins.model import Failure, call
 
 
@@ -127,3 +130,53 @@ async def test_a_message_line_may_name_files_beside_it(site, model, tmp_path, ca
         runtime.close()
     assert "eggs and flour" in model.last.said
     assert "could not read `missing.txt`" in json.loads(capsys.readouterr().out)["text"]
+
+
+async def test_word_heic_and_a_declared_charset_are_read(site, model):
+    async with live(site) as moss:
+        files = [
+            attach(moss, "lease.DOCX", media.docx("Rent is due on Monday.")),
+            attach(moss, "IMG_1.HEIC", media.heic(), media_type="application/octet-stream"),
+            attach(moss, "a.txt", "łó".encode("cp1250"), media_type="text/plain; charset=cp1250"),
+        ]
+        assert await moss.say("look", attachments=files) == "Noted."
+    assert "Rent is due on Monday." in model.last.text and "łó" in model.last.text
+    assert len(pictures(model.last)) == 1
+
+
+async def test_slow_files_share_one_time_limit_and_leave_room_for_the_last(
+    site, model, monkeypatch
+):
+    limits = []
+
+    async def endless(data, file, settings):
+        return await (asyncio.Future() if data == b"slow" else understand(data, file, settings))
+
+    async def timed(bot, job, file, at, seconds):
+        limits.append(seconds)
+        return await reading(bot, job, file, at, seconds if at < 4 else 60)
+
+    understand, reading = attachments._understand, attachments._reading
+    monkeypatch.setattr(attachments, "_understand", endless)
+    monkeypatch.setattr(attachments, "_reading", timed)
+    monkeypatch.setattr(attachments, "_MESSAGE_SECONDS", 1)
+    async with live(site) as moss:
+        files = [attach(moss, f"{n}.html", b"slow") for n in range(4)]
+        reply = await moss.say("hi", attachments=[*files, attach(moss, "a.txt", b"all is well")])
+    assert reply.count("took too long") == 4 and "all is well" in model.last.said
+    assert limits == pytest.approx([0.2] * 5, abs=0.01)
+
+
+async def test_a_file_that_is_replied_to_is_read_and_stays_its_senders(site, model):
+    async with live(site) as moss:
+        log = attach(moss, "crash.log", b"panic: zugzwang")
+        shared = await moss.send("it died", "bob", addressed=False, attachments=[log], **CHANNEL)
+        asking = {"attachments": [log | {"message_id": shared.id}], "refers_to": [shared.id]}
+        await moss.say("why?", **asking, **CHANNEL)
+        assert "zugzwang" in model.last.text
+        assert history(site)[:2] == ["it died\n[Attached: crash.log]\npanic: zugzwang", "why?"]
+        await delete(moss, shared)
+        await moss.say("and now?", **asking, **CHANNEL)
+        assert moss.platform.downloads == ["crash.log"]
+        await scrubbing.scrub(moss.runtime.index, at_once=True)
+    assert site.files_holding("zugzwang") == []

@@ -9,7 +9,7 @@ from denizen.config.loader import load_config
 from denizen.core.abilities.files.checking import problems
 from denizen.core.base.errors import OperatorError
 from denizen.core.store.tables import Entry, Vector
-from tests.media import pdf, png
+from tests.media import docx, pdf, png
 from tests.site import BACK_ROOM, CHANNEL, PUBLIC
 from tests.standins.model import call
 from tests.support import eventually
@@ -79,6 +79,27 @@ async def test_every_format_is_listed_opened_grepped_and_searched_with_its_page(
         ]
         assert await use(moss, "grep_files", text="4711", path="docs/faq") == "Nothing found."
         assert await use(moss, "grep_files", text="(.*)*") == "Nothing found."
+
+
+@pytest.mark.both_stores
+async def test_a_link_comes_with_each_page_and_follows_the_base_address(site, put, use, model):
+    site.write_bot(files=[{"path": "docs", "base_url": "https://a.test/help"}])
+    put("docs/manual.pdf", MANUAL)
+    put("docs/terms.docx", docx("Refunds take a fortnight."))
+    put("docs/api.py", "def refund(): ...")
+    link = "https://a.test/help/manual.pdf#page=3"
+    async with site.open() as moss:
+        await moss.say("What calms a colony?")
+        assert link in model.last.text
+        assert link in await use(moss, "search_files", query="smoke", limit=1)
+        assert link in await use(moss, "open_file", path="manual.pdf", page=3)
+        found = await use(moss, "grep_files", text="refund")
+        assert re.findall(r'link="https://a.test/help/(.*?)"', found) == ["api.py", "terms.docx"]
+        before = await stored(moss, Entry.id)
+        site.write_bot(files=[{"path": "docs", "base_url": "https://b.test/"}])
+        await moss.runtime.open_bot("moss")
+        assert "https://b.test/terms.docx" in await use(moss, "open_file", path="terms.docx")
+        assert await stored(moss, Entry.id) == before
 
 
 async def test_a_model_without_tools_is_shown_the_page_unasked(site, put, model):
@@ -271,6 +292,11 @@ async def test_a_500_page_pdf_is_found_by_words_and_holds_up_no_message(site, pu
         ([{"path": "docs", "audience": {"community": "T1"}}], "PLATFORM:ID"),
         ([{"path": "docs", "audience": TEAM | {"room": "discord:1"}}], "different platforms"),
         (["a/docs", "b/docs/"], "give one a `name`"),
+        (["ftp://example.com/"], "not a web address"),
+        (["https://ada:pw@example.com/"], "holds a login"),
+        ([{"path": "docs", "base_url": "example.com"}], "not a web address"),
+        ([{"path": "docs", "base_url": "https://example.com/{page}"}], "no placeholder but"),
+        ([{"path": "docs", "max_pages": 5}], "are for a site"),
     ],
 )
 def test_an_unclear_audience_or_name_is_an_error(site, files, problem):

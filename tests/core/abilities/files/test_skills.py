@@ -185,7 +185,8 @@ async def test_erasing_the_lesson_erases_every_byte_of_the_skill(site, put, use,
         await use(moss, WRITE, **PUBLIC)
         await use(moss, call("load_skill", name="marmalade-run"), user="bob")
         await moss.say("And?", user="bob")
-        assert "xylophone" in model.last.messages[0]["content"]
+        assert "xylophone" in model.last.text
+        assert not any(word in model.last.messages[0]["content"] for word in ("xylo", "quince"))
         lesson = await moss.bot.db.read(history.find, "moss", "slack", "lesson")
         await moss.bot.db.write(erasure.erase, [lesson.id])
         await scrubbing.scrub(moss.bot.index, at_once=True)

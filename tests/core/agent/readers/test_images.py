@@ -4,9 +4,9 @@ import io
 import pytest
 from PIL import Image
 
+from denizen.core.agent.readers import Unreadable
 from denizen.core.agent.readers.images import as_data_url
-from denizen.core.agent.readers.text import Unreadable
-from tests.media import png
+from tests.media import heic, png
 
 
 def shown(data):
@@ -49,3 +49,16 @@ def test_a_progressive_jpeg_is_judged_by_its_whole_size():
 def test_what_is_not_a_whole_image_is_refused(data):
     with pytest.raises(Unreadable, match="damaged"):
         as_data_url(data)
+
+
+def test_a_heic_photo_is_turned_upright_once():
+    image = shown(heic())
+    assert (image.size, dict(image.getexif())) == ((64, 128), {})
+    assert image.getpixel((32, 10))[0] > 200 and image.getpixel((32, 120))[2] > 200
+
+
+def test_a_large_image_with_a_palette_is_scaled_without_seams():
+    image = Image.new("P", (201, 3301), 1)
+    image.putpalette([0, 0, 0, 40, 40, 40])
+    low, high = shown(saved(image, "PNG", transparency=0)).convert("L").getextrema()
+    assert 38 <= low <= high <= 42

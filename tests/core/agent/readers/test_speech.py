@@ -7,8 +7,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from denizen.config.speech import TranscriberSettings
+from denizen.core.agent.readers import Unreadable
 from denizen.core.agent.readers.speech import RATE, transcribe
-from denizen.core.agent.readers.text import Unreadable
 from denizen.core.base.errors import TryLater
 from tests.media import png, voice_note
 
