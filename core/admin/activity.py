@@ -96,6 +96,9 @@ def reply_states(session: Session, turns: Sequence[Turn]) -> dict[int, str]:
     """
     without = {"reply": "silent", FAILED: "failed"}
     states = {turn.id: without[turn.kind] for turn in turns if turn.kind in without}
+    replies = select(Entry.turn_id).where(col(Entry.turn_id).in_(states), Entry.author == "self")
+    # A program that posts for itself, as the Python API's callers do, leaves no row in the outbox.
+    states |= {key or 0: "sent" for key in session.exec(replies.where(Entry.kind == "message"))}
     posts = select(Outgoing, Job).join(Job).where(col(Outgoing.turn_id).in_([t.id for t in turns]))
     # The last row counts: a turn stages its reply last, and the first part goes out first.
     for part, job in session.exec(posts.order_by(col(Job.id), col(Outgoing.id).desc())):

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlmodel import Session, col, select
@@ -79,6 +79,7 @@ def conversation_of(session: Session, bot: Bot, message: Message) -> int:
 
 def transcript(session: Session, reader: Reader, conversation_id: int, limit: int) -> list[Said]:
     """Return a conversation's latest messages, oldest first, and then those that still wait."""
+    reader = replace(reader, reads_unposted=True)
     entries = history.between(session, conversation_id, reader, 0, newest=limit)
     latest = select(Turn).where(Turn.conversation_id == conversation_id, Turn.kind == "reply")
     turns = session.exec(latest.order_by(col(Turn.id).desc()).limit(limit)).all()
@@ -97,9 +98,7 @@ def transcript(session: Session, reader: Reader, conversation_id: int, limit: in
     known = {one.key for one in said}
     for job in session.exec(waiting.order_by(col(Job.id) + 0).limit(limit)):
         message = Message.model_validate(job.payload)
-        if message.id not in known and (
-            reader.scopes is None or scope_of(message) in reader.scopes
-        ):
+        if message.id not in known and reader.may_read(scope_of(message)):
             said.append(
                 Said(message.id, "person", message.text, job.created, job.state, job.reason)
             )

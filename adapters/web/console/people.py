@@ -9,9 +9,9 @@ from pydantic import AfterValidator
 
 from denizen.adapters.web.console.shapes import PAGE, Body, Data, Short, page, said, tagged
 from denizen.adapters.web.surface import running_bot
-from denizen.core.admin import Session, bot_editing, passages, people, undoing
+from denizen.core.admin import Session, bot_editing, passages, people, reading, undoing
 from denizen.core.app.service import Service
-from denizen.core.audience import EVERYTHING
+from denizen.core.audience import EVERYTHING, private_scope
 from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import in_utc
 from denizen.core.bot import Bot
@@ -94,7 +94,11 @@ def _person(session: Session, bot: Bot, key: str) -> Data:
 def _export(session: Session, bot: Bot, key: str) -> Data:
     linked = people.accounts_of(session, bot, key)
     keys = [account.key for account in linked]
-    held = passages.with_tags(session, people.entries_of(session, bot, EVERYTHING, keys))
+    # The export is for them, so it leaves out what others said of them out of their hearing.
+    hearing = reading.reader_for(session, bot, private_scope(key))
+    entries = people.entries_of(session, bot, EVERYTHING, keys)
+    entries = [one for one in entries if one.account in keys or hearing.may_read(one.scope)]
+    held = passages.with_tags(session, entries)
     fields = {"label", "subject", "text", "scope", "origin", "created"}
     return {
         "bot": bot.name,

@@ -110,5 +110,5 @@ async function reasonFor(response) {
   const { detail } = await response.json().catch(() => ({}));
   if (Array.isArray(detail))
     return detail.map((problem) => problem.msg.replace("Value error, ", "")).join("; ");
-  return detail || response.statusText;
+  return detail || `Denizen answered ${response.status}; its log says why.`;
 }

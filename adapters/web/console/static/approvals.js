@@ -5,6 +5,7 @@ import { button, confirmFirst, decision } from "./controls.js";
 import { h } from "./dom.js";
 import { live, liveList } from "./live.js";
 import {
+  actions,
   audiencePill,
   card,
   empty,
@@ -98,9 +99,7 @@ function jobItem(page, job, { accept, decline }) {
       job.room && h("span.soft", `in ${job.room}`),
       audiencePill(job.scope),
       timestamp(job.created),
-      h("span.grow"),
-      h(
-        ".row",
+      actions(
         decision(accept, () => decide(accept), "primary"),
         button(decline, confirmDecline, "danger"),
       ),

@@ -4,7 +4,7 @@ import { button, confirmFirst } from "./controls.js";
 import { h } from "./dom.js";
 import { showSources } from "./lines.js";
 import { liveList } from "./live.js";
-import { audiencePill, card, diffLine, empty, pill, text, timestamp } from "./ui.js";
+import { actions, audiencePill, card, diffLine, empty, pill, text, timestamp } from "./ui.js";
 
 const ABOUT_REFLECTION =
   "Lines that the bot wrote on nobody's word: by reflecting on digests and notes, " +
@@ -49,9 +49,10 @@ function reflectedItem(page, line) {
       audiencePill(line.scope),
       timestamp(line.created),
       !line.current && pill("replaced since"),
-      h("span.grow"),
-      button("Source", () => showSources(page, line), "quiet"),
-      button("Undo", undo, "quiet"),
+      actions(
+        button("Source", () => showSources(page, line), "quiet"),
+        button("Undo", undo, "quiet"),
+      ),
     ),
     line.replaced.map((old) => diffLine(`- ${old.text}`)),
     diffLine(`+ ${line.text}`),

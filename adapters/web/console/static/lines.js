@@ -5,6 +5,7 @@ import { h } from "./dom.js";
 import { openEditor, textAndAudienceFields } from "./editors.js";
 import { liveList } from "./live.js";
 import {
+  actions,
   audiencePill,
   count,
   diffLine,
@@ -54,9 +55,10 @@ function lineItem(page, line) {
       audiencePill(line.scope),
       h("span.soft", teller(page, line)),
       line.origin !== "file" && timestamp(line.said),
-      h("span.grow"),
-      line.origin === "learned" && button("Source", () => showSources(page, line), "quiet"),
-      line.origin !== "file" && button("Edit", () => editLine(page, line), "quiet"),
+      actions(
+        line.origin === "learned" && button("Source", () => showSources(page, line), "quiet"),
+        line.origin !== "file" && button("Edit", () => editLine(page, line), "quiet"),
+      ),
     ),
   );
 }
@@ -140,9 +142,10 @@ function changeItem(change, rollBack) {
       timestamp(change.time),
       audiencePill(change.scope),
       h("span.soft", ORIGINS[change.origin]),
-      h("span.grow"),
-      change.before === 0 && decision("Roll back to the start", () => rollBack(0), "quiet"),
-      decision("Roll back to here", () => rollBack(change.number), "quiet"),
+      actions(
+        change.before === 0 && decision("Roll back to the start", () => rollBack(0), "quiet"),
+        decision("Roll back to here", () => rollBack(change.number), "quiet"),
+      ),
     ),
     change.removed.map((line) => diffLine(`- ${line}`)),
     change.added.map((line) => diffLine(`+ ${line}`)),

@@ -54,6 +54,24 @@ export async function live(visit, load, draw, { polled = true, local = false } =
 }
 
 /**
+ * Builds a live element that shows a failure to load in its place, so that the page can do without.
+ * @template Data
+ * @param {Visit} visit
+ * @param {() => Promise<Data>} load
+ * @param {(data: Data) => Child} draw
+ */
+export function liveOrError(visit, load, draw) {
+  const attempt = () =>
+    load().then(
+      (data) => ({ data }),
+      (error) => ({ error: messageOf(error) }),
+    );
+  return live(visit, attempt, (result) =>
+    "data" in result ? draw(result.data) : h("p.error", result.error),
+  );
+}
+
+/**
  * Builds a live list that grows by a page at each "Show more".
  * @template Item
  * @param {Visit} visit

@@ -7,6 +7,7 @@ import { digestsCard, reflectionCard } from "./learned.js";
 import { blockCard } from "./lines.js";
 import { liveList } from "./live.js";
 import {
+  actions,
   audiencePill,
   empty,
   heading,
@@ -135,9 +136,10 @@ export function passageItem(page, passage) {
       about && h("span.soft", "about ", personLink(page, about)),
       told && h("span.soft", told),
       timestamp(passage.time),
-      h("span.grow"),
-      tags && button("Tags", () => editTags(page, id, tags), "quiet"),
-      button("Erase", () => erasePassage(page, passage), "quiet"),
+      actions(
+        tags && button("Tags", () => editTags(page, id, tags), "quiet"),
+        button("Erase", () => erasePassage(page, passage), "quiet"),
+      ),
     ),
   );
 }

@@ -4,7 +4,7 @@
 import { chart } from "./charts.js";
 import { h } from "./dom.js";
 import { healthCards } from "./health.js";
-import { live } from "./live.js";
+import { liveOrError } from "./live.js";
 import { TURN_TITLES, turnRow } from "./traces.js";
 import { card, count, empty, heading, link, plural, table, usd } from "./ui.js";
 
@@ -18,17 +18,17 @@ export async function overviewPage(page) {
   const parts = [healthCards(page)];
   if (page.bot.running) {
     parts.push(
-      live(
+      liveOrError(
         page,
         () => page.get("/reception"),
         (reception) => receptionTiles(page, reception),
       ),
-      live(
+      liveOrError(
         page,
         () => page.get("/figures"),
         (figures) => [h("h2", "Cost and speed"), figureTiles(figures), figureCharts(figures)],
       ),
-      live(page, latest, (turns) => activityCard(page, turns)),
+      liveOrError(page, latest, (turns) => activityCard(page, turns)),
     );
   }
   return [

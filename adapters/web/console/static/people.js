@@ -30,7 +30,7 @@ import {
   timestamp,
 } from "./ui.js";
 
-const TITLES = ["Name", "Account", "Communities", "Entries kept", "Last seen"];
+const TITLES = ["Name", "Account", "Communities", "Kept", "Last seen"];
 const FORGET_WARNING =
   "This erases their messages, the replies to them and all that was learned from them, " +
   "on every linked account. It cannot be undone. What others retold remains, " +
@@ -77,7 +77,7 @@ function accountRow(page, account) {
     link(page.link("people", { account: account.key }), text(account.name || account.key)),
     h("span.soft", account.key),
     h(".row", account.communities.slice(0, 3).map(audiencePill), statusPills(account)),
-    count(account.entries),
+    plural(account.entries, "entry", "entries"),
     timestamp(account.last),
   );
 }

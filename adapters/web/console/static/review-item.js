@@ -127,7 +127,7 @@ function answerCard(page, { id, audiences }) {
     textArea("The right answer", "text", "", { required: true }),
     h(
       ".row.fields",
-      field("The question in your own words (optional)", "question"),
+      field("Reworded question (optional)", "question"),
       select("Who may hear it", "audience", audiences[0], choices),
       submit("Teach it"),
     ),

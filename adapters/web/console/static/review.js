@@ -19,12 +19,17 @@ export async function reviewPage(page) {
   return [heading("Review", ABOUT), tabs(page, TABS), await content];
 }
 
+/** @param {Api.ReviewItem} item */
+function isUnanswered({ reasons }) {
+  return reasons.some((reason) => !["corrected", "disliked", "outdated"].includes(reason));
+}
+
 /** @param {Page} page @param {boolean} handled */
 function itemCards(page, handled) {
   let grouped = { from: "", topics: /** @type {Api.Topic[]} */ ([]), problem: "" };
   async function load() {
     const items = await page.get("/review", { handled: String(handled) });
-    const from = JSON.stringify(items);
+    const from = JSON.stringify(items.filter(isUnanswered).map((item) => item.id));
     if (!handled && from !== grouped.from) {
       // Grouping calls the embedder, so it waits for a change, and the list does without it.
       grouped = await page.get("/review/topics").then(

@@ -55,7 +55,7 @@ function stepItem({ step, reply, checks }) {
     reply === null ? h("p.soft", "No reply") : h(".bubble.self.text", { dir: "auto" }, reply),
     checks.map(({ kind, expected, status, detail }) => [
       h(".row", pill(status, TONES[status]), h("code.text", `${kind}: ${expected}`)),
-      detail && h("p.soft.text", detail),
+      detail && h("pre.soft", detail),
     ]),
   );
 }

@@ -4,6 +4,7 @@ import { field, form, select, submit } from "./controls.js";
 import { fill, h } from "./dom.js";
 import { live, liveList } from "./live.js";
 import {
+  actions,
   audiencePill,
   card,
   count,
@@ -21,7 +22,7 @@ import {
 } from "./ui.js";
 
 export const TURN_TITLES = ["When", "Who", "Said", "Reply", ""];
-const TURN_HINT = "Its number, a message's id, or a link";
+const TURN_HINT = "Number, message id or link";
 const ABOUT = "Open a turn to see why it went as it did, compare it, or replay it.";
 const ABOUT_REPLAY =
   "Runs the turn again with today's bot file. It costs model calls, and changes and posts nothing.";
@@ -61,7 +62,7 @@ export function turnRow(page, { id, kind, time, account, name, message, reply, s
     timestamp(time),
     account && personLink(page, account, name),
     message ? text(message) : kind === "reply" ? h("span.soft", "Not kept") : pill(kind),
-    [reply && text(reply), replyState(state)],
+    [reply && h(".text.reply", { dir: "auto" }, reply), replyState(state)],
     h("a.whole", { href, "aria-label": `Why: turn ${id}` }, `Turn ${id}`),
   );
 }
@@ -141,9 +142,9 @@ function logItem(entry) {
 /**
  * @param {Page} page
  * @param {Api.Memory[] | null} memories
- * @param {(memory: Api.Memory) => Child} [actions]
+ * @param {(memory: Api.Memory) => Child} [buttonsFor]
  */
-export function memoryList(page, memories, actions) {
+export function memoryList(page, memories, buttonsFor) {
   if (!memories) {
     return empty(
       "The prompt is not on record",
@@ -152,11 +153,11 @@ export function memoryList(page, memories, actions) {
   }
   return memories
     .filter((memory) => memory.text !== "")
-    .map((memory) => memoryItem(page, memory, actions?.(memory)));
+    .map((memory) => memoryItem(page, memory, buttonsFor?.(memory)));
 }
 
-/** @param {Page} page @param {Api.Memory} memory @param {Child} actions */
-function memoryItem(page, memory, actions) {
+/** @param {Page} page @param {Api.Memory} memory @param {Child} buttons */
+function memoryItem(page, memory, buttons) {
   const sources = memory.from.map(
     ({ account, person }) =>
       account &&
@@ -170,8 +171,7 @@ function memoryItem(page, memory, actions) {
       pill(memory.block ?? memory.kind),
       audiencePill(memory.audience),
       sources.length ? sources : h("span.soft", memory.origin),
-      h("span.grow"),
-      actions,
+      actions(buttons),
     ),
   );
 }

@@ -42,6 +42,14 @@ export function empty(what, ...advice) {
   return h("p.empty", h("strong", what), advice);
 }
 
+/**
+ * Keeps an item's buttons together, at the end of its row.
+ * @param {...Child} buttons
+ */
+export function actions(...buttons) {
+  return h(".row.actions", buttons);
+}
+
 /** @param {string} href @param {...Child} children */
 export function link(href, ...children) {
   return h("a", { href }, children);

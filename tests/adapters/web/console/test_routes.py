@@ -5,6 +5,8 @@ from datetime import timedelta
 import httpx
 import pytest
 
+from denizen.core.memory import archive
+from denizen.core.memory.sources import Author
 from denizen.core.store.tables import Account, Job, Spend, now
 from tests.adapters.web.serving import serving
 from tests.core.memory.probes import insert, use
@@ -300,3 +302,19 @@ async def test_a_broken_story_is_named_and_only_listed_stories_run(site):
         assert story["status"] == "unreadable" and "broken.yaml:2" in story["error"]
         for name in (story["name"], "bots/moss.yaml"):
             assert (await web.post("/stories/run", json={"names": [name]})).status_code == 404
+
+
+async def test_an_export_has_the_notes_about_a_person_that_they_may_hear(site):
+    async with site.open() as moss:
+        await moss.say("Hello.")
+    async with console(site) as (web, db):
+        for text, scope in [("Ada won.", "public"), ("Ada cheated.", "private:slack:bo")]:
+            note, bo = (
+                archive.Passage(text, subject="slack:ada"),
+                Author(scope, "learned", account="slack:bo"),
+            )
+            await db.write(archive.insert, "moss", note, bo)
+        ada = {"account": "slack:ada"}
+        assert len((await web.get("/person", params=ada)).json()["notes"]) == 2
+        exported = (await web.get("/person/export", params=ada)).json()["passages"]
+        assert [(one["text"], one["account"]) for one in exported] == [("Ada won.", "slack:bo")]
