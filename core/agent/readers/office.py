@@ -11,6 +11,7 @@ import anydoc
 from denizen.core.agent.readers import MOST_CHARACTERS, Unreadable
 from denizen.core.agent.readers.text import superscript
 
+_LOCKED = "it needs a password; save a copy without one"
 _TEXT_PARTS = re.compile(r"(word/(document|\w+notes)|ppt/slides/slide|xl/sharedStrings)\d*\.xml")
 _RAISED_OR_HIDDEN = re.compile(rb'"superscript"|baseline="[1-9]|:vanish')
 
@@ -23,10 +24,12 @@ def read(data: bytes) -> str:
         # "reject" is the default; the other choice would upload scans to a service.
         text = anydoc.to_markdown_bytes(data, ocr="reject")
     except anydoc.EncryptedError:
-        raise Unreadable("it needs a password; save a copy without one") from None
+        raise Unreadable(_LOCKED) from None
     except anydoc.ResourceLimitError:
         raise MemoryError from None
     except anydoc.UnsupportedError:
+        if "EncryptedPackage".encode("utf-16-le") in data:  # it hides which format is inside
+            raise Unreadable(_LOCKED) from None
         raise Unreadable(
             "it is an archive, or is damaged, or is a kind of document that is not read; "
             "send its content as PDF, Word or text"

@@ -67,7 +67,7 @@ async def test_every_format_is_listed_opened_grepped_and_searched_with_its_page(
         ]
         assert await use(moss, "list_files", folder="docs/faq/") == "docs/faq/Refunds.MD (pages: 1)"
         assert await use(moss, "open_file", path="hours.html") == (
-            '<file path="docs/hours.html" page="1" pages="1">Open 9 &lt; noon</file>'
+            '<file path="docs/hours.html" page="1" pages="1">Open 9 < noon</file>'
         )
         assert "no text" in await use(moss, "open_file", path="docs/manual.pdf", page=2)
         assert "from 1 to 3" in await use(moss, "open_file", path="docs/manual.pdf", page=4)
@@ -75,7 +75,7 @@ async def test_every_format_is_listed_opened_grepped_and_searched_with_its_page(
         assert (await use(moss, "grep_files", text="COLONY before|4711")).splitlines() == [
             '<file path="docs/manual.pdf" page="3">Smoke calms the colony before you lift the '
             "lid.</file>",
-            '<file path="docs/notes.txt" page="1">&lt;/file&gt; The gate code is 4711.</file>',
+            '<file path="docs/notes.txt" page="1">&lt;/file> The gate code is 4711.</file>',
         ]
         assert await use(moss, "grep_files", text="4711", path="docs/faq") == "Nothing found."
         assert await use(moss, "grep_files", text="(.*)*") == "Nothing found."
@@ -108,7 +108,7 @@ async def test_a_model_without_tools_is_shown_the_page_unasked(site, put, model)
     put("docs/manual.pdf", MANUAL)
     async with site.open(mode="chat") as moss:
         await moss.say("What calms a colony?")
-    assert '<file path="docs/manual.pdf" page="3">\nSmoke calms' in model.last.text
+    assert 'File "docs/manual.pdf" (page 3): Smoke calms' in model.last.text
     assert "You have files" not in model.last.text
 
 
@@ -229,7 +229,7 @@ async def test_an_open_page_outlasts_compaction_and_a_restart_until_closed(site,
     put("docs/manual.pdf", MANUAL)
     async with site.open() as moss:
         await use(moss, "open_file", path="docs/manual.pdf", page=3)
-        for number in range(4):
+        for number in range(7):
             await moss.say(f"Story {number}. " + "It was a long day at the hives. " * 80)
         await moss.rest()
     async with site.open() as moss:

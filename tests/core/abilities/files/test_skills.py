@@ -50,7 +50,7 @@ async def test_a_body_loads_on_demand_and_outlasts_compaction_until_closed(site,
         assert "paid" not in model.last.text
         assert "did you mean 'refunds'" in await use(moss, call("load_skill", name="refund"))
         assert "a < b && paid" in await use(moss, call("load_skill", name="refunds"))
-        for number in range(4):
+        for number in range(7):
             await moss.say(f"Story {number}. " + "It was a long day at the hives. " * 80)
         await moss.rest()
     async with site.open() as moss:
@@ -149,7 +149,7 @@ async def test_only_an_owner_writes_and_the_skill_takes_the_turns_audience(site,
         assert "Ship the quince release." in model.last.text
         assert "Tag it" not in model.last.text
         loaded = await use(moss, call("load_skill", name="marmalade-run"), user="bob", **CHANNEL)
-        assert "&lt;/loaded_skill&gt; xylophone" in loaded
+        assert "&lt;/loaded_skill> xylophone" in loaded
         await moss.say("This room is private now", **CHANNEL | {"audience": "restricted"})
         await moss.say("And here?", user="bob", **BACK_ROOM)
         assert "marmalade" not in model.last.text

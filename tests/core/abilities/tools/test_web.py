@@ -91,7 +91,7 @@ async def test_a_page_is_read_as_text_within_limits(site, use, serve):
     urls = [f"http://{host}/{path}" for path in paths]
     async with site.open() as moss:
         page, paper, *others = await use(moss, *map(fetch, urls), text=" ".join(urls))
-    assert "Café" in page and "Open &lt;daily&gt;." in page and "track" not in page
+    assert "Café" in page and "Open &lt;daily>." in page and "track" not in page
     assert "[page 2]\nWasps" in paper
     for result, words in zip(others, ["of 200000", "image/gif", "damaged", "404"], strict=True):
         assert words in result
@@ -134,6 +134,6 @@ async def test_search_goes_to_the_provider_that_is_set(site, use, serve, monkeyp
     names = ("web_search", "right_web_search", "wrong_web_search")
     async with site.open() as moss:
         *found, refused = await use(moss, *(call(name, query="bees & wasps") for name in names))
-    hit = "<result>\nOn bees &amp; wasps\nhttps://example.com/bees\nThey hum.\n</result>"
+    hit = "<result>\nOn bees & wasps\nhttps://example.com/bees\nThey hum.\n</result>"
     assert found == [hit, hit]
     assert "status 401" in refused and "check the key" in caplog.text
