@@ -34,6 +34,8 @@ def read(data: bytes) -> str:
             "it is an archive, or is damaged, or is a kind of document that is not read; "
             "send its content as PDF, Word or text"
         ) from None
+    if not text.strip():
+        raise Unreadable("it has no text that can be read; if it should have, export it again")
     if len(text) > MOST_CHARACTERS:
         raise Unreadable(f"it has over {MOST_CHARACTERS:,} characters; split it")
     return text

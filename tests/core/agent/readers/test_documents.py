@@ -41,6 +41,7 @@ def test_an_archive_a_cut_file_and_a_bomb_are_refused():
     for data, why in (
         (archive.getvalue(), "archive"),
         (b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
+        (docx(), "no text"),
         (docx("a")[:300], "damaged"),
         (docx("a" * 21_000_000), "split"),
     ):
