@@ -93,8 +93,8 @@ def _newest_having(rows: Iterable[Row], words: Sequence[str], dates: set[str]) -
     """
     newest: dict[tuple[str, str | None], Row] = {}
     for row in sorted(rows, key=lambda row: row.id):
-        heard = Said([row.text or ""])
-        for word in [*(w for w in words if w in heard), *(dates & dates_in(row.text or ""))]:
+        text = row.text or ""
+        for word in [*filter(Said([text]).__contains__, words), *(dates & dates_in(text))]:
             newest[word, row.account] = row
     return list(newest.values())
 

@@ -10,11 +10,11 @@ from sqlmodel import Session, col, select, update
 
 from denizen.core.audience import WIDEST_FIRST, audience_of, community_in, room_scope, scope_of
 from denizen.core.base.message import Message
-from denizen.core.memory import narrowing, rewriting
+from denizen.core.memory import narrowing, rewriting, unlearned
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Conversation, Entry, Line, Source
+from denizen.core.store.tables import UNLEARNED, Conversation, Entry, Line, Source
 
 _SINGLE = "single"
 _LONGEST_KEY = 1000  # Postgres indexes no more than 2,704 bytes
@@ -122,6 +122,9 @@ def _narrow_room(session: Session, bot: str, message: Message) -> None:
         conversation.key = f"{conversation.key}#{conversation.id}"
         conversation.audience, conversation.scope, conversation.narrowed = audience, derived, True
     rewriting.review_buried(session)
+    # Their job's key is that of the wider room, which takes it back if it ever opens again.
+    waiting = select(Entry).where(UNLEARNED, one_of(Entry.conversation_id, settled))
+    unlearned.add_now(session, session.exec(waiting).all())
     # Other rooms may hold notes and replies that came from this one's words.
     drawn_on = select(Source.message_id).join(Entry, col(Entry.id) == Source.message_id)
     ids = set(session.exec(drawn_on.where(one_of(Entry.conversation_id, settled))))

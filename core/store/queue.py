@@ -89,6 +89,7 @@ def ensure(session: Session, job: Job) -> None:
         session.add(job)
     elif found.state != "waiting" or not found.attempts:  # a backoff is left to run its course
         found.via, found.payload, found.due = job.via, job.payload, job.due
+        found.conversation_id = job.conversation_id  # the earlier one may have narrowed since
         found.state, found.attempts, found.failures, found.reason = "waiting", 0, 0, None
 
 
