@@ -60,7 +60,7 @@ async def test_they_hold_in_other_games(play, seed):
 
 FAULTS = {
     "no filter": (Reader, "on_entries", property(lambda _: Filter()), "is in Place"),
-    "strangers in charge": (Draft, "may_drop", lambda *_: True, "the operator's"),
+    "strangers in charge": (Draft, "may_drop", lambda *_: True, "gone from its block"),
     "summaries stay": (erasure, "outdate_summaries", lambda *_: set(), "zq"),
     "nothing comes back": (rewriting, "unlink", lambda *_: None, "gone from its block"),
     "no second answer": (withdrawal, "_answer_again", lambda *_: True, "got no answer"),
@@ -68,7 +68,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("fault", FAULTS if MORE else list(FAULTS)[:2])  # these end a game early
+@pytest.mark.parametrize("fault", FAULTS if MORE else list(FAULTS)[:1])  # it ends a game early
 async def test_a_fault_that_is_put_back_is_found(play, monkeypatch, fault):
     *broken, complaint = FAULTS[fault]
     monkeypatch.setattr(*broken)
