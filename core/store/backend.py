@@ -23,10 +23,13 @@ class Locks(Protocol):
     """Named locks among the processes on one store. A process that dies loses its own."""
 
     def take(self, name: str, *, shared: bool = False) -> bool:
-        """Never waits for another holder. Taking it twice is the same as taking it once."""
+        """Take a lock without waiting, and tell whether this process now holds it.
+
+        Taking it twice is the same as taking it once.
+        """
 
     def holds(self, name: str) -> bool:
-        """Costs nothing, so ask just before acting."""
+        """Tell whether this process still holds a lock. It is cheap, so ask just before acting."""
 
     def release(self, name: str) -> None: ...
 
@@ -54,7 +57,7 @@ class Backend(Protocol):
         """Drop the bytes of erased rows."""
 
     def last_ids(self, connection: Connection) -> dict[str, int]:
-        """By table, the highest id ever given out."""
+        """Return the highest id that each table has ever given out."""
 
     def resume_ids(self, connection: Connection, last: dict[str, int]) -> None: ...
 

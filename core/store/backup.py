@@ -25,7 +25,7 @@ _SAFE_TO_REPEAT = ("context", "delete", "sleep", "fold")
 
 
 def back_up(data_dir: Path, target: Path) -> None:
-    """One consistent file. Chroma is left out, since SQL holds everything."""
+    """Copy the database to one consistent file. Chroma is left out, since SQL holds everything."""
     source = data_dir / FILE_NAME
     with explained(source), closing(_read_only(source)) as connection:
         if not is_ours(connection):
@@ -81,7 +81,7 @@ def mark_restored(session: Session) -> int:
 
 
 def may_be_answered(session: Session, sent: datetime) -> bool:
-    """Whether a message is from before a restore, which loses the record of what was answered."""
+    """Tell whether a message predates a restore, which loses the record of what was answered."""
     restored = state.load(session, state.EVERY_BOT, _RESTORED)
     return restored is not None and sent < datetime.fromisoformat(restored)
 
@@ -107,13 +107,16 @@ def swap_in(staged: Path, data_dir: Path) -> Path | None:
 
 
 def set_aside(data_dir: Path) -> Path:
-    """After a move to Postgres, so that nobody runs the old store and answers twice."""
+    """Move the SQLite file away after a move to Postgres, so that nobody runs both stores."""
     require_unused(data_dir / FILE_NAME)
     return Path(shutil.move(data_dir / FILE_NAME, _place_to_keep(data_dir, "migrate")))
 
 
 def require_unused(path: Path) -> None:
-    """Leaving WAL mode folds the log into the file, and fails while another program has it open."""
+    """Raise if another program has the database open.
+
+    Leaving WAL mode folds the log into the file, and fails while another program has it open.
+    """
     try:
         with closing(sqlite3.connect(path, timeout=0)) as connection:
             connection.execute("PRAGMA journal_mode=DELETE")
@@ -123,7 +126,10 @@ def require_unused(path: Path) -> None:
 
 
 def _place_to_keep(data_dir: Path, command: str) -> Path:
-    """Outside the data folder if it can be, because forgetting promises to clear that folder."""
+    """Return an unused path for a database that is being replaced.
+
+    It is outside the data folder if possible, because forgetting promises to clear that folder.
+    """
     data_dir = data_dir.resolve()
     folder = data_dir.parent if os.access(data_dir.parent, os.W_OK) else data_dir
     paths = (folder / f"{data_dir.name}-before-{command}-{number}.db" for number in count(1))
@@ -142,7 +148,7 @@ def _copy(source: sqlite3.Connection, target: Path) -> None:
 
 @contextmanager
 def writing(target: Path) -> Iterator[Path]:
-    """A folder to make a store in. It appears as the target whole, or not at all."""
+    """Yield a folder in which to make a store, which becomes the target whole or not at all."""
     if os.path.lexists(target):
         raise OperatorError(f"{target}: already exists; name a new file")
     try:

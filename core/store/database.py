@@ -61,7 +61,7 @@ class Database:
 
     @property
     def is_failing(self) -> bool:
-        """Whether the last write failed, lately. A quota or a bad disk shows in no other way."""
+        """Tell whether a write has just failed, which is how a quota or a bad disk shows."""
         return time.monotonic() < self._failed_until
 
     async def read(
@@ -85,7 +85,7 @@ class Database:
     async def read_inline(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """A read that every turn makes, that is nearly always short, and that may be run twice.
+        """Run a short read that every turn makes. It must be safe to run twice.
 
         SQLite hands the GIL over at each row, so busy threads double the cost of a turn. This is
         tried on the event loop, and goes to a thread only if it proves slow.
@@ -106,14 +106,14 @@ class Database:
     async def write_inline(
         self, work: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs
     ) -> T:
-        """A short write that every turn makes. Its thread only waits, for the lock and the disk."""
+        """Run a short write on the event loop. Its thread only waits for the lock and the disk."""
         if self.is_shared:
             return await self.write(work, *args, **kwargs)
         loop = asyncio.get_running_loop()
         return await self.write(lambda s: _on_loop(loop, partial(work, s, *args, **kwargs)))
 
     async def leads(self, name: str) -> bool:
-        """Whether this is the one process that does a thing. It stays so until it ends."""
+        """Try to become the one process that does a thing, and tell whether this one is."""
         return self.locks.holds(name) or await asyncio.to_thread(self.locks.take, name)
 
     def require_space(self) -> None:
@@ -190,7 +190,7 @@ def _on_loop(loop: asyncio.AbstractEventLoop, call: Callable[[], T]) -> T:
 
 
 def batches(values: Iterable[T], size: int = 5000) -> Iterator[list[T]]:
-    """A statement takes a limited number of parameters."""
+    """Yield the values in lists, since a statement takes a limited number of parameters."""
     remaining = iter(values)
     while batch := list(islice(remaining, size)):
         yield batch

@@ -43,7 +43,7 @@ class Event(Row, table=True):
 
 
 class Reminder(Row, table=True):
-    """It is deleted once it is cancelled, or has fallen due for the last time."""
+    """A pending reminder. It is deleted when it is cancelled or falls due for the last time."""
 
     __table_args__ = (Index("ix_reminder_due", "bot", "due"), {"sqlite_autoincrement": True})
     bot: str

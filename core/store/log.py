@@ -39,7 +39,7 @@ def append(
 
 
 def begin_turn(session: Session, turn: Turn) -> None:
-    """The turn becomes the cause of all that the transaction stores from here on."""
+    """Log a turn, and make it the cause of all that the transaction stores from here on."""
     if session.new:
         session.flush()
     if turn.kind in BACKGROUND:  # it reads the conversation up to the latest exchange
@@ -56,7 +56,7 @@ def begin_turn(session: Session, turn: Turn) -> None:
 
 
 def of_job(session: Session, job_id: int | None) -> int | None:
-    """The line that tells how a job began."""
+    """Return the id of the log line that tells how a job began."""
     return _OF_JOB.value(session, id=job_id) if job_id else None
 
 

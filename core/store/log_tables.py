@@ -44,7 +44,7 @@ class Moment(Table, table=True):
 
 
 class Holder(Table, table=True):
-    """Leads from an entry or line to the few traces that may hold it."""
+    """An index from an entry or line to the few traces that may hold it."""
 
     __table_args__ = ({"sqlite_with_rowid": False},)
     bucket: int = Field(primary_key=True)

@@ -56,7 +56,7 @@ _PASSING = (
 
 
 class AdvisoryLocks:
-    """They live on one connection, which the server ends if this process falls silent."""
+    """Named locks on one connection, which the server ends if this process falls silent."""
 
     def __init__(self, conninfo: str) -> None:
         self._conninfo, self._guard, self._closed = conninfo, threading.Lock(), threading.Event()
@@ -175,7 +175,10 @@ class Postgres:
             raise StoreError(f"{self.name}: {first_line(cause)}; {advice}") from None
 
     def scrub(self) -> None:
-        """The planner's samples hold text too. The server's own log is beyond our reach."""
+        """Vacuum erased rows away, and renew the planner's samples, which hold text too.
+
+        The server's own log is beyond our reach.
+        """
         names = ", ".join(f'"{name}"' for name in [*Table.metadata.tables, "entry_words"])
         with psycopg.connect(self.conninfo, autocommit=True) as connection:
             older, deadline = set(connection.execute(_SNAPSHOTS)), time.monotonic() + _SCRUB_SECONDS
@@ -220,19 +223,22 @@ class Postgres:
 
 
 def allow_pauses(connection: Connection) -> None:
-    """For a long transaction, during which nobody else should be at work."""
+    """Let this transaction idle for long. Use it only while nobody else should be at work."""
     connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '10min'")
 
 
 class _WithoutNul(StrDumperUnknown):
-    """Postgres refuses the one character that SQLite takes and nobody can read."""
+    """Drops NUL characters from text, since Postgres refuses them and SQLite does not."""
 
     def dump(self, text: str) -> Any:
         return super().dump(text.replace("\0", ""))
 
 
 def _upgrade_procrastinate(connection: Connection) -> None:
-    """It ships its migrations as files, and keeps no record of which were run."""
+    """Create or migrate Procrastinate's tables.
+
+    It ships its migrations as files and keeps no record of which were run, so we keep one.
+    """
     raw: Any = connection.connection.driver_connection
     steps = sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
     if not inspect(connection).has_table("procrastinate_version"):

@@ -24,12 +24,12 @@ Clauses = tuple[ColumnElement[bool], ...]
 
 
 def given(name: str) -> BindParameter[Any]:
-    """A value that is named when the statement is run."""
+    """Return a parameter whose value is given by name when the statement is run."""
     return bindparam(name)
 
 
 class Filter:
-    """Conditions, with values for their parameters. It is quick if the conditions are constants."""
+    """SQL conditions with values for their parameters. It is quick if they are constants."""
 
     def __init__(self, *clauses: Any, **values: object) -> None:
         self.clauses: Clauses = clauses
@@ -40,7 +40,7 @@ class Filter:
 
     @property
     def clause(self) -> ColumnElement[bool]:
-        """For an ordinary statement."""
+        """Return the conditions with their values filled in, for an ordinary statement."""
 
         def filled(element: Any, **_: Any) -> Any:
             named = isinstance(element, BindParameter) and element.key in self.values
@@ -55,7 +55,7 @@ class Prepared:
         self.statement = statement
 
     def all(self, session: Session, where: Filter | None = None, /, **values: object) -> list[Any]:
-        """Plain tuples."""
+        """Run the statement, and return its rows as plain tuples."""
         plan, cursor = self._begin(session, where.clauses if where else ())
         cursor.execute(plan.sql, plan.parameters(where.values | values if where else values))
         return plan.converted(cursor) if cursor.description else []
@@ -66,7 +66,7 @@ class Prepared:
         return [row[0] for row in self.all(session, where, **values)]
 
     def value(self, session: Session, where: Filter | None = None, /, **values: object) -> Any:
-        """None if there is no row."""
+        """Return the first column of the first row, or None if there is no row."""
         return next(iter(self.column(session, where, **values)), None)
 
     def for_each(self, session: Session, rows: Iterable[Mapping[str, object]]) -> None:
@@ -82,7 +82,7 @@ class Prepared:
 
 
 class Rows(Generic[T]):
-    """Whole rows of a table. In a write transaction they can be changed, as the ORM's can."""
+    """A prepared query for whole rows, which can be changed in a write transaction."""
 
     def __init__(self, table: type[T], *where: Any, order: Any = None, most: Any = None) -> None:
         self._table, columns = table, _columns(table)
@@ -104,7 +104,7 @@ class Rows(Generic[T]):
 
 
 def get(session: Session, table: type[T], key: int | None) -> T:
-    """A row that must exist."""
+    """Return the row with this id, and raise if there is none."""
     known: T | None = session.identity_map.get(identity_key(table, key))
     return known or _by_id(table).first(session, id=key) or session.get_one(table, key)
 
@@ -123,7 +123,7 @@ def add(session: Session, row: T) -> T:
 
 
 def add_plain(session: Session, table: type[Table], rows: Iterable[Mapping[str, object]]) -> None:
-    """Each names every column but `id`."""
+    """Insert rows from mappings, each of which names every column but `id`."""
     _inserting(table, returning=False).for_each(session, rows)
 
 

@@ -24,7 +24,7 @@ ALL = 2**62
 
 
 class _Many(TypeDecorator[Any]):
-    """Numbers or texts as one parameter, so that a statement is the same for any count of them."""
+    """A list bound as one parameter, so that a statement is the same for any length."""
 
     impl, cache_ok = String, True
 
@@ -38,7 +38,7 @@ class _OneOf(FunctionElement[bool]):
 
 
 def one_of(column: Any, values: Iterable[int | str] | BindParameter[Any]) -> ColumnElement[bool]:
-    """`column IN values`, for a list of any length."""
+    """Return the condition `column IN values`, for a list of any length."""
     if isinstance(values, BindParameter):
         return _OneOf(column, bindparam(values.key, type_=_Many))
     return _OneOf(column, literal([*values], _Many))

@@ -38,7 +38,10 @@ class FileLocks:
         self._held: dict[str, BaseFileLock] = {}
 
     def take(self, name: str, *, shared: bool = False) -> bool:
-        """None is shared, because only one process may drain an embedded store's surface."""
+        """Take a file lock without waiting, and tell whether this process now holds it.
+
+        `shared` is ignored, because only one process may drain an embedded store's surface.
+        """
         with self._guard:
             if name not in self._held:
                 lock = FileLock(self._folder / f"{quote(name, safe='')}.lock", thread_local=False)
@@ -138,7 +141,7 @@ def limited(connection: Connection, seconds: float) -> Iterator[None]:
 
 
 def is_ours(connection: sqlite3.Connection) -> bool:
-    """Whether some release of Denizen made this database. Other programs use Alembic too."""
+    """Tell whether a release of Denizen made this database. Other programs use Alembic too."""
     return {"alembic_version", "outbox", "supersession"} <= _tables(connection)
 
 

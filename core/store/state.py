@@ -19,12 +19,12 @@ def load(session: Session, bot: str, key: str) -> Any:
 
 
 def store_id(session: Session) -> str:
-    """Made with the store, and kept by its backups."""
+    """Return the id that was made with the store, and that its backups keep."""
     return str(load(session, EVERY_BOT, "store-id"))
 
 
 def save(session: Session, bot: str, key: str, value: Any) -> None:
-    """None removes the value."""
+    """Store a value under a key, or remove the key if the value is None."""
     _DROP.all(session, bot=bot, key=key)
     if value is not None:
         prepared.add_plain(session, State, [{"bot": bot, "key": key, "value": value}])

@@ -31,11 +31,11 @@ def now() -> datetime:
 
 
 class Table(SQLModel, registry=registry()):
-    """Our own registry keeps these tables apart from those of a program that embeds Denizen."""
+    """The base of every table. Its registry is apart from that of a program that embeds Denizen."""
 
     @classmethod
     def __table_cls__(cls, *parts: Any, **options: Any) -> sqlalchemy.Table:
-        """An `int` has 64 bits in Postgres, as it has in SQLite."""
+        """Make the table with 64-bit integers, so that Postgres matches SQLite."""
         for part in parts:
             if isinstance(part, Column) and isinstance(part.type, Integer):
                 part.type = BigInteger().with_variant(Integer(), "sqlite")
@@ -44,7 +44,7 @@ class Table(SQLModel, registry=registry()):
     if not TYPE_CHECKING:
 
         def __init__(self, **values):
-            """SQLModel's own inspects each default's factory, at about a millisecond a row."""
+            """Set the fields directly. SQLModel's constructor takes about a millisecond a row."""
             fixed, factories = _defaults(type(self))
             self.__dict__.update(fixed, **{name: make() for name, make in factories.items()})
             self.__dict__.update(values)
@@ -222,7 +222,7 @@ class Line(Row, table=True):
 
     @property
     def is_operators(self) -> bool:
-        """Whether the operator wrote it: in a file, by a command, or in an owner's turn."""
+        """Tell whether the operator wrote it: in a file, by a command, or in an owner's turn."""
         return self.origin != "learned" or self.role == "operator"
 
 
@@ -269,7 +269,7 @@ class Mood(Row, table=True):
 
 
 class Summary(Row, table=True):
-    """Made from the raw messages of one span. With no text, it waits to be made."""
+    """The summary of one span of raw messages. With no text, it waits to be made."""
 
     conversation_id: int = Field(foreign_key="conversation.id", index=True)
     first: int
@@ -372,7 +372,7 @@ class Outgoing(Row, table=True):
 
 
 class State(Table, table=True):
-    """Small named values: cursors, sessions, switches."""
+    """A small named value, such as a cursor, a session or a switch."""
 
     bot: str = Field(primary_key=True)
     key: str = Field(primary_key=True)

@@ -24,8 +24,10 @@ def pauses_of(session: Session, job_id: int) -> list[ToolCall]:
 
 
 def start(session: Session, call: ToolCall, others: Sequence[int]) -> list[int]:
-    """The ids of the record and of a copy for each other job of its turn, which may be retried
-    alone."""
+    """Record a call before it runs, and return the ids of its records.
+
+    Each other job of the turn gets a copy, since it may be retried alone.
+    """
     fields = call.model_dump(exclude={"id", "job_id"})
     stored = [session.merge(call), *(ToolCall(job_id=job_id, **fields) for job_id in others)]
     session.add_all(stored)
@@ -35,7 +37,7 @@ def start(session: Session, call: ToolCall, others: Sequence[int]) -> list[int]:
 
 
 def finish(session: Session, call: ToolCall, ids: Sequence[int]) -> None:
-    """A record that was erased while its call ran stays so."""
+    """Store a call's result in those of its records that were not erased while it ran."""
     running = select(ToolCall).where(col(ToolCall.id).in_(ids), ToolCall.state == "started")
     for stored in session.exec(running):
         stored.state, stored.result, stored.files = call.state, call.result, call.files
@@ -51,7 +53,7 @@ def decide(session: Session, job: Job, approved: bool) -> bool:
 
 
 def hand_to_trace(session: Session, turn: Turn) -> None:
-    """From the commit on, whatever erases or expires the turn's trace takes its calls too."""
+    """Tie a turn's calls to its trace, so that they are erased and expire with it."""
     calls = of_job(session, turn.job_id)
     trace = session.get(Trace, turn.id) if calls else None
     for call in calls:
@@ -64,7 +66,7 @@ def hand_to_trace(session: Session, turn: Turn) -> None:
 
 
 def doomed(session: Session) -> list[tuple[ToolCall, Job]]:
-    """Calls of turns that will never commit, and calls whose prompt held text that is erased."""
+    """Return the calls whose turns will never commit, or whose prompts held erased text."""
     loose = select(ToolCall, Job).join(Job).where(col(ToolCall.trace_id).is_(None))
     return [
         (call, job)

@@ -9,7 +9,7 @@ from denizen.core.store.tables import Row
 
 
 class ToolCall(Row, table=True):
-    """Written before the call runs. Once its turn commits, it lasts as long as the trace does."""
+    """The record of a tool call, written before it runs and kept as long as its turn's trace."""
 
     __table_args__ = ({"sqlite_autoincrement": True},)
     job_id: int = Field(foreign_key="job.id", index=True)

@@ -33,13 +33,13 @@ def tell(
 
 
 def may_be_answered(session: Session, bot: Bot, via: Via, message: Message) -> bool:
-    """Whether it was really sent, and before a restore."""
+    """Tell whether a live message predates a restore, and so may have had its answer."""
     live = via in bot.surfaces and bot.surfaces[via].mode == "live"
     return live and backup.may_be_answered(session, message.time)
 
 
 def alert(session: Session, bot: Bot, topic: str, text: str) -> bool:
-    """False if the owners have been told already, or none can be.
+    """Send an alert to the owners, unless they were just told of it, and tell whether it went.
 
     One that reached nobody stays news, so a lasting trouble is told once it can be.
     """
@@ -50,7 +50,7 @@ def alert(session: Session, bot: Bot, topic: str, text: str) -> bool:
 
 
 def reach_warning(session: Session, bot: Bot) -> str | None:
-    """For the start of a run, so that nobody counts on alerts that cannot arrive."""
+    """Return a warning if alerts cannot reach all of the bot's owners, or else None."""
     if not bot.settings.platforms:
         return None
     if not bot.settings.owners:
@@ -62,7 +62,10 @@ def reach_warning(session: Session, bot: Bot) -> str | None:
 
 
 def note_owners_room(session: Session, bot: Bot, job: Job, message: Message) -> None:
-    """The room and not the message, which may be deleted long before an alert is due."""
+    """Save the room that an owner wrote from, as the address for alerts.
+
+    The route leaves out the message, which may be deleted long before an alert is due.
+    """
     if job.via == message.platform and job.via in bot.surfaces:
         route = bot.surfaces[job.via].platform.room_route(message.route)
         address = asdict(replace(Address.of(job, message), route=route))

@@ -32,7 +32,7 @@ _LONGEST_REPLY = 100_000
 
 @dataclass(frozen=True)
 class Address:
-    """Where a post goes."""
+    """The place that a post goes to."""
 
     via: Via
     platform: str
@@ -134,7 +134,7 @@ def stage_post(
 def stage_to(
     session: Session, bot: Bot, job: Job, to: Destination, text: str, turn_id: int | None = None
 ) -> Job:
-    """The same, to a destination. One that can never be reached parks the post."""
+    """Put a post to a destination in the outbox. It is parked if that can never be reached."""
     via = bot.via(to.platform, job.via)
     address = Address(via, to.platform, to, job.conversation_id, job.room, job.account)
     post = stage(session, bot, address, text, turn_id=turn_id)
@@ -185,7 +185,7 @@ def write_to_owners(session: Session, bot: Bot, text: str, held: Job | None = No
 
 
 def owners_rooms(session: Session, bot: Bot) -> dict[str, Address]:
-    """Where each last wrote to the bot; for one who never has, a DM that is yet to be opened."""
+    """Return each reachable owner's address: where they last wrote, or else a new DM."""
     rooms = {}
     for owner in bot.settings.owners:
         to = Destination(person=owner)

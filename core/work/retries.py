@@ -28,7 +28,7 @@ def reason_for(error: Exception) -> str:
 
 
 def is_unexplained(error: Exception) -> bool:
-    """A service failed without saying for how long, so the cause may be it or the job."""
+    """Tell whether a service failed without naming a wait, so the job may be the cause."""
     return isinstance(error, TryLater) and not error.after
 
 

@@ -112,7 +112,10 @@ def connected(bot: Bot, job: Job) -> Iterator[Adapter]:
 
 
 def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:
-    """The attempt is on disk before it is made, so a restart knows to look first."""
+    """Return the job's next unsent part, if any, and mark it as possibly sent.
+
+    The mark is on disk before the attempt, so that a restart knows to look for the post first.
+    """
     if not queue.is_unchanged(session, job):
         return None
     previous, parts = None, parts_of(session, job.id)
@@ -133,7 +136,7 @@ def _next_post(session: Session, job: Job) -> tuple[int, Post] | None:
 def _record_receipt(
     session: Session, job: Job, part_id: int, receipt: Receipt, refused: Sequence[File]
 ) -> bool:
-    """True when there is no more to send."""
+    """Store the receipt of a part, and tell whether there is no more to send."""
     parts, current = parts_of(session, job.id), queue.get(session, job.id)
     part = next(part for part in parts if part.id == part_id)
     if part.receipt_id not in (None, receipt.id):  # this process was paused, and another took over

@@ -35,12 +35,15 @@ class Waiting:
 
 
 def behind(session: Session, job: Job) -> list[Waiting]:
-    """The messages that came into this job's conversation after it."""
+    """Return the waiting messages that came into this job's conversation after it."""
     return list(map(Waiting.of, _BEHIND.all(session, lane=job.lane, via=job.via, id=job.id)))
 
 
 def batch(session: Session, bot: Bot, job: Job) -> list[Waiting]:
-    """This job's message and its author's later ones. In `simulate`, each line gets a reply."""
+    """Return the messages that share this job's turn: its own, and its author's later ones.
+
+    In `simulate`, each line gets its own reply.
+    """
     taken, surface = [Waiting.of(job)], bot.surfaces.get(job.via)
     if not bot.settings.batching or surface is None or surface.mode != "live":
         return taken
@@ -61,7 +64,7 @@ def batch(session: Session, bot: Bot, job: Job) -> list[Waiting]:
 
 
 def as_one(messages: Sequence[Waiting]) -> Message:
-    """All of their words, in the last message that was said to the bot, where the answer goes."""
+    """Join the messages' words into the last one that was said to the bot, which is answered."""
     said = [waiting.message for waiting in messages]
     last = next((message for message in reversed(said) if message.addressed), said[-1])
     whole = {

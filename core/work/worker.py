@@ -68,7 +68,7 @@ class Worker:
             await _briefly(self._wake, min(waits))
 
     async def heads(self, *, background: bool = True) -> list[Head]:
-        """The next job of each lane that is this process's to do.
+        """Return the next job of each lane that this process may run.
 
         One that came by another surface holds nothing up: a dry run or a chat may never come back.
         """
@@ -120,7 +120,9 @@ class Worker:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _dispatch(self, ready: list[Head]) -> None:
-        """The room with the least in hand goes first, and then the one that was served longest
+        """Start as many of the ready jobs as there are free slots.
+
+        The room with the fewest running jobs goes first, and then the one that was served longest
         ago, so that a flood starves no other.
         """
         rooms = Counter(head.room for head, _ in self._active.values())
@@ -206,7 +208,7 @@ async def _briefly(event: asyncio.Event, seconds: float = POLL_SECONDS) -> None:
 
 
 def _pool(head: Head) -> str:
-    """Separate slots, so that slow models hold up neither posts nor commands."""
+    """Return a job's pool of slots. Posts and commands have theirs, so no model holds them up."""
     if head.kind in BACKGROUND:
         return "background"
     return head.kind if head.kind in ("reply", "listen", EVENT, ASK) else "quick"

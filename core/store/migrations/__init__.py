@@ -10,7 +10,7 @@ _FOLDER = Path(__file__).parent
 
 
 def upgrade(connection: Connection, name: str) -> None:
-    """In the caller's one transaction, so a crash leaves the old format whole."""
+    """Run the pending migrations in the caller's transaction, so a crash changes nothing."""
     # Files are named for their revision, which spares most starts the import of Alembic.
     known = sorted(path.name.split("_")[0] for path in _FOLDER.glob("versions/[0-9]*.py"))
     current = None
