@@ -30,7 +30,7 @@ class Connection:
     """The `Host` that an adapter is given."""
 
     def __init__(self, bot: Bot, name: str, surface: Surface, asked: datetime) -> None:
-        """`asked` is when the operator asked for it, which may be seconds before it can connect."""
+        """Make an unopened connection. `asked` is when the operator asked for it."""
         self.bot, self.name, self.surface = bot, name, surface
         self._first_start = asked
         self._listening: asyncio.Task[None] | None = None
@@ -122,7 +122,10 @@ class Connection:
                 await asyncio.to_thread(self.bot.db.locks.release, self._lock)
 
     async def _wait_to_lead(self) -> None:
-        """Meanwhile this process takes turns, for which it may read from the platform."""
+        """Wait until this process holds the platform's lock.
+
+        Meanwhile it still takes turns, for which it may read from the platform.
+        """
         if not await self.bot.db.leads(self._lock):
             log.info("%s: another process is on %s; this one stands by", self.bot.name, self.name)
             while self._stopping or not await self.bot.db.leads(self._lock):

@@ -109,7 +109,7 @@ class Runtime:
             await self._close_abilities(bot)
 
     async def attach(self, bot: Bot, surface: Surface, slot: str | None = None) -> None:
-        """From now on, this process does the bot's work that came in by this surface."""
+        """Have this process do the bot's work that came in by this surface."""
         if slot:  # a process that was paused may have lost it to another
             surface.leads = lambda: self.db.locks.holds(slot)
         bot.surfaces[surface.via] = surface

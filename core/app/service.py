@@ -39,7 +39,10 @@ _RUN = "run"
 
 
 def claim(locks: Locks, store: str, *, shared: bool = False) -> None:
-    """Runs share a store in Postgres. An embedded one, a dry run or a restore must be alone."""
+    """Take the store's run lock, or raise if another run is in the way.
+
+    Runs may share a store in Postgres. An embedded run, a dry run or a restore must be alone.
+    """
     if not locks.take(_RUN, shared=shared):
         raise OperatorError(f"{store}: `denizen run` is using it; stop that first")
 
@@ -51,7 +54,7 @@ async def warm(runtime: Runtime) -> None:
 
 
 async def _give_memory_back() -> None:
-    """glibc keeps what its threads have freed: at full size, about 100 MB."""
+    """Have glibc release what its threads have freed, about 100 MB at full size."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         await asyncio.to_thread(trim, 0)
 
@@ -77,7 +80,7 @@ class Service:
         self._vacant: set[str] = set()
 
     async def run(self, stop: asyncio.Event) -> None:
-        """Until `stop` is set; then the turns in hand are finished and posted."""
+        """Run the bots until `stop` is set, then finish and post the running turns."""
         db = self.runtime.db
         claim(
             db.locks, db.backend.name if db.is_shared else str(db.folder), shared=not self.dry_run
@@ -112,7 +115,10 @@ class Service:
             await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _warm_up(self) -> None:
-        """Messages are taken in meanwhile. The imports would slow the logins, so those go first."""
+        """Load the models' libraries, after the logins, which the imports would slow.
+
+        Messages are taken in meanwhile.
+        """
         for _ in range(_LOGIN_SECONDS * 10):
             if all(
                 one.surface.adapter or one.surface.problem for one, _ in self.connections.values()
@@ -124,7 +130,7 @@ class Service:
             log.info("Ready to think.")
 
     async def direct(self, bot: Bot) -> Direct:
-        """The surface by which the HTTP server hands this bot its messages."""
+        """Return the surface by which the HTTP server hands this bot its messages."""
         for surface in bot.surfaces.values():
             if isinstance(surface, Direct):
                 return surface
@@ -135,7 +141,7 @@ class Service:
         return surface
 
     async def _adopt_orphans(self) -> None:
-        """An answer that waits for a process that has died can go out from any."""
+        """Let any process post the answers that wait for a process that has died."""
         db = self.runtime.db
         before, self._vacant = self._vacant, set()
         for slot in await db.read(outbox.awaited_slots) - {self._slot}:
@@ -161,7 +167,7 @@ class Service:
             await asyncio.sleep(0.1)
 
     def _acts_alone(self) -> bool:
-        """Whether any bot has work that needs no platform."""
+        """Tell whether any bot has work that needs no platform."""
         bots = self.runtime.bots.values()
         return any(bot.settings.schedules or bot.settings.accepts for bot in bots)
 
@@ -182,7 +188,7 @@ class Service:
         self._versions = dict(versions)
 
     def _follow_env(self) -> None:
-        """The runtime copied `.env` into the environment, where old values would hide new ones."""
+        """Copy the changes in `.env` into the environment, where old values would hide them."""
         saved = read_env(self.runtime.config.folder, {})
         for name in {*saved, *self._saved_env}:
             if os.environ.get(name) != self._saved_env.get(name):

@@ -50,7 +50,7 @@ def _escaped(line: str) -> str:
 
 
 class _Stderr(logging.Handler):
-    """Looks stderr up each time, so that lines appear above a progress bar and not through it."""
+    """Logs to the current stderr, so that lines appear above a progress bar and not through it."""
 
     def emit(self, record: logging.LogRecord) -> None:
         # A full disk, a closed pipe or a library's malformed call must not fail the work.

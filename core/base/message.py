@@ -19,7 +19,7 @@ def storable(text: str) -> str:
 
 
 def in_utc(time: datetime) -> datetime:
-    """A time with no zone is taken to be UTC."""
+    """Convert a time to UTC. One with no zone is taken to be in UTC already."""
     try:
         return time.replace(tzinfo=UTC) if time.tzinfo is None else time.astimezone(UTC)
     except OverflowError:
@@ -150,5 +150,5 @@ class Message(BaseModel):
 
     @property
     def full_text(self) -> str:
-        """The text, then what is known of each attachment."""
+        """Return the text, followed by what is known of each attachment."""
         return "\n".join(filter(None, [self.text, *(file.as_text for file in self.attachments)]))

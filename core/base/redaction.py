@@ -32,7 +32,7 @@ class Redactor:
     """Blanks the erased wordings in a set of texts that were all made from the same sources."""
 
     def __init__(self, erased: Iterable[str], kept: Iterable[str], texts: Iterable[str]) -> None:
-        """`kept` are the wordings that survive, and `texts` are all that will be redacted."""
+        """Mark what to blank in `texts`, which are all to be redacted. `kept` wordings survive."""
         self._kept = "\0".join(map(normalize, kept))
         self._texts = {text: _Text(text) for text in texts}
         self._blank: dict[str, set[int]] = {text: set() for text in self._texts}

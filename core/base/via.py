@@ -23,26 +23,26 @@ class Via(str):
 
     @property
     def source(self) -> str:
-        """The platform's name, `events`, or a terminal command's slot."""
+        """Return the platform's name, `events`, or a terminal command's slot."""
         return self.partition(" ")[0]
 
     @property
     def is_internal(self) -> bool:
-        """Whether the work comes by no platform."""
+        """Tell whether the work comes by no platform."""
         return self.source == INTERNAL
 
     @property
     def slot(self) -> str:
-        """The one process in which a caller waits for the answer, or else empty."""
+        """Return the one process in which a caller waits for the answer, or an empty string."""
         return self.partition(AT)[2]
 
     def at(self, slot: str) -> "Via":
-        """The same surface, in one process only."""
+        """Return the same surface, limited to one process."""
         return Via(self.anywhere + AT + slot)
 
     @property
     def anywhere(self) -> "Via":
-        """The same surface, in any process."""
+        """Return the same surface, in any process."""
         return Via(self.partition(AT)[0])
 
     @classmethod

@@ -38,7 +38,7 @@ class Choice:
 
 @cache
 def _price_list() -> dict[str, Any]:
-    """litellm's own table, read from its file because importing litellm takes seconds."""
+    """Read litellm's price table from its file, because importing litellm takes seconds."""
     spec = find_spec("litellm")
     path = Path(spec.origin if spec and spec.origin else "").parent
     try:

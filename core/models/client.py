@@ -52,7 +52,7 @@ class Model:
 
     @property
     def window(self) -> int:
-        """The most that a prompt may use, by our own count."""
+        """Return the most tokens that a prompt may use, by our own count."""
         window = int(min(endpoint.window for endpoint in self.endpoints) / self._undercount)
         smaller, until = self._shrunk
         return min(window, smaller) if time.monotonic() < until else window

@@ -40,7 +40,11 @@ class Endpoint:
 
     @property
     def calls_tools(self) -> bool:
-        """The operator's word holds, then a trial, then the server's, then litellm's."""
+        """Tell whether the model can call tools.
+
+        The operator's setting decides, or else a trial, or else the server, or else litellm's
+        table.
+        """
         tried = self._finding.tools if self._finding else None
         said = (self.settings.tools, tried, self._profile.tools, catalog.calls_tools(self.settings))
         return next(answer for answer in said if answer is not None)
@@ -51,7 +55,7 @@ class Endpoint:
 
     @property
     def window(self) -> int:
-        """The most tokens that a prompt may use. Ollama cuts a longer one without a word."""
+        """Return the most tokens that a prompt may use. Ollama silently cuts a longer one."""
         lengths = [self._profile.context_length, self.settings.params.get("num_ctx")]
         fitting = [n - min(self._answer_tokens, n // 4) for n in lengths if isinstance(n, int)]
         return min([catalog.window(self.settings), *fitting])
@@ -62,7 +66,7 @@ class Endpoint:
 
     @property
     def _is_slow(self) -> bool:
-        """Whether it may run on a CPU, where a prompt takes minutes."""
+        """Tell whether the model may run on a CPU, where a prompt takes minutes."""
         own = servers.is_own(self.settings.api_base)
         return self.is_one_at_a_time or (own and self.settings.concurrency is not None)
 

@@ -192,7 +192,10 @@ def _tool_at_fault(text: str, tools: Sequence[dict[str, Any]]) -> dict[str, Any]
 
 
 def _asked_wait(error: Exception) -> float:
-    """In milliseconds from Azure, in seconds or as a date by HTTP, and in the body from Google."""
+    """Return the seconds that the server asked us to wait, or 0.
+
+    Azure gives milliseconds, HTTP gives seconds or a date, and Google puts it in the body.
+    """
     response = getattr(error, "response", None)
     headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", {})
     with suppress(KeyError, ValueError):

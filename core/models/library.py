@@ -23,7 +23,7 @@ _ON_FIRST_CALL = "litellm.proxy.openai_files_endpoints.common_utils"
 
 
 async def ready_litellm() -> Any:
-    """For the event loop, which goes on meanwhile."""
+    """Return litellm, importing it in a thread so that the event loop goes on."""
     import asyncio  # `denizen check` needs this module, and must be quick
 
     if _load.cache_info().currsize:
@@ -32,14 +32,17 @@ async def ready_litellm() -> Any:
 
 
 def load_litellm() -> Any:
-    """Takes seconds the first time."""
+    """Import and return litellm, which takes seconds the first time."""
     with _LOADING:  # a turn and the embedder often ask at once
         return _load()
 
 
 @contextmanager
 def _without_collecting() -> Iterator[None]:
-    """An import makes no garbage, but the collector would search all that it makes many times."""
+    """Pause the garbage collector.
+
+    An import makes no garbage, but the collector would search all that it makes many times.
+    """
     was_on = gc.isenabled()
     gc.disable()
     try:
@@ -70,7 +73,7 @@ def _load() -> Any:
 
 
 def connection(name: str, api_base: str | None, api_key: SecretStr | None) -> dict[str, Any]:
-    """What every kind of litellm call takes. litellm must be ready."""
+    """Return the options that every kind of litellm call takes. litellm must be loaded."""
     if name.startswith("ollama"):
         # To price a model that it does not list, litellm asks Ollama, and blocks the event loop.
         # `register_model` would ask too.
@@ -85,7 +88,11 @@ def connection(name: str, api_base: str | None, api_key: SecretStr | None) -> di
 
 
 def first_line(error: BaseException) -> str:
-    """Where a provider's JSON is quoted, its message: Google's first line is only a brace."""
+    """Return an error's message as one short line, with no secret in it.
+
+    If it quotes a provider's JSON, the message comes from there: Google's first line is only a
+    brace.
+    """
     text = redact(str(error)).strip()
     if quoted := re.match(r'[^{\n]*\{.*?"message":\s*"((?:[^"\\]|\\[^n])+)', text[:4000], re.S):
         text = quoted[1].replace('\\"', '"')

@@ -27,7 +27,7 @@ def count(text: str) -> int:
 
 
 def count_json(value: dict[str, Any]) -> int:
-    """The size of a chat message or a tool's schema."""
+    """Estimate the tokens of a chat message or a tool's schema."""
     rest = {key: item for key, item in value.items() if key not in ("role", "content") and item}
     pictures = IMAGE * len(rest.pop(IMAGES, ()))
     extra = count(json.dumps(rest, ensure_ascii=False)) if rest else 0

@@ -40,7 +40,7 @@ class Mark:
 
 @dataclass(frozen=True)
 class Edition:
-    """Which vectors a copy holds."""
+    """The store, generation and embedder whose vectors a copy holds."""
 
     store: str
     generation: str
@@ -85,7 +85,7 @@ class Chroma(ABC):
             self._collections[bot] = (collection, mark)
 
     def nearest(self, bot: str, query: Vectors, count: int) -> tuple[dict[int, float], Mark]:
-        """Similarity by entry id, unfiltered, and how far the index reached when it gave them."""
+        """Return the nearest entries' similarities by id, unfiltered, and the index's mark."""
         collection, mark = self._collections.get(bot, (None, Mark()))
         if not mark.vector_id:
             return {}, mark
@@ -108,7 +108,7 @@ class Chroma(ABC):
 
 
 class ChromaFolder(Chroma):
-    """Two processes on one folder damage it, so only the holder of a lock opens it."""
+    """Chroma in a local folder. Two processes would damage it, so a lock admits only one."""
 
     def __init__(self, data_dir: Path) -> None:
         super().__init__()
@@ -161,7 +161,10 @@ class ChromaFolder(Chroma):
         self._locks.close()
 
     def _blank_unsaved(self) -> None:
-        """A new index starts as a dump of uncleared memory, which can hold anybody's words."""
+        """Zero the files of indexes that were never saved.
+
+        A new index starts as a dump of uncleared memory, which can hold anybody's words.
+        """
         for header in self._root.glob("*/*/header.bin"):
             if not header.with_name("index_metadata.pickle").exists():
                 for path in map(header.with_name, ("data_level0.bin", "length.bin")):
@@ -177,7 +180,7 @@ class ChromaFolder(Chroma):
 
 
 class ChromaServer(Chroma):
-    """Every process searches it, and one adds to it. Several stores may share a server."""
+    """Chroma on a server, which all processes search and one adds to. Stores may share it."""
 
     def __init__(self, url: str, locks: Locks) -> None:
         super().__init__()

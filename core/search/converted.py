@@ -32,7 +32,7 @@ class Unconverted(Exception):
 
 
 class Graph:
-    """Embeds one text at a time, from any thread.
+    """An ONNX model that embeds one text at a time, from any thread.
 
     On a CPU a batch is hardly quicker, and its padding and shared rounding would make a text's
     vector depend on its neighbours.
@@ -60,7 +60,10 @@ class Graph:
 
 @dataclass
 class Receipt:
-    """Written last, so a folder without a matching one holds a killed or damaged conversion."""
+    """The record of a finished conversion.
+
+    It is written last, so a folder without a matching one holds a killed or damaged conversion.
+    """
 
     origin: str
     prompt: str = ""
@@ -96,7 +99,10 @@ def _digest(value: object) -> str:
 
 
 def origin_of(source: str) -> str:
-    """All that a conversion depends on. A hub model is fetched once, so its name is enough."""
+    """Return a digest of all that a conversion depends on.
+
+    A hub model is fetched once, so its name is enough.
+    """
     files = sorted(path for path in Path(source).rglob("*") if path.is_file())
     stamps = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     libraries = [version(name) for name in ("sentence-transformers", "torch", "onnxruntime")]
@@ -110,7 +116,7 @@ def folder_of(source: str) -> Path:
 
 
 async def load(source: str) -> Graph:
-    """Converts the model the first time, or raises `Unconverted`."""
+    """Load a model's graph, converting it the first time, or raise `Unconverted`."""
     try:
         folder = folder_of(source)
         if not (receipt := await asyncio.to_thread(Receipt.read, folder, source)):

@@ -131,7 +131,10 @@ def _prepare(source: str, folder: Path) -> None:
 
 
 def main(source: str, folder: Path) -> int:
-    """Prints nothing but the reason for a failure. A download's progress goes to stderr."""
+    """Convert a model into the folder, and return the exit status.
+
+    Only the reason for a failure goes to stdout. A download's progress goes to stderr.
+    """
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         with FileLock(f"{folder}.lock"), redirect_stdout(sys.stderr):

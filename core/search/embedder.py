@@ -42,18 +42,21 @@ def _load(source: str) -> Any:
 
 
 def encode(source: str, texts: list[str]) -> Any:
-    """Through plain sentence-transformers."""
+    """Embed texts with plain sentence-transformers."""
     with _ENCODING:  # a tokenizer cannot be shared by two threads at once
         return _load(source).encode(texts, batch_size=16, show_progress_bar=False)
 
 
 def _readable(text: str) -> str:
-    """Tokenizers refuse half of a surrogate pair, and providers an empty text."""
+    """Return the text, cut to length, in a form that every embedder takes.
+
+    Tokenizers refuse half of a surrogate pair, and providers an empty text.
+    """
     return text[:_LONGEST].encode(errors="replace").decode() or "."
 
 
 class Embedder:
-    """Loads on first use. One is shared by every bot in the process."""
+    """Turns text into vectors. It loads on first use, and every bot in the process shares it."""
 
     def __init__(self, settings: EmbedderSettings, folder: Path) -> None:
         self._settings = settings
@@ -76,7 +79,7 @@ class Embedder:
         self._rest_until = 0.0
 
     async def load(self) -> None:
-        """Spare the first query the wait. A failure is logged, and tried again on use."""
+        """Load a local model ahead of the first query. A failure is logged, and retried on use."""
         if not self._hosted:
             with suppress(TryLater):
                 await self.unrelated(len(await self.query("hello")))

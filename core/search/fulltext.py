@@ -111,7 +111,7 @@ def remove(session: Session, entry_ids: Sequence[int]) -> None:
 
 
 def purge(session: Session) -> None:
-    """FTS5 only marks what is removed; merging its segments drops the words themselves."""
+    """Merge the FTS5 segments, which drops the words that were only marked as removed."""
     if not is_postgres(connection := session.connection()):
         connection.exec_driver_sql("INSERT INTO entry_words(entry_words) VALUES ('optimize')")
 
@@ -119,7 +119,10 @@ def purge(session: Session) -> None:
 def match(
     session: Session, words: Words, where: Filter, limit: int, favoured: Collection[str] = ()
 ) -> dict[int, float]:
-    """Scores by entry id. What `favoured` accounts said is not crowded out."""
+    """Return the scores of the entries that match the words, by id.
+
+    What `favoured` accounts said is not crowded out.
+    """
     wanted, where = _clipped(query_terms(words.text)[:MOST_TERMS]), where & Filter(bot=words.bot)
     if not wanted:
         return {}
@@ -180,7 +183,7 @@ def _joined(scoring: str) -> tuple[Any, Any]:
 
 
 def _uses(session: Session, wanted: list[str], most: int) -> dict[str, int]:
-    """How many entries hold each term that any does, counted no further than `most`."""
+    """Count the entries that hold each term, up to `most`. Unused terms are left out."""
     postgres = is_postgres(session.connection())
     asked = json.dumps(wanted if postgres else [f'"{term}"' for term in wanted], ensure_ascii=False)
     counts = _counting(postgres).column(session, terms=asked, most=most)
@@ -203,7 +206,10 @@ def _rarest(uses: dict[str, int], effort: int) -> list[str]:
 
 
 def _phrase(wanted: Sequence[str], owners: Sequence[str]) -> str:
-    """Terms are only letters and digits, and are quoted, so no text is read as query syntax."""
+    """Build the FTS5 query for any of these terms.
+
+    Terms are only letters and digits, and are quoted, so no text is read as query syntax.
+    """
     words, whose = (" OR ".join(f'"{term}"' for term in group) for group in (wanted, owners))
     return f"owners:({whose}) AND words:({words})" if owners else f"words:({words})"
 

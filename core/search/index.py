@@ -37,7 +37,7 @@ _ANSWER_SECONDS, _REST_SECONDS = 5, 10
 
 
 def new_generation(session: Session) -> None:
-    """Whichever process adds to Chroma will delete what it holds, and rebuild it from SQL."""
+    """Have the process that adds to Chroma delete what it holds, and rebuild it from SQL."""
     state.save(session, state.EVERY_BOT, _GENERATION, uuid.uuid4().hex)
 
 
@@ -66,7 +66,10 @@ class VectorIndex:
             await self.copy_to_chroma(bot)
 
     async def embed_all(self, bot: str, *, gives_way: bool = False) -> None:
-        """Files come last. Giving way, it takes a small share of the CPU while turns search."""
+        """Embed all of a bot's entries that lack a vector, files last.
+
+        With `gives_way`, it takes only a small share of the CPU while turns search.
+        """
         total, space = await self.count_pending(bot), self.embedder.space
         if (
             total > _BATCH
@@ -100,7 +103,7 @@ class VectorIndex:
             raise
 
     async def embed_newest(self, bot: str, wanted: Filter) -> None:
-        """So that a search can find what was said a moment ago. In a rush, words must do."""
+        """Embed the newest entries so that a search finds them, unless the embedder is busy."""
         self._searched = time.monotonic()
         if bot not in self._in_backlog and not self.is_rushed():
             with suppress(TryLater):
@@ -131,7 +134,7 @@ class VectorIndex:
             )
 
     async def vector_of(self, *wordings: str) -> Vectors:
-        """One for all the ways of putting a query. May raise `TryLater`."""
+        """Return one vector for all the wordings of a query. It may raise `TryLater`."""
         making = [
             self._expected.pop(text) if text in self._expected else self.embedder.query(text)
             for text in dict.fromkeys(wordings)
@@ -140,7 +143,7 @@ class VectorIndex:
         return vector
 
     async def propose(self, bot: str, query: Vectors, count: int) -> tuple[dict[int, float], Mark]:
-        """Near entries, unfiltered, from among the vectors up to the mark."""
+        """Ask Chroma for near entries, unfiltered, and return them with the mark it had reached."""
         if self.chroma.mark(bot).vector_id and time.monotonic() > self._resting_until:
             try:
                 async with asyncio.timeout(_ANSWER_SECONDS):
@@ -153,7 +156,10 @@ class VectorIndex:
         return {}, Mark()
 
     async def discard(self) -> None:
-        """If Chroma cannot be reached, its next use sees the new generation, and does this."""
+        """Delete Chroma's vectors.
+
+        If Chroma cannot be reached, its next use sees the new generation, and deletes them then.
+        """
         store = await self.db.read(state.store_id)
         try:
             await asyncio.to_thread(self.chroma.discard, store)
@@ -238,14 +244,20 @@ def _survey(session: Session, bot: str, space: str) -> tuple[Edition, Vector | N
 def _next_vectors(
     session: Session, bot: str, edition: Edition, mark: Mark, most: int
 ) -> list[Vector]:
-    """Nothing once another process has forgotten someone, since this copy must then go."""
+    """Return the next vectors to add to Chroma.
+
+    There are none once another process has forgotten someone, since this copy must then go.
+    """
     if _edition(session, edition.space) != edition:
         return []
     return vectors.after(session, bot, edition.space, mark.vector_id, most)
 
 
 def _left_after(session: Session, bot: str, space: str, mark: Mark) -> int | None:
-    """None if Chroma's last vector did not come from this database. It may be deleted since."""
+    """Count the vectors after Chroma's last one, which may have been deleted since.
+
+    The result is None if that vector did not come from this database.
+    """
     vector = session.get(Vector, mark.vector_id)
     ours = Mark.of(vector) == mark if vector else vectors.ever_stored(session, mark.vector_id)
     return vectors.count_after(session, bot, space, mark.vector_id) if ours else None

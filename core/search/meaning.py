@@ -58,7 +58,10 @@ async def nearest(
     count: int,
     most: int | None,
 ) -> list[int]:
-    """Best first. Of the vectors that Chroma cannot offer, only the `most` newest are read."""
+    """Return the ids of the entries that are nearest to the query, best first.
+
+    Of the vectors that Chroma cannot offer, only the `most` newest are read.
+    """
     if query is None:
         return []
     where &= Filter(bytes=query.nbytes)
@@ -112,7 +115,7 @@ def _score(rows: list[tuple[int, bytes, int]], query: Vectors) -> Scores:
 
 
 def _best(scores: Scores, count: int) -> list[int]:
-    """Of equals, the newer."""
+    """Return the ids with the highest scores. The newer entry wins a tie."""
     ids = np.fromiter(scores, np.int64, len(scores))
     order = np.lexsort((-ids, -np.fromiter(scores.values(), float, len(scores))))
     best: list[int] = ids[order[:count]].tolist()

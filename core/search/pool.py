@@ -68,10 +68,13 @@ class Candidate(NamedTuple):
 
 
 class Pool:
-    """Every row comes through `where`, so a neighbour obeys the audience rule as a match does."""
+    """The candidates of one search.
+
+    Every row comes through `where`, so a neighbour obeys the audience rule as a match does.
+    """
 
     def __init__(self, session: Session, where: Filter) -> None:
-        """It also gives the values `bot` and `space`."""
+        """Start an empty pool. `where` must also give the values `bot` and `space`."""
         self.entries: list[Candidate] = []
         self._session, self._where = session, where
 
@@ -87,7 +90,7 @@ class Pool:
         self.add([*beside, *by_id])
 
     def neighbours(self, reach: int) -> dict[int, NDArray[np.intp]]:
-        """For each step along a conversation, the index of the entry that is there, or -1."""
+        """Return, for each step along a conversation, the index of the entry there, or -1."""
         mixed = self._mixed_rooms()
         lines: dict[object, int] = {}
         spots = np.empty(len(self.entries), np.int64)
@@ -106,7 +109,9 @@ class Pool:
         return dict(zip(steps, np.where(spots[at] == sought, at, -1), strict=True))
 
     def _mixed_rooms(self) -> set[object]:
-        """A transcript that is imported as private is kept as one conversation for each speaker.
+        """Return the rooms whose candidates come from several conversations.
+
+        A transcript that is imported as private is kept as one conversation for each speaker.
 
         For a reader who may see several of those, the order of storing puts them together again.
         """

@@ -43,7 +43,7 @@ def dots(rows: Vectors, other: Vectors) -> Vectors:
 
 
 def _in_strips(rows: Vectors, columns: Vectors) -> Vectors:
-    """Each strip is too small for BLAS to share out."""
+    """Multiply matrices in strips that are too small for BLAS to share among threads."""
     height = max(1, _ONE_THREAD // columns.size)
     columns = np.ascontiguousarray(columns)
     return np.concatenate([rows[at : at + height] @ columns for at in range(0, len(rows), height)])
@@ -58,13 +58,13 @@ def is_claimed(session: Session, bot: str, space: str) -> bool:
 
 
 def claim(session: Session, bot: str, space: str) -> None:
-    """From now on, the bot's entries get this embedder's vectors."""
+    """Make this the embedder whose vectors the bot's entries get from now on."""
     if not is_claimed(session, bot, space):
         state.save(session, bot, _CURSOR, {"space": space, "id": 0})
 
 
 def _cursor(session: Session, bot: str, space: str) -> int:
-    """No entry up to this id lacks a vector."""
+    """Return the id up to which every entry has a vector."""
     saved = state.load(session, bot, _CURSOR)
     if saved and saved["space"] != space:
         raise Superseded("another process has changed the embedder; restart this one to use it")
@@ -84,7 +84,7 @@ def count_pending(session: Session, bot: str, space: str, only: Filter) -> int:
 
 
 def store(session: Session, bot: str, space: str, entries: Sequence[Entry], made: Vectors) -> None:
-    """Skips an entry that was erased, edited or embedded elsewhere in the meantime."""
+    """Store vectors, except those of entries that were erased, edited or embedded meanwhile."""
     ids = [entry.id for entry in entries]
     texts = {e.id: e.text for e in pending(session, bot, space, len(ids), Filter(_LISTED, ids=ids))}
     _DROP.all(session, ids=texts)  # another embedder's

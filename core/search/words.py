@@ -35,7 +35,10 @@ STOP_WORDS = frozenset(_STOP_LIST.split())
 
 
 def terms(text: str) -> list[str]:
-    """Lower-case words without accents. Scripts with no spaces give overlapping pairs."""
+    """Split text into lower-case words without accents.
+
+    Scripts with no spaces give overlapping pairs of characters.
+    """
     text = text.casefold()
     if text.isascii():
         return _ASCII_RUN.findall(text)
@@ -52,7 +55,7 @@ def terms(text: str) -> list[str]:
 
 
 def topic_terms(text: str) -> list[str]:
-    """The terms that carry meaning, in order."""
+    """Return the terms that carry meaning, in order."""
     return [term for term in terms(text) if term not in STOP_WORDS]
 
 
@@ -64,6 +67,6 @@ def query_terms(text: str) -> list[str]:
 
 
 def share_found(text: str, within: str) -> float:
-    """The share of one text's topic terms that another has too."""
+    """Return the share of one text's topic terms that another text has too."""
     wanted = set(topic_terms(text))
     return len(wanted & set(terms(within))) / len(wanted) if wanted else 0.0
