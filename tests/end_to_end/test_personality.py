@@ -26,7 +26,7 @@ async def running(site, stage, owner, **more):
     keys["platforms"]["bluesky"] |= {
         k: ours[k] for k in ("service", "appview", "chat_service", "poll_seconds")
     }
-    site.write_bot(**keys, **more, owners=[f"bluesky:{owner.did}"], attachments={"vision": True})
+    site.write_bot(**keys | more, owners=[f"bluesky:{owner.did}"], attachments={"vision": True})
     login = f"BLUESKY_HANDLE={ours['handle']}\nBLUESKY_PASSWORD={ours['password']}\n"
     (site.folder / ".env").write_text(login)
     runtime, stop = Runtime(load_config(site.config)), asyncio.Event()
@@ -166,3 +166,26 @@ async def test_many_small_threads_are_learned_from_together(site, model):
         [learning] = model.of("learn")
         assert all(f"I have {number} hives" in learning.text for number in range(10))
         assert site.sql("SELECT count(*) FROM job WHERE kind = 'sleep'") == [(1,)]
+
+
+async def test_a_tools_image_is_posted_once_and_a_reminder_mentions_its_owner(site, model):
+    (site.folder / "drawing.py").write_text(
+        "from denizen import File\n\n\n"
+        'def draw() -> File:\n    """Draw."""\n'
+        f"    return File('square.png', {png()!r}, 'A red square.')\n"
+    )
+    async with Stage(dms=True) as stage:
+        ada = await stage.person("ada")
+        async with running(site, stage, ada, tools=["drawing.py"], reminders=True) as runtime:
+            await eventually(lambda: stage.proxy.written)  # the profile's label
+            stage.lose_next_response()
+            soon = datetime.now(UTC) + timedelta(hours=1)
+            model.script(
+                call("draw") + call("set_reminder", text="Tea", in_minutes=60), "Here.", "Tea time."
+            )
+            await stage.mention("ada", "draw, and remind me of tea")
+            [image] = (await posted(stage, "Here.")).record["embed"]["images"]
+            await runtime.tell_time(soon + timedelta(hours=1))
+            await posted(stage, f"@{ada.handle} Tea time.")
+        assert (image["alt"], await stage.files()) == ("A red square.", [png()])
+        assert await stage.notified() == [ada.did]

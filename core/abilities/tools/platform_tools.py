@@ -9,7 +9,7 @@ from sqlmodel import Session
 from denizen.core.abilities.tools.api import TurnContext
 from denizen.core.abilities.tools.calls import is_replay
 from denizen.core.agent.state import TurnState
-from denizen.core.agent.tools import Arguments, Tool, tool
+from denizen.core.agent.tools import Arguments, Output, Tool, tool
 from denizen.core.audience import audience_of
 from denizen.core.platform.dry_run import DryRun, for_reading
 from denizen.core.platform.interface import PlatformTool, PlatformTurn
@@ -65,7 +65,7 @@ def _bound(turn: TurnState, home: str, adapter: object, declared: PlatformTool) 
 
     plain = tool(declared.function).bound_to(PlatformTurn(turn.message, adapter, act, post, hears))
 
-    async def run(arguments: Arguments, context: TurnContext) -> str:
+    async def run(arguments: Arguments, context: TurnContext) -> str | Output:
         staged.clear()  # of what a call that failed halfway left
         result = await plain.run(arguments, context)
         if staged and is_replay(turn):

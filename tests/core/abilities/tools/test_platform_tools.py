@@ -72,7 +72,7 @@ async def pond(site):
 async def test_a_turn_elsewhere_can_only_read(pond, use, model):
     moss, _ = pond
     results = await use(moss, call("look_up", name="bo"), call("look_up", name="cy"), **PUBLIC)
-    assert results == ["<result>&lt;b&gt;Bo&lt;/b&gt;</result>", "Error: the pond is busy"]
+    assert results == ["<result>&lt;b>Bo&lt;/b></result>", "Error: the pond is busy"]
     assert not {"like", "announce"} & set(model.last.tools)
 
 
