@@ -53,7 +53,7 @@ class _PastLimit(Exception):
 
 
 class _Composer(Composer):
-    """Stops at a limit, without reading on. An alias counts as if it were written out."""
+    """A YAML composer that stops at a size limit. An alias counts as if it were written out."""
 
     values = characters = level = 0
 

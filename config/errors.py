@@ -2,4 +2,7 @@
 
 
 class OperatorError(Exception):
-    """Its message is one line that names the file or service, the cause and the fix."""
+    """A problem that the operator can fix.
+
+    Its message is one line that names the file or service, the cause and the fix.
+    """

@@ -14,7 +14,7 @@ MESSAGE, REMINDER = "message", "reminder"
 
 
 def _name(value: str) -> str:
-    """It becomes part of a tool's name, and providers allow little there."""
+    """Validate a name. It becomes part of a tool's name, and providers allow little there."""
     plain = value.replace("_", "").replace("-", "")
     if not (plain.isascii() and plain.isalnum() and len(value) <= 50):
         raise ValueError("should be one word of up to 50 ASCII letters, digits, _ and -")
@@ -32,7 +32,7 @@ def _checked_by(check: Callable[[str], object]) -> AfterValidator:
 
 
 def _target(value: Any) -> Any:
-    """Checked here, as the errors of a union would name only its first form."""
+    """Validate a `to` value here, since the errors of a union would name only its first form."""
     if isinstance(value, str) and value != "source":
         raise ValueError("write `source`, {room: PLATFORM:ID} or {person: PLATFORM:ID}")
     return value if isinstance(value, str | None) else Destination.model_validate(value)

@@ -43,7 +43,10 @@ class _AsWritten(GenerateJsonSchema):
 
 
 def _docstrings(section: type[Section]) -> Iterator[tuple[str, str]]:
-    """pydantic would read these on import, which costs every command a tenth of a second."""
+    """Yield the name and docstring of each field of a section.
+
+    pydantic would read these on import, which costs every command a tenth of a second.
+    """
     try:
         (definition,) = ast.parse(textwrap.dedent(inspect.getsource(section))).body
     except (OSError, TypeError, SyntaxError):  # it came without its source

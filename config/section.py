@@ -74,7 +74,7 @@ class Section(BaseModel):
 
 
 def short_for(key: str, section: type[Section]) -> BeforeValidator:
-    """Lets a bare string stand for a section that has only this key."""
+    """Return a validator that lets a bare string stand for a section with only this key."""
     return BeforeValidator(
         lambda value: {key: value} if isinstance(value, str) else value,
         json_schema_input_type=str | section,

@@ -19,7 +19,7 @@ def _expanded(path: Path) -> Path:
 
 
 def _postgres_url(value: object) -> object:
-    """An empty one, as from a variable that is left blank, is the same as none."""
+    """Normalize a Postgres address. An empty one, as from a blank variable, becomes None."""
     if not isinstance(value, str) or not value:
         return value or None
     if not (scheme := re.match(r"postgres(ql)?(\+\w+)?://", value)):

@@ -16,7 +16,7 @@ def fed_by(bots: Mapping[str, BotSettings], name: str) -> Iterator[str]:
 
 
 def downstream(bots: Mapping[str, BotSettings], name: str) -> list[str]:
-    """Every bot that this one feeds, at any remove. It includes itself if they feed it back."""
+    """Return every bot that this one feeds, directly or not, with itself if they feed it back."""
     found = list(dict.fromkeys(fed_by(bots, name)))
     for other in found:
         found += [one for one in dict.fromkeys(fed_by(bots, other)) if one not in found]

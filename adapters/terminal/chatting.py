@@ -32,7 +32,7 @@ _PROMPT = "you: "
 
 
 class Screen:
-    """Shows the reply as it is written. That is erased again: only a posted reply stays."""
+    """Shows a reply as it is written, and then erases it, so that only a posted reply stays."""
 
     def __init__(self, bot: str) -> None:
         self.bot = bot
@@ -104,7 +104,10 @@ async def chat(runtime: Runtime, bot: Bot, person: str | None) -> None:
 
 
 async def _await_replies(runtime: Runtime, bot: Bot, screen: Screen) -> bool:
-    """False if one is stuck. It stays in the inbox, and is answered when the model is back."""
+    """Wait for the replies, report any that is stuck, and tell whether none was.
+
+    A stuck message stays in the inbox, and is answered when the model is back.
+    """
     known = {job.id for job, _ in await stuck_jobs(runtime, bot) if job.state == "parked"}
     with screen.waiting():
         await runtime.worker.settle(background=False)
@@ -126,7 +129,7 @@ async def _why_silent(bot: Bot, surface: Surface) -> str:
 
 @contextmanager
 def _keyboard() -> Iterator[Iterator[str]]:
-    """Typed lines, with editing and history where Python has readline."""
+    """Yield an iterator of typed lines, with editing and history where Python has readline."""
     interactive = sys.stdin.isatty() and sys.stdout.isatty()
     with ExitStack() as stack:
         if interactive:

@@ -23,7 +23,7 @@ _MOST_BYTES = 1_000_000
 async def emit(
     runtime: Runtime, name: str, data: str, key: str | None, readers: dict[str, str | None]
 ) -> None:
-    """It is only stored here. `denizen run` takes it up, now or when it next starts."""
+    """Store an event, which `denizen run` takes up now or when it next starts."""
     text = sys.stdin.buffer.read(_MOST_BYTES + 1) if data == "-" else data
     if len(text) > _MOST_BYTES:
         raise OperatorError(f"the data is over {_MOST_BYTES:,} bytes; send less")

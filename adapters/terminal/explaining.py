@@ -98,7 +98,7 @@ async def usage(
 
 
 async def _or_latest(runtime: Runtime, bot: str, named: str | None) -> str:
-    """`denizen chat` shows no ids, so its user has none to give."""
+    """Return the named turn, or else the bot's latest, since `denizen chat` shows no ids."""
     _known(runtime, bot)
     if named is not None:
         return named
@@ -108,7 +108,7 @@ async def _or_latest(runtime: Runtime, bot: str, named: str | None) -> str:
 
 
 def _known(runtime: Runtime, bot: str) -> str:
-    """By its file's name alone: a broken file is no reason not to look at what the bot did."""
+    """Check that a bot has a file, without loading it, so that a broken file is no obstacle."""
     names = runtime.config.bot_names()
     if bot not in names:
         raise OperatorError(

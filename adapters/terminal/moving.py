@@ -22,7 +22,7 @@ from denizen.core.store.tables import now
 
 
 def back_up(path: Path, file: Path | None) -> None:
-    """From Postgres too, it is a file that either kind of store can be restored from."""
+    """Back up SQLite or Postgres to a file that either kind of store can be restored from."""
     config, name = load_config(path), f"denizen-{now():%Y%m%d-%H%M%S}.db"
     target = file / name if file and os.path.isdir(file) else file or Path(name)  # noqa: PTH112
     if config.settings.database_url:
@@ -40,7 +40,7 @@ def back_up(path: Path, file: Path | None) -> None:
 
 
 def restore(path: Path, file: Path, yes: bool) -> None:
-    """The backup is checked, migrated and marked beside the store, and only then put in."""
+    """Restore a backup. It is checked, migrated and marked beside the store, and then put in."""
     config = load_config(path)
     data_dir, kept = config.data_dir, None
     with _alone_in(data_dir), backup.staging(data_dir) as staged:
@@ -61,7 +61,10 @@ def restore(path: Path, file: Path, yes: bool) -> None:
 
 
 def migrate(path: Path) -> None:
-    """Each step can be done again, so one that was cut short is finished by the next run."""
+    """Move the store to Postgres and a Chroma server, as far as the config names them.
+
+    Each step can be done again, so one that was cut short is finished by the next run.
+    """
     config = load_config(path)
     settings, data_dir = config.settings, config.data_dir
     if not (settings.database_url or settings.chroma_url):

@@ -69,7 +69,7 @@ async def set_paused(runtime: Runtime, bot: str, reference: str | None, paused: 
 
 
 def _still_paused(session: Session, bot: str) -> list[str]:
-    """The commands that would lift each pause that is left."""
+    """Return the command that would lift each remaining pause."""
     commands = [["denizen", "resume", bot]] if brakes.is_paused(session, bot) else []
     for reference in jobs.paused_references(session, bot):
         commands.append(["denizen", "resume", bot, "--conversation", reference])
@@ -90,6 +90,6 @@ async def decide(runtime: Runtime, numbers: list[int], approved: bool) -> None:
 
 
 def _known(runtime: Runtime, bot: str) -> None:
-    """By name alone, because a brake must work even when the bot's file is broken."""
+    """Check only that the bot has a file, because a brake must work even if that is broken."""
     if bot not in runtime.config.bot_names():
         runtime.config.bot(bot)

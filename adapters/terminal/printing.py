@@ -36,18 +36,18 @@ def note(text: object) -> None:
 
 
 def complain(problem: object) -> None:
-    """One line, with no secret in it."""
+    """Print an error to stderr as one line, with no secret in it."""
     note("error: " + " ".join(redact(str(problem)).splitlines()))
 
 
 def print_json(value: object) -> None:
-    """One line, whatever splits it."""
+    """Print a value as one line of JSON, with every kind of line break escaped."""
     line = json.dumps(value, ensure_ascii=False, default=str)
     print(_LINE_BREAKS.sub(lambda match: f"\\u{ord(match[0]):04x}", line), flush=True)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Tab-separated when piped, so that no cell is wrapped."""
+    """Print a table. When piped, it is tab-separated, so that no cell is wrapped."""
     cells = [["" if cell is None else inert(cell) for cell in row] for row in rows]
     if not stdout().is_terminal:
         for row in [columns, *cells]:

@@ -20,7 +20,10 @@ async def work(runtime: Runtime) -> None:
 
 
 async def _until_signalled(bots: Service) -> None:
-    """One signal finishes the turns in hand; a second leaves them for the next start."""
+    """Run the bots until a signal comes.
+
+    One signal lets the running turns finish, and a second leaves them for the next start.
+    """
     stop = asyncio.Event()
     service = asyncio.create_task(bots.run(stop))
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -48,7 +48,10 @@ def _print_reply(post: Post) -> None:
 
 
 async def _wait_for_replies(runtime: Runtime, bot: Bot, leave: int) -> bool:
-    """False in an outage, during which lines only go into the inbox, and nothing waits on each."""
+    """Wait until at most `leave` replies are pending, or return False in an outage.
+
+    During an outage, lines only go into the inbox, and nothing waits on each.
+    """
     settling = asyncio.create_task(runtime.worker.settle(background=False, leave=leave))
     try:
         while not await _in_outage(runtime, bot):
@@ -62,7 +65,10 @@ async def _wait_for_replies(runtime: Runtime, bot: Bot, leave: int) -> bool:
 
 
 async def _in_outage(runtime: Runtime, bot: Bot) -> bool:
-    """A job that fails while others succeed has `failures`, and holds up only its own lane."""
+    """Tell whether a reply is stuck because the model is down.
+
+    A job that fails while others succeed has `failures`, and holds up only its own lane.
+    """
     stuck = await stuck_jobs(runtime, bot)
     return any(j.state == "waiting" and j.kind == "reply" and not j.failures for j, _ in stuck)
 

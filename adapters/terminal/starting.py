@@ -50,7 +50,10 @@ def init(path: Path, bot: str | None, wanted: list[str]) -> None:
 
 
 def bot_to_chat_with(path: Path) -> str | None:
-    """None once any bot names a platform."""
+    """Return the bot that `denizen start` chats with, or None if the bots should be run.
+
+    It writes the starting files if there is no config.
+    """
     exists = (path / "denizen.yaml" if path.is_dir() else path).exists()
     config = load_config(path) if exists else write_starting_files(path)
     for name in config.bot_names():

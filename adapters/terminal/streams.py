@@ -13,7 +13,7 @@ CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
 class _Results(io.FileIO):
     def write(self, data: Any) -> int:
-        """With nobody to read the results, stop at once. The store is safe against that."""
+        """Write results, and exit at once if nobody reads them. The store is safe against that."""
         try:
             return super().write(data)
         except OSError as error:
@@ -25,14 +25,14 @@ class _Results(io.FileIO):
 
 class _Logs(io.FileIO):
     def write(self, data: Any) -> int:
-        """With nobody to read the logs, the work goes on."""
+        """Write logs, and go on if nobody reads them."""
         with suppress(OSError):
             return super().write(data)
         return len(data)
 
 
 def prepare() -> None:
-    """Output is UTF-8 whatever the locale, and a stream that was closed at the start is empty."""
+    """Make output UTF-8 whatever the locale, and replace any stream that is closed at the start."""
     sys.stdin = sys.stdin or Path(os.devnull).open()  # noqa: SIM115
     for name, kind in (("stdout", _Results), ("stderr", _Logs)):
         stream = getattr(sys, name)

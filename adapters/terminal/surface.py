@@ -63,7 +63,7 @@ class Printer(LocalAdapter):
         await self.send(Post(action.key, action.created, text, {}))
 
     async def locate(self, to: Destination) -> Place:
-        """Nobody can be asked who reads a room, so it is taken to be a narrow one."""
+        """Return a destination as a narrow place, since nobody can be asked who reads it."""
         route = {"id": None, "room": to.room or to.person}
         return Place(route, "restricted" if to.room else "private", room=to.id)
 
@@ -113,14 +113,14 @@ async def stuck_jobs(runtime: Runtime, bot: Bot) -> list[tuple[Job, str]]:
 
 
 async def finish_background(runtime: Runtime) -> None:
-    """The input has ended, so every conversation has gone quiet."""
+    """Finish all background work, scrubbing and indexing, once the input has ended."""
     await runtime.worker.settle(background=True)
     await scrubbing.scrub(runtime.index, at_once=True)
     await runtime.update_index()
 
 
 async def next_blocking(items: Iterator[T]) -> T | None:
-    """In a daemon thread, because a read of stdin cannot be interrupted."""
+    """Return the next item, read in a daemon thread because stdin cannot be interrupted."""
     result: Future[T | None] = Future()
     result.set_running_or_notify_cancel()
 
