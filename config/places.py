@@ -10,7 +10,7 @@ from denizen.config.section import Section
 
 def _on_platform(what: str, example: str) -> Callable[[str], str]:
     def check(value: str) -> str:
-        """Spelt as a message spells it: a block or an owner that matched nobody would be silent."""
+        """Spell the id as a message does, since one that matched nobody would fail silently."""
         platform, _, key = (part.strip() for part in value.partition(":"))
         if not platform or not key or key.startswith(("@", "#", "<@", "<#")):
             raise ValueError(f"write {what} as PLATFORM:ID, such as {example}")

@@ -40,7 +40,7 @@ class Watcher(Protocol):
     """Follows turns as they run. Nothing that it is shown is final until it is posted."""
 
     def writing(self, text: str) -> None:
-        """The reply so far."""
+        """Show the reply as far as it has been written."""
 
     def used_tool(self, name: str, arguments: dict[str, object], failed: bool) -> None: ...
 
@@ -98,7 +98,10 @@ class Room:
 
 
 class Bot:
-    """Settings change in place when the file is reloaded; a broken file changes nothing."""
+    """One bot, with its settings, models and surfaces.
+
+    Settings change in place when the file is reloaded; a broken file changes nothing.
+    """
 
     def __init__(
         self, file: BotFile, config: Config, index: VectorIndex, peers: Mapping[str, "Bot"]

@@ -55,7 +55,10 @@ class LocalBot:
     async def say(
         self, text: str, *, user: str, id: str | None = None, **setting: Unpack[Setting]
     ) -> str | None:
-        """The reply; None for silence, or one that is held. Raises `TryLater` in an outage."""
+        """Send a message and return the reply, or None if the bot is silent or the reply is held.
+
+        It raises `TryLater` in an outage.
+        """
         message = message_from(user, text, setting, id)
         return await self._surface.reply(self._runtime, self._bot, message)
 
@@ -84,7 +87,10 @@ async def open_bot(
 
 @asynccontextmanager
 async def working(name: str, config: Path) -> AsyncIterator[tuple[Runtime, Bot, Direct]]:
-    """Two programs at once get two surfaces; a later one takes over what the first left undone."""
+    """Run a bot in this process, and yield its runtime, the bot and its surface.
+
+    Two programs at once get two surfaces; a later one takes over what the first left undone.
+    """
     runtime = Runtime(load_config(config))
     try:
         with runtime.slot("python") as slot:

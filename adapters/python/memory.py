@@ -26,7 +26,10 @@ T = TypeVar("T")
 
 
 class Memory:
-    """It runs the bot in a thread of its own, so sync and async programs use it alike."""
+    """A bot's memory, for your own model calls.
+
+    It runs the bot in a thread of its own, so sync and async programs use it alike.
+    """
 
     def __init__(self, bot: str, config: str | os.PathLike[str] = "denizen.yaml") -> None:
         opened: Future[None] = Future()
@@ -38,7 +41,7 @@ class Memory:
         opened.result()
 
     def wrap(self, client: T, *, user: str, **setting: Unpack[Setting]) -> T:
-        """The client, whose `chat.completions.create` now remembers this person."""
+        """Return the client, with a `chat.completions.create` that remembers this person."""
         message_from(user, "", setting)  # a mistake is reported here, and not at the first call
         chat = cast(Any, client).chat
         create = chat.completions.create
@@ -155,7 +158,7 @@ async def _record(turn: TurnState | None, reply: str) -> None:
 
 
 def _role(message: object) -> object:
-    """The client's own objects, which callers append, are always the assistant's."""
+    """Return a message's role. The client's own objects are always the assistant's."""
     return message.get("role") if isinstance(message, Mapping) else "assistant"
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 
 class Overlay:
-    """Another object, with some of its attributes replaced."""
+    """A proxy for another object, with some of its attributes replaced."""
 
     def __init__(self, under: Any, **replaced: Any) -> None:
         self._under = under
@@ -30,7 +30,7 @@ class Overlay:
 
 
 def reply_in(completion: Any) -> str:
-    """Empty for a step that calls tools: the exchange ends with a later call."""
+    """Return a completion's text, or nothing if it calls tools and so ends no exchange."""
     message = completion.choices[0].message if completion.choices else None
     if message is None or getattr(message, "tool_calls", None):
         return ""
@@ -43,7 +43,7 @@ class _Pieces:
         self._spent = False
 
     def add(self, chunk: Any) -> bool:
-        """Whether the reply is now whole. A caller may stop reading at that chunk."""
+        """Add a chunk, and tell whether the reply is now whole. A caller may stop reading there."""
         for choice in chunk.choices or ():
             if not choice.index:
                 self._texts.append(getattr(choice.delta, "content", None) or "")
@@ -52,7 +52,7 @@ class _Pieces:
         return False
 
     def take(self) -> str:
-        """The reply, the first time; nothing if it called tools."""
+        """Return the reply once. It is empty at later calls, and if the model called tools."""
         spent, self._spent = self._spent, True
         return "" if spent else "".join(self._texts)
 

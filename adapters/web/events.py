@@ -52,7 +52,10 @@ def router(service: Service) -> APIRouter:
 
 
 def _readers(request: Request) -> Readers:
-    """A misspelt parameter is refused, or a private event would be taken for a public one."""
+    """Parse an event's readers from the query.
+
+    A misspelt parameter is refused, or a private event would be taken for a public one.
+    """
     try:
         return Readers.model_validate(dict(request.query_params))
     except ValidationError as error:

@@ -51,7 +51,10 @@ class Start(BaseModel):
 
 
 def version_of(file: BotFile) -> str:
-    """Of the keys as written, so a comment changes nothing and no `${SECRET}` is read."""
+    """Return a hash of a bot file's keys.
+
+    It hashes them as written, so a comment changes nothing and no `${SECRET}` is read.
+    """
     written = json.dumps(file.document.data, default=str)
     return hashlib.sha256(written.encode()).hexdigest()[:12]
 

@@ -77,7 +77,7 @@ class _Muted(Adapter):
         print(json.dumps({"would_do": action.name, "with": action.arguments}), flush=True)
 
     async def delete(self, receipt: Receipt) -> None:
-        """Nothing was posted."""
+        """Do nothing, since nothing was posted."""
 
 
 def for_reading(adapter: Adapter | None) -> Adapter | None:

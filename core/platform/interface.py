@@ -103,7 +103,10 @@ class Host(Protocol):
 
     @property
     def catch_up_from(self) -> datetime:
-        """Older messages get no reply: they predate the first start, or the catch-up age."""
+        """Return the time of the oldest message that may get a reply.
+
+        It is the first start or the catch-up age, whichever is later.
+        """
 
     async def receive(self, message: Message) -> None:
         """Store a message in the inbox. Call this before acknowledging it.
@@ -112,7 +115,7 @@ class Host(Protocol):
         """
 
     async def knows(self, message_id: str) -> bool:
-        """Whether this message came before as an addressed one, or is a post of the bot's."""
+        """Tell whether this message came before as an addressed one, or is a post of the bot's."""
 
     async def edited(self, message_id: str, text: str) -> None:
         """Report a message's new text. An unknown id or an unchanged text is ignored."""
@@ -132,7 +135,7 @@ class Host(Protocol):
         """
 
     async def load(self, key: str) -> JsonValue:
-        """A value that this adapter saved, such as a session or a cursor; None if there is none."""
+        """Return a value that this adapter saved, such as a session or a cursor, or None."""
 
     async def save(self, key: str, value: JsonValue) -> None:
         """Keep a value across restarts; None removes it. Never save people's text here.
@@ -182,11 +185,14 @@ class Adapter(Protocol):
         raise Refused("this platform takes only replies")
 
     async def act(self, action: Action) -> None:
-        """Doing it twice must be the same as doing it once. May raise `Refused` or `Gone`."""
+        """Do an action that a tool asked for. It may raise `Refused` or `Gone`.
+
+        Doing it twice must have the effect of doing it once.
+        """
         raise Refused(f"this platform cannot {action.name}")
 
     def past(self, since: datetime | None) -> AsyncIterator[Message]:
-        """What was said in the channels that the bot listens to, each conversation oldest first."""
+        """Yield the past of the channels that the bot listens to, each conversation in order."""
         raise Refused("this platform has no channels to listen to")
 
 
@@ -217,7 +223,7 @@ class Platform(Section):
         return ()
 
     def for_route(self, route: Mapping[str, JsonValue]) -> "Platform":
-        """The platform as it is on this route, where `fits` and `style` differ between rooms."""
+        """Return the platform as it is on this route, if `fits` and `style` differ by room."""
         return self
 
     def unseen(self) -> "Platform":
@@ -225,7 +231,7 @@ class Platform(Section):
         return self
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:
-        """The route of a post that answers nothing, in the room of the message with this route."""
+        """Return the route of a post that answers nothing, in the room of this message's route."""
         return dict(route)
 
     @classmethod
@@ -234,7 +240,7 @@ class Platform(Section):
 
     @classmethod
     def example(cls) -> dict[str, str]:
-        """The keys that `denizen init` writes for this platform."""
+        """Return the keys that `denizen init` writes for this platform."""
         return {}
 
     @classmethod

@@ -37,7 +37,7 @@ def unpack(blobs: Sequence[bytes], width: int = -1) -> Vectors:
 
 
 def dots(rows: Vectors, other: Vectors) -> Vectors:
-    """`rows @ other.T` on one thread. Those of BLAS spin for longer than such sums take."""
+    """Compute `rows @ other.T` on one thread, since BLAS's threads spin for longer than that."""
     products: Vectors = np.vecdot(rows, other) if other.ndim == 1 else _in_strips(rows, other.T)
     return products
 

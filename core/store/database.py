@@ -173,7 +173,7 @@ class Database:
 
 
 def _on_loop(loop: asyncio.AbstractEventLoop, call: Callable[[], T]) -> T:
-    """From another thread, which does the work itself if the loop is held up or has ended."""
+    """Run a call on the loop from another thread, or right here if the loop is stuck or over."""
     outcome: Future[T] = Future()
 
     def run() -> None:

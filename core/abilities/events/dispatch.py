@@ -30,7 +30,7 @@ _DRY = Via.of(INTERNAL, dry_run=True)
 
 
 class Unwanted(schemas.Invalid):
-    """No bot accepts this type."""
+    """An event whose type no bot accepts."""
 
 
 class Reused(schemas.Invalid):

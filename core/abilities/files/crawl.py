@@ -26,7 +26,7 @@ class Crawl:
     """One pass over a site. It stores pages as it goes, and tells which ones are gone."""
 
     def __init__(self, bot: Bot, name: str, site: dict[str, Any], started: float) -> None:
-        """A page that was checked in a pass with the same `started` is not asked for again."""
+        """Prepare a crawl, which skips pages that a pass with the same `started` has checked."""
         self._bot, self._name, self._site, self._started = bot, name, site, started
         self._start = start = URL(site["url"])
         self._client = SiteClient(start)

@@ -12,7 +12,10 @@ READ_ONLY = "__denizen_read_only__"
 
 @dataclass(frozen=True)
 class TurnContext:
-    """Given to a parameter of this type. The model neither sees nor chooses it."""
+    """Who a tool is called for, and where. The model neither sees nor chooses it.
+
+    A tool gets it by declaring a parameter of this type.
+    """
 
     bot: str
     platform: str

@@ -74,7 +74,10 @@ class _Rewriter:
         return schema | {"type": "object"}
 
     def _part(self, given: Any, path: tuple[str, ...]) -> Schema:
-        """`path` has an item for each level above, which is its reference if it had one."""
+        """Rewrite one level of the schema.
+
+        `path` has an item for each level above, which is its reference if it had one.
+        """
         self._parts += 1
         if len(path) > _DEEPEST or self._parts > _MOST_PARTS:
             raise Unusable("its schema is too large or too deeply nested")

@@ -65,7 +65,7 @@ def reject(request: Request) -> str:
 
 
 def _set_paused(request: Request, paused: bool) -> bool:
-    """True if it was only for this conversation."""
+    """Pause or resume as the command asks, and tell whether it was for this conversation only."""
     if request.argument.lower() not in ("", "here"):
         raise OperatorError("add nothing for every room, or `here` for this conversation")
     conversation = request.job.conversation_id if request.argument else None
@@ -74,7 +74,7 @@ def _set_paused(request: Request, paused: bool) -> bool:
 
 
 def _meant(request: Request) -> Outgoing:
-    """The post that is named, else the one replied to, else the last in this conversation."""
+    """Return the post that is named, or else replied to, or else last in this conversation."""
     session, bot, message = request.session, request.bot.name, request.message
     if request.argument:
         return brakes.find_post(session, bot, request.argument)

@@ -74,7 +74,7 @@ def parts_of(requests: Sequence[Data]) -> dict[str, str]:
 
 
 def _options(body: str | None) -> str:
-    """Such as the temperature."""
+    """Return a request's options, such as the temperature, one on each line."""
     prompt = ("model", "messages", "system", "input", "contents", "tools", "system_instruction")
     whole = json.loads(body or "{}")
     return "\n".join(f"{key}: {_json(whole[key])}" for key in sorted(whole) if key not in prompt)

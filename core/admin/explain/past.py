@@ -41,7 +41,7 @@ from denizen.core.work.waiting import Waiting
 
 @dataclass(frozen=True)
 class _Then(Reader):
-    """Every read of a turn goes through its reader, so this one holds all of them to the past."""
+    """A reader that shows memory as it was at a past turn."""
 
     last_entry: int = 0
     last_turn: int = 0
@@ -121,7 +121,10 @@ def start_of(session: Session, turn_id: int) -> Start:
 
 
 def state_of(session: Session, bot: Bot, turn_id: int) -> TurnState:
-    """The bot must have a surface by the name of the one that the turn had."""
+    """Rebuild the state that a past turn began with.
+
+    The bot must have a surface by the name of the one that the turn had.
+    """
     start, row = start_of(session, turn_id), session.get_one(Turn, turn_id)
     job = session.get_one(Job, row.job_id)
     batch = [Waiting(job, message) for message in start.messages]

@@ -38,7 +38,7 @@ _Loaded = tuple[TurnState, list[Data], str | None]
 def bot_file(
     config: Config, name: str, path: Path | None = None, model: str | None = None
 ) -> BotFile:
-    """The bot's own file or the one at `path`, with `model` in place of its model."""
+    """Load the bot's own file or the one at `path`, with `model` in place of its model."""
     if path is None:
         file = config.bot(name)
     else:

@@ -11,7 +11,7 @@ LOG_DAYS = 365
 
 
 async def expire(db: Database, trace_days: float) -> None:
-    """In short transactions, so that replies go on while a backlog is removed."""
+    """Delete expired traces and log lines, in short transactions so that replies go on."""
     for remove, days in ((traces.expire, trace_days), (log.expire, max(LOG_DAYS, trace_days))):
         while await db.write(remove, now() - timedelta(days=days)):
             pass

@@ -78,7 +78,7 @@ def find_post(session: Session, bot: str, reference: str) -> Outgoing | None:
 
 
 def latest(session: Session, bot: str, count: int) -> list[int]:
-    """The last replies that can be played again, oldest first."""
+    """Return the ids of the latest turns that can be replayed, oldest first."""
     query = select(Moment.turn_id).join(Turn, col(Turn.id) == Moment.turn_id)
     query = query.where(col(Turn.bot) + "" == bot, col(Moment.piece_id).is_not(None))
     return list(session.exec(query.order_by(col(Moment.turn_id).desc()).limit(count)))[::-1]
@@ -100,7 +100,7 @@ def requests(session: Session, turn_id: int) -> list[Data]:
 
 
 def totals(requests: Sequence[Data]) -> Data:
-    """`usd` is None if the price of any request is unknown."""
+    """Sum the requests' tokens, cost and time. `usd` is None if any price is unknown."""
     prices = [request["usd"] for request in requests]
     counted = ("prompt_tokens", "completion_tokens", "cached_tokens")
     return {
@@ -120,7 +120,7 @@ def text_of(message: Data) -> str:
 
 
 def tool_calls(requests: Sequence[Data]) -> list[Data]:
-    """Each call that the model made, with the result that it was shown, if it was."""
+    """Return each call that the model made, with the result that it was shown, if any."""
     calls = []
     for request, following in zip(requests, [*requests[1:], {"messages": []}], strict=False):
         results = {m.get("tool_call_id"): text_of(m) for m in following["messages"]}

@@ -24,7 +24,7 @@ def usage(
     since: date | None = None,
     until: date | None = None,
 ) -> list[Data]:
-    """A row for each combination of `by`. Days are UTC, and both ends count.
+    """Return a row of spend for each combination of `by`. Days are UTC, and both ends count.
 
     `usd` is None if any call's price is unknown; `known_usd` then sums the others.
     """
@@ -73,7 +73,7 @@ def report(
     since: date | None = None,
     until: date | None = None,
 ) -> Data:
-    """With no `by`, a table for each of the four groups; else one table, grouped by all of `by`."""
+    """Return a table for each of the four groups, or one table that is grouped by all of `by`."""
     if since and until and since > until:
         raise OperatorError(f"{since} is after {until}; swap --since and --until")
     tables = [list(dict.fromkeys(by))] if by else [[name] for name in GROUPS]

@@ -91,7 +91,10 @@ def _post(session: Session, post: Outgoing) -> Data:
 
 
 def _causes(session: Session, last: int | None) -> list[Data]:
-    """Oldest first. A turn that took up several messages or events has each as a cause."""
+    """Return a log line and its causes, oldest first.
+
+    A turn that took up several messages or events has each as a cause.
+    """
     found: dict[int, Data] = {}
     wanted = [last] if last else []
     while wanted and len(found) < _MOST_CAUSES:
@@ -105,7 +108,7 @@ def _causes(session: Session, last: int | None) -> list[Data]:
 
 
 def _told(session: Session, line: LogEntry) -> Data:
-    """A line of the log, with whatever text the rows that it names still have."""
+    """Describe a line of the log, with whatever text the rows that it names still have."""
     causes = [line.cause]
     if line.kind == "turn":
         collected = [LogEntry.turn_id == line.turn_id, LogEntry.kind == "collected"]

@@ -20,7 +20,7 @@ _DAY = timedelta(days=1)
 
 
 class Counts(BaseModel):
-    """Each is a count of replies or questions, however many people reacted to one."""
+    """Counts of replies and questions, however many people reacted to each."""
 
     replies: int = 0
     liked: int = 0

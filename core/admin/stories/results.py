@@ -77,5 +77,5 @@ class StoryResult:
 
     @property
     def passed(self) -> bool:
-        """Whether it was played to its end and no check failed. Some may not have been run."""
+        """Tell whether it was played to its end with no failed check. Some may not have run."""
         return self.error is None and all(check.status != "failed" for check in self.checks)

@@ -23,7 +23,7 @@ _ADVICE = "export the agent from Letta again"
 
 
 class Part(BaseModel):
-    """Letta writes null for whatever is unset, and adds fields with each release."""
+    """A part of Letta's JSON, which has null for whatever is unset and gains fields over time."""
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -70,7 +70,7 @@ class Said(Part):
 
     @property
     def words(self) -> str:
-        """What a person in the chat saw. Older agents wrap it in JSON, or in a tool call."""
+        """Return what a person in the chat saw. Older agents wrap it in JSON or a tool call."""
         parts = [Content(text=self.content)] if isinstance(self.content, str) else self.content
         text = "\n".join(part.text for part in parts if part.type == "text").strip()
         if self.role == "user":
@@ -134,7 +134,10 @@ class AgentFile(Part):
 
 
 def is_agent_file(path: Path) -> bool:
-    """By its name, or by how it begins. A pipe is not looked into, since that would drain it."""
+    """Tell whether a file is a Letta agent file, by its name or by how it begins.
+
+    A pipe is not looked into, since that would drain it.
+    """
     if ".af" in map(str.lower, path.suffixes[-2:]):
         return True
     if not path.is_file():

@@ -22,7 +22,7 @@ _NAME = re.compile(r"[^\W_][\w-]{0,49}")
 
 
 def literal(text: str) -> str:
-    """So that loading the file gives this text back, and reads no variable."""
+    """Escape `${NAME}`, so that loading the file gives this text back and reads no variable."""
     return re.sub(r"\$\{[A-Za-z_]\w*\}", r"$\g<0>", text)
 
 
@@ -33,7 +33,10 @@ def path_of(config: Config, name: str) -> Path:
 
 
 def is_free(session: Session, config: Config, name: str) -> bool:
-    """A removed file leaves its memory behind, which a new bot must not inherit."""
+    """Tell whether a new bot may take this name.
+
+    A removed file leaves its memory behind, which a new bot must not inherit.
+    """
     files = config.bots_dir.iterdir() if config.bots_dir.is_dir() else ()
     if any(path.stem.casefold() == name.casefold() for path in [*files, config.document.path]):
         return False
@@ -48,7 +51,7 @@ def require_free(session: Session, config: Config, name: str) -> None:
 
 
 def render(path: Path, data: dict[str, Any]) -> str:
-    """Comments stay, if the data was read by `read`."""
+    """Return the text of a bot file. Comments stay, if the data was read by `read`."""
     written = io.StringIO()
     _yaml().dump(_in_paragraphs(data), written)
     text = written.getvalue()
@@ -69,7 +72,7 @@ def read(text: str) -> dict[str, Any]:
 
 
 def save(path: Path, text: str) -> None:
-    """In one step, since `denizen run` reads the folder at any moment."""
+    """Replace a bot file in one step, since `denizen run` reads the folder at any moment."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.new")
     unfinished.touch(path.stat().st_mode & 0o777 if path.exists() else 0o644)

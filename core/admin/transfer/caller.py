@@ -31,7 +31,7 @@ _PERSONAL = re.compile(r"(?i)(?<![a-z])(human|user)s?(?![a-z])")
 
 
 def is_personal(label: str) -> bool:
-    """Whether a block is about the caller, as `human`, `user_notes` and `userProfile` are."""
+    """Tell whether a block is about the caller, as `human`, `user_notes` and `userProfile` are."""
     return bool(_PERSONAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", "_", label)))
 
 

@@ -31,7 +31,7 @@ _REFUSED = (
 
 
 class Body(Part):
-    """Letta has many settings that mean nothing here. Those that would mislead are refused."""
+    """A request's body. Letta's other settings are ignored, or refused if that would mislead."""
 
     model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 

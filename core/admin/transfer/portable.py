@@ -18,7 +18,7 @@ _ONLY_A_VARIABLE = re.compile(r"(?i)((bearer|basic|token) )?\$\{\w+\}")
 
 
 def keys_of(bot: Bot) -> tuple[dict[str, Any], list[str]]:
-    """The keys, and the variables that now stand for secrets which were written out."""
+    """Return a bot's keys for export, and the variables that now stand for its secrets."""
     keys = copy.deepcopy(bot.file.document.data)
     blocks = [{k: v for k, v in one.items() if k != "home"} for one in keys.get("blocks") or []]
     for block in bot.config.settings.blocks:

@@ -18,7 +18,10 @@ _AT_ONCE = 2000
 
 
 def require_moved(db: Database) -> None:
-    """Any message in Postgres would stand in the way of the move."""
+    """Raise if Postgres is empty while the memory is still in SQLite.
+
+    Any message in Postgres would stand in the way of the move.
+    """
     if db.is_shared and (db.folder / FILE_NAME).exists():
         with db.backend.explained(), Session(db.backend.reading) as session:
             if _is_unused(session):
@@ -29,13 +32,13 @@ def require_moved(db: Database) -> None:
 
 
 def _is_unused(session: Session) -> bool:
-    """Whether nothing has ever been said to its bots."""
+    """Tell whether nothing has ever been said to the store's bots."""
     said = select(col(Entry.id)).where(col(Entry.kind) != "file")
     return not any(session.scalar(rows.limit(1)) for rows in (said, select(col(Job.id))))
 
 
 def fingerprint(session: Session) -> list[object]:
-    """Which store this is, and how far it has come."""
+    """Return values that tell which store this is, and how far it has come."""
     return [
         state.store_id(session),
         *(session.scalar(func.max(one.id)) for one in (Entry, Job, Line)),
@@ -43,7 +46,7 @@ def fingerprint(session: Session) -> list[object]:
 
 
 def copy(session: Session, source: Database, target: Database) -> int:
-    """As one transaction of `target`, from one snapshot of `source`. Returns the count of rows."""
+    """Copy one snapshot of `source` in one transaction of `target`, and count the rows."""
     if not _is_unused(session):
         raise OperatorError(f"{target.backend.name}: it is in use; name an empty database")
     writing, tables = session.connection(), Table.metadata.sorted_tables

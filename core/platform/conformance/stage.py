@@ -27,7 +27,7 @@ class Stage(ABC):
 
     @abstractmethod
     async def posts(self) -> Mapping[str, str]:
-        """The text of each of the bot's posts by its id, oldest first."""
+        """Return the text of each of the bot's posts by its id, oldest first."""
 
     async def files(self) -> Sequence[bytes] | None:
         """Return the contents of each file that the bot has posted. None skips that check."""

@@ -64,7 +64,7 @@ class Trial:
         return message_id in self._posted or any(m.id == message_id for m in self.to_answer)
 
     async def edited(self, message_id: str, text: str) -> None:
-        """No check edits or deletes a person's message."""
+        """Do nothing, since no check edits or deletes a person's message."""
 
     async def deleted(self, message_id: str) -> None: ...
 
