@@ -128,8 +128,14 @@ def _written_since(session: Session, bot: str, line: Line) -> list[Note]:
     later = later.where(Line.id > line.id, Line.origin == "learned", col(Line.text).is_not(None))
     words = set(topic_terms(line.text or ""))
     notes = session.exec(later.where(col(Line.role).in_(["person", "staff"])))
-    found: list[Note] = [note for note in notes if not words.isdisjoint(terms(note.text or ""))]
-    for entry in rows(session, Entry, Entry.id, ids):
+    found: list[Note] = [
+        note
+        for note in notes
+        if words.intersection(terms(f"{note.text} {labels_of(session, note)}"))
+    ]
+    tagged = select(Entry.id).join(Tag).where(Entry.bot == bot, col(Tag.tag).in_(words))
+    tagged = tagged.where(*_BY_THE_BOT.clauses)
+    for entry in rows(session, Entry, Entry.id, {*ids, *session.exec(tagged)}):
         turn = session.get(Turn, entry.turn_id) if entry.turn_id else None
         if turn and (turn.time >= line.created or turn.id == line.turn_id):
             found.append(entry)
@@ -143,7 +149,8 @@ def _as_reply(session: Session, row: Note) -> Reply:
         said = [entry for entry in in_turn if entry.author != "self"]
     else:
         said = own_messages(session, row)
-    return Reply(row.text or "", " ".join(f"{e.name} {e.text or ''}" for e in said), "")
+    text = f"{row.text} {labels_of(session, row)}"
+    return Reply(text, " ".join(f"{e.name} {e.text or ''}" for e in said), "")
 
 
 def _drawn_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:

@@ -77,11 +77,12 @@ async def test_whoever_waits_on_a_message_that_is_narrowed_is_told(site, model):
 
 async def test_a_narrowed_line_takes_the_replies_and_notes_that_repeat_it(site, moss, model):
     await moss.bot.db.write(blocks.write, moss.bot, "lore", "", "Gate 4471", "public", append=True)
-    model.script(archive("Bob asked for 4471."), "It is 4471.")
+    model.script(archive("Bob asked for 4471.") + archive("Bob came by.", "4471"), "It is 4471.")
     await moss.say("I need the code", "bob", **PUBLIC)
     await share(moss, Line, "Gate", "private:slack:olga")
     shown = await prompt(moss, model, "say again", "bob", **PUBLIC)
     assert "4471" not in shown and "I need the code" in shown and "4471" not in str(stored(site))
+    assert site.sql("SELECT tag FROM tag") == []
 
 
 @pytest.mark.parametrize(
