@@ -64,7 +64,7 @@ class Discord(Platform):
 
     @property
     def reads_all(self) -> bool:
-        """Whether the bot asks for the Message Content intent."""
+        """Tell whether the bot asks for the Message Content intent."""
         return self.message_content or bool(self.listen)
 
     def adapter(self, host: Host) -> Adapter:
@@ -112,7 +112,10 @@ class Discord(Platform):
 
 
 def _application_id(token: str) -> str | None:
-    """A token begins with the bot's id in base64, and a bot has its application's id."""
+    """Return the application's id that a token holds, or None.
+
+    A token begins with the bot's id in base64, and a bot has its application's id.
+    """
     head = token.strip().removeprefix("Bot ").partition(".")[0]
     try:
         decoded = base64.urlsafe_b64decode(head + "==")

@@ -78,7 +78,7 @@ class Audiences:
         self._memberships.pop(user, None)
 
     async def member_of(self, user: str) -> tuple[str, ...] | None:
-        """The servers that Discord confirms. None if the API has no way to ask."""
+        """Return the servers that Discord confirms a user is in, or None if it cannot be asked."""
         now = time.monotonic()
         self._memberships = {who: kept for who, kept in self._memberships.items() if kept[0] > now}
         if user not in self._memberships:
@@ -123,7 +123,7 @@ class Audiences:
         return channel if isinstance(channel, GuildChannel | discord.Thread) else None
 
     def _gate(self, guild: discord.Guild) -> discord.Role | None:
-        """The role that makes a member of this server, if it has one."""
+        """Return the role that makes someone a member of this server, if it has one."""
         if self._member_role is None:
             return None
         for role in guild.roles:
@@ -141,14 +141,14 @@ class Audiences:
 
 
 def may_read(channel: GuildChannel, who: discord.Role | discord.Member) -> bool:
-    """The text of a voice channel is only for those who may join it."""
+    """Tell whether a role or member can read a channel. In a voice channel, they must connect."""
     permissions = channel.permissions_for(who)
     is_voice = isinstance(channel, discord.VoiceChannel | discord.StageChannel)
     return permissions.view_channel and (permissions.connect or not is_voice)
 
 
 def _all_read(channel: GuildChannel, role: discord.Role | None) -> bool:
-    """Whether every holder of a role can read a channel, whatever else they hold."""
+    """Tell whether every holder of a role can read a channel, whatever else they hold."""
     if role is None or getattr(channel, "nsfw", False):
         return False
     if not may_read(channel, role):
@@ -167,7 +167,7 @@ def _harmless(denied: discord.Role, outranked: bool | None) -> bool:
 
 
 def _outsiders_read(channel: GuildChannel, gate: discord.Role) -> bool:
-    """Whether someone without the role might read a channel. Staff and bots do not count."""
+    """Tell whether someone without the role, other than staff and bots, might read a channel."""
     for role in channel.guild.roles:
         inside = role == gate or role.is_bot_managed() or role.permissions.value & _STAFF.value
         if (role.is_default() or not inside) and channel.permissions_for(role).view_channel:

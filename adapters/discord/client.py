@@ -92,14 +92,14 @@ class Client(discord.Client):
         await super().close()
 
     async def guild(self, guild_id: int) -> discord.Guild | None:
-        """A server with its roles and channels, which arrive a moment after a new session."""
+        """Return a server, waiting for its roles and channels if the session is new."""
         guild = self.get_guild(guild_id)
         if guild and guild.unavailable:
             await self._guilds_arrived.wait()
         return self.get_guild(guild_id)
 
     async def room(self, channel_id: int) -> GuildChannel | discord.Thread:
-        """A server's channel with its permissions as they are now, with or without the gateway."""
+        """Return a server's channel with its current permissions, with or without the gateway."""
         known = self.get_channel(channel_id) if self.ws and self.ws.open else None
         if isinstance(known, GuildChannel | discord.Thread):
             return known
@@ -130,7 +130,7 @@ class Client(discord.Client):
             return str((await self.http.start_private_message(user))["id"])
 
     async def page_after(self, channel: int, after: int, patience: float = 15) -> list[Payload]:
-        """Up to `PAGE` messages that directly follow an id, oldest first."""
+        """Fetch up to `PAGE` messages that directly follow an id, oldest first."""
         async with calling_discord(patience):
             page = await self.http.logs_from(channel, PAGE, after=after)
         if not isinstance(page, list):

@@ -55,7 +55,10 @@ class Commands:
             log.info("Slash commands were not registered (%s); `!help` still works", error)
 
     async def run(self) -> None:
-        """Apart from messages, which may be catching up: a command has three seconds."""
+        """Take in slash commands until cancelled.
+
+        They do not queue behind messages, which may be catching up: a command has three seconds.
+        """
         names = {command["name"] for command in COMMANDS}
         while True:
             data = await self._client.interactions.get()
@@ -65,7 +68,10 @@ class Commands:
                     await self._acknowledge(data)
 
     async def answer(self, post: Post) -> Receipt | None:
-        """None if the command has expired. The first part is an edit, so a repeat is harmless."""
+        """Send the answer to a command, or return None if the command has expired.
+
+        The first part is an edit, so a repeat is harmless.
+        """
         ids: Payload = {"webhook_id": self._client.application_id}
         ids["webhook_token"] = post.route["token"]
         if post.previous:

@@ -14,7 +14,7 @@ class Cursors:
         self._unsaved: Counter[int] = Counter()
 
     async def get(self, channel: int) -> int:
-        """The id up to which everything is with the host; 0 for a channel never read."""
+        """Return the id up to which the host has every message, or 0 for an unread channel."""
         saved = await self._host.load(f"cursor:{channel}")
         return int(saved) if isinstance(saved, str) else 0
 
@@ -30,7 +30,7 @@ class Cursors:
             await self.advance(channel, message)
 
     async def dms(self) -> list[int]:
-        """The DM channels, recently used ones first. Discord does not list them for a bot."""
+        """Return the saved DM channels, recent ones first. Discord does not list them for a bot."""
         saved = await self._host.load("dms")
         return [int(str(channel)) for channel in saved] if isinstance(saved, list) else []
 

@@ -39,7 +39,10 @@ class Deleted(Gone):
 
 @asynccontextmanager
 async def calling_discord(patience: float = 120) -> AsyncIterator[None]:
-    """Wrap REST calls, and nothing else: a full disk would pass for a network error."""
+    """Turn the errors of REST calls into the core's.
+
+    Wrap nothing else in it, or a full disk would pass for a network error.
+    """
     try:
         async with asyncio.timeout(patience):
             yield

@@ -36,7 +36,10 @@ _SESSION_INTERVAL = 120
 
 
 async def stay_connected(client: Client, url: URL, host: Host) -> None:
-    """Runs until cancelled. A connection that cannot be made at all is left to the core."""
+    """Keep the gateway connected until cancelled.
+
+    A connection that cannot be made at all is left to the core.
+    """
     previous: DiscordWebSocket | None = None
     failures = 0
     while True:
@@ -51,7 +54,10 @@ async def stay_connected(client: Client, url: URL, host: Host) -> None:
 
 
 async def _budget_session(host: Host) -> None:
-    """A leaky bucket that outlives the process, since a crash loop is what fills it."""
+    """Count a new session, or raise `TryLater` if there have been too many.
+
+    The count is a leaky bucket that outlives the process, since a crash loop is what fills it.
+    """
     now = time.time()
     saved = await host.load("sessions_drain_at")
     backlog = max(saved - now, 0) if isinstance(saved, int | float) else 0

@@ -132,7 +132,10 @@ class Intake:
                 self._caught_up.add(channel)
 
     def _may_read(self, channel_id: int) -> bool:
-        """Refused requests count towards a ban of the IP address, so none is made knowingly."""
+        """Tell whether the bot may read a channel's history, as far as is known.
+
+        Refused requests count towards a ban of the IP address, so none is made knowingly.
+        """
         channel = self._client.get_channel(channel_id)
         if isinstance(channel, discord.Thread):
             channel = channel.parent
@@ -270,7 +273,7 @@ class Intake:
             await self._host.save(f"thread:{channel}", True)
 
     async def _above(self, thread: discord.Thread, data: Payload) -> list[Payload]:
-        """A thread's first message and its latest before this one, if Discord will give them."""
+        """Fetch a thread's first message and its latest before this one, if Discord allows."""
         found: dict[int, Payload] = {}
         if str(thread.id) == data["id"]:
             return []

@@ -44,7 +44,7 @@ def _as_link(found: re.Match[str]) -> str:
 
 
 def _table(table: SyntaxTreeNode) -> str:
-    """Aligned columns in a code block, since Discord draws no tables."""
+    """Render a table as aligned columns in a code block, since Discord draws no tables."""
     rows = [list(map(_plain, row.children)) for row in table.walk() if row.type == "tr"]
     rows.insert(1, ["-" * cell_len(title) for title in rows[0]])
     text = "\n".join(columns(rows, "  "))

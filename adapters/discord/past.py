@@ -43,7 +43,7 @@ async def past(
 async def _rooms(
     client: Client, channel: GuildChannel | discord.Thread, since: datetime | None
 ) -> AsyncIterator[GuildChannel | discord.Thread]:
-    """The channel, unless it is a forum, and then its open threads."""
+    """Yield the channel, unless it is a forum, and then its open threads."""
     if isinstance(channel, discord.CategoryChannel):
         raise Refused("it is a category")
     me = channel.guild.me

@@ -141,7 +141,7 @@ class Poster:
         return str(created["id"])
 
     async def _copies(self, post: Post, channel: int) -> list[str]:
-        """What earlier attempts left in the channel. Without its history, the nonce must do."""
+        """Return the ids of what earlier attempts posted, if the channel's history can be read."""
         follows = post.previous.id if post.previous else _target(post)
         after = max(int(follows or 0), discord.utils.time_snowflake(post.created - _CLOCK_SKEW))
         found: list[str] = []
@@ -167,11 +167,11 @@ class Poster:
 
 
 def _target(post: Post) -> str | None:
-    """Only the first part of a reply points at the message that it answers."""
+    """Return the id of the message that a post answers, for the first part of a reply only."""
     message = post.route.get("message")
     return str(message) if message and post.previous is None else None
 
 
 def _gist(content: str) -> list[str]:
-    """Text without what Discord may change: spacing, and emoji that the bot cannot use."""
+    """Return the words without what Discord may change: spacing, and emoji that the bot lacks."""
     return _CUSTOM_EMOJI.sub(r"\1", content).split()

@@ -36,7 +36,7 @@ _TAG = re.compile(
 
 
 def replied_to(data: Payload) -> str | None:
-    """The id of the message that this one answers. Forwards and pins have references too."""
+    """Return the id of the message that this one answers. Forwards and pins do not count."""
     reference = data.get("message_reference") or {}
     if data.get("type", _PLAIN) not in (_PLAIN, _REPLY) or reference.get("type"):
         return None
@@ -158,7 +158,10 @@ class MessageParser:
         return "\n\n".join(filter(None, parts))
 
     def _title(self, data: Payload) -> str:
-        """Only a forum post's first message has the id of the thread that it is in."""
+        """Return the title of the forum post that this message opens, if it opens one.
+
+        Only a forum post's first message has the id of the thread that it is in.
+        """
         opens = data["id"] == data["channel_id"]
         thread = self._guild.get_thread(int(data["id"])) if self._guild and opens else None
         return thread.name if thread else ""

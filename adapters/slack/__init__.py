@@ -18,7 +18,7 @@ _LONGEST_POST = 4000
 
 
 def _id(text: str) -> str:
-    """A person may be written as the bot knows them, with their workspace first."""
+    """Validate a Slack id, and drop the workspace that a person's id may begin with."""
     if not re.fullmatch(r"(\w+:)?[A-Z]\w*", text, re.ASCII):
         raise ValueError("must be an id, such as C024BE91L or U034CD, and not a name")
     return text.rpartition(":")[2]

@@ -71,12 +71,12 @@ class Identity:
 
 
 def message_id(channel: str, ts: str) -> str:
-    """A `ts` is unique only within its channel."""
+    """Return a message's id. It includes the channel, since a `ts` is unique only there."""
     return f"{channel}:{ts}"
 
 
 def sdk_logger() -> logging.Logger:
-    """A silent logger: the SDKs would log people's messages and the socket's ticket."""
+    """Return a silent logger, since the SDKs would log messages and the socket's ticket."""
     logger = logging.getLogger(f"{__package__}.sdk")
     logger.setLevel(logging.CRITICAL)
     return logger
@@ -130,7 +130,7 @@ class Api:
             await self.client.session.close()
 
     async def call(self, method: str, *, insist: bool = False, **arguments: Any) -> Json:
-        """Raises `TryLater`, `Denied` or `OperatorError`.
+        """Call a Web API method. It may raise `TryLater`, `Denied` or `OperatorError`.
 
         To `insist` is to sit out rate limits and a few passing errors, in place of one attempt.
         """

@@ -16,7 +16,10 @@ EPHEMERAL = "ephemeral:"
 
 
 async def as_message(reader: MessageParser, command: Json) -> Message:
-    """`/moss forget me` is `!forget me`, and anything that is no control asks for the list."""
+    """Turn a slash command into the message of a chat command.
+
+    `/moss forget me` is `!forget me`, and anything that is no control asks for the list.
+    """
     channel, user = command["channel_id"], command["user_id"]
     text = "!" + to_text(command.get("text") or "", {}).strip().lstrip("!/")
     author = {"user": user, "team": command.get("team_id"), "username": command.get("user_name")}
@@ -47,7 +50,10 @@ class Answers:
         return Receipt(EPHEMERAL + post.key)
 
     async def _respond(self, post: Post) -> None:
-        """The command's own address works even where the bot is not a member, for 30 minutes."""
+        """Answer a slash command privately.
+
+        The command's own address works even where the bot is not a member, for 30 minutes.
+        """
         url, text = URL(str(post.route["response_url"] or "")), to_mrkdwn(post.text)
         client = self._api.client
         assert client.session, "connect() comes first"

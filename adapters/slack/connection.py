@@ -51,7 +51,7 @@ class Connection(SocketModeClient):
         self._ended = True
 
     async def run_message_listeners(self, message: Json, raw_message: str) -> None:
-        """The SDK starts a task here for each frame, in order of arrival."""
+        """Handle one frame. The SDK starts a task here for each, in order of arrival."""
         if self.closed:
             return
         if message.get("type") == "hello":

@@ -10,10 +10,10 @@ OLDER_PARENTS = 200
 async def said_since(
     api: Api, channel: str, since: float, threads: Iterable[str]
 ) -> tuple[list[Json], float]:
-    """A channel's messages and thread replies, oldest first, and the time they are complete to.
+    """Fetch a channel's messages and replies, oldest first, and the time they are complete to.
 
-    History lists no replies, only each parent's `latest_reply`. So this reads on past `since`
-    for parents with new replies, and asks after each of `threads` that lies further back still.
+    History lists no replies, only each parent's `latest_reply`. So this reads on past `since` for
+    parents with new replies, and asks after each of `threads` that lies further back still.
     """
     parents = await _parents(api, channel, since)
     newest = {ts: float(raw.get("latest_reply") or ts) for ts, raw in parents.items()}
@@ -26,7 +26,10 @@ async def said_since(
 
 
 async def threads_since(api: Api, channel: str, since: float) -> AsyncIterator[Json]:
-    """The same, a thread at a time so that it need not fit in memory. Each is oldest first."""
+    """Yield a channel's messages a thread at a time, so that they need not fit in memory.
+
+    Each thread comes oldest first.
+    """
     older = 0
     async for page in api.pages("conversations.history", "messages", insist=True, channel=channel):
         for parent in page:

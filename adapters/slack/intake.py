@@ -80,7 +80,7 @@ class Intake:
         self._failure: Exception | None = None
 
     def mark_gap(self) -> None:
-        """A new socket has opened, and anything may have been said before it did."""
+        """Mark every channel as unread, since a new socket may have missed anything."""
         self._read, outdated, self._backlogs = {}, self._backlogs, {}
         for backlog in outdated.values():
             if not backlog.ended.is_set():
@@ -92,7 +92,7 @@ class Intake:
         self._failure = self._failure or TryLater("the Slack connection is closing")
 
     async def live(self, channel: str, event: Json) -> None:
-        """Deal with one event. When this returns, it may be acknowledged."""
+        """Handle one event. When this returns, it may be acknowledged."""
         changed, arrived = event.get("message") or {}, time.monotonic()
         if event.get("subtype") == "message_deleted" or changed.get("subtype") == "tombstone":
             if ts := event.get("deleted_ts") or changed.get("ts"):
@@ -131,7 +131,10 @@ class Intake:
 
     @asynccontextmanager
     async def _turn(self, channel: str) -> AsyncIterator[None]:
-        """Waiters go in order of arrival, and none goes past a message that was not stored."""
+        """Hold a channel's lock.
+
+        Waiters go in order of arrival, and none goes past a message that was not stored.
+        """
         async with self._locks[channel]:
             if self._failure:
                 raise self._failure
@@ -142,7 +145,7 @@ class Intake:
                 raise
 
     async def _channels(self) -> tuple[list[str], bool]:
-        """Every channel of the bot's, the most lately active first, and whether that is all."""
+        """Return the bot's channels, the most lately active first, and whether that is all."""
         channels, complete = await self._index(), True
         try:
             listed = await self._api.collect(

@@ -46,7 +46,7 @@ EVENTS = (
 
 
 def handle(bot: str) -> str:
-    """The bot's name, in the characters that Slack allows a bot user."""
+    """Return the bot's name in the characters that Slack allows a bot user."""
     return re.sub(r"[^a-z0-9._-]+", "-", bot.lower()).strip("-")[:80] or "denizen"
 
 

@@ -14,7 +14,7 @@ _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
 
 def escape(text: str) -> str:
-    """Every ping is written in angle brackets, so this also disarms them."""
+    """Escape text for Slack. Every ping is written in angle brackets, so this disarms them too."""
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -78,7 +78,10 @@ def _table(table: SyntaxTreeNode) -> str:
 
 
 def _spans(parent: SyntaxTreeNode, inside: str = "") -> str:
-    """`inside` holds the marks that are already open, which mrkdwn cannot nest."""
+    """Render a node's children as mrkdwn.
+
+    `inside` holds the marks that are already open, which mrkdwn cannot nest.
+    """
     texts = ["", *(node.content if node.type == "text" else "" for node in parent.children), ""]
     return "".join(
         _span(node, inside, in_word=before[-1:].isalnum() or after[:1].isalnum())
@@ -119,12 +122,12 @@ def _link(target: str, label: str) -> str:
 
 
 def references(text: str) -> list[str]:
-    """The people (`@U1`) and channels (`#C1`) that a Slack message names."""
+    """Return the people (`@U1`) and channels (`#C1`) that a Slack message names."""
     return list(dict.fromkeys(m[1] for m in _CONTROL.finditer(text) if m[1][0] in "@#"))
 
 
 def to_text(text: str, names: Mapping[str, str]) -> str:
-    """A Slack message as its readers see it. `names` is keyed as `references` returns."""
+    """Return a Slack message as its readers see it. `names` is keyed as `references` returns."""
 
     def readable(control: re.Match[str]) -> str:
         target, label = control[1], control[2]

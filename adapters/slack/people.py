@@ -27,7 +27,7 @@ class Person:
 
 class People:
     def __init__(self, api: Api, me: Identity, staff: Collection[str], *, watched: bool) -> None:
-        """`watched` says whether Slack's events will tell of changes."""
+        """Start an empty directory. `watched` says whether Slack's events will tell of changes."""
         self.watched = watched
         self._api = api
         self._me = me
@@ -53,7 +53,7 @@ class People:
         )
 
     async def author(self, raw: Json) -> Person:
-        """What is known of a message's author, from the message itself if need be."""
+        """Return what is known of a message's author, from the message itself if need be."""
         if raw.get("user") and (person := await self.find(raw["user"], insist=True)):
             return person
         team = raw.get("user_team") or raw.get("team") or self._me.team
@@ -76,7 +76,7 @@ class People:
         return user in self._staff or any(user in users for users in self._groups.values())
 
     async def any_outsider(self, users: Collection[str], *, insist: bool) -> bool:
-        """Whether one of them is a guest or a stranger. Raises if Slack will not tell."""
+        """Tell whether any of them is a guest or a stranger, and raise if Slack will not say."""
         users = [user for user in users if user != self._me.user]
         oldest = time.monotonic() - (_WATCHED_AGE if self.watched else _AGE)
         if sum(not self._learned_since(user, oldest) for user in users) > _SINGLE_LOOKUPS:

@@ -101,7 +101,7 @@ class Poster:
             self._note(channel, key, [raw["ts"]])
 
     async def remove_doubles(self) -> None:
-        """Runs until cancelled."""
+        """Delete the extra copies of posts that landed twice, until cancelled."""
         while True:
             channel, copies, pauses = await self._doubled.get()
             if kept := await self._recorded(channel, copies):
@@ -136,7 +136,10 @@ class Poster:
         return ts
 
     async def _look(self, channel: str, post: Post) -> set[str]:
-        """Where earlier attempts landed. A passing error is raised, since a guess could double."""
+        """Find the copies that earlier attempts posted.
+
+        A passing error is raised, since a guess could post a double.
+        """
         oldest = post.route.get("ts") or f"{post.created.timestamp() - _CLOCK_SLACK:.6f}"
         query = {"channel": channel, "oldest": oldest, "include_all_metadata": True}
         thread = post.route.get("thread_ts")
@@ -159,7 +162,10 @@ class Poster:
         return {raw["ts"] for raw in messages if await self._is_copy(channel, raw, post)}
 
     async def _is_copy(self, channel: str, raw: Json, post: Post) -> bool:
-        """By its key; or by its words, since Slack may drop metadata with only a warning."""
+        """Tell whether a message is this post, by its key or else by its words.
+
+        Slack may drop the metadata that holds the key, with only a warning.
+        """
         if key := self._key_of(raw):
             return key == post.key
         return (
@@ -178,7 +184,7 @@ class Poster:
             raise Gone("the Slack message was deleted")
 
     async def _is_deleted(self, channel: str, parent: str, ts: str) -> bool:
-        """True only when Slack says so."""
+        """Tell whether Slack confirms that a message is deleted."""
         try:
             answer = await self._api.call(
                 "conversations.replies", channel=channel, ts=parent, oldest=ts, inclusive=True

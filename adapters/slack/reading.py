@@ -81,7 +81,7 @@ class MessageParser:
         return {"audience": audience, "community": community, "room": channel}
 
     async def thread_above(self, message: Message) -> list[Message]:
-        """The thread's first message and its latest before this one, if Slack will give them."""
+        """Fetch the thread's first message and its latest before this one, if Slack allows."""
         channel, ts = str(message.room), str(message.route["ts"])
         first: list[Json] = []
         latest: deque[Json] = deque(maxlen=THREAD_CONTEXT - 1)
@@ -123,7 +123,7 @@ class MessageParser:
         return tuple(found)
 
     async def who(self, raw: Json) -> Json:
-        """The author's fields of a message."""
+        """Return a message's fields about its author."""
         person = await self.people.author(raw)
         author: Literal["person", "bot", "self"] = "person"
         user, name = raw.get("user") or raw["bot_id"], person.name
@@ -148,7 +148,7 @@ class MessageParser:
         }
 
     async def _said(self, channel: str, raw: Json, *, previews: bool = False) -> Json:
-        """The fields that do not depend on the room."""
+        """Return a message's fields that do not depend on the room."""
         link = f"{self._me.url}/archives/{channel}/p{raw['ts'].replace('.', '')}"
         if raw.get("thread_ts") not in (None, raw["ts"]):
             link += f"?thread_ts={raw['thread_ts']}&cid={channel}"

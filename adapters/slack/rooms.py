@@ -23,7 +23,7 @@ class Room:
     """A guest or another organization can read it."""
 
     def __or__(self, other: "Room") -> "Room":
-        """The narrower of two accounts of one room."""
+        """Return the narrower of two descriptions of one room."""
         return Room(self.closed or other.closed, self.shared or other.shared)
 
 
@@ -54,7 +54,7 @@ class Rooms:
             self._connected[channel] = connected
 
     def doubt(self, channel: str) -> None:
-        """Its readers have changed, so the saved verdict cannot stand in for Slack's."""
+        """Mark a room's saved audience as unusable, because its readers have changed."""
         self._checked.pop(channel, None)
         self._doubted.add(channel)
 
@@ -77,7 +77,7 @@ class Rooms:
         return self._names[channel] if channel in self._public else ""
 
     async def require(self, channel: str) -> None:
-        """Raises `Refused` if Slack says that the bot is not in this channel."""
+        """Raise `Refused` if Slack says that the bot is not in this channel."""
         try:
             info = await self._info(channel, insist=True)
             if info.get("is_member") is not False and not info.get("is_archived"):

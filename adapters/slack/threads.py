@@ -13,7 +13,10 @@ _TO_A_GROUP = re.compile(r"<!(here|channel|everyone|subteam)\b")
 
 
 class Thread(BaseModel):
-    """Each holds the time of a first, so a message that is read twice is judged the same."""
+    """Who first asked the bot, or was called in, in a thread.
+
+    It holds the times, so that a message that is read twice is judged the same.
+    """
 
     asked: dict[str, float] = {}
     """Who mentioned the bot."""
@@ -34,7 +37,10 @@ class Threads:
             await self._host.save(key, thread.model_dump())
 
     async def heard(self, channel: str, raw: Json) -> Heard | None:
-        """None unless the bot began the thread, or was mentioned in it before."""
+        """Judge a thread reply with no mention of the bot.
+
+        The result is None unless the bot began the thread, or was mentioned in it before.
+        """
         if raw.get("thread_ts") in (None, raw["ts"]):
             return None
         (key, thread), time = await self._load(channel, raw), float(raw["ts"])
