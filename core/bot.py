@@ -174,7 +174,7 @@ class Bot:
         return Reader.of(message, person.accounts, person.communities, self.settings.staff_rooms)
 
     def via(self, platform: str, came_by: Via) -> Via:
-        """The surface for a platform's posts. What a `simulate` or `chat` began stays there."""
+        """Return the surface for a platform's posts. What `simulate` or `chat` began stays put."""
         if came_by in self.surfaces and self.surfaces[came_by].mode != "live":
             return came_by
         return next((via for via in self.surfaces if via.source == platform), Via(platform))

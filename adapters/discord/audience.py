@@ -48,7 +48,7 @@ class Audiences:
         self._memberships: dict[str, tuple[float, tuple[str, ...] | None]] = {}
 
     async def place(self, channel_id: int, guild: discord.Guild | None) -> Place:
-        """Where a server's channel stands. One that cannot be looked up stands alone."""
+        """Work out a channel's audience. One that cannot be looked up is restricted."""
         channel = await self.channel(channel_id, guild)
         parent = channel.parent if isinstance(channel, discord.Thread) else channel
         if channel is None or parent is None:

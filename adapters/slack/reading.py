@@ -70,7 +70,7 @@ class MessageParser:
         )
 
     async def where(self, channel: str, raw: Json | None = None) -> Json:
-        """The room's fields of a message. `raw` was just said there, so its author can read it."""
+        """Return a message's fields about its room, of which the author of `raw` is a reader."""
         outsider = raw is not None and (await self.people.author(raw)).member is False
         audience: Audience = "private"
         if not self.rooms.is_dm(channel):

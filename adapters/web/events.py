@@ -18,7 +18,7 @@ _STATUS: dict[type, int] = {dispatch.Unwanted: 404, dispatch.Reused: 409}
 
 
 def router(service: Service) -> APIRouter:
-    """Whoever includes it checks the token, which happens before the body is read."""
+    """Return the route for events. Whoever includes it checks the token, before the body."""
     routes, runtime = APIRouter(), service.runtime
 
     @routes.post("/events/{name}")

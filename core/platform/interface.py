@@ -181,7 +181,7 @@ class Adapter(Protocol):
         raise Refused("this platform has no attachments")
 
     async def locate(self, to: Destination) -> Place:
-        """Raises `Refused` if the bot can never post there."""
+        """Return the place that a destination names. Raise `Refused` if it takes no posts."""
         raise Refused("this platform takes only replies")
 
     async def act(self, action: Action) -> None:
@@ -211,7 +211,7 @@ class Platform(Section):
         """Make an adapter that is not yet connected."""
 
     def fits(self, markdown: str) -> bool:
-        """Whether this text is within one post's limit, once it is in the platform's markup."""
+        """Tell whether this text, in the platform's markup, is within one post's limit."""
         return True
 
     def mention(self, user: str) -> str:
@@ -227,7 +227,7 @@ class Platform(Section):
         return self
 
     def unseen(self) -> "Platform":
-        """These settings for a dry run: listening with them leaves no mark on the platform."""
+        """Return the settings for a dry run, with which listening leaves no mark."""
         return self
 
     def room_route(self, route: Mapping[str, JsonValue]) -> dict[str, JsonValue]:

@@ -198,7 +198,7 @@ class ChromaServer(Chroma):
             return leads
 
     def load(self, bot: str, probe: Vector) -> None:
-        """Each time, since another process may have added to it, or the server have lost it."""
+        """Fetch a bot's collection afresh, since it may have grown or been lost."""
         with self._guard:
             self._connect()
             self._collections[bot] = self._fetch(self._prefix + _digest(bot))

@@ -83,7 +83,7 @@ def recurring(
 
 
 def ensure(session: Session, job: Job) -> None:
-    """For work that recurs under one key: have it waiting, with this due time and payload."""
+    """Make sure that a recurring job is waiting under its key, with this due time and payload."""
     found = find(session, job.bot, job.key)
     if found is None:
         session.add(job)
@@ -94,7 +94,10 @@ def ensure(session: Session, job: Job) -> None:
 
 
 def heads(session: Session, with_distant: bool = True) -> list[Head]:
-    """Oldest first. Parked and held jobs are not waiting, so they do not block their lanes.
+    """Return the first waiting job of each lane and surface, oldest first.
+
+    Parked and held jobs do not block their lanes. Without `with_distant`, this leaves out the
+    background work that is not due soon, which every recent conversation has.
 
     Each conversation that has not gone quiet has background work in the distance.
     """
@@ -103,7 +106,7 @@ def heads(session: Session, with_distant: bool = True) -> list[Head]:
 
 
 def awaited_heads(session: Session) -> list[Head]:
-    """All but background work."""
+    """Return the same as `heads`, without background work."""
     return list(map(Head._make, _AWAITED_HEADS.all(session)))
 
 
@@ -116,13 +119,13 @@ def get(session: Session, job_id: int) -> Job:
 
 
 def is_unchanged(session: Session, job: Job) -> bool:
-    """Whether the job is still unfinished, and its message has not been edited meanwhile."""
+    """Tell whether the job is still waiting, and its message has not been edited meanwhile."""
     current = get(session, job.id)
     return current.state == "waiting" and current.payload.get("text") == job.payload.get("text")
 
 
 def finish(session: Session, job_id: int, reason: str | None = None) -> None:
-    """Only the key stays, so that a second delivery is still recognized."""
+    """Mark a job as done and empty it. Its key stays, so a second delivery is recognized."""
     job = get(session, job_id)
     job.state, job.payload, job.reason = "done", {}, reason
     if job.kind in OUTGOING:
@@ -134,7 +137,7 @@ def release(job: Job) -> None:
 
 
 def end_backoffs(session: Session, bot: str, via: Via) -> None:
-    """A new start may be the fix, so what was failing is tried at once."""
+    """Make a surface's failing jobs due at once, since a new start may have fixed them."""
     for job in unfinished(session, bot):
         if job.state == "waiting" and job.attempts and job.via == via and job.kind not in OUTGOING:
             job.due = now()
