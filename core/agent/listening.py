@@ -8,8 +8,9 @@ from datetime import datetime, timedelta
 from sqlmodel import Session, col, select
 
 from denizen.core.agent import output
-from denizen.core.agent.markup import element, entry_element, escape, one_line, prompt_text
+from denizen.core.agent.markup import element, escape, one_line, prompt_text
 from denizen.core.agent.prompt import chat
+from denizen.core.agent.transcript import Transcript
 from denizen.core.audience import may_leave_its_room
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.base.message import Message
@@ -110,17 +111,22 @@ async def _gate(
 def _request(
     bot: Bot, message: Message, earlier: list[Entry], new: list[Entry], window: int
 ) -> Request:
-    def shown(entries: list[Entry], most: int) -> str:
-        texts = [tokens.clip(escape((e.text or "")[:_CHARACTERS]), most) for e in entries]
-        return "\n".join(map(entry_element, entries, texts))
-
+    transcript = Transcript(bot.name)
     settings, rule = bot.settings, bot.settings.listening.instructions
     if settings.alerts and may_leave_its_room(message):
         rule += f" It must also step in, to alert the team, in this case: {settings.alerts.when}"
     persona = tokens.clip(one_line(settings.persona), 150)
     system = prompt_text("gate").format(name=bot.name, persona=persona, instructions=rule)
-    before = element("earlier", shown(earlier, min(120, window // 20)))
-    asked = f"{before}\n{shown(new, min(600, window // 5))}\nShould {bot.name} step in?"
+    before = element("earlier", transcript.render(earlier, min(120, window // 20)))
+    said = [
+        element(
+            "message",
+            tokens.clip(escape((e.text or "")[:_CHARACTERS]), min(600, window // 5)),
+            from_=transcript.speaker(e),
+        )
+        for e in new
+    ]
+    asked = "\n".join([before, *said, f"Should {bot.name} step in?"])
     return Request([chat("system", system), chat("user", asked)], quick=True)
 
 

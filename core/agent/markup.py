@@ -77,31 +77,6 @@ def speaker(entry: Entry) -> str:
     return one_line(entry.name)[:_LONGEST_NAME] or entry.account or "someone"
 
 
-def entry_element(
-    entry: Entry, text: str, tags: list[str] | None = None, *, link: bool = False
-) -> str:
-    """`text` is the entry's own, escaped and perhaps clipped."""
-    if entry.kind == "file":
-        return element(
-            "file",
-            text,
-            path=entry.name,
-            page=entry.details.get("page"),
-            link=entry.details.get("link"),
-        )
-    if entry.kind == "passage":
-        tagged = ", ".join(tags or [])
-        return element("passage", text, via=entry.account, date=entry.time.date(), tags=tagged)
-    whose = {{"self": "to", "event": "for"}.get(entry.author, "id"): entry.account}
-    flag = {
-        "automatic": "true" if entry.author == "event" else None,
-        "bot": "true" if entry.author == "bot" else None,
-        "staff": "true" if entry.details.get("staff") else None,
-        "link": entry.details.get("link") if link else None,
-    }
-    return element("message", text, from_=speaker(entry), **whose, **flag, time=minute(entry.time))
-
-
 def dated_line(line: Line, text: str, zone: tzinfo, remark: str = "") -> str:
     """Put a learned line's date, and a remark such as its teller, before its escaped text."""
     if line.is_operators:

@@ -70,7 +70,7 @@ async def test_once_staff_take_over_a_thread_it_speaks_only_when_addressed(site,
         await moss.say("Clear the cache.", "sam", staff=True, **IN_A_THREAD)
         assert await moss.say("how?", **IN_A_THREAD) is None
         assert await moss.say("moss, how?", thread="t1", **CHANNEL)
-        assert 'id="slack:sam" staff="true"' in model.last.text
+        assert "Sam (staff): Clear the cache." in model.last.text
         assert await moss.say("mine too", "bob", **IN_A_THREAD | {"thread": "t2"})
 
 
