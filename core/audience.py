@@ -45,7 +45,7 @@ def private_scope(account: str) -> str:
 
 
 def community_in(scope: str) -> str | None:
-    """The id of the community that a scope is, or lies in."""
+    """Return the id of the community that a scope is, or lies in."""
     in_one = scope.startswith(("community:", "room:"))
     return (unquote(scope.split("/")[1]) or None) if in_one else None
 
@@ -62,7 +62,7 @@ def is_wider(scope: str, other: str) -> bool:
 
 
 def audience_of(message: Message) -> Audience:
-    """A message that does not say which community or room it means gets the next narrower."""
+    """Return a message's audience, narrowed if it does not name its community or room."""
     if message.audience == "public":
         return "public"
     if message.audience == "community" and message.community:
@@ -85,17 +85,17 @@ def scope_of(message: Message) -> str:
 
 
 def write_scope(conversation: Conversation, message: Message) -> str:
-    """The scope of what a turn writes, even if its room narrowed while it ran."""
+    """Return the scope of what a turn writes, even if its room narrowed while it ran."""
     return conversation.scope if conversation.narrowed else scope_of(message)
 
 
 def may_leave_its_room(message: Message) -> bool:
-    """Whether the operator's consent can carry it to the team. DMs and closed rooms never go."""
+    """Tell whether an alert may carry a message to the team. DMs and closed rooms never go."""
     return audience_of(message) in ("public", "community")
 
 
 def staff_reads(message: Message, staff_rooms: Iterable[StaffRoom]) -> frozenset[str]:
-    """The communities that this room may read besides its own; none once outsiders can read it."""
+    """Return the other communities that a staff room may read, unless outsiders can read it."""
     if not message.community or audience_of(message) not in ("community", "restricted"):
         return frozenset()
     here = f"{message.platform}:{message.room}"
@@ -150,7 +150,7 @@ class Reader:
         communities: Iterable[str],
         staff_rooms: Iterable[StaffRoom] = (),
     ) -> "Reader":
-        """What a turn may read where this message was said, given its author's memberships."""
+        """Make the reader for a turn on this message, given its author's memberships."""
         usual = cls.at(scope_of(message), accounts, communities)
         return replace(usual, scopes=staff_reads(message, staff_rooms).union(usual.scopes or ()))
 
@@ -158,7 +158,7 @@ class Reader:
     def at(
         cls, scope: str, accounts: Iterable[str] = (), communities: Iterable[str] = ()
     ) -> "Reader":
-        """The accounts and communities are those of the person whose DM it is, if it is one."""
+        """Make the reader for a scope. For a DM, give the person's accounts and communities."""
         kind, _, path = scope.partition(":")
         if kind == "private":
             own = frozenset([path, *accounts])
@@ -169,7 +169,7 @@ class Reader:
         return cls(frozenset(scopes))
 
     def may_read(self, scope: str) -> bool:
-        """For what the operator keeps outside the store."""
+        """Tell whether a scope may be read, for what the operator keeps outside the store."""
         return self.scopes is None or scope in self.scopes
 
     @property

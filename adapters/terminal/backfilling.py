@@ -47,7 +47,10 @@ async def backfill(
 
 
 async def load_past(bot: Bot, name: str, platform: Platform, since: datetime | None) -> None:
-    """It logs in but never listens, so it takes no event from a bot that is running."""
+    """Store the past of a platform's channels.
+
+    It logs in but never listens, so it takes no event from a bot that is running.
+    """
     secrets.register(platform)
     adapter = platform.adapter(Connection(bot, name, Surface(Via(name), platform), now()))
     try:

@@ -29,7 +29,7 @@ async def forget(bot: Bot, account: str, yes: bool) -> None:
 
 @asynccontextmanager
 async def scrubbed(bot: Bot) -> AsyncIterator[None]:
-    """What the block erases is off the disk when it ends.
+    """Scrub the disk of what the block erases, when the block ends.
 
     If `denizen run` has Chroma open, it is the one to delete those files.
     """

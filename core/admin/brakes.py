@@ -21,7 +21,7 @@ _LAST_FIRST = (col(Outgoing.job_id).desc(), col(Outgoing.id).desc())
 def set_paused(
     session: Session, bot: str, paused: bool, conversation_id: int | None = None
 ) -> None:
-    """Messages are still taken in, and are answered on resuming."""
+    """Pause or resume a bot or one conversation. Messages are still taken in meanwhile."""
     if conversation_id is None:
         state.save(session, bot, queue.PAUSED, paused or None)
         return
@@ -47,7 +47,7 @@ def approve(session: Session, job_id: int, bot: str | None = None) -> None:
 
 
 def reject(session: Session, job_id: int, bot: str | None = None) -> None:
-    """A reply is never posted, and its turn is undone. A turn held for a tool goes on without."""
+    """Reject held work. A reply's turn is undone, and a turn held for a tool goes on without it."""
     job = _job(session, job_id, bot, "held")
     if not tool_calls.decide(session, job, approved=False):
         _withdraw(session, job)
@@ -76,14 +76,14 @@ def retract(session: Session, post: Outgoing) -> bool:
 
 
 def find_post(session: Session, bot: str, reference: str) -> Outgoing:
-    """By its id or link, or by the id of the message that it answers."""
+    """Find a post by its id or link, or by the id of the message that it answers."""
     if found := _post(session, bot, storable(reference)):
         return found
     raise OperatorError(f"{bot} has no such post; give the post's link or id")
 
 
 def find_conversation(session: Session, bot: str, reference: str) -> int:
-    """By the id or link of any message or post in it."""
+    """Find a conversation by the id or link of any message or post in it."""
     reference = storable(reference)
     if post := _post(session, bot, reference):
         found = session.get_one(Job, post.job_id).conversation_id
@@ -125,7 +125,10 @@ def _post(session: Session, bot: str, reference: str) -> Outgoing | None:
 
 
 def _linked(column: Any, link: str) -> ColumnElement[bool]:
-    """A link ends as the id does, give or take a dot inside it and a letter before it."""
+    """Return the condition that a column holds the id which a link points to.
+
+    A link ends as the id does, give or take a dot inside it and a letter before it.
+    """
     found = re.search(r"https?://[^\s?#|>)\]]+", link)
     if found is None:
         return false()

@@ -132,7 +132,10 @@ class Draft:
             emotion.record(session, self.bot.name, self.feeling, author.turn_id, time)
 
     def _feel(self, lines: list[str], current: list[str]) -> tuple[Feeling | None, list[str]]:
-        """A line that names a mood sets it, and replaces the reasons for the mood before."""
+        """Return the feeling that these lines set, if any, and the lines to keep.
+
+        A line that names a mood sets it, and replaces the reasons for the mood before.
+        """
         given = [line.text for line in self.blocks["emotion"].lines if line.origin == "file"]
         said = lines if lines == current else [line for line in lines if line not in current]
         said = [line for line in said if line not in given]
@@ -146,7 +149,7 @@ def is_shared(block: Block) -> bool:
 
 
 def _tidy(wanted: Sequence[str], current: Sequence[str]) -> list[str]:
-    """No line is added that is blank or there already."""
+    """Return the wanted lines, less new ones that are blank or there already."""
     spelling = {line.strip(): line for line in current}
     lines: list[str] = []
     for line in wanted:

@@ -32,7 +32,7 @@ _EXCERPTS = 20
 
 
 async def summarize(bot: Bot, job: Job) -> None:
-    """Each run makes one summary, and the job stays in the queue until none is left to make."""
+    """Make one summary. The job stays in the queue until none is left to make."""
     model = await bot.ready_model(job)
     budget = int(model.window * SPAN)
     planned = await bot.db.write(_plan, bot, job, budget)
@@ -82,7 +82,10 @@ def _reader_of(session: Session, bot: Bot, conversation_id: int) -> Reader:
 
 
 async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
-    """When the model will not summarize, excerpts stand in. The messages stay searchable."""
+    """Return the summary of one span.
+
+    When the model will not summarize, excerpts stand in. The messages stay searchable.
+    """
     model = turn.model
     if model.is_small:  # it retells badly, and quoting cannot invent
         return _excerpts(span)
@@ -100,7 +103,7 @@ async def _summarize(turn: TurnState, span: list[Entry], budget: int) -> str:
 
 
 def _excerpts(span: list[Entry]) -> str:
-    """What people said that has the most in it, in their own words."""
+    """Build a stand-in summary from the most telling things that people said."""
     said = [entry for entry in span if entry.author != "self"]
     sections = summaries.parse("")
     sections["People"] = list(dict.fromkeys(map(speaker, said)))

@@ -28,7 +28,7 @@ async def receive(bot: Bot, via: Via, message: Message) -> Job | None:
 
 
 def accept(session: Session, bot: Bot, via: Via, message: Message) -> Job | None:
-    """None if the message was seen before, or comes from someone who is not heard."""
+    """Queue a message and return its job, or None if it is a repeat or its author is not heard."""
     addressed = message.addressed and message.author != "self"
     stored = history.find(session, bot.name, message.platform, message.id)
     key = job_key(message.platform, message.id, addressed=addressed)
@@ -83,7 +83,7 @@ def accept(session: Session, bot: Bot, via: Via, message: Message) -> Job | None
 
 
 async def keep_context(bot: Bot, job: Job) -> None:
-    """The job of a message that gets no reply: it takes its place in history, in order."""
+    """Store a message that gets no reply in the history, in its order."""
 
     def keep(session: Session) -> None:
         if queue.is_unchanged(session, job):
@@ -127,7 +127,7 @@ def delete(session: Session, bot: Bot, platform: str, message_id: str) -> None:
 
 
 def delete_thread(session: Session, bot: Bot, platform: str, thread: str) -> None:
-    """A thread with readers of its own is a room."""
+    """Erase a deleted thread's messages and jobs. A thread with its own readers is a room."""
     there = select(Conversation.id).where(
         Conversation.bot == bot.name,
         Conversation.platform == platform,

@@ -90,7 +90,10 @@ def dump(session: Session, bot: Bot, stream: TextIO) -> list[str]:
 
 
 def _selections(bot: Bot) -> dict[str, Any]:
-    """The text of the bot's folders is left out: it is read from them again."""
+    """Return, by table, the condition that selects a bot's rows for export.
+
+    The text of the bot's folders is left out: it is read from them again.
+    """
     its_entries = and_(Entry.bot == bot.name, Entry.kind != "file")
     shared = {spec.label: spec.home for spec in bot.specs if spec.home != bot.name}
     its_lines = or_(
