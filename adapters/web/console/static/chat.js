@@ -49,6 +49,7 @@ export async function chatPage(page) {
     highlights.forget();
     fill(talk, conversation.element);
     await page.update();
+    await followFields(); // they may have changed again meanwhile
   }
 
   /** @param {FormValues} values @param {HTMLFormElement} element */

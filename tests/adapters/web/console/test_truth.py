@@ -1,6 +1,5 @@
 """What the console shows when things go wrong, change elsewhere, or are clicked twice."""
 
-import asyncio
 import socket
 import threading
 from contextlib import AsyncExitStack
@@ -141,7 +140,7 @@ async def test_a_reply_streams_in_many_chunks_and_is_there_after_leaving(site, m
     may_answer = threading.Event()
 
     async def slowly(_):
-        await asyncio.to_thread(may_answer.wait, 60)
+        await eventually(may_answer.is_set, 600)
         return "Worth the wait."
 
     model.script(long_reply, slowly)
