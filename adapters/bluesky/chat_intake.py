@@ -160,7 +160,7 @@ class ChatIntake:
 
 
 def _author(did: str, profiles: Sequence[Any]) -> Author:
-    """A large group lists only some of its members."""
+    """Return a sender's profile, or a bare one, since a large group lists only some members."""
     try:
         return Author.model_validate(profiles[0])
     except (IndexError, ValidationError):

@@ -69,7 +69,7 @@ class Chats:
         return sent
 
     async def _notes(self, convo: str) -> dict[str, JsonValue]:
-        """For the chat's latest posts, by key: the message's id, or when the last attempt began."""
+        """Load the chat's latest posts by key, each with its id or its last attempt's time."""
         return dict(items(await self._host.load(f"sent:{convo}")))
 
     async def _note(self, convo: str, post: Post, outcome: str | float) -> None:
@@ -78,7 +78,7 @@ class Chats:
         await self._host.save(f"sent:{convo}", pairs[-_NOTES_KEPT:])
 
     async def _find(self, convo: str, text: str, post: Post) -> str | None:
-        """A message of the bot's with these words, which no earlier post has been credited with."""
+        """Find a message of the bot's with these words that belongs to no earlier post."""
         floor, paging = in_utc(post.created) - _CLOCK_SKEW, dict[str, str]()
         while True:
             page = await self._client.chat_query("getMessages", convoId=convo, limit=100, **paging)

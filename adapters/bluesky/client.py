@@ -176,7 +176,10 @@ class Client:
     async def _aside(
         self, request: Callable[[], Awaitable[Any]], *, chat: bool = False
     ) -> dict[str, Any]:
-        """Never logs in: the next poll renews a dead session, in whichever process listens."""
+        """Make a request with the saved session.
+
+        It never logs in: the next poll renews a dead session, in whichever process listens.
+        """
         await self._load_session()
         try:
             return await self._attempt(request, own=False)
@@ -266,7 +269,7 @@ class Client:
 
     @contextmanager
     def _translated_errors(self) -> Iterator[None]:
-        """The causes are dropped, because they hold requests, and so tokens."""
+        """Turn the SDK's errors into ours, without their causes, which hold tokens."""
         service = self._settings.service or self.server
         try:
             yield
@@ -304,7 +307,7 @@ async def _leave_undecoded(response: httpx.Response) -> None:
 
 
 def _fingerprint(settings: Bluesky) -> str:
-    """Ties a saved session to the settings that made it, without giving the password away."""
+    """Return a hash that ties a saved session to its settings, and hides the password."""
     salt = f"{settings.service} {settings.handle}".encode()
     password = settings.password.get_secret_value().encode()
     return hashlib.pbkdf2_hmac("sha256", password, salt, 50_000).hex()

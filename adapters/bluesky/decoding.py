@@ -24,7 +24,7 @@ def decode(body: bytes) -> Any:
 
 
 def dig(value: Any, *path: str) -> Any:
-    """The value at a path of keys in JSON of any shape, or None."""
+    """Return the value at a path of keys in JSON of any shape, or None."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -51,7 +51,7 @@ def stamp(time: datetime) -> str:
 
 
 def _shallow(body: bytes) -> bytes:
-    """The same JSON, with null in place of whatever lies too deep."""
+    """Return the same JSON, with null in place of whatever lies too deep."""
     kept, start, depth = [], 0, 0
     for token in _STRING_OR_BRACKET.finditer(body):
         if token[0] in (b"[", b"{"):

@@ -16,7 +16,10 @@ from denizen.core.platform import downloads
 
 
 async def download(client: Client, attachment: Attachment, most_bytes: int) -> bytes:
-    """The bot's own server has the images of the accounts on it; the AppView has everyone's."""
+    """Download a post's image, from the bot's own server or else from the AppView.
+
+    The bot's own server has the images of the accounts on it; the AppView has everyone's.
+    """
     post, cid = str(attachment.source["post"]), str(attachment.source["cid"])
     if not cid:
         raise Refused("the post names no file")

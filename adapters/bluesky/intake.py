@@ -154,11 +154,14 @@ class Intake:
 
 
 def _cursor_time(cursor: str) -> datetime | None:
-    """Bluesky's cursors are times, though the protocol does not promise it."""
+    """Return a cursor's time, if it is one. The protocol does not promise that it is."""
     return time_of(cursor) if cursor.endswith("Z") else None
 
 
 def _inclusive(cursor: str) -> str:
-    """A page starts strictly before its cursor, which would skip the rest of that millisecond."""
+    """Return a cursor one millisecond later.
+
+    A page starts strictly before its cursor, which would skip the rest of that millisecond.
+    """
     time = _cursor_time(cursor)
     return cursor if time is None else stamp(time + timedelta(milliseconds=1))

@@ -110,7 +110,7 @@ def _tags_and_mentions(
 
 
 def _bare_url(state: StateInline, silent: bool) -> bool:
-    """A parser rule that takes a URL whole, so that `_` and `*` inside it are not emphasis."""
+    """Parse a URL whole, so that `_` and `*` inside it are not emphasis."""
     scheme = regex.search(r"https?\Z", state.pending[-5:], regex.IGNORECASE)
     if silent or state.linkLevel or not scheme:
         return False
@@ -125,7 +125,7 @@ def _bare_url(state: StateInline, silent: bool) -> bool:
 
 
 def _without_punctuation(url: str) -> str:
-    """What ends the sentence is not part of the URL, nor is a bracket that it did not open."""
+    """Strip the sentence's punctuation from a URL, and brackets that it did not open."""
     spare = Counter({close: url.count(close) - url.count(open_) for open_, close in ("()", "[]")})
     end = len(url)
     while (last := url[end - 1]) in ".,;:!?…'”’*_~" or spare[last] > 0:

@@ -75,7 +75,10 @@ class Records:
                 raise Refused(f"Bluesky cannot {action.name}")
 
     async def label_as_bot(self) -> None:
-        """`swapRecord` makes this fail rather than undo an edit made at the same moment."""
+        """Add the `bot` label to the account's profile, if it is missing.
+
+        `swapRecord` makes this fail rather than undo an edit made at the same moment.
+        """
         place = self._place(_PROFILE, "self")
         try:
             found = await self._profile(place)
@@ -128,7 +131,10 @@ class Records:
             return None
 
     async def _write(self, place: dict[str, str], record: dict[str, Any]) -> dict[str, Any]:
-        """The same record again changes nothing; `swapRecord` stops another from replacing it."""
+        """Write a record once.
+
+        The same record again changes nothing; `swapRecord` stops another from replacing it.
+        """
         try:
             return await self._client.procedure(
                 "com.atproto.repo.putRecord", **place, record=record, swapRecord=None

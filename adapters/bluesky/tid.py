@@ -7,7 +7,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def make_tid(created: datetime, key: str) -> str:
-    """A TID in the second before `created`, at a place that the hex `key` picks.
+    """Make a TID in the second before `created`, at a place that the hex `key` picks.
 
     Parts of one reply can share a time, and the 10 spare bits alone would let them collide.
     """
