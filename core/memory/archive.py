@@ -117,7 +117,10 @@ def _claim(text: str) -> list[str]:
 
 
 def _says_the_same(one: str, other: str) -> bool:
-    """Whether one only goes on a little from the other. A word added inside may change it all."""
+    """Tell whether one text only goes on a little from the other.
+
+    A word added inside may change the whole sense.
+    """
     shorter, longer = sorted((_claim(one), _claim(other)), key=len)
     extra = longer[len(shorter) :]
     return (

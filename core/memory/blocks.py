@@ -71,7 +71,7 @@ class Block:
         return "\n".join(self.texts)
 
     def within(self, characters: int) -> "Block":
-        """The operator's lines, and as many of the newest learned ones as there is room for."""
+        """Cut the block to the operator's lines and the newest learned ones that fit."""
         if len(self.text) <= characters:
             return self
         kept = {line.id for line in self.lines if line.is_operators}
@@ -126,7 +126,10 @@ def visible_lines(
     operator: bool = False,
     labels: Sequence[str] | None = None,
 ) -> list[Line]:
-    """The operator is shown each line that some audience still sees."""
+    """Return the current lines that a reader sees.
+
+    The operator is shown each line that some audience still sees.
+    """
     heirs = _FOR_ALL_ITS_READERS if operator else reader.on_lines(_HEIR).clauses
     where = reader.on_lines() & Filter(_not_superseded(heirs))
     if labels is not None:
@@ -153,7 +156,10 @@ def load_blocks(
     *,
     operator: bool = False,
 ) -> dict[str, Block]:
-    """Each block that a reader sees, with one person's own. Given only those, it reads no more."""
+    """Load each block that a reader sees, with one person's own.
+
+    If every spec is for a person's own block, no other block is read.
+    """
     found: dict[tuple[str, str], list[Line]] = defaultdict(list)
     homes = {spec.home for spec in specs}
     only = [spec.label for spec in specs] if all(spec.per_person for spec in specs) else None
@@ -172,7 +178,10 @@ def load_blocks(
 
 
 def _created_block(session: Session, home: str, label: str, lines: list[Line]) -> Block | None:
-    """It lasts while a reader sees any of it, so removing one takes no line that was not seen."""
+    """Build a block that the bot created from its lines, or return None if it is gone.
+
+    It lasts while a reader sees any of it, so removing one takes no line that was not seen.
+    """
     headings = [line for line in lines if line.heading]
     body = [line for line in lines if not (line.heading or line.subject or line.origin == "file")]
     ever = select(Line.id).where(Line.home == home, Line.subject == "", Line.label == label)

@@ -31,7 +31,10 @@ _WIDER = Rows(
 def conversation_for(
     session: Session, bot: str, message: Message, *, single: bool = False, aside: bool = False
 ) -> Conversation:
-    """`aside` is for events that post nothing. They bring no news of who can read the room."""
+    """Find or create a message's conversation, and record if its room has narrowed.
+
+    `aside` is for events that post nothing. They bring no news of who can read the room.
+    """
     key = _key(message, single and not aside, aside)
     found = _BY_KEY.first(session, bot=bot, keys=[key])
     found = found or prepared.add(session, Conversation(**_new(bot, key, message)))
@@ -45,7 +48,7 @@ def conversation_for(
 def conversations_for(
     session: Session, bot: str, messages: Sequence[Message], *, single: bool
 ) -> list[Conversation]:
-    """One for each of many messages, among which no room's readers change."""
+    """Find or create the conversations of many messages, among which no room's readers change."""
     keys = [_key(message, single) for message in messages]
     first = dict(zip(reversed(keys), reversed(messages), strict=True))
     for message in {(m.platform, m.room): m for m in messages}.values():

@@ -48,7 +48,10 @@ def current(session: Session, bot: str, settings: EmotionSettings, at: datetime)
 
 
 def with_current_reasons(block: Block, feeling: Feeling) -> Block:
-    """A reason for a mood that has passed, or was replaced in another room, is not shown."""
+    """Return the block with only the reasons for the current mood.
+
+    A reason for a mood that has passed, or was replaced in another room, is not shown.
+    """
 
     def is_current(line: Line) -> bool:
         if line.origin == "learned" and feeling.notes_after:

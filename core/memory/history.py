@@ -61,7 +61,7 @@ def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
 
 
 def known_ids(session: Session, bot: str, messages: Sequence[Message]) -> set[tuple[str, str]]:
-    """The platform and id of each that is stored."""
+    """Return the platform and id of each of these messages that is stored."""
     refs = one_of(Entry.ref, [message.id for message in messages])
     return set(session.exec(select(Entry.platform, Entry.ref).where(Entry.bot == bot, refs)))
 
@@ -92,7 +92,10 @@ def _columns(conversation: Conversation, message: Message) -> dict[str, Any]:
 
 
 def details_of(message: Message) -> dict[str, Any]:
-    """`attached` is how many characters, at the end of the text, stand for its files."""
+    """Return the details that are stored with a message.
+
+    `attached` is how many characters, at the end of the text, stand for its files.
+    """
     attached = len("\n".join(filter(None, (file.as_text for file in message.attachments))))
     details: dict[str, Any] = {"staff": message.staff, "link": message.link, "attached": attached}
     details["mentions"] = list(message.mentions)
@@ -133,7 +136,7 @@ def append(session: Session, entries: Sequence[Entry]) -> None:
 
 
 def append_many(session: Session, said: Sequence[tuple[Conversation, Message]]) -> None:
-    """Several times as quick as making an `Entry` of each."""
+    """Store many messages, several times as quickly as making an `Entry` of each."""
     if not said:
         return
     rows, lengths = [], {conversation.id: conversation.length for conversation, _ in said}
@@ -189,7 +192,7 @@ def between(
     *,
     newest: int | None = None,
 ) -> list[Entry]:
-    """The messages in a range of places, oldest first."""
+    """Return the messages in a range of places, oldest first."""
     places = {"after": after, "through": ALL if through is None else through, "most": newest or ALL}
     return _BETWEEN.all(session, reader.on_entries, conversation=conversation_id, **places)[::-1]
 

@@ -37,7 +37,7 @@ def meet(session: Session, bot: str, message: Message) -> Account:
 
 
 def meet_all(session: Session, bot: str, messages: Sequence[Message]) -> set[str]:
-    """The same for many. Returns the accounts among them that asked not to be remembered."""
+    """Record many messages' authors, and return those who asked not to be remembered."""
     keys = {message.account for message in messages}
     known = select(Account).where(Account.bot == bot, one_of(Account.key, keys))
     accounts = {account.key: account for account in session.exec(known)}
@@ -75,7 +75,7 @@ def _note(account: Account, message: Message) -> None:
 
 
 def linked(session: Session, bot: str, key: str) -> list[Account]:
-    """The account and every one that is linked to it."""
+    """Return the account and every one that is linked to it."""
     return _LINKED.all(session, bot=bot, key=key)
 
 

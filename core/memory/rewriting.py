@@ -26,7 +26,10 @@ __all__ = ["Author"]
 
 
 def rewrite(session: Session, block: Block, texts: Sequence[str], author: Author) -> None:
-    """Lines whose text stays keep their place, audience and sources."""
+    """Make a block read as these texts.
+
+    Lines whose text stays keep their place, audience and sources.
+    """
     removed = [line for line in block.lines if line.text not in texts]
     added = [
         _add(session, block, text, position, author)
@@ -182,7 +185,10 @@ def assign_roles(session: Session, bot: str, owners: Collection[str]) -> None:
 
 
 def inherit_supersessions(session: Session, line: Line) -> None:
-    """For a line that was widened: its new readers cannot see the steps that led to it."""
+    """Make a line directly supersede all that came before it.
+
+    For a line that was widened: its new readers cannot see the steps that led to it.
+    """
     newer = {line.id}
     while newer:
         older = select(Supersession.old_id).where(col(Supersession.new_id).in_(newer))
@@ -198,7 +204,7 @@ def sources_of(session: Session, line_ids: Sequence[int]) -> list[int]:
 def _placed(
     seen: Sequence[Line], removed: Sequence[Line], texts: Sequence[str]
 ) -> list[tuple[str, float]]:
-    """Each new text, with a position between those of its kept neighbours."""
+    """Return each new text with a position between those of its kept neighbours."""
     positions = {line.text: line.position for line in seen if line not in removed}
     last = max([0, *(line.position for line in seen)])
     placed, before = [], None

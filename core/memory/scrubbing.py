@@ -24,7 +24,7 @@ def request(session: Session, within: timedelta = timedelta(0)) -> None:
 
 
 async def scrub(index: VectorIndex, *, at_once: bool = False) -> None:
-    """Does nothing unless something was erased. The request outlives a crash halfway."""
+    """Remove erased bytes from the disk, if there are any. The request outlives a crash."""
     async with index.scrubbing:
         while await index.db.read(_due, at_once):
             # Two processes that empty the log at once would each find it busy.

@@ -25,7 +25,10 @@ Sections = dict[str, list[str]]
 
 
 def newest(session: Session, conversation_id: int) -> list[Summary]:
-    """Newest first. Older spans are no longer shown; their messages are still searched."""
+    """Return a conversation's latest summaries, newest first.
+
+    Older spans are no longer shown, but their messages are still searched.
+    """
     return _NEWEST.all(session, conversation=conversation_id)
 
 

@@ -49,7 +49,7 @@ class _Node(NamedTuple):
 
 
 def put(session: Session, *strings: bytes) -> list[int]:
-    """Each id that it returns is matched by one `release`."""
+    """Store the strings and return their ids, each of which needs one `release`."""
     return _store(session, list(map(_tree, strings)))
 
 
@@ -93,7 +93,10 @@ def _tree(data: bytes) -> _Node:
 
 
 def _groups(nodes: Sequence[_Node]) -> list[list[_Node]]:
-    """Content decides where a group ends, so an insertion changes only the group it falls in."""
+    """Split nodes into groups.
+
+    Content decides where a group ends, so an insertion changes only the group it falls in.
+    """
     groups = [[nodes[0]]]
     for node in nodes[1:]:
         last = groups[-1]

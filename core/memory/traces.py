@@ -130,7 +130,10 @@ def _as_json(value: object) -> bytes:
 
 
 def requests_of(session: Session, turn_id: int) -> list[dict[str, Any]] | None:
-    """`body` is the HTTP body, or None for a model in this process. `messages` are in our form."""
+    """Rebuild a turn's requests from its trace, or return None if it has none.
+
+    `body` is the HTTP body, or None for a model in this process. `messages` are in our form.
+    """
     trace = session.get(Trace, turn_id)
     if trace is None:
         return None
@@ -140,7 +143,7 @@ def requests_of(session: Session, turn_id: int) -> list[dict[str, Any]] | None:
 
 
 def as_request(answer: Answer) -> dict[str, Any]:
-    """What `requests_of` would give for an answer, without storing it."""
+    """Return what `requests_of` would give for an answer, without storing it."""
     request = {
         "model": answer.model,
         **answer.sent,
@@ -232,7 +235,10 @@ def _surviving_output(session: Session, turn_id: int) -> list[str]:
 def _with_gaps_to_store(
     stored: dict[str, Any], before: dict[str, Any], after: dict[str, Any]
 ) -> dict[str, Any]:
-    """A body in a provider's own form is dropped, since its gaps could not be checked."""
+    """Return the form in which a request is stored after erasing.
+
+    A body in a provider's own form is dropped, since its gaps could not be checked.
+    """
     request = {key: item for key, item in stored.items() if key not in _PIECES}
     if "sent" in stored:
         request["sent"] = _as_json(_ours_of(after))
@@ -302,7 +308,7 @@ def _ours_of(whole: dict[str, Any]) -> dict[str, Any]:
 
 
 def _filled(request: dict[str, Any]) -> dict[str, Any]:
-    """litellm leaves a message's null fields out."""
+    """Return a request without its messages' null fields, as litellm sends it."""
     messages = request.get("messages", [])
     return request | {"messages": [{k: v for k, v in m.items() if v is not None} for m in messages]}
 
@@ -325,7 +331,9 @@ def _message_bucket(bot: str, message: str) -> int:
 
 
 def _buckets(session: Session, entries: Collection[int], lines: Collection[int]) -> set[int]:
-    """Rows that are read together share a bucket, so that a trace needs only a few.
+    """Return the buckets of these entries and lines.
+
+    Rows that are read together share a bucket, so that a trace needs only a few.
 
     Only columns that never change may name one.
     """
