@@ -51,7 +51,7 @@ def own_post(session: Session, bot: str, platform: str, ref: str) -> Outgoing | 
 
 
 def find(session: Session, bot: str, platform: str, ref: str) -> Entry | None:
-    """A message by the platform's id. Any post of one of the bot's replies finds that reply."""
+    """Find a message by the platform's id. Any post of a reply finds that reply."""
     entry = _BY_REF.first(session, bot=bot, platform=platform, ref=ref)
     post = None if entry else own_post(session, bot, platform, ref)
     if post is None or post.turn_id is None:
