@@ -139,6 +139,8 @@ class _Loop:
         if relies_on_call or not (self.kept or said.silent or needs_no_words):
             answer.message[traces.OUTCOME] = "unusable"
             return None
+        if self._parser().addressed:  # the model may be silent because it has already answered
+            self.kept = self.kept or self.acknowledgement
         answer.message[traces.OUTCOME] = "answer" if self.kept else "silence"
         return self.kept
 

@@ -1,13 +1,11 @@
 """Read a model's text: what may be posted, which tools it calls, and whether it chose silence."""
 
-import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
-from typing import Any
 
 from denizen.core.agent import quoting, reasoning, text_calls
+from denizen.core.agent.prompt import MEMORY_READ
 from denizen.core.agent.text_calls import Call, Schemas
 
 SILENCE = "NO_REPLY"
@@ -19,24 +17,43 @@ _MARKER = re.compile(
     rf"{quoting.CODE}|(?P<marker>[\[(<*]{{0,3}}(?<![\w@/-]){SILENCE}(?![\w@/=-])[\])>*]{{0,3}}\.?)",
     re.M,
 )
-_WHY_SILENT = re.compile(
-    r"\A[(\[].*[)\]]\Z|\bno (?:reply|response|answer) (?:is )?(?:needed|necessary|required|called)"
-    r"|\bno need (?:to|for a) (?:reply|respon)|\b(?:stay|remain)(?:ing)? (?:silent|quiet)"
-    r"|\bnot (?:addressed|directed) (?:to|at) me|n(?:'|o)t (?:need|require) a (?:reply|response)",
-    re.I | re.S,
+_LAST_LINE_MARKER = re.compile(
+    r"(?<=[^:\s])\s*\n(?:-{3,}\s+)?"
+    r"(?:```\nNO_REPLY\n```|NO REPLY|[`\"'_*<\[(]{0,3}(?i:no\\?_reply)[`\"'_*/>\])]{0,3}\.?)\Z"
 )
-_PROMPT_ELEMENTS = "memory|recalled|block|summary_so_far|now|about|note|in_reply_to|due|digests"
+_WHY_SILENT = re.compile(
+    r"\A[(\[][^()\[\]]*[)\]]\Z|\bno need (?:to|for a) (?:reply|respon)"
+    r"|\bno (?:reply|response|answer) (?:is )?(?:needed|necessary|required|called)(?! from you)"
+    r"|(?:\bI\b[\w'’ ]{0,20}(?:stay|remain)|\b(?:stay|remain)ing) (?:silent|quiet)"
+    r"|\bnot (?:addressed|directed) (?:to|at) me|n(?:'|o)t (?:need|require) a (?:reply|response)",
+    re.I,
+)
+_WRAPPERS = "message|reply|answer|response|final|final_answer|output"
+# No common format has these tags, so a reply that shows one has taken it from its prompt.
+_ONLY_OURS = "reply|now|about|due|digests|recalled|summary_so_far|in_reply_to"
+_TAGS = (
+    f"{_WRAPPERS}|{_ONLY_OURS}|memory|block|note|passage|result|tool_response|new_messages"
+    "|open_files|open_incidents|earlier_calls|skills|loaded_skill|reminder"
+)
+# A bare tag that is never closed ends with its line, unless its body begins on the next one.
 _ELEMENT = re.compile(
-    rf"{quoting.CODE}|<(?P<tag>{_PROMPT_ELEMENTS}|passage|tool_response|new_messages|message"
-    r"|reply|answer|response)(?P<attributes>\s[^<>]{0,400})?>(?P<body>(?s:.*?))(?:</(?P=tag)>|\Z)"
-    rf"|</(?P<stray>{_PROMPT_ELEMENTS}|message)>",
+    rf"{quoting.CODE}|</(?P<stray>{_TAGS})>|<(?P<tag>{_TAGS})(?P<attributes>\s[^<>]{{0,400}}?)?"
+    r"(?:/>|>(?:(?P<body>(?s:.*?))</(?P=tag)>|(?P<unclosed>(?(attributes)|\n)(?s:.*)|.*)))",
+    re.I | re.M,
+)
+_FOREIGN_CHILD = re.compile(rf"\s*<(?!(?:{_TAGS}|file|skill|call|incident)\b)\w+[\s>]", re.I)
+_DAY = r"\d{4}-\d\d-\d\d"
+_TELLER = rf"{_DAY}, (?:from|learned|according to|by the)\b"
+_ANNOTATION = re.compile(
+    rf"{quoting.CODE}|(?P<ours>(?:^|(?<=^[-*] )|(?<=[.!?] ))"
+    rf"(?:\[{_TELLER}[^\]\n]*\]:?|Note \({_TELLER}[^)\n]*\):"
+    rf"|{re.escape(MEMORY_READ.rstrip('.'))}(?:[.:!]|$))\s*| \[{_TELLER}[^\]\n]*\](?=[.!]?$))",
     re.M,
 )
-_DATE_HEADING = re.compile(r"\A## \w{3} \d{4}-\d\d-\d\d[^\n]*\s+")
-_TRAILING_BLOCK = re.compile(r"\n\n(?:human|emotion):\n[^`]*\Z")
-_WRAPPERS = ("message", "reply", "answer", "response")
+_STAMP = re.compile(rf"^(?:## \w{{3}} {_DAY}.*|\[{_DAY}[^\]\n]{{0,40}}\]:?)\s+", re.M)
+_TRAILING_BLOCK = re.compile(r"\n\n(?:human|emotion):\n(?! )[^`]*\Z")
 _INTENSITY = r"(?:0?\.\d\d?|1\.0)(?![\d%]|\.\d)"
-_UNFINISHED_TAG = re.compile(r"[<\[◁][^\s>\]]{0,40}\Z")
+_UNFINISHED_TAG = re.compile(r"[<\[◁][^\s>\]]{0,40}\Z|\[\d{4}-[^\]\n]{0,90}\Z")
 
 _SENTENCES = re.compile(r"(?<=[.!?…])\s+|(?<=[。！？])|\n+")
 _ANNOUNCES = re.compile(
@@ -71,6 +88,7 @@ class OutputParser:
 
     tools: Schemas = field(default_factory=dict)
     bot_name: str = ""
+    """Empty for background work, whose text is not posted and keeps its dates."""
     moods: Sequence[str] = ()
     addressed: bool = True
     """If nobody asked the bot, words beside the silence marker only say why it is silent."""
@@ -80,7 +98,8 @@ class OutputParser:
     def parse(self, raw: str) -> Output:
         text, calls = text_calls.extract(reasoning.without_reasoning(raw), self.tools)
         text = self._without_echoes(reasoning.without_tokens(text))
-        text, silent = self._without_marker(self._without_mood(self._without_label(text)))
+        text = self._without_annotations(self._without_label(self._without_annotations(text)))
+        text, silent = self._without_marker(self._without_mood(text))
         return Output(text, calls, silent)
 
     def parse_partial(self, raw: str) -> str:
@@ -89,14 +108,14 @@ class OutputParser:
         if undecided := reasoning.OPENING.search(text) or re.search(r"(?m)^\{|\{\s*\"", text):
             text = text[: undecided.start()]
         rest, _, line = text.rpartition("\n")
-        unsure = any(word.startswith(line) for word in (SILENCE, self.bot_name.title()))
+        unsure = any(x.startswith(line) for x in (SILENCE, MEMORY_READ, self.bot_name.title()))
         return (rest if unsure else text).rstrip()
 
     def _without_marker(self, text: str) -> tuple[str, bool]:
         """Return the text without a silence marker that stands apart, and whether it is silence."""
         if _ONLY_SILENCE.match(text):
             return "", True
-        rest = text = re.sub(rf"(?<=[^:\s])\s*\n`{SILENCE}`\Z", f"\n{SILENCE}", text)
+        rest = text = _LAST_LINE_MARKER.sub(f"\n{SILENCE}", text)
         for found in reversed([found for found in _MARKER.finditer(text) if found["marker"]]):
             after = text[found.end() :].partition("\n")[0].strip()
             gives_reason = not found.start() and after.startswith(("-", "–", "—", ":", "("))
@@ -115,14 +134,27 @@ class OutputParser:
             start, at = found.span()
             if not _is_echo(text, found):
                 continue
-            author = re.search(r'from="([^"]*)"', found["attributes"] or "")
-            ours = not author or author[1].casefold() in ("you", self.bot_name.casefold())
-            kept = found["body"].strip() if found["tag"] in _WRAPPERS and ours else ""
+            author = re.search(r"from=[\"']([^\"'(]*)", found["attributes"] or "")
+            names = ("you", "assistant", self.bot_name.casefold())
+            ours = not author or author[1].strip().casefold() in names
+            wraps = ours and re.fullmatch(_WRAPPERS, found["tag"] or "", re.I)
+            kept = (found["body"] or found["unclosed"] or "").strip() if wraps else ""
             text, at = text[:start] + kept + text[at:], start
         return _TRAILING_BLOCK.sub("", text).strip()
 
+    def _without_annotations(self, text: str) -> str:
+        """Remove what the prompt puts around messages and notes: dates, tellers and `MEMORY_READ`.
+
+        Dates that start several lines are left alone, as those of a log or an agenda.
+        """
+        if not self.bot_name:
+            return text
+        text = _ANNOTATION.sub(lambda found: "" if found["ours"] else found[0], text).strip()
+        first = _STAMP.match(text)
+        return text[first.end() :] if first and not _STAMP.search(text, first.end()) else text
+
     def _without_label(self, text: str) -> str:
-        """Remove a leading "Moss:", and the date heading and the question if those are echoed.
+        """Remove a leading "Moss:", and the question if that is echoed before it.
 
         A dialogue in which the label recurs is left alone.
         """
@@ -132,12 +164,11 @@ class OutputParser:
             r"(?: \([^()\n]{1,60}\))?[*_]{0,2}[:：](?:\*\*|__)?\s*(?!//)",
             re.I | re.M,
         )
-        rest = _DATE_HEADING.sub("", text)
-        line, _, below = rest.partition("\n")
+        line, _, below = text.partition("\n")
         if self.asked and line.partition(": ")[2].strip() == self.asked.strip() and below.strip():
-            text = rest = below.lstrip()
-        first = label.match(rest)
-        return rest[first.end() :] if first and not label.search(rest, first.end()) else text
+            text = below.lstrip()
+        first = label.match(text)
+        return text[first.end() :] if first and not label.search(text, first.end()) else text
 
     def _without_mood(self, text: str) -> str:
         """Remove the mood's intensity, and a line that only reports the mood with it."""
@@ -160,12 +191,21 @@ class OutputParser:
 
 
 def _is_echo(text: str, element: re.Match[str]) -> bool:
+    """Return whether an element is the prompt's markup, and not something that the answer shows."""
     start, end = element.span()
     if element["stray"]:
-        return not text[end:].strip() and text[start - 1 : start] != " "
-    if not element["tag"] or not quoting.stands_apart(text, start):
+        is_last = not text[end:].strip() and text[start - 1 : start] != " "
+        return is_last and f"<{element['stray']}" not in text
+    if not element["tag"] or _FOREIGN_CHILD.match(element["body"] or ""):
         return False
-    return not any(quoting.is_subject(text, at) for at in (element.start("body"), end))
+    opened = text.index(">", start) + 1
+    if quoting.is_subject(text, opened) or quoting.is_subject(text, end):
+        return False
+    if element["unclosed"] is not None and not element["attributes"]:
+        return quoting.stands_apart(text, start) and not re.match(r" [a-z]", element["unclosed"])
+    ends_line = not text[end:].partition("\n")[0].strip()
+    only_ours = element["body"] and re.fullmatch(_ONLY_OURS, element["tag"])
+    return quoting.stands_apart(text, start) or bool(only_ours and ends_line)
 
 
 def is_preamble(text: str) -> bool:
@@ -180,16 +220,3 @@ def is_preamble(text: str) -> bool:
 def without_reasoning(text: str) -> str:
     """Return an answer that is not for posting, such as JSON, without thoughts or tokens."""
     return reasoning.without_tokens(reasoning.without_reasoning(text))
-
-
-def find_object(text: str, key: str) -> dict[str, Any] | None:
-    """Return the first JSON object with this key, wherever it stands in the text."""
-    decoder = json.JSONDecoder(strict=False)
-    for start in islice(re.finditer(r"\{\s*\"", text), 200):
-        try:
-            value = decoder.raw_decode(text, start.start())[0]
-        except (ValueError, RecursionError):
-            continue
-        if key in value:
-            return dict(value)
-    return None

@@ -10,12 +10,14 @@ CODE = rf"{FENCE}|(?<!`)(?P<ticks>`{{1,3}})(?!`)[^\n]{{1,2000}}?(?P=ticks)"
 """A fenced block or an inline code span. It needs `re.MULTILINE`."""
 
 _SENTENCE_END = re.compile(
-    r"(?<!e\.g)(?<!i\.e)(?<!^\d)(?<!^\d\d)[.!?…。！？][\"”)*]?\Z|[\U0001f300-\U0001faff]\Z"
+    r"(?<!e\.g)(?<!i\.e)(?<!^\d)(?<!^\d\d)[.!?…。！？][\"”)*]?\Z"
+    r"|[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff]\Z"
 )
 _TAG_END = re.compile(r"\|>\Z|</[\w:]+>\Z")
 _SUBJECT = re.compile(
     r" +(?:is|are|was|and|or|tags?|tokens?|blocks?|marks|opens|starts|begins|ends|closes|means"
-    r"|wraps|holds|tells|[-–—=])\s|\s*(?:\.\.\.|…)\s*[<\[◁]|[,)\"'”]\s"
+    r"|wraps|holds|tells|contains|signals|indicates|denotes|introduces|encloses|elements?"
+    r"|[-–—=])\s|\s*(?:\.\.\.|…)\s*[<\[◁]|[,:)\"'”]\s"
 )
 _NEARBY = 300
 

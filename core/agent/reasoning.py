@@ -44,11 +44,13 @@ _IN_WORDS = re.compile(  # Granite 3
 _TOKEN = re.compile(
     rf"{quoting.CODE}"
     r"|(?P<end><\|(?:im_end|im_start|eot|eot_id|return|endoftext|end_of_msg|END_OF_TURN_TOKEN)\|>"
-    r"|<end_of_turn>|<turn\|>|<｜end▁of▁sentence｜>|\[END FINAL RESPONSE\])(?:assistant\n)?"
+    r"|<end_of_turn>|<eos>|<turn\|>|<｜end▁of▁sentence｜>|\[END FINAL RESPONSE\])(?:assistant\n)?"
     r"|(?P<frame><\|(?:open|close)\|>\w+[^<>]{0,40}<\|sep\|>|<\|(?:start|begin)\|>assistant"
-    r"|<\|channel\|>\w+|<\|[\w:]{2,40}\|>)",
+    r"|<start_of_turn>model|<\|start_header_id\|>assistant|<\|channel\|>\w+|<\|[\w:]{2,40}\|>)",
     re.M,
 )
+# Chinese and Japanese put no space around a token that they mention in mid-sentence.
+_UNSPACED_WORDS = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]{2}")
 
 
 def without_reasoning(text: str) -> str:
@@ -103,7 +105,8 @@ def _end_of_thought(text: str, tag: re.Match[str]) -> int | None:
 def _is_used(text: str, token: re.Match[str]) -> bool:
     """Return whether a token does its job here. A mentioned one follows a space or a quote."""
     start = token.start()
-    if quoting.is_subject(text, token.end()):
+    around = text[start - 1 : start] + text[token.end() : token.end() + 1]
+    if quoting.is_subject(text, token.end()) or _UNSPACED_WORDS.fullmatch(around):
         return False
     if quoting.stands_apart(text, start) or quoting.starts_line(text, start):
         return True

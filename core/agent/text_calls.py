@@ -22,7 +22,8 @@ _WRAPPER = (
     r"|<\|(?:python_(?:tag|start|end)|(?:start|end)_action|action_(?:start|end)|plugin"
     r"|tools_(?:prefix|suffix)|call)\|>|<\|(?:open|close)\|>(?:tools|call)<\|sep\|>"
     r"|\[/?(?:END_)?TOOL_(?:CALLS?|REQUEST)\]|functools(?=\[\{)|function<｜tool▁sep｜>"
-    r"|</(?:[\w:｜ ]{0,12}invoke|function)>"
+    r"|</(?:[\w:｜ ]{0,12}invoke|function)>|<tools?>(?=\s*\{)|(?<=\})\s{0,4}</tools?>"
+    r"|(?<![^\n])(?:Tool|Function) call:(?=\s*\{)"
 )
 _HEADER = (
     r"<function(?:=| name=\")([\w.-]+)\"?>|<[\w:｜ ]{0,12}invoke name=\"([\w.-]+)\">"
@@ -51,6 +52,9 @@ _LOOKS_LIKE_A_CALL = re.compile(
     r"|([\w-]+)\((?:\w+=|[\"'{])|<([\w-]+)[\s>]"
 )
 _END_OF_BROKEN = re.compile(rf"(?:{_WRAPPER})|\n\n|\Z", re.I)
+_INTENDS = re.compile(
+    r"\b(?:let me|i(?:['’]ll| will)) (?:now )?(?:call|use|write)\b(?!.*\b(?:example|like)\b)", re.I
+)
 _ABOUT_SYNTAX = re.compile(
     r"\b(?:tool|function|json|syntax|format|example|e\.g|looks? like|like (?:this|so)|such as"
     r"|calls?\b|writes?\b|emits?\b|outputs?\b)",
@@ -118,7 +122,9 @@ def _is_quoted(text: str, start: int, run: _Run, tools: Schemas) -> bool:
         return False
     sentence_goes_on = re.match(r"[.,;:?!)\"'”*]| +[a-z(]", text[run.end : run.end + 9])
     known = all(call.name in tools for call in run.calls)
-    return bool(sentence_goes_on or not known or _ABOUT_SYNTAX.search(quoting.lead_in(text, start)))
+    before = quoting.lead_in(text, start)
+    explains = _ABOUT_SYNTAX.search(before) and not _INTENDS.search(before)
+    return bool(sentence_goes_on or not known or explains)
 
 
 def _fenced_calls(text: str, found: re.Match[str], tools: Schemas) -> list[Call]:
@@ -157,12 +163,18 @@ def _read_run(text: str, start: int, tools: Schemas) -> _Run:
     like = _LOOKS_LIKE_A_CALL.match(text, at) or _HEADED.match(text, at)
     name = _first_group(like) if like else ""
     opened = not run.calls and (wrapper or _HEADED.match(text, at))
-    if name in tools or (opened and not quoting.is_subject(text, run.end)):
-        stop = _END_OF_BROKEN.search(text, at)
-        # A lone tag in mid-sentence is only a word.
-        if stop and (name in tools or quoting.stands_apart(text, start)):
-            return _Run(_skip(_WRAPPERS, text, stop.end()), [*run.calls, Call(name)])
-    return run
+    # A lone tag in mid-sentence is only a word.
+    is_used = opened and quoting.stands_apart(text, start) and not quoting.is_subject(text, run.end)
+    if name not in tools and not is_used:
+        return run
+    is_empty = not name and wrapper and re.search(r"</[^<>]*>\Z", wrapper[0])
+    return _Run(run.end if is_empty else _end_of_broken(text, at, name), [*run.calls, Call(name)])
+
+
+def _end_of_broken(text: str, at: int, name: str) -> int:
+    """Return where a malformed call ends: at its closing tag, or else with its paragraph."""
+    stop = re.compile(f"</{re.escape(name)}>").search(text, at) or _END_OF_BROKEN.search(text, at)
+    return _skip(_WRAPPERS, text, stop.end()) if stop else len(text)
 
 
 def _read_calls(text: str, at: int, tools: Schemas, *, wrapped: bool) -> tuple[list[Call], int]:

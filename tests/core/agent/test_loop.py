@@ -51,6 +51,11 @@ async def test_the_real_answer_is_posted(moss, model, script):
     assert len(model.requests) == len(script)
 
 
+async def test_an_answer_that_sounds_like_a_preamble_outlives_a_silence(moss, model):
+    model.script(beside("Let's meet at nine.", SAVE), "NO_REPLY")
+    assert await moss.say("I keep bees. When shall we meet?") == "Let's meet at nine."
+
+
 async def test_a_tool_that_is_not_offered_is_not_run(site, model):
     site.write_bot(memory_tools="search")
     model.script(f"{NINE}\n{WRITTEN}")

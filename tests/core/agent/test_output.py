@@ -5,6 +5,7 @@ from hypothesis import given
 
 from denizen.core.agent import output
 from denizen.core.agent.output import Output, OutputParser
+from denizen.core.agent.prompt import MEMORY_READ
 from denizen.core.agent.text_calls import Call
 from tests.jumbles import jumble, seeded
 
@@ -62,14 +63,53 @@ CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
         "Hello.\n`NO_REPLY`",
         "<think> - a list\n</think>Hello.",
         "**NO_REPLY**\n\nHello.",
+        "Hello.\nno_reply",
+        'Hello.\n"NO\\_REPLY"',
+        "Hello.\n\n---\n<NO_REPLY/>",
+        "Hello.\n```\nNO_REPLY\n```",
+        "<now>Thursday</now><Reply>Hello.</Reply>",
+        "<now>Thursday 09:01 UTC.\nHello.",
+        "Hello.\n</reply>",
+        "<final_answer>Hello.</final_answer>",
+        '<message from="Moss (to Ada)">Hello.</message>',
+        "<message from='Ada'>Hi</message>\nHello.",
+        '<block label="human"/>\nHello.',
+        '<about person="Ada">Bees</about>\nHello.\n<due>Ask.</due>\n<digests>\nA day\n</digests>',
+        '<open_files>\n<file path="a">x</file>\n</open_files>\n<result>7</result>\nHello.',
+        "[2026-03-05, from Hana]: Hello.",
+        "Hello [2026-03-05, from Hana (staff)].",
+        "Note (2026-01-04, according to Ada): Hello.",
+        "[2026-03-05T09:01Z] Hello.",
+        "Moss: [2026-03-05 09:01] Hello.",
+        "## Thu 2026-03-05\nHello.",
+        f"{MEMORY_READ} Hello.",
+        f"Moss: {MEMORY_READ}\n\nHello.",
+        f"Hello. {MEMORY_READ}",
+        "<start_of_turn>model\nHello.<eos>",
+        "<|start_header_id|>assistant<|end_header_id|>\n\nHello.",
     ],
 )
 def test_only_the_answer_is_left(raw):
     assert PARSER.parse(raw) == Output("Hello.", [])
 
 
-def test_the_marker_goes_after_a_sentence_that_ends_in_a_number():
-    assert PARSER.parse("It opens at 9. NO_REPLY").text == "It opens at 9."
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "It opens at 9.",
+        "Bring a coat ✅",
+        "Stay quiet near the hive.",
+        "No response is required from you.",
+        "[The hours are here](https://example.org)\n",
+    ],
+)
+def test_an_answer_before_the_marker_is_kept(answer):
+    assert PARSER.parse(f"{answer} NO_REPLY") == Output(answer.strip(), [])
+
+
+def test_an_element_that_only_our_prompt_has_goes_even_if_it_is_introduced():
+    assert PARSER.parse('I know this:\n<about person="Ada">Bees</about>').text == "I know this:"
+    assert PARSER.parse("My answer:\n<reply>Nine.</reply>").text == "My answer:\nNine."
 
 
 def test_the_mood_may_be_named_but_not_its_number():
@@ -85,6 +125,8 @@ def test_the_mood_may_be_named_but_not_its_number():
         f"[{CALL}]",
         f"<tool_call>\n{CALL}\n</tool_call>",
         f"<tool_call>{CALL}",
+        f"{CALL}</tool_call>",
+        f"<tools>\n{CALL}\n</tools>",
         f"<|python_tag|>{CALL.replace('arguments', 'parameters')}",
         f"[TOOL_CALLS][{CALL}]",
         f"[TOOL_CALLS]memory_insert[ARGS]{ARGUMENTS}",
@@ -125,6 +167,10 @@ def test_a_written_call_is_read_and_the_answer_beside_it_kept(written, around):
         (f"Let me save that:\n<tool_call>{CALL}</tool_call>", "Let me save that:", 1),
         (f"Hi Ada <tool_call>{CALL}</tool_call>\n<tool_call>{CALL}</tool_call>", "Hi Ada", 2),
         (f"One.\n{CALL}\n{CALL}\nTwo.", "One.\n\nTwo.", 2),
+        (f"I will call you Ada {CALL}</tool_call>", "I will call you Ada", 1),
+        (f"I'll use a tool:\n<tool_call>{CALL}</tool_call>", "I'll use a tool:", 1),
+        (f"Hello.\nTool call: {CALL}", "Hello.", 1),
+        ("<tool_call></tool_call>Hello.", "Hello.", 1),
         (f"<think>Maybe {CALL}</think>No.", "No.", 0),
     ],
 )
@@ -141,6 +187,7 @@ def test_calls_are_told_by_their_place(raw, text, count):
         "<tool_call>save it</tool_call>",
         "[TOOL_CALLS]memory_insert",
         'memory_insert(label="hum',
+        "<memory_insert>\n<label>human</label>\n\n<line>3</line>\n</memory_insert>",
         'memory_insert(label=open("x"))',
     ],
 )
@@ -185,6 +232,14 @@ def test_a_malformed_call_is_neither_run_nor_posted(broken):
         "Write `print(x)` in a <div>.",
         "Moss: a small plant.\nAda: Really?\nMoss: Yes.",
         "Curious: 0.5% of them do.",
+        "Good question. <note> makes a remark in DocBook. Use few.",
+        "<think> contains the plan, and the answer follows.",
+        "Two tags matter.\n<think>: the plan\n<answer>: the rest",
+        "Sure.\n<response>\n<status>ok</status>\n</response>",
+        "Try this.\n\nhuman:\n  limit: 500",
+        "[2026-03-05] Release one\n[2026-03-06] Release two",
+        "[2026-03-05](https://example.org) is the day.",
+        "ChatML用<|im_end|>结束。",
     ],
 )
 def test_ordinary_replies_pass_untouched(text):
@@ -222,7 +277,15 @@ def test_a_preamble_is_told_from_an_answer(text, expected):
 
 @pytest.mark.parametrize(
     "whole",
-    ["<think>a secret plan</think>Hi there", "NO_REPLY", "Moss: Hi.\nNO_REPLY", f"Hi.\n{CALL}"],
+    [
+        "<think>a secret plan</think>Hi there",
+        "NO_REPLY",
+        "Moss: Hi.\nNO_REPLY",
+        f"Hi.\n{CALL}",
+        f"{MEMORY_READ} Hi.",
+        "[2026-03-05, from Hana]: Hi.",
+        "<now>Thursday 09:01</now>\n<reply>Hi.</reply>",
+    ],
 )
 def test_a_stream_shows_only_what_will_be_posted(whole):
     for end in range(len(whole) + 1):
@@ -235,22 +298,10 @@ def test_any_jumble_of_syntax_is_parsed(raw):
     assert all(call.name in ("", "memory_insert") for call in PARSER.parse(raw).calls)
 
 
-def test_an_object_is_found_after_prose_with_braces():
-    text = 'Here {as you asked} is {"note": 1}, and then: {"facts": ["a {b}"]} ok?'
-    assert output.find_object(text, "facts") == {"facts": ["a {b}"]}
-    assert output.find_object('{"facts": [', "facts") is None
-
-
 @seeded
 @given(jumble("Hi ", "<think>plan</think>", "[THINK]plan[/THINK]", "<", "[", "{", "\n", most=6))
 def test_no_moment_of_a_stream_shows_a_thought(whole):
     assert not any("plan" in PARSER.parse_partial(whole[:end]) for end in range(len(whole) + 1))
-
-
-@seeded
-@given(jumble("{", "}", '{"', '"', '{"a": ', "[", "\\", " text "))
-def test_an_object_is_found_after_any_broken_one(before):
-    assert output.find_object(before + '\n{"facts": [1]}', "facts") == {"facts": [1]}
 
 
 def test_a_model_that_is_stuck_on_one_character_does_not_stall_the_stream():
