@@ -17,7 +17,7 @@ from denizen.core.memory import history, people
 from denizen.core.memory.conversations import conversation_for
 from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Job
-from denizen.core.work import guards, inbox
+from denizen.core.work import guards
 
 _BLOCK_TOKENS, _ENTRY_TOKENS, _RECENT = 1500, 200, 6
 _CHARACTER = ("persona", "policies", "emotion")  # the other program has its own
@@ -58,7 +58,7 @@ def _load(session: Session, bot: Bot, via: Via, message: Message) -> TurnState:
     job = Job(
         bot=bot.name,
         kind="reply",
-        key=inbox.job_key(message.platform, message.id),
+        key=queue.message_key(message.platform, message.id),
         lane=f"turn:{conversation.id}",
         via=via,
         state="done",

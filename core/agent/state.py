@@ -102,8 +102,6 @@ class TurnState:
     summaries: list[Summary] = field(default_factory=list)
     recent: list[Entry] = field(default_factory=list)
     referred: list[Entry] = field(default_factory=list)
-    others: list[tuple[Entry, Block]] = field(default_factory=list)
-    """The human blocks of the last few other speakers, each with their last message."""
     is_second_answer: bool = False
     """Whether the first reply to this message was withdrawn, because it held erased words."""
     progress: Progress = field(default_factory=Progress)

@@ -153,7 +153,7 @@ class Direct(Surface):
 
 
 def _key(message: Message) -> str:
-    return inbox.job_key(message.platform, message.id, addressed=message.addressed)
+    return queue.message_key(message.platform, message.id, addressed=message.addressed)
 
 
 def _receipt_id(key: str) -> str:

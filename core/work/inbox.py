@@ -13,8 +13,6 @@ from denizen.core.store.tables import Conversation, Entry, Job
 from denizen.core.work import budget, guards, notices
 from denizen.core.work.command_syntax import parse_command
 
-job_key = queue.message_key
-
 
 async def receive(bot: Bot, via: Via, message: Message) -> Job | None:
     bot.db.require_space()
@@ -31,9 +29,9 @@ def accept(session: Session, bot: Bot, via: Via, message: Message) -> Job | None
     """Queue a message and return its job, or None if it is a repeat or its author is not heard."""
     addressed = message.addressed and message.author != "self"
     stored = history.find(session, bot.name, message.platform, message.id)
-    key = job_key(message.platform, message.id, addressed=addressed)
+    key = queue.message_key(message.platform, message.id, addressed=addressed)
     earlier = queue.of_message(session, bot.name, message.platform, message.id)
-    if any(job.key in (key, job_key(message.platform, message.id)) for job in earlier):
+    if any(job.key in (key, queue.message_key(message.platform, message.id)) for job in earlier):
         return None
     if history.own_post(session, bot.name, message.platform, message.id):
         return None
@@ -93,7 +91,7 @@ async def keep_context(bot: Bot, job: Job) -> None:
 
 
 def knows(session: Session, bot: str, platform: str, message_id: str) -> bool:
-    addressed = queue.find(session, bot, job_key(platform, message_id))
+    addressed = queue.find(session, bot, queue.message_key(platform, message_id))
     return bool(addressed or history.own_post(session, bot, platform, message_id))
 
 

@@ -31,7 +31,6 @@ from denizen.core.models import tokens
 from denizen.core.platform.dry_run import DryRun
 from denizen.core.store import queue, tool_calls
 from denizen.core.store.tool_tables import ToolCall
-from denizen.core.work import inbox
 
 log = logging.getLogger(__name__)
 
@@ -101,7 +100,9 @@ class Calls:
     def _load(self, session: Session) -> list[ToolCall]:
         job, message = self._turn.job, self._turn.message
         if is_replay(self._turn):
-            job = queue.find(session, job.bot, inbox.job_key(message.platform, message.id)) or job
+            job = (
+                queue.find(session, job.bot, queue.message_key(message.platform, message.id)) or job
+            )
         made = [call for call in tool_calls.of_job(session, job.id) if call.state != "asked"]
         return [call for call in made if call.tool != tool_calls.CLIENT]
 

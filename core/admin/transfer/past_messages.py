@@ -40,7 +40,7 @@ def store_overheard(session: Session, bot: Bot, messages: Sequence[Message]) -> 
     most, kept = bot.settings.limits.message_characters, []
     for message in messages:
         came = inbox.knows(session, bot.name, message.platform, message.id) or queue.find(
-            session, bot.name, inbox.job_key(message.platform, message.id, addressed=False)
+            session, bot.name, queue.message_key(message.platform, message.id, addressed=False)
         )
         if (
             came

@@ -11,6 +11,7 @@ from denizen.core.abilities.events.dispatch import inside
 from denizen.core.app.direct import Direct
 from denizen.core.app.service import Service
 from denizen.core.base.message import Message
+from denizen.core.store import queue
 from denizen.core.store.tables import now
 from denizen.core.work import inbox, outbox, shared_worker
 from tests.support import eventually
@@ -170,7 +171,7 @@ async def test_a_turn_is_not_taken_for_dead_when_its_process_gains_a_surface(sit
 
 async def test_an_answer_for_a_dead_process_is_given_by_a_live_one(site, model):
     message, surface = Message(id="1", platform="web", user="ada", text="hi"), Direct("http")
-    route = {"key": inbox.job_key("web", "1"), outbox.BACK_BY: f"{surface.via} at process-7"}
+    route = {"key": queue.message_key("web", "1"), outbox.BACK_BY: f"{surface.via} at process-7"}
     with closing(site.runtime()) as runtime:
         bot, stop = await runtime.open_bot("moss"), asyncio.Event()
         service = Service(runtime, serves_http=False)

@@ -10,7 +10,6 @@ from denizen.core.memory import erasure, scrubbing
 from denizen.core.platform.dry_run import DryRun
 from denizen.core.store import queue
 from denizen.core.store.tool_tables import ToolCall
-from denizen.core.work import inbox
 from tests.core.abilities.tools.conftest import MAIL
 from tests.rooms import live, piling_up, texts
 from tests.site import PUBLIC, clean_env
@@ -124,7 +123,7 @@ async def test_a_replay_gets_the_recorded_result(site, give, use, model, sent):
         message = await moss.send("write to Bo")
         await moss.settle()
         moss.surface.mode = "replay"
-        job = await moss.bot.db.read(queue.find, "moss", inbox.job_key("slack", message.id))
+        job = await moss.bot.db.read(queue.find, "moss", queue.message_key("slack", message.id))
         await moss.bot.db.write(reopen, job, message)
         await eventually(lambda: len(model.requests) >= 4)
     recorded, new = model.requests[3].results
