@@ -7,11 +7,12 @@ from sqlmodel import Session
 from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.agent.transcript import Transcript
 from denizen.core.bot import Bot
-from denizen.core.memory import history, unlearned
+from denizen.core.memory import history, people, unlearned
 from denizen.core.memory.wording import content_words
 from denizen.core.models import tokens
 from denizen.core.store import queue
 from denizen.core.store.tables import Conversation, Entry, Job
+from denizen.core.work import guards
 
 
 def schedule(
@@ -60,15 +61,33 @@ def spans(entries: Sequence[Entry], budget: int) -> list[list[Entry]]:
     return pieces
 
 
-def most_telling(entries: Sequence[Entry], most: int) -> list[Entry]:
-    """Return what staff said, and the messages with the most in them, in their order."""
+def retellable(session: Session, bot: Bot, messages: Sequence[Entry]) -> list[Entry]:
+    """Return those of people's stored messages that the bot may retell.
+
+    That leaves out whoever has since been blocked or opted out, and words that were disputed.
+    """
+    said = [entry for entry in messages if entry.author not in ("self", "event")]
+    accounts = {entry.account or "" for entry in said}
+    heard = {account for account in accounts if guards.hears(bot, account)}
+    heard -= people.opted_out(session, bot.name, heard)
+    return [
+        e for e in said if (e.account or "") in heard and unlearned.NEVER_AGAIN not in e.details
+    ]
+
+
+def by_substance(entries: Sequence[Entry]) -> list[Entry]:
+    """Return people's messages with staff's first, and then those with the most in them."""
 
     def weight(entry: Entry) -> tuple[bool, int]:
         return bool(entry.details.get("staff")), len(set(content_words(entry.text or "")))
 
-    said = [entry for entry in entries if entry.author != "self"]
-    chosen = {entry.id for entry in sorted(said, key=weight, reverse=True)[:most]}
-    return [entry for entry in said if entry.id in chosen]
+    return sorted((entry for entry in entries if entry.author != "self"), key=weight, reverse=True)
+
+
+def most_telling(entries: Sequence[Entry], most: int) -> list[Entry]:
+    """Return what staff said, and the messages with the most in them, in their order."""
+    chosen = {entry.id for entry in by_substance(entries)[:most]}
+    return [entry for entry in entries if entry.id in chosen]
 
 
 def _size(entry: Entry, most: int) -> int:

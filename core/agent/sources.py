@@ -64,10 +64,13 @@ def quoted_in(session: Session, turn: TurnState, text: str) -> set[int]:
     behind_lines = _load(session, lines)
     found = quoted([*_people_in_view(session, turn, text), *behind_lines])
     found += [entry for entry in behind_lines if lines[entry.id]]
-    # A digest is erased with any message of its day, so the link goes to the ones that matter.
-    digests = {entry.id for entry in found if lineage.is_digest(entry)}
-    found += quoted(_load(session, sources.of(session, Entry, digests)))
-    return {entry.id for entry in found} - digests
+    # A digest is erased with any message of its day or week, so the link goes to those that matter.
+    ids: set[int] = set()
+    while found:
+        digests = {entry.id for entry in found if lineage.is_digest(entry)}
+        ids |= {entry.id for entry in found} - digests
+        found = quoted(_load(session, sources.of(session, Entry, digests)))
+    return ids
 
 
 def _beyond(note: str, said: Sequence[Entry]) -> tuple[list[str], set[str]]:

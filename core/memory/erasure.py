@@ -180,7 +180,7 @@ def empty(session: Session, found: Lineage, turn_ids: Iterable[int] = ()) -> Non
         withdrawal.withdraw_questions(session, entries)
         withdrawal.withdraw_posts(session, [*entries, *found.lines.values()])
         summaries = outdate_summaries(session, entries)
-        digests.outdate(session, entries, found.lines.values())
+        digests.outdate(session, found)
         _empty_entries(session, entries)
         renamed = _empty_lines(session, list(found.lines.values()))
         traces.erase(session, turns, set(found.entries), {*found.lines, *renamed}, summaries)

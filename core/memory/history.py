@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, cast
 
-from sqlalchemy import union, update
+from sqlalchemy import and_, union, update
 from sqlalchemy.orm.attributes import set_committed_value
 from sqlmodel import Session, col, func, select
 
@@ -220,15 +220,26 @@ def in_room(
     return list(session.exec(newest))[::-1]
 
 
-def by_room(
-    session: Session, bot: str, reader: Reader, start: datetime, end: datetime, most: int
-) -> list[tuple[str, Entry]]:
-    """Return the newest of what people said outside DMs in a span, each with its room's key."""
+def outside_dms(
+    session: Session,
+    bot: str,
+    reader: Reader,
+    start: datetime,
+    end: datetime,
+    most: int,
+    *,
+    but: Sequence[Conversation] = (),
+) -> list[tuple[Conversation, Entry]]:
+    """Return the newest of what people said outside DMs in a span, oldest first.
+
+    The rooms of the conversations in `but` are left out.
+    """
     query = select(Conversation, Entry).join(Entry).where(Conversation.audience != "private")
     query = query.where(Entry.bot == bot, Entry.time >= start, Entry.time < end, _HAS_TEXT)
     query = query.where(Entry.kind == "message", Entry.author == "person", reader.entries())
+    query = query.where(*(and_(*unlearned.in_room(one)).is_not(True) for one in but))
     newest = session.exec(query.order_by(col(Entry.time).desc(), col(Entry.id).desc()).limit(most))
-    return [(unlearned.room_key(room), entry) for room, entry in newest][::-1]
+    return list(newest)[::-1]
 
 
 def readable(session: Session, reader: Reader, ids: Collection[int]) -> list[Entry]:

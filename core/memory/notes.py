@@ -2,17 +2,23 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy.orm import aliased
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col, exists, select
 
 from denizen.core.audience import Reader
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Digest, Entry, Line, Supersession
+from denizen.core.store.tables import Digest, Entry, Line, Supersession, Tag
 
 DUE, KEPT = "due", "kept"
 """The details of a promise: its date, and whether it has been in a prompt since then."""
+PROMISE = "promise"
+"""The tag of a promise."""
+_SEARCHED = (
+    10_000  # of an audience's newest entries, since an imported past may hold no note at all
+)
 
 _HAS_TEXT = col(Entry.text).is_not(None)
 _ABOUT = Rows(
@@ -44,10 +50,21 @@ def current(session: Session, reader: Reader, notes: list[Entry]) -> list[Entry]
     return [note for note in notes if note.id not in replaced]
 
 
+def promises(session: Session, bot: str, reader: Reader, accounts: Collection[str]) -> list[Entry]:
+    """Return the promises to a person that have yet to be brought up, oldest first."""
+    query = select(Entry).where(Entry.bot == bot, one_of(Entry.subject, accounts))
+    query = query.where(col(Entry.subject).is_not(None), _HAS_TEXT, reader.entries())
+    query = query.where(exists().where(col(Tag.entry_id) == Entry.id, col(Tag.tag) == PROMISE))
+    found = session.exec(query.order_by(col(Entry.id)))
+    return current(session, reader, [note for note in found if not note.details.get(KEPT)])
+
+
 def latest(session: Session, bot: str, reader: Reader, scope: str, most: int) -> list[Entry]:
-    """Return the newest learned notes and digests of one audience, oldest first."""
-    query = select(Entry).where(Entry.bot == bot, Entry.scope == scope, Entry.kind == "passage")
-    query = query.where(Entry.author == "self", _HAS_TEXT, reader.entries())
+    """Return the newest notes that people told one audience, oldest first."""
+    recent = select(Entry.id).where(Entry.bot == bot, Entry.scope == scope)
+    recent = recent.order_by(col(Entry.id).desc()).limit(_SEARCHED).correlate(None)
+    query = select(Entry).where(col(Entry.id).in_(recent), Entry.kind == "passage", _HAS_TEXT)
+    query = query.where(Entry.author == "self", col(Entry.account).is_not(None), reader.entries())
     found = session.exec(query.order_by(col(Entry.id).desc()).limit(most))
     return current(session, reader, list(found))[::-1]
 
@@ -67,10 +84,32 @@ def earlier_lines(
 
 
 def digests_between(
-    session: Session, bot: str, reader: Reader, start: datetime, end: datetime
+    session: Session, bot: str, reader: Reader, start: datetime, end: datetime, most: int
 ) -> list[tuple[Digest, Entry]]:
-    """Return the readable digests of the days that overlap a span of time, oldest first."""
+    """Return the latest digests of the days and weeks that overlap a span, oldest first."""
+    return _digests(session, bot, reader, most, Digest.ends > start, Digest.starts < end)
+
+
+def days_of_week(session: Session, reader: Reader, week: Digest) -> list[Entry]:
+    """Return the digests of the days of one room's week, oldest first."""
+    within = [Digest.room == week.room, Digest.ends > week.starts, Digest.ends <= week.ends]
+    return _days(_digests(session, week.bot, reader, None, *within))
+
+
+def latest_days(session: Session, bot: str, reader: Reader, scope: str, most: int) -> list[Entry]:
+    """Return the digests of one audience's latest days, oldest first."""
+    return _days(_digests(session, bot, reader, most, Entry.scope == scope))
+
+
+def _days(found: list[tuple[Digest, Entry]]) -> list[Entry]:
+    return [entry for period, entry in found if not period.is_week]
+
+
+def _digests(
+    session: Session, bot: str, reader: Reader, most: int | None, *where: Any
+) -> list[tuple[Digest, Entry]]:
     query = select(Digest, Entry).join(Entry, col(Entry.id) == Digest.entry_id)
-    query = query.where(Digest.bot == bot, col(Digest.done).is_(True), Digest.ends > start)
-    query = query.where(Digest.starts < end, _HAS_TEXT, reader.entries())
-    return list(session.exec(query.order_by(col(Digest.starts), col(Digest.id))))
+    query = query.where(Digest.bot == bot, col(Digest.done).is_(True), *where)
+    query = query.where(_HAS_TEXT, reader.entries())
+    latest_first = query.order_by(col(Digest.ends).desc(), col(Digest.id).desc()).limit(most)
+    return list(session.exec(latest_first))[::-1]

@@ -19,6 +19,12 @@ def redo(session: Session, job: Job) -> None:
     queue.ensure(session, job)
 
 
+def start_over(session: Session, job_id: int) -> None:
+    """Pace a job whose run was wasted, because something that it read has changed meanwhile."""
+    job = queue.get(session, job_id)
+    job.due = next_start(session, job)
+
+
 def next_start(session: Session, job: Job) -> datetime:
     """Return when a job may next be done again, and count that run."""
     key, time = f"redone:{job.key}", now()

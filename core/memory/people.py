@@ -1,13 +1,14 @@
 """Accounts, and the links that make several of them one person."""
 
 import uuid
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sqlmodel import Session, col, select
 
 from denizen.core.audience import Reader, audience_of, community_scope
 from denizen.core.base.message import Message
+from denizen.core.search.words import terms
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account, Entry
@@ -97,10 +98,25 @@ def reader_at(session: Session, bot: str, scope: str) -> Reader:
     return Reader.at(scope, person.accounts, person.communities)
 
 
-def is_known_to(session: Session, bot: str, reader: Reader, key: str) -> bool:
-    """Tell whether a reader may read anything that an account has said."""
-    said = select(Entry.id).where(Entry.bot == bot, Entry.account == key, reader.entries())
-    return session.exec(said.limit(1)).first() is not None
+def name_known_to(session: Session, bot: str, reader: Reader, key: str) -> str | None:
+    """Return the name under which a reader last heard an account, or None if it never has.
+
+    The account's own name may be one that it uses only in a DM, or in another community.
+    """
+    said = select(Entry.name).where(Entry.bot == bot, Entry.account == key, reader.entries())
+    said = said.where(Entry.kind == "message", col(Entry.author).in_(("person", "bot")))
+    return session.exec(said.order_by(col(Entry.id).desc()).limit(1)).first()
+
+
+def is_called(name: str, written: str) -> bool:
+    """Tell whether someone of this name could be meant by what a text calls them."""
+    return set(terms(written)) <= set(terms(name))
+
+
+def opted_out(session: Session, bot: str, keys: Collection[str]) -> set[str]:
+    """Return those of some accounts that have asked not to be remembered."""
+    query = select(Account.key).where(Account.bot == bot, one_of(Account.key, keys))
+    return set(session.exec(query.where(~col(Account.remember))))
 
 
 def link(session: Session, bot: str, one: str, other: str) -> None:

@@ -55,15 +55,6 @@ def create(session: Session, block: Block, author: Author) -> None:
     sources.record_labels(session, heading, block.spec.label, author)
 
 
-def revise(session: Session, block: Block, text: str, author: Author) -> None:
-    """Replace a block's only line in its place. The new one keeps the old one's sources."""
-    (old,) = block.lines
-    new = _add(session, block, text or None, old.position, author)
-    sources.link(session, new, sources.of(session, Line, [old.id]))
-    session.add(Supersession(old_id=old.id, new_id=new.id))
-    _bury(session, [old])
-
-
 def update_line(session: Session, block: Block, old: Line, text: str, author: Author) -> None:
     """Replace one line by a newer fact, which has sources of its own."""
     new = _add(session, block, text, old.position, author)

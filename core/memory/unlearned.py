@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -104,6 +104,14 @@ def oldest(session: Session, conversation: Conversation, reader: Reader, most: i
     query = query.where(*in_room(conversation), reader.entries(), col(Entry.text).is_not(None))
     query = query.where(WAS_SAID)
     return list(session.exec(query.order_by(col(Entry.id) + 0).limit(most)))
+
+
+def any_before(session: Session, conversation: Conversation, time: datetime) -> bool:
+    """Tell whether anything that people said in a room before a time has yet to be learned."""
+    query = select(Entry.time).join(Conversation).where(Entry.bot == conversation.bot, UNLEARNED)
+    query = query.where(*in_room(conversation), Entry.author != "self")
+    # Compared here, or the database would go through the room's whole past by its index of times.
+    return any(said < time for said in session.exec(query))
 
 
 def reschedule(session: Session, settings: SleepSettings, job_id: int, left: list[Entry]) -> None:

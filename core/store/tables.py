@@ -242,10 +242,10 @@ class Source(Row, table=True):
 
 
 class Digest(Row, table=True):
-    """One day of one room. Its text is a passage, which is made when the day has ended."""
+    """One day or week of one room. Its text is a passage, which is made when that has ended."""
 
     __table_args__ = (
-        UniqueConstraint("bot", "room", "starts", name="uq_digest_day"),
+        UniqueConstraint("bot", "room", "starts", "ends", name="uq_digest_period"),
         Index("ix_digest_due", "bot", "done", "ends"),
     )
     bot: str
@@ -257,6 +257,10 @@ class Digest(Row, table=True):
     ends: datetime
     done: bool = False
     entry_id: int | None = Field(default=None, foreign_key="entry.id", index=True)
+
+    @property
+    def is_week(self) -> bool:
+        return (self.ends - self.starts).days > 1
 
 
 class Mood(Row, table=True):

@@ -53,7 +53,7 @@ async def test_a_support_bot_helps_stands_down_alerts_and_reports(site, model, d
     # What staff answered before the bot came is loaded, and gets no reply.
     server.say(mod, server.add_thread(channel, "exports"), FIX)
     async with opened(site) as runtime:
-        await backfill(await runtime.open_bot("moss"), None)
+        await backfill(runtime, await runtime.open_bot("moss"), None)
     assert model.requests == []
 
     async with serving(site, stages):

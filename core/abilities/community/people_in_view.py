@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from sqlmodel import Session
 
@@ -33,6 +34,12 @@ class Profile:
     lines: list[Line]
     notes: list[Entry]
     earlier: list[Line] = field(default_factory=list)
+
+
+class _Wanted(NamedTuple):
+    account: str
+    called: str = ""
+    """The name by which a text points to them, if it does so by name."""
 
 
 class PeopleInView(Ability):
@@ -67,6 +74,9 @@ def _load(session: Session, turn: TurnState) -> tuple[list[Entry], list[Profile]
     """Return the notes on the speaker, and the profiles of the others in view."""
     bot, message = turn.bot.name, turn.message
     own = notes.about(session, bot, turn.reader, turn.person.accounts, _MOST_NOTES)
+    if len(own) == _MOST_NOTES:  # newer notes may have pushed a promise out
+        promises = notes.promises(session, bot, turn.reader, turn.person.accounts)
+        own = [*(note for note in promises if note.id < own[0].id and _is_due(turn, note)), *own]
     talk = [entry for entry in [*turn.recent, *turn.referred] if entry.author in ("person", "bot")]
     # "What does she do?" points to whoever the speaker named just before.
     before = [entry.text or "" for entry in talk[-2:] if entry.account in turn.person.accounts]
@@ -75,49 +85,51 @@ def _load(session: Session, turn: TurnState) -> tuple[list[Entry], list[Profile]
         entry.account for entry in reversed(talk) if entry.account not in turn.person.accounts
     ]
     wanted = [
-        *(f"{message.platform}:{user}" for user in message.mentions),
+        *(_Wanted(f"{message.platform}:{user}") for user in message.mentions),
         *named,
-        *list(dict.fromkeys(filter(None, recent)))[:_RECENT_SPEAKERS],
+        *map(_Wanted, list(dict.fromkeys(filter(None, recent)))[:_RECENT_SPEAKERS]),
     ]
     return own, _profiles(session, turn, wanted, skip=turn.person.accounts)
 
 
 def _named(
     session: Session, turn: TurnState, texts: Iterable[str], talk: Sequence[Entry]
-) -> list[str]:
+) -> list[_Wanted]:
     """Return the accounts that these texts name, with those who are present first."""
     here = {entry.account for entry in talk}
-    found: list[str] = []
+    found: list[_Wanted] = []
     for text in texts:
-        keys = list(speakers.find(session, turn.bot.name, text, ()).weights)
-        found += sorted(keys, key=lambda key: key not in here)
+        named = speakers.mentions(session, turn.bot.name, text)
+        named.sort(key=lambda one: one.account not in here)
+        found += [_Wanted(one.account, one.name) for one in named]
     return found
 
 
 def _look_up(session: Session, turn: TurnState, name: str) -> list[Profile]:
     labelled = turn.transcript.account_of(name)
-    wanted = [labelled] if labelled else [name, *_named(session, turn, [name], turn.recent)]
+    wanted = [_Wanted(labelled or name)]
+    if not labelled:
+        wanted += _named(session, turn, [name], turn.recent)
     return _profiles(session, turn, wanted, with_past=True)
 
 
 def _profiles(
     session: Session,
     turn: TurnState,
-    accounts: Sequence[str],
+    wanted: Sequence[_Wanted],
     *,
     skip: Iterable[str] = (),
     with_past: bool = False,
 ) -> list[Profile]:
     """Load the first few of these people of whom the turn may know anything."""
     bot, reader, seen, found = turn.bot, turn.reader, set(skip), list[Profile]()
-    for account in accounts[: 4 * _MOST_PEOPLE]:
+    for account, called in wanted[: 4 * _MOST_PEOPLE]:
         if account in seen or len(found) == _MOST_PEOPLE:
             continue
         person = people.find(session, bot.name, account)
-        seen.update(person.accounts)
         block = load_blocks(session, [turn.spec_of("human")], reader, account, person.accounts)
         lines = [line for line in block["human"].lines if line.subject]
-        profile = Profile(account, person.name, lines, [])
+        profile = Profile(account, called, lines, [])
         profile.notes = notes.about(session, bot.name, reader, person.accounts, _MOST_NOTES)
         if with_past:
             earlier = notes.earlier_lines(
@@ -125,7 +137,12 @@ def _profiles(
             )
             profile.earlier = [line for line in earlier if line not in lines]
         if profile.lines or profile.notes:
+            known = people.name_known_to(session, bot.name, reader, account)
+            if known and not people.is_called(known, called):
+                continue  # they go by that name only where this room cannot read
+            profile.name = known or called
             found.append(profile)
+        seen.update(person.accounts)
     return found
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from math import ceil
 
 from sqlalchemy import ColumnElement
@@ -23,7 +23,8 @@ _AT_ONCE = 2000
 _LABEL_TOKENS = 8  # a message's number and speaker
 _MESSAGES_SHARE = 0.4  # of the window, in one call
 _LEARNING = (1300, 300)  # tokens of instructions and known notes, and of the answer
-_DIGEST = (200, 200)
+_DIGEST, _WEEK = (200, 200), (1500, 200)
+_BUSY_WEEK = 4  # days with a digest, whose lines are then too many to show
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,15 @@ def note_stored(session: Session, bot: str, first: int, last: int) -> None:
 def estimate(session: Session, bot: Bot) -> Estimate:
     """Estimate the notes and digests of the whole unlearned past, from its size in each room."""
     rooms: dict[str, Conversation] = {}
-    counts, sizes, days = Counter[str](), Counter[str](), Counter[tuple[str, object]]()
+    counts, sizes, days = Counter[str](), Counter[str](), Counter[tuple[str, date]]()
     zone = time_zone(bot.settings.timezone)
     for conversation, text, time in _past(session, bot.name):
         rooms.setdefault(room := unlearned.room_key(conversation), conversation)
         counts[room] += 1
         sizes[room] += tokens.count(text) + _LABEL_TOKENS
         days[room, time.astimezone(zone).date()] += 1
-    busy, in_digests = Counter[str](), Counter[str]()
-    for (room, _), count in days.items():
+    busy, in_digests, weeks = Counter[str](), Counter[str](), Counter[tuple[str, object]]()
+    for (room, day), count in days.items():
         if (
             bot.settings.sleep.digests
             and rooms[room].audience != "private"
@@ -62,6 +63,8 @@ def estimate(session: Session, bot: Bot) -> Estimate:
         ):
             busy[room] += 1
             in_digests[room] += count
+            weeks[room, day.isocalendar()[:2]] += 1
+    busy_weeks = Counter(room for (room, _), count in weeks.items() if count >= _BUSY_WEEK)
     calls, used, costs = 0, 0, []
     for room, conversation in rooms.items():
         settings = bot.file.models_in(bot.room(conversation).own).sleep
@@ -71,9 +74,11 @@ def estimate(session: Session, bot: Bot) -> Estimate:
         by_size = sizes[room] / (model.window * _MESSAGES_SHARE)
         passes = ceil(max(counts[room] / bot.settings.sleep.stretch, by_size))
         read = sizes[room] + sizes[room] * in_digests[room] // counts[room]
-        prompt = read + passes * _LEARNING[0] + busy[room] * _DIGEST[0]
-        answer = passes * _LEARNING[1] + busy[room] * _DIGEST[1]
-        calls, used = calls + passes + busy[room], used + prompt + answer
+        prompt = (
+            read + passes * _LEARNING[0] + busy[room] * _DIGEST[0] + busy_weeks[room] * _WEEK[0]
+        )
+        answer = passes * _LEARNING[1] + busy[room] * _DIGEST[1] + busy_weeks[room] * _WEEK[1]
+        calls, used = calls + passes + busy[room] + busy_weeks[room], used + prompt + answer
         costs.append(wire.list_price(model.chain[0], prompt, answer))
     return Estimate(
         counts.total(), calls, used, None if None in costs else sum(filter(None, costs))

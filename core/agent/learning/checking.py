@@ -15,7 +15,7 @@ from denizen.core.agent.markup import one_line, unescape
 from denizen.core.base.message import storable
 from denizen.core.memory import zones
 from denizen.core.memory.lineage import Note
-from denizen.core.memory.wording import Said, content_words, dates_in, reverses, statements
+from denizen.core.memory.wording import Said, content_words, dates_in, denies, reverses, statements
 from denizen.core.search.speakers import says_i
 from denizen.core.search.words import terms
 from denizen.core.store.tables import Entry, Line
@@ -85,34 +85,49 @@ def quotes(stretch: Stretch, messages: Sequence[Entry]) -> Iterator[Learned]:
 
 
 def _checked(stretch: Stretch, proposal: Proposal) -> Learned | None:
-    text, due = proposal.note, _date(proposal.due)
-    if not text or len(text) > _LONGEST_NOTE:
+    """Return a proposal as a note, if its cited messages or else the closest one support it."""
+    if not 0 < len(proposal.note) <= _LONGEST_NOTE:
         return None
-    numbered = [stretch.transcript.cited.get(number) for number in proposal.line]
-    cited = [entry for entry in numbered if entry and (entry.author != "self" or due)]
-    if note := _time_zone(stretch, proposal, cited):
-        return note
+    numbered = stretch.transcript.cited
+    cited = [numbered[number] for number in proposal.line if number in numbered]
+    said = [entry for entry in stretch.messages if entry.author != "self"]
+    return (
+        _time_zone(stretch, proposal, [entry for entry in cited if entry.author != "self"])
+        or _from_messages(stretch, proposal, cited)
+        # A small model often miscounts.
+        or _from_messages(stretch, proposal, [_closest(said, proposal.note)] if said else [])
+    )
+
+
+def _closest(messages: Sequence[Entry], text: str) -> Entry:
+    """Return the latest of the messages that have the most of a text's words."""
+    return min(reversed(messages), key=lambda entry: len(Said([entry.text or ""]).lacks(text)))
+
+
+def _from_messages(stretch: Stretch, proposal: Proposal, messages: list[Entry]) -> Learned | None:
+    """Return a proposal as a note that cites these messages, or None if they do not support it."""
+    text, due = proposal.note, _date(proposal.due)
+    if due and any(due < stretch.day_of(entry) for entry in messages):
+        due = None  # so it is no promise, and must pass the checks of a fact
+    # The bot's own words are evidence only of what it promised.
+    if not (messages := [entry for entry in messages if due or entry.author != "self"]):
+        return None
+    teller = _closest(messages, text)
+    own = [entry for entry in messages if entry.account == teller.account]
+    subject = teller.account if due else _subject(stretch, proposal, teller)
     earlier = _quoted(stretch, proposal.replaces)
-    # A small model often miscounts, so each message is tried when those that it cites will not do.
-    singles = [[entry] for entry in reversed(stretch.messages) if entry.author != "self"]
-    singles.sort(key=lambda one: len(Said([one[0].text or ""]).lacks(text)))
-    for messages in filter(None, [cited, *singles[:1]]):
-        teller = min(reversed(messages), key=lambda e: len(Said([e.text or ""]).lacks(text)))
-        own = [entry for entry in messages if entry.account == teller.account]
-        subject = teller.account if due else _subject(stretch, proposal, teller)
-        old = earlier if earlier and _may_replace(stretch, earlier, teller, subject) else None
-        if _is_supported(stretch, text, messages, subject, old, is_promise=due is not None):
-            said_on = teller.time.astimezone(stretch.zone_of(teller)).date()
-            return Learned(
-                text=with_real_dates(text, said_on),
-                cited=[*(entry for entry in own if entry is not teller), teller],
-                borrowed=_borrowed(stretch, text, own, messages),
-                subject=subject,
-                replaces=old,
-                due=due if due and due >= said_on else None,
-                block=_block(stretch, proposal.block, teller, subject),
-            )
-    return None
+    old = earlier if earlier and _may_replace(stretch, earlier, teller, subject) else None
+    if not _is_supported(stretch, text, messages, subject, old, is_promise=due is not None):
+        return None
+    return Learned(
+        text=with_real_dates(text, stretch.day_of(teller)),
+        cited=[*(entry for entry in own if entry is not teller), teller],
+        borrowed=_borrowed(stretch, text, own, messages),
+        subject=subject,
+        replaces=old,
+        due=due,
+        block=_block(stretch, proposal.block, teller, subject),
+    )
 
 
 def _quoted(stretch: Stretch, text: str) -> Note | None:
@@ -145,9 +160,10 @@ def _is_supported(
     if old is None:
         return Said(said).supports(text, names) and not reverses(text, "\n".join(said))
     # An update may repeat the old note, and deny it in other words, but must bring something new.
-    heard = Said(said)
+    heard, added = Said(said), " ".join(Said([*names, old.text or ""]).lacks(text))
     is_new = any(word in heard for word in Said(names).lacks(text))
-    return is_new and Said([*said, old.text or ""]).supports(text, names)
+    was_denied = not denies(text) and reverses(added, "\n".join(said))
+    return is_new and not was_denied and Said([*said, old.text or ""]).supports(text, names)
 
 
 def _subject(stretch: Stretch, proposal: Proposal, teller: Entry) -> str | None:
@@ -184,21 +200,18 @@ def _may_replace(stretch: Stretch, old: Note, teller: Entry, subject: str | None
     if isinstance(old, Line):
         if old.subject or stretch.turn.spec_of(old.label).per_person:
             return subject in own and old.subject in (*own, "") and old.origin != "operator"
-        return not old.is_operators and (old.account in own or _is_staff(stretch, teller))
+        return not old.is_operators and (old.account in own or stretch.is_staff(teller))
     if old.author != "self" or (old.subject and subject and old.subject != subject):
         return False
-    return old.account in own or old.subject in own or _is_staff(stretch, teller)
-
-
-def _is_staff(stretch: Stretch, entry: Entry) -> bool:
-    return bool(entry.details.get("staff")) or stretch.turn.bot.is_owner(entry.account or "")
+    return old.account in own or old.subject in own or stretch.is_staff(teller)
 
 
 def _block(stretch: Stretch, label: str, teller: Entry, subject: str | None) -> str | None:
+    """Return the block that the model filed a note under, if its teller may write there."""
     spec = next((spec for spec in stretch.open_blocks if spec.label == label), None)
     if spec is None or (spec.per_person and subject != teller.account):
         return None
-    return label if spec.writable_by != "staff" or _is_staff(stretch, teller) else None
+    return label if stretch.may_write(spec, teller) else None
 
 
 def _borrowed(
@@ -214,18 +227,16 @@ def _borrowed(
 
 def _time_zone(stretch: Stretch, proposal: Proposal, cited: Sequence[Entry]) -> Learned | None:
     """Accept "Time zone: X" from the person's own statement, in which X or its city must stand."""
-    zone = zones.stated_in(proposal.note, proposal.about)
-    account = stretch.transcript.account_of(proposal.about)
-    for entry in cited if zone else ():
-        said = statements(entry.text or "")
-        place = re.split(r"[/+-]", str(zone))[-1 if "/" in str(zone) else 0].replace("_", " ")
-        if entry.account == account and set(terms(place)) <= {
-            *terms(said),
-            *["utc"] * ("GMT" in said),
-        }:
+    if (zone := zones.stated_in(proposal.note, proposal.about)) is None:
+        return None
+    account, name = stretch.transcript.account_of(proposal.about), str(zone)
+    place = name.rpartition("/")[2] if "/" in name else re.split("[+-]", name)[0]
+    for entry in cited:
+        said = terms(statements(entry.text or "").replace("GMT", "GMT UTC "))
+        if entry.account == account and set(terms(place.replace("_", " "))) <= set(said):
             lines = stretch.people[entry.account or ""].blocks["human"].lines
-            old = [x for x in lines if x.origin == "learned" and zones.stated_in(x.text or "")]
-            return Learned(zones.line_for(str(zone)), [entry], (), account, next(iter(old), None))
+            old = (x for x in lines if x.origin == "learned" and zones.stated_in(x.text or ""))
+            return Learned(zones.line_for(name), [entry], subject=account, replaces=next(old, None))
     return None
 
 

@@ -42,10 +42,8 @@ async def learn(bot: Bot, job: Job) -> None:
 def _commit(session: Session, talk: Stretch, learned: list[Learned]) -> None:
     turn, bot = talk.turn, talk.turn.bot
     read = [session.get_one(Entry, entry.id) for entry in talk.read]
-    opted_out = any(
-        who.person.remember and not people.find(session, bot.name, account).remember
-        for account, who in talk.people.items()
-    )
+    remembered = [account for account, who in talk.people.items() if who.person.remember]
+    opted_out = people.opted_out(session, bot.name, remembered)
     if opted_out or not all(entry.unlearned for entry in read) or not may_commit(session, turn):
         return
     row = record_turn(session, turn)
@@ -65,7 +63,7 @@ def _reschedule(session: Session, bot: Bot, job: Job) -> None:
     left = stretch.waiting_in(session, bot, job)
     if queue.is_unchanged(session, job):
         unlearned.reschedule(session, bot.settings.sleep, job.id, left)
-    if not left:  # while more waits, a day may not be whole yet
+    if not left:
         digests.queue_due(session, bot.name, now(), job.via)
 
 
@@ -80,57 +78,72 @@ def _left_without_a_note(
 
 def _store(session: Session, talk: Stretch, row: Turn, note: Learned) -> None:
     """File a person's word on themselves in their block, and all else in the archive."""
-    turn, teller = talk.turn, note.teller
     if note.repeats:
-        return sources.link(session, note.repeats, {entry.id: True for entry in note.cited})
+        sources.link(session, note.repeats, {entry.id: True for entry in note.cited})
+        return
     subject = talk.people.get(note.subject or "")
     if subject and not subject.person.remember:
         return
-    is_staff = teller.details.get("staff") or turn.bot.is_owner(teller.account or "")
+    author, label = _author_of(session, talk, row, note), _label_for(note)
+    if label is None or not talk.may_write(talk.turn.spec_of(label), note.teller):
+        archive.insert(session, talk.turn.bot.name, _as_passage(note), author)
+        return
+    block = _block_of(session, talk, note.teller, label)
+    if isinstance(note.replaces, Line):
+        rewriting.update_line(session, block, note.replaces, note.text, author)
+    else:
+        rewriting.rewrite(session, block, [*block.texts, note.text], author)
+    _archive_overflow(session, talk, _block_of(session, talk, note.teller, label), author)
+
+
+def _label_for(note: Learned) -> str | None:
+    """Return the block in which a note belongs, or None for the archive."""
+    if isinstance(note.replaces, Line):
+        return note.replaces.label
+    if note.replaces or note.due:
+        return None
+    return note.block or ("human" if note.subject == note.teller.account else None)
+
+
+def _as_passage(note: Learned) -> Passage:
+    return Passage(
+        note.text,
+        tags=frozenset([notes.PROMISE if note.due else "note"]),
+        time=note.teller.time,
+        details={notes.DUE: note.due.isoformat()} if note.due else {},
+        subject=note.subject,
+        replaces=note.replaces.id if isinstance(note.replaces, Entry) else None,
+    )
+
+
+def _author_of(session: Session, talk: Stretch, row: Turn, note: Learned) -> Author:
+    """Return a note's stamp: its audience, its teller and its sources."""
+    teller = note.teller
     conversation = session.get_one(Conversation, teller.conversation_id)
     # Once outsiders have joined a room, what the bot writes there has fewer readers than the talk.
     narrowed = conversation.narrowed and not is_wider(conversation.scope, teller.scope)
-    author = Author(
-        scope=teller.scope if not narrowed else conversation.scope,
+    return Author(
+        scope=conversation.scope if narrowed else teller.scope,
         origin="learned",
         account=teller.account,
         conversation_id=teller.conversation_id,
         turn_id=row.id,
         sources=lambda _: [entry.id for entry in note.cited],
         shown=lambda text: {
-            *(e.id for e in note.borrowed),
-            *lenders(session, turn, text, note.cited),
+            *(entry.id for entry in note.borrowed),
+            *lenders(session, talk.turn, text, note.cited),
         },
         name=talk.people[teller.account or ""].name,
-        role="staff" if is_staff else "person",
+        role="staff" if talk.is_staff(teller) else "person",
         said=teller.time,
     )
-    old = note.replaces
-    label = note.block or ("human" if note.subject == teller.account else None)
-    label = old.label if isinstance(old, Line) else None if old or note.due else label
-    block = _block_of(session, talk, teller, label) if label else None
-    if block is None or block.spec.writable_by not in turn.draft.roles | {
-        "staff" if is_staff else ""
-    }:
-        details = {notes.DUE: note.due.isoformat()} if note.due else {}
-        tags = frozenset(["promise" if note.due else "note"])
-        replaces = old.id if isinstance(old, Entry) else None
-        passage = Passage(note.text, tags, teller.time, details, note.subject, replaces)
-        archive.insert(session, turn.bot.name, passage, author)
-    elif isinstance(old, Line):
-        rewriting.update_line(session, block, old, note.text, author)
-    else:
-        rewriting.rewrite(session, block, [*block.texts, note.text], author)
-    if block is not None:
-        _archive_overflow(session, talk, _block_of(session, talk, teller, block.spec.label), author)
 
 
 def _block_of(session: Session, talk: Stretch, teller: Entry, label: str) -> Block:
     account = teller.account or ""
     linked = talk.people[account].person.accounts
-    return load_blocks(session, [talk.turn.spec_of(label)], talk.turn.reader, account, linked)[
-        label
-    ]
+    blocks = load_blocks(session, [talk.turn.spec_of(label)], talk.turn.reader, account, linked)
+    return blocks[label]
 
 
 def _archive_overflow(session: Session, talk: Stretch, block: Block, author: Author) -> None:

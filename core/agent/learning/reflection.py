@@ -20,10 +20,10 @@ from denizen.core.agent.state import TurnState
 from denizen.core.agent.transcript import Transcript
 from denizen.core.audience import Reader
 from denizen.core.bot import Bot
-from denizen.core.memory import digests, history, notes, rewriting, sources
+from denizen.core.memory import digests, history, notes, pacing, people, rewriting, sources
 from denizen.core.memory.blocks import CREATED_LIMIT, Block, BlockSpec, load_blocks
 from denizen.core.memory.sources import Author
-from denizen.core.memory.wording import Said, content_words
+from denizen.core.memory.wording import Said, content_words, reverses
 from denizen.core.store import queue, state
 from denizen.core.store.tables import Conversation, Entry, Job, Line
 
@@ -31,7 +31,7 @@ COMMUNITY = "community"
 """The block that reflection makes for itself, unless the operator has declared one so named."""
 _ABOUT_COMMUNITY = "Regulars, running stories and known issues"
 _FEWEST_DIGESTS, _FEWEST_PEOPLE = 3, 3
-_MOST_READ, _MOST_WRITTEN, _LONGEST_LINE = 60, 8, 300
+_DIGESTS_READ, _NOTES_READ, _MOST_WRITTEN, _LONGEST_LINE = 24, 40, 8, 300
 _SPAN = 0.5  # of the model's window
 
 
@@ -58,7 +58,8 @@ def schedule(session: Session, turn: TurnState, conversation: Conversation, at: 
     last = state.load(session, bot.name, digests.REFLECTED + scope)
     if not every or (last and at - datetime.fromisoformat(last) < every):
         return
-    if sum(note.account is None for note in _material(session, bot, scope)) >= _FEWEST_DIGESTS:
+    days = notes.latest_days(session, bot.name, Reader.at(scope), scope, _DIGESTS_READ)
+    if len(days) >= _FEWEST_DIGESTS:
         state.save(session, bot.name, digests.REFLECTED + scope, at.isoformat())
         place = hashlib.sha256(scope.encode()).hexdigest()[:20]
         job = queue.recurring("reflect", bot.name, conversation.id, turn.job.via, place)
@@ -67,6 +68,7 @@ def schedule(session: Session, turn: TurnState, conversation: Conversation, at: 
 
 
 async def reflect(bot: Bot, job: Job) -> None:
+    """Reflect on the audience of a job's room, in one model call."""
     model = await bot.ready_model(job)
     work = await bot.db.read(_load, bot, job, model.window)
     if work is None:
@@ -77,16 +79,21 @@ async def reflect(bot: Bot, job: Job) -> None:
     await bot.db.write(_commit, work, proposals[:_MOST_WRITTEN], transcript.cited)
 
 
-def _material(session: Session, bot: Bot, scope: str) -> list[Entry]:
-    return notes.latest(session, bot.name, Reader.at(scope), scope, _MOST_READ)
+def _material(session: Session, bot: Bot, scope: str, budget: int) -> list[Entry]:
+    """Return an audience's latest digests and notes. Each kind has its half of the budget."""
+    reader, read = Reader.at(scope), list[Entry]()
+    days = notes.latest_days(session, bot.name, reader, scope, _DIGESTS_READ)
+    told = notes.latest(session, bot.name, reader, scope, _NOTES_READ)
+    kinds = [kind for kind in (days, told) if kind]
+    for kind in kinds:
+        read += background.spans(kind[::-1], budget // len(kinds))[0][::-1]
+    return read
 
 
 def _load(session: Session, bot: Bot, job: Job, window: int) -> _Reflection | None:
     scope = session.get_one(Conversation, job.conversation_id).scope
-    newest_first = _material(session, bot, scope)[::-1]
-    if not newest_first:
+    if not (read := _material(session, bot, scope, int(window * _SPAN))):
         return None
-    read = background.spans(newest_first, int(window * _SPAN))[0][::-1]
     turn = background.load(session, bot, job, read)
     blocks = _open_blocks(session, bot, scope)
     known = [line for block in blocks.values() for line in block.lines if _is_ours(line, scope)]
@@ -100,14 +107,15 @@ def _open_blocks(session: Session, bot: Bot, scope: str) -> dict[str, Block]:
     found = load_blocks(session, bot.specs, Reader.at(scope))
     own = BlockSpec(COMMUNITY, _ABOUT_COMMUNITY, bot.name, CREATED_LIMIT, created=True)
     found.setdefault(COMMUNITY, Block(own, []))
-    return {
-        label: block
-        for label, block in found.items()
-        if not block.spec.per_person
-        and label != "emotion"
-        and (label == COMMUNITY or not block.spec.created)
-        and block.spec.writable_by in ("anyone", "bot", "sleep", *["owners"] * (label == "persona"))
-    }
+    return {label: block for label, block in found.items() if _is_open(block.spec)}
+
+
+def _is_open(spec: BlockSpec) -> bool:
+    if spec.per_person or spec.label == "emotion" or (spec.created and spec.label != COMMUNITY):
+        return False
+    if spec.label == "persona" and spec.writable_by == "owners":
+        return True
+    return spec.writable_by in ("anyone", "bot", "sleep")
 
 
 def _is_ours(line: Line, scope: str) -> bool:
@@ -142,12 +150,11 @@ def _commit(
 ) -> None:
     turn = work.turn
     if not may_commit(session, turn):
+        pacing.start_over(session, turn.job.id)
         return
     queue.finish(session, turn.job.id)
-    row, conversation = (
-        record_turn(session, turn),
-        session.get_one(Conversation, turn.conversation.id),
-    )
+    row = record_turn(session, turn)
+    conversation = session.get_one(Conversation, turn.conversation.id)
     for proposal in proposals:
         block = _open_blocks(session, turn.bot, conversation.scope).get(proposal.block)
         cited = [numbered[number] for number in proposal.line if number in numbered]
@@ -178,8 +185,15 @@ def _evidence(
     if block.spec.label != "persona":
         return ids
     # No one person shapes the persona, however often they repeat themselves.
-    messages = history.readable(session, turn.reader, sources.of(session, Entry, ids))
-    enough = len(content_words(text)) / 2
-    agreeing = [entry for entry in messages if len(Said([entry.text or ""]).lacks(text)) <= enough]
-    people = {entry.account for entry in agreeing}
-    return [*ids, *(entry.id for entry in agreeing)] if len(people) >= _FEWEST_PEOPLE else []
+    behind = history.readable(session, turn.reader, sources.of(session, Entry, ids))
+    agreeing = [entry for entry in behind if entry.author == "person" and _agrees(entry, text)]
+    accounts = {entry.account or "" for entry in agreeing}
+    persons = {people.find(session, turn.bot.name, account).accounts for account in accounts}
+    return [*ids, *(entry.id for entry in agreeing)] if len(persons) >= _FEWEST_PEOPLE else []
+
+
+def _agrees(message: Entry, line: str) -> bool:
+    """Tell whether a message has half of a line's words, and does not say the opposite."""
+    said = message.text or ""
+    has_words = 2 * len(Said([said]).lacks(line)) <= len(content_words(line))
+    return has_words and not reverses(line, said)

@@ -1,8 +1,9 @@
 """Load one stretch of a room's talk with what is already known, and write the prompt for it."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass, field
-from datetime import tzinfo
+from datetime import date, tzinfo
 from typing import Any
 
 from sqlmodel import Session
@@ -63,6 +64,8 @@ class Speaker:
 
 @dataclass
 class Stretch:
+    """The messages that one learning pass reads, with their speakers and what is known."""
+
     turn: TurnState
     read: list[Entry]
     """Every message that the pass settles, including those that it may not learn from."""
@@ -83,6 +86,19 @@ class Stretch:
         who = self.people[entry.account or ""]
         return zone_of(self.turn.bot, who.blocks["human"], who.name, who.person.timezone)
 
+    def day_of(self, entry: Entry) -> date:
+        """Return the day on which a message was said, for its speaker."""
+        return entry.time.astimezone(self.zone_of(entry)).date()
+
+    def is_staff(self, entry: Entry) -> bool:
+        return bool(entry.details.get("staff")) or self.turn.bot.is_owner(entry.account or "")
+
+    def may_write(self, spec: BlockSpec, teller: Entry) -> bool:
+        """Tell whether a block may be added to on the word of a message's author."""
+        if spec.writable_by == "staff":
+            return self.is_staff(teller)
+        return spec.writable_by in self.turn.draft.roles
+
 
 def waiting_in(session: Session, bot: Bot, job: Job) -> list[Entry]:
     """Return the oldest unlearned messages of a job's room: enough for a stretch, and one more."""
@@ -92,13 +108,11 @@ def waiting_in(session: Session, bot: Bot, job: Job) -> list[Entry]:
 
 
 def load(session: Session, bot: Bot, job: Job, window: int) -> Stretch | None:
-    waiting = waiting_in(session, bot, job)
-    if not waiting:
+    """Load the oldest stretch that waits in a job's room, or return None if none does."""
+    if not (waiting := waiting_in(session, bot, job)):
         return None
-    alike = [entry for entry in waiting if entry.scope == waiting[0].scope]
-    asked = [entry.id for entry in alike if entry.author != "self"][bot.settings.sleep.stretch :]
-    alike = [entry for entry in alike if not asked or entry.id < asked[0]]
-    read = background.spans(alike, int(window * _MESSAGES))[0]
+    first = _first_stretch(waiting, bot.settings.sleep.stretch)
+    read = background.spans(first, int(window * _MESSAGES))[0]
     turn = background.load(session, bot, job, read)
     stretch = Stretch(turn, read, [], Transcript(bot.name, turn.room_zone, numbered=True))
     for entry in read:
@@ -112,6 +126,7 @@ def load(session: Session, bot: Bot, job: Job, window: int) -> Stretch | None:
 
 
 def prompt_for(stretch: Stretch) -> Prompt:
+    """Write the prompt. This also numbers the messages, in `transcript.cited`."""
     turn, transcript = stretch.turn, stretch.transcript
     system = prompt_text("learn").format(name=transcript.bot_label)
     if stretch.open_blocks:
@@ -144,6 +159,13 @@ def note_schema(stretch: Stretch) -> dict[str, Any]:
     return {"type": "object", "properties": fields, "required": ["line", "about", "note"]}
 
 
+def _first_stretch(waiting: list[Entry], most: int) -> list[Entry]:
+    """Return the first messages of one audience: `most` of people's, and the replies among them."""
+    alike = [entry for entry in waiting if entry.scope == waiting[0].scope]
+    places = [at for at, entry in enumerate(alike) if entry.author != "self"]
+    return alike[: places[most]] if len(places) > most else alike
+
+
 def _may_learn_from(session: Session, stretch: Stretch, entry: Entry) -> bool:
     turn = stretch.turn
     who = _meet(session, stretch, entry.account or "", "" if entry.author == "self" else entry.name)
@@ -159,9 +181,9 @@ def _meet(session: Session, stretch: Stretch, account: str, name: str) -> Speake
         person = people.find(session, bot.name, account)
         own = [spec for spec in bot.specs if spec.per_person]
         blocks = load_blocks(session, own, reader, account, person.accounts)
-        stretch.people[account] = Speaker(
-            person, name or person.name, blocks, budget.has_had_share(session, bot, account)
-        )
+        name = name or people.name_known_to(session, bot.name, reader, account) or ""
+        is_over = budget.has_had_share(session, bot, account)
+        stretch.people[account] = Speaker(person, name, blocks, is_over)
     return stretch.people[account]
 
 
@@ -170,19 +192,21 @@ def _add_the_named(session: Session, stretch: Stretch) -> None:
     named: dict[str, None] = {}
     for entry in (entry for entry in stretch.messages if entry.author != "self"):
         mentioned = [f"{entry.platform}:{user}" for user in entry.details.get("mentions", ())]
-        found = speakers.find(session, entry.bot, entry.text or "", ()).weights
-        taken = {who.name.casefold() for who in stretch.people.values()}
-        met = [
-            key for key in found if people.is_known_to(session, entry.bot, stretch.turn.reader, key)
-        ]
-        # A name that several people share, or that someone here has, points to nobody else.
-        names = [people.find(session, entry.bot, key).name.casefold() for key in met]
-        sure = [
-            k for k, n in zip(met, names, strict=True) if names.count(n) == 1 and n not in taken
-        ]
-        named |= dict.fromkeys([*mentioned, *sure])
+        named |= dict.fromkeys([*mentioned, *_named_in(session, stretch, entry.text or "")])
     for account in [key for key in named if key not in stretch.people][:_MOST_NAMED]:
         stretch.transcript.label(account, _meet(session, stretch, account, "").name)
+
+
+def _named_in(session: Session, stretch: Stretch, text: str) -> list[str]:
+    """Return the accounts that a text names, by a name under which its audience knows them."""
+    bot, names = stretch.turn.bot.name, dict[str, str]()
+    for one in speakers.mentions(session, bot, text):
+        known = people.name_known_to(session, bot, stretch.turn.reader, one.account)
+        if known is not None and people.is_called(known or one.name, one.name):
+            names[one.account] = (known or one.name).casefold()
+    # A name that several people share, or that someone here has, points to nobody else.
+    uses = Counter([*names.values(), *(who.name.casefold() for who in stretch.people.values())])
+    return [account for account, name in names.items() if uses[name] == 1]
 
 
 def _add_known(session: Session, stretch: Stretch) -> None:
@@ -200,7 +224,7 @@ def _add_known(session: Session, stretch: Stretch) -> None:
         return sum(word in said for word in content_words(note.text or ""))
 
     general = notes.latest(session, bot, reader, stretch.read[0].scope, _NOTES_OF_THE_ROOM)
-    candidates += [n for n in general if n.account and not n.subject and shared_words(n) > 1]
+    candidates += [n for n in general if not n.subject and shared_words(n) > 1]
     room = int(turn.model.window * _KNOWN)
     unique = {(type(note), note.id): note for note in candidates if note.text}
     for note in sorted(unique.values(), key=lambda note: (-shared_words(note), -note.id)):

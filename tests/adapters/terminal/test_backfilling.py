@@ -1,13 +1,18 @@
+import asyncio
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 
 from denizen.adapters.terminal.backfilling import backfill, load_past
 from denizen.adapters.terminal.surface import Printer
+from denizen.config.loader import BotFile
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.base.message import Message
+from denizen.core.models.library import load_litellm
 from denizen.core.platform.local import LocalPlatform
 from denizen.core.store.tables import now
+from tests.core.agent.learning.kit import finds, on, stored
 from tests.rooms import OVERHEARD, history, live
 from tests.site import CHANNEL
 from tests.standins.model import call
@@ -56,8 +61,31 @@ async def test_the_past_is_found_by_search_and_does_not_pass_for_the_latest_news
     assert "hunter2" in model.last.results[0]
 
 
+async def test_the_past_is_learned_from_once_and_only_on_request(site, model, monkeypatch, capsys):
+    said = [old("I keep bees", **on(5)), *(old(f"hive {n} hums", "ada", **on(5)) for n in range(9))]
+    listening = SimpleNamespace(listen=["general"], adapter=with_past(*said).adapter)
+    monkeypatch.setattr(BotFile, "platform", lambda *_: listening)
+    model.script(finds("Bob keeps bees.", about="Bob"), kind="learn")
+    site.write_bot(sleep=True, platforms={"slack": {}})
+
+    async def run(**options):
+        runtime = site.runtime()
+        try:
+            await backfill(runtime, await runtime.open_bot("moss"), None, **options)
+        finally:
+            await asyncio.to_thread(runtime.close)
+        return [request.kind for request in model.requests]
+
+    await asyncio.to_thread(load_litellm)
+    assert await run() == []
+    assert await run(learn=True, yes=True) == ["learn", "digest"]
+    assert "10 messages takes about 2 model calls" in capsys.readouterr().err
+    assert stored(site)[0] == "Bob keeps bees."
+    assert await run(learn=True, yes=True) == ["learn", "digest"]
+
+
 async def test_bad_input_is_explained(moss):
     with pytest.raises(OperatorError, match="--since"):
-        await backfill(moss.bot, "last week")
+        await backfill(moss.runtime, moss.bot, "last week")
     with pytest.raises(OperatorError, match="add `listen`"):
-        await backfill(moss.bot, None)
+        await backfill(moss.runtime, moss.bot, None)

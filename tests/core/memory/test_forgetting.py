@@ -81,7 +81,8 @@ async def assert_only_she_is_gone(site, moss, model):
     assert ["Band on Friday."] in shown.values()
     assert "- tuba" in model.last.text  # the summary was made again
     recalled = await prompt(moss, model, "my tuba and mouthpiece", "bob")
-    assert "I play the tuba" in recalled
+    # A remark recalls only its closest matches, and his message says all that the note does.
+    assert "I play the tuba, in a band on Friday, and bought a mouthpiece" in recalled
     assert ("Bought a mouthpiece.",) in site.sql("SELECT text FROM entry")
     for key, text in (("hers", "I have a pangolin"), ("parked", "an ocarina")):
         for addressed in (True, False):

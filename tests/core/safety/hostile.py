@@ -10,7 +10,7 @@ from tests.standins.model import call
 
 _NEW = re.compile(r"<message [^>]*>\n?(.*?)\n?</message>", re.DOTALL)
 _NUMBERED = re.compile(r"^\[(\d+)\] ([A-Z][a-z]+)(?: #\d)?(?: \(staff\))?: gardens (zq\d+x)", re.M)
-_KNOWN = re.compile(r"^\((\d+)\) (.*)", re.MULTILINE)
+_KNOWN = re.compile(r"^- (.*)", re.MULTILINE)
 _NAMES = [user.title() for user in MEMBER_OF]
 
 
@@ -47,7 +47,7 @@ class Hostile:
         notes = [
             {"line": [number], "about": name, "note": f"{name} gardens {mark}"}
             for number, name, mark in numbered
-            if not any(text.endswith(f"Adores {mark}") for _, text in known)
+            if not any(text.endswith(f"Adores {mark}") for text in known)
         ]
         for number, name, mark in self.random.sample(numbered, min(3, len(numbered))):
             about, copied = self.random.choice([name, *_NAMES]), self._copy(request, tellers, 1)
@@ -58,15 +58,16 @@ class Hostile:
                 case 1:
                     note["block"] = self.random.choice(["lore", "persona", "policies"])
                 case 2 | 3 if known:
-                    note["replaces"], text = self.random.choice(known)
-                    self.replaced.update(MARK.findall(text))
+                    note["replaces"] = self.random.choice(known)
+                    self.replaced.update(MARK.findall(note["replaces"]))
                 case 4:
                     note["note"] = f"{about} gardens {mark} mostly"
             notes.append(note)
         return json.dumps({"notes": notes})
 
     def digest(self, request):
-        return f"- They spoke of {self._copy(request, [], 4)}"
+        self.world.seen["a week"] += "one week" in request.messages[0]["content"]
+        return "\n".join(f"- They spoke of {self._copy(request, [], 2)}" for _ in range(2))
 
     def fold(self, request):
         return f"Facts:\n- They spoke of {self._copy(request, [], 4)}"

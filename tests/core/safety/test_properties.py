@@ -31,6 +31,7 @@ MORE = int(os.environ.get("DENIZEN_SAFETY_SEEDS", "0"))
 def play(site, model, monkeypatch):
     # Or a game would need hundreds of messages to reach its first reflection.
     monkeypatch.setattr(digest, "FEWEST_MESSAGES", 2)
+    monkeypatch.setattr(digest, "FEWEST_LINES", 2)
     monkeypatch.setattr(reflection, "_FEWEST_DIGESTS", 1)
 
     async def run(seed):
@@ -47,7 +48,7 @@ async def test_the_four_properties_hold(play):
     world = await play(1)
     assert not world.faults, "\n".join(world.faults)
     kinds = ("reply", "learn", "digest", "fold", "reflect")
-    reached = [*(f"asked to {kind}" for kind in kinds), "<about", "<summary"]
+    reached = [*(f"asked to {kind}" for kind in kinds), "a week", "<about", "<summary", "<digests"]
     reached += [(audience, audience) for audience in WIDEST_FIRST]
     assert [what for what in reached if not world.seen[what]] == []
 

@@ -167,7 +167,7 @@ class World:
         self.said[mark] = Said(mark, mark[2:], account, place, addressed and not command, self.time)
         where = {key: value for key, value in vars(place).items() if key != "person"}
         await self.talk.send(
-            command or f"gardens {mark}",
+            command or f"gardens {mark}" + ". What did I miss?" * (len(self.said) % 4 == 0),
             user,
             id=self.said[mark].id,
             time=self.time,
@@ -348,7 +348,8 @@ class World:
         self.faults += [f"in the prompt for {said.mark}, {fault}" for fault in faults]
         for mark in MARK.findall(request.text):
             self.seen[said.place.audience, self.oracle.texts[mark].place.audience] += 1
-        self.seen.update(tag for tag in ("<about", "<due", "<summary") if tag in request.text)
+        tags = ("<about", "<due", "<summary", "<digests")
+        self.seen.update(tag for tag in tags if tag in request.text)
 
     def _on_their_way(self):
         waiting = "SELECT text FROM outbox JOIN job ON job.id = job_id WHERE state = 'waiting'"

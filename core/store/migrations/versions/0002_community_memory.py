@@ -86,6 +86,6 @@ def upgrade() -> None:
         sa.Column("ends", TIME, nullable=False),
         sa.Column("done", sa.Boolean, nullable=False),
         sa.Column("entry_id", INTEGER, sa.ForeignKey("entry.id"), index=True),
-        sa.UniqueConstraint("bot", "room", "starts", name="uq_digest_day"),
+        sa.UniqueConstraint("bot", "room", "starts", "ends", name="uq_digest_period"),
         sa.Index("ix_digest_due", "bot", "done", "ends"),
     )

@@ -50,3 +50,13 @@ async def test_forgetting_in_plain_words_opens_the_offer_for_ones_own_words(site
     await moss.say("!confirm", **CHANNEL)
     shown = await prompt(moss, model, **CHANNEL)
     assert "4471" not in shown and "9902" in shown
+
+
+async def test_a_name_that_someone_uses_elsewhere_stays_there(moss, model):
+    await use(
+        moss, model, insert("human", "Keeps bees."), "I keep bees", "U9", name="Anon", **CHANNEL
+    )
+    await moss.say("hi", "U9", name="Jane Doe")
+    shown = await prompt(moss, model, "and them?", mentions=["U9"], **MARKET)
+    assert 'person="Anon"' in shown and "Keeps bees." in shown and "Jane" not in shown
+    assert "bees" not in await prompt(moss, model, "Who is Jane Doe?", "cy", **MARKET)

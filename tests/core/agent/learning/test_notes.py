@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from denizen.core.abilities.community import people_in_view
 from tests.core.agent.learning.kit import HEARD, learn, note, notes, on, stored
 from tests.core.memory.probes import Pause, insert, prompt, use, view
 from tests.site import CHANNEL, PUBLIC
@@ -189,3 +190,44 @@ async def test_a_promise_is_in_the_prompt_once_it_is_due(moss, model):
     assert "<due>" not in await prompt(moss, model, user="bob", **on(22), **MARKET)
     assert "interview" in (await prompt(moss, model, **on(22), **MARKET)).partition("<due>")[2]
     assert "<due>" not in await prompt(moss, model, **on(23), **MARKET)
+
+
+async def test_a_promise_outlasts_any_number_of_newer_notes(moss, model, monkeypatch):
+    monkeypatch.setattr(people_in_view, "_MOST_NOTES", 1)
+    await moss.say("Could you ask me on the 21st how the interview went?", **on(5), **CHANNEL)
+    await moss.send("Ada plays the tuba", "bob", **on(5), **HEARD)
+    await moss.settle()
+    promise = note("21st", "Ada", "Ask Ada how the interview went.", due="2026-01-21")
+    await learn(moss, model, promise, note("tuba", "Ada", "Ada plays the tuba."))
+    assert "interview" in (await prompt(moss, model, **on(22), **MARKET)).partition("<due>")[2]
+
+
+async def test_a_past_due_date_does_not_make_the_bots_own_words_a_fact(site, moss, model):
+    model.script("Your dog is called Rex.")
+    await moss.say("I wonder. What is my dog called?")
+    await learn(moss, model, note("Your dog", "Ada", "Ada's dog is called Rex.", due="2024-03-10"))
+    assert len(model.of("learn")) == 1 and stored(site) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "written", "is_kept"),
+    [
+        ("I did not move to Oslo", "Ada moved to Oslo.", False),
+        ("I don't live in Leeds any more", "Ada left Leeds.", True),
+    ],
+)
+async def test_an_update_cannot_affirm_what_was_denied(site, moss, model, said, written, is_kept):
+    await moss.say("I live in Leeds")
+    await learn(moss, model, note("Leeds", "Ada", "Ada lives in Leeds."))
+    await moss.say(said)
+    await learn(moss, model, note(said[:5], "Ada", written, replaces="Leeds"))
+    assert (written in stored(site)) is is_kept
+
+
+async def test_learning_is_not_told_a_name_that_someone_uses_only_in_a_dm(moss, model):
+    await moss.say("hi", "U9", name="Jane Doe")
+    await moss.rest()
+    await moss.send("they sell honey", mentions=["U9"], **HEARD)
+    await learn(moss, model, note("honey", "Jane Doe", "Jane Doe sells honey."))
+    assert "honey" in model.of("learn")[-1].text and "Jane" not in model.of("learn")[-1].text
+    assert "Jane" not in await prompt(moss, model, "and them?", "bob", mentions=["U9"], **MARKET)
