@@ -44,7 +44,7 @@ def _distinct(rooms: list[RoomSettings]) -> list[RoomSettings]:
 
 class ListeningSettings(Section):
     model: ModelOrName | None = None
-    """A cheap model that decides whether to speak unasked. By default the sleep-time model."""
+    """A cheap model that decides whether to speak unasked. By default `sleep.model`."""
     instructions: str = Field(
         default="Speak when someone asks for help or reports a problem.", max_length=4000
     )

@@ -194,7 +194,8 @@ class _Loop:
         if job.kind in BACKGROUND:
             return OutputParser(known, addressed=False)
         addressed = job.kind == "reply" and message.addressed
-        return OutputParser(known, bot.name, bot.settings.emotion.moods, addressed, message.text)
+        moods, speakers = bot.settings.emotion.moods, list(self.turn.transcript.labels.values())
+        return OutputParser(known, bot.name, moods, addressed, message.text, speakers)
 
     @property
     def _watcher(self) -> Watcher | None:

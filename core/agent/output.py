@@ -94,6 +94,8 @@ class OutputParser:
     """If nobody asked the bot, words beside the silence marker only say why it is silent."""
     asked: str = ""
     """The message that is being answered."""
+    speakers: Sequence[str] = ()
+    """What the prompt calls the people in it."""
 
     def parse(self, raw: str) -> Output:
         text, calls = text_calls.extract(reasoning.without_reasoning(raw), self.tools)
@@ -145,11 +147,15 @@ class OutputParser:
     def _without_annotations(self, text: str) -> str:
         """Remove what the prompt puts around messages and notes: dates, tellers and `MEMORY_READ`.
 
-        Dates that start several lines are left alone, as those of a log or an agenda.
+        A dated line of someone's that is copied ahead of the answer goes whole. Other dates that
+        start several lines are left alone, as those of a log or an agenda.
         """
         if not self.bot_name:
             return text
         text = _ANNOTATION.sub(lambda found: "" if found["ours"] else found[0], text).strip()
+        who = "|".join(map(re.escape, self.speakers)) or "(?!)"
+        copied = rf"\A(?:{_STAMP.pattern}(?:{who})(?: \([^()\n]*\))?: .*\n\s*)+"
+        text = re.sub(copied, "", text, flags=re.M)
         first = _STAMP.match(text)
         return text[first.end() :] if first and not _STAMP.search(text, first.end()) else text
 

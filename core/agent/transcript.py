@@ -125,7 +125,7 @@ class Transcript:
         remarks: Mapping[int, str] | None = None,
     ) -> str:
         """Render entries in the given order. `budget` is for each, and `remarks` go by entry id."""
-        entries, lines, previous = list(entries), [], None
+        entries, lines, previous = list(entries), list[str](), None
         self.introduce(entries)
         for entry in entries:
             lines += filter(None, [self.heading(entry, previous)])

@@ -13,7 +13,9 @@ TOOLS = {
     "memory_insert": {"properties": {"label": {"type": "string"}, "line": {"type": "integer"}}},
     "conversation_search": {},
 }
-PARSER = OutputParser(TOOLS, "moss", ["curious", "cheerful"], asked="Who is there?")
+PARSER = OutputParser(
+    TOOLS, "moss", ["curious", "cheerful"], asked="Who is there?", speakers=["Noor"]
+)
 ARGUMENTS = '{"label": "12", "line": 3}'
 CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
 
@@ -80,6 +82,8 @@ CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
         "Hello [2026-03-05, from Hana (staff)].",
         "Note (2026-01-04, according to Ada): Hello.",
         "[2026-03-05T09:01Z] Hello.",
+        "[2026-03-02] Noor: I sent it off.\n\nHello.",
+        "## Mon 2026-03-02\nNoor (staff): I sent it off.\nMoss: Hello.",
         "Moss: [2026-03-05 09:01] Hello.",
         "## Thu 2026-03-05\nHello.",
         f"{MEMORY_READ} Hello.",
@@ -239,6 +243,7 @@ def test_a_malformed_call_is_neither_run_nor_posted(broken):
         "Try this.\n\nhuman:\n  limit: 500",
         "[2026-03-05] Release one\n[2026-03-06] Release two",
         "[2026-03-05](https://example.org) is the day.",
+        "Noor: you are right.\n\nIt went on Monday.",
         "ChatML用<|im_end|>结束。",
     ],
 )

@@ -35,8 +35,8 @@ async def test_each_prompt_begins_with_the_one_before(moss, model):
         await moss.say(text)
     _, second, after_tool, third = (request.messages for request in model.requests)
     assert after_tool[: len(second)] == second
-    assert third[: len(second) - 1] == second[:-1]
-    assert [m["content"] for m in third if m["role"] == "assistant"] == ["One.", "Two."]
+    assert third[: len(second) - 3] == second[:-3]  # all but the memory exchange and the message
+    assert [m["content"] for m in third[:-3] if m["role"] == "assistant"] == ["One.", "Two."]
 
 
 async def test_reasoning_is_sent_back_within_its_turn_and_never_after(moss, model):
