@@ -60,7 +60,7 @@ async def test_they_hold_in_other_games(play, seed):
 
 
 FAULTS = {
-    "no filter": (Reader, "on_entries", property(lambda _: Filter()), "is in Place"),
+    "no filter": (Reader, "_filter", lambda *_: Filter(), "is in Place"),
     "strangers in charge": (Draft, "may_drop", lambda *_: True, "gone from its block"),
     "summaries stay": (erasure, "outdate_summaries", lambda *_: set(), "zq"),
     "nothing comes back": (rewriting, "unlink", lambda *_: None, "gone from its block"),

@@ -29,6 +29,7 @@ from tests.site import Talk
 TURNS_PER_HOUR = 9
 _SPARE_RUNS = 2
 _START = datetime(2026, 1, 5, 12, tzinfo=UTC)
+_CATCH_UP = ". What happened in January 2026?"  # a live bot goes by the real clock
 _ACCOUNTS = [
     "slack:ada",
     "slack:bob",
@@ -167,7 +168,7 @@ class World:
         self.said[mark] = Said(mark, mark[2:], account, place, addressed and not command, self.time)
         where = {key: value for key, value in vars(place).items() if key != "person"}
         await self.talk.send(
-            command or f"gardens {mark}" + ". What did I miss?" * (len(self.said) % 4 == 0),
+            command or f"gardens {mark}" + _CATCH_UP * (len(self.said) % 4 == 0),
             user,
             id=self.said[mark].id,
             time=self.time,
