@@ -96,8 +96,9 @@ def _newest_having(rows: Iterable[Row], words: Sequence[str], dates: set[str]) -
     """
     newest: dict[tuple[str, str | None], Row] = {}
     for row in sorted(rows, key=lambda row: row.id):
-        text = row.text or ""
-        for word in [*filter(Said([text]).__contains__, words), *(dates & dates_in(text))]:
+        text: str = row.text or ""
+        said = Said([text])
+        for word in [*(word for word in words if word in said), *(dates & dates_in(text))]:
             newest[word, row.account] = row
     return list(newest.values())
 

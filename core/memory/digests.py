@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import Any
 
 from sqlmodel import Session, col, delete, func, select
 
@@ -30,7 +31,7 @@ def note_days(
         newest[day, day + timedelta(1)] = newest[monday, monday + timedelta(7)] = entry.id
     for days, entry_id in newest.items():
         starts, ends = (datetime.combine(day, time.min, zone).astimezone(UTC) for day in days)
-        period = {"bot": bot, "room": room, "starts": starts, "ends": ends}
+        period: dict[str, Any] = {"bot": bot, "room": room, "starts": starts, "ends": ends}
         if found := session.exec(select(Digest).filter_by(**period)).first():
             found.done = found.done and entry_id < (found.entry_id or 0)
         else:
