@@ -33,7 +33,7 @@ _WRAPPERS = "message|reply|answer|response|final|final_answer|output"
 _ONLY_OURS = "reply|now|about|due|digests|recalled|summary_so_far|in_reply_to"
 _TAGS = (
     f"{_WRAPPERS}|{_ONLY_OURS}|memory|block|note|passage|result|tool_response|new_messages"
-    "|open_files|open_incidents|earlier_calls|skills|loaded_skill|reminder"
+    "|tools|open_files|open_incidents|earlier_calls|skills|loaded_skill|reminder"
 )
 # A bare tag that is never closed ends with its line, unless its body begins on the next one.
 _ELEMENT = re.compile(

@@ -15,6 +15,7 @@ from denizen.core.agent import (
     plain_context,
     recall,
     recording,
+    strangers_links,
 )
 from denizen.core.agent.ability import Offer
 from denizen.core.agent.commit import (
@@ -99,7 +100,7 @@ async def _compose(turn: TurnState) -> str:
             continue
         if reviewed != text:  # a review starts again from the model's raw text
             text = OutputParser(bot_name=turn.bot.name).parse(reviewed).text
-        text = markup.restore(text, prompt.text)
+        text = strangers_links.withhold(turn, markup.restore(text, prompt.text))
         text = text or ", ".join(turn.progress.files)  # a small model may stop after the tool
         return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
