@@ -232,7 +232,11 @@ def _keys(path, schema, document):
         return
     values = schema.get("enum") or [schema[key] for key in ["const"] if key in schema]
     yield path, [*map(repr, values), *filter(None, [schema.get("type")])]
-    for form in [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]:
+    for form in [
+        *schema.get("anyOf", ()),
+        *schema.get("oneOf", ()),
+        *filter(None, [schema.get("items")]),
+    ]:
         yield from _keys(path, form, document)
     for name, key in schema.get("properties", {}).items():
         yield (*path, name), [_need(name in schema.get("required", ()))]

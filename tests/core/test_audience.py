@@ -70,10 +70,10 @@ async def test_an_open_bot_is_one_mind_until_it_is_scoped_again(site, model):
 async def test_a_single_thread_runs_through_every_room_and_answers_in_each(site, model):
     site.write_bot(privacy="open", thread="single", recall=0, sleep={"every": 99})
     async with site.open() as moss:
-        assert await moss.say("first") == "Noted."
+        assert await moss.say("I go first") == "Noted."
         assert await moss.say("second", "bob", platform="discord", **BACK_ROOM) == "Noted."
         model.script(finds("Goes first."), kind="learn")
         await moss.rest()
         seen = await prompt(moss, model, "third", **PUBLIC)
-        assert seen.index("Ada: first") < seen.index("Bob: second") < seen.index(">third<")
+        assert seen.index("Ada: I go first") < seen.index("Bob: second") < seen.index(">third<")
         assert "Goes first." in seen

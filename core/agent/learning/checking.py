@@ -176,9 +176,11 @@ def _subject(stretch: Stretch, proposal: Proposal, teller: Entry) -> str | None:
         and (account == teller.account or first in said or _mentions(teller, account))
     }
     filed = stretch.transcript.account_of(proposal.about)
-    if not says_i(_HEARSAY.sub("", teller.text or "")) and len(named) > 1:
+    of_themselves = says_i(_HEARSAY.sub("", teller.text or ""))
+    if not of_themselves and len(named) > 1:
         named.pop(teller.account or "", None)  # "Lena hears that Omar is ill" is about Omar
-    if filed == teller.account and not named:
+    # A small model files general news under whoever told it, where nobody else would find it.
+    if filed == teller.account and not named and of_themselves:
         return filed
     if filed in named:
         return filed

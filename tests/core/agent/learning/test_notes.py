@@ -21,7 +21,7 @@ async def test_one_pass_learns_from_everyone_in_a_room(site, moss, model):
     await learn(
         moss,
         model,
-        note("Known issue", "", "Exports over 2 GB fail."),
+        note("Known issue", "Sam", "Exports over 2 GB fail."),
         note("Raspberry", "Bob", "Bob runs it on a Raspberry Pi."),
         note("selling", "Ada", "Ada hears Bob is selling his bike."),
     )
