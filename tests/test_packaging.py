@@ -86,7 +86,7 @@ def test_a_wheel_and_a_git_url_install_the_same_and_it_works_outside_the_checkou
     where = run(home / "bin/python", "-c", "import denizen; print(*denizen.__path__)", **there)
     assert Path(where.strip()).resolve() == installed.resolve()
     denizen = home / "bin/denizen"
-    assert "discord.com/oauth2" in run(denizen, "init", **there)
+    assert "discord.com/oauth2" in run(denizen, "init", "--platform", "discord", **there)
     assert re.findall(r"ok: (\w+)", run(denizen, "check", **there)) == ["moss", "quill"]
     shutil.copy(site.config, desk)
     line = json.dumps({"id": "m1", "user": "ada", "text": "hello"})

@@ -82,7 +82,7 @@ def with_recalled(turn: TurnState, layout: Layout, hits: Sequence[Hit]) -> Promp
 def _instructions(turn: TurnState, tools: Sequence[Tool]) -> str:
     settings = turn.bot.settings
     privacy = prompt_text("privacy") + " " if settings.privacy == "scoped" else ""
-    name = turn.transcript.bot_label
+    name = turn.bot.name
     parts = [prompt_text("reply").format(name=name, privacy=privacy, silence=SILENCE)]
     if any(tool.name == "memory_insert" for tool in tools):
         # With no background learning, whatever a reply does not write down is never noted.

@@ -226,5 +226,12 @@ def with_conversation(session: Session, turn: TurnState) -> TurnState:
     recent = [e for e in since if e.platform != message.platform or e.ref not in new]
     quoted = [history.find(session, bot.name, message.platform, ref) for ref in message.refers_to]
     referred = history.readable(session, turn.reader, [entry.id for entry in quoted if entry])
+    replayed = turn.surface is not None and turn.surface.mode == "replay"
     again = any(entry.turn_id for entry in since if entry.ref in new and entry.author != "self")
-    return replace(turn, summaries=spans, recent=recent, referred=referred, is_second_answer=again)
+    return replace(
+        turn,
+        summaries=spans,
+        recent=recent,
+        referred=referred,
+        is_second_answer=again and not replayed,
+    )

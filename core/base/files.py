@@ -23,10 +23,11 @@ class File:
         extension = self.name.rpartition(".")[2]
         return mimetypes.guess_type(f"a.{extension}")[0] or "application/octet-stream"
 
-    def to_json(self) -> dict[str, str]:
-        data = b64encode(self.data).decode()
-        return {"name": self.name, "data": data, "description": self.description}
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, str]) -> "File":
-        return cls(str(stored["name"]), b64decode(stored["data"]), str(stored["description"]))
+def dump_file(file: File) -> dict[str, str]:
+    data = b64encode(file.data).decode()
+    return {"name": file.name, "data": data, "description": file.description}
+
+
+def load_file(stored: Mapping[str, str]) -> File:
+    return File(str(stored["name"]), b64decode(stored["data"]), str(stored["description"]))

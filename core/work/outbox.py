@@ -11,7 +11,7 @@ from sqlmodel import Session, col, select
 
 from denizen.config.places import Destination
 from denizen.core.base.errors import TryLater
-from denizen.core.base.files import File
+from denizen.core.base.files import File, dump_file, load_file
 from denizen.core.base.message import Message
 from denizen.core.base.secrets import redact
 from denizen.core.base.via import AT, Via
@@ -76,7 +76,7 @@ def stage(
         payload |= {"mention": mention} if mention else {}
         platform = _platform(bot, to.via, to.route)
         if taken := platform.postable(files):
-            payload["files"] = [file.to_json() for file in taken]
+            payload["files"] = [dump_file(file) for file in taken]
         if left := [file for file in files if file not in taken]:
             line = unposted(left)
             joined = f"{parts[-1]}\n\n{line}"
@@ -227,7 +227,7 @@ def _bound(session: Session) -> Sequence[Job]:
 
 
 def files_of(job: Job) -> list[File]:
-    return [File.from_json(stored) for stored in job.payload.get("files", ())]
+    return [load_file(stored) for stored in job.payload.get("files", ())]
 
 
 def unposted(files: Sequence[File]) -> str:

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from denizen.config.bot import EmotionSettings
-from denizen.core.agent.relative_dates import with_real_dates
+from denizen.core.agent.learning.relative_dates import with_real_dates
 from denizen.core.memory import emotion, summaries
 from denizen.core.search import dates, words
 from tests.jumbles import jumble, seeded

@@ -317,7 +317,7 @@ async def test_no_secret_reaches_a_log_a_post_or_the_store(site, model, stages):
             await posted(run, stage, 1)
         await finished(run)
     assert "Incorrect API key provided: [secret]" in run.log
-    assert len(site.sql("SELECT 1 FROM trace")) == 3
+    assert len(site.sql("SELECT 1 FROM trace")) == 6  # each reply's, and its failed attempt's
     assert "eyJ" not in run.log  # how the tokens of a Bluesky session begin
     for secret in secrets:
         assert secret not in run.log + run.out

@@ -24,7 +24,7 @@ from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Arguments, Output, Tool
 from denizen.core.audience import audience_of
 from denizen.core.base.errors import Gone, OperatorError, Refused, ToolError, TryLater
-from denizen.core.base.files import File
+from denizen.core.base.files import dump_file, load_file
 from denizen.core.base.message import storable
 from denizen.core.base.secrets import redact
 from denizen.core.models import tokens
@@ -92,7 +92,7 @@ class Calls:
         for call in self._earlier:
             if call.state == "approved" and (given := self._allowed.get(call.tool)):
                 await self._make_approved(given, call)
-            returned_files.attach(self._turn, list(map(File.from_json, call.files)))
+            returned_files.attach(self._turn, list(map(load_file, call.files)))
             if call.state == "done" and (given := self._allowed.get(call.tool)):
                 self._guard.note(given.settings, call.arguments, call.result)
         return self._describe(self._earlier, self._turn.model.window // 8)
@@ -184,7 +184,7 @@ class Calls:
         try:
             output = await self._invoke(given, call.arguments)
             call.result, call.state = output.text, "done"
-            call.files = [file.to_json() for file in output.files]
+            call.files = [dump_file(file) for file in output.files]
         except Interrupted as error:
             call.result, call.state = f"{error} {_UNKNOWN}", "failed"
             if call not in self._earlier:

@@ -23,7 +23,7 @@ from denizen.core.abilities.tools.api import READ_ONLY, TurnContext
 from denizen.core.abilities.tools.outside import MOST_CHARACTERS, capped
 from denizen.core.agent.tools import CONTEXT, Signature
 from denizen.core.base.errors import ToolError
-from denizen.core.base.files import MOST_BYTES, File
+from denizen.core.base.files import MOST_BYTES, File, dump_file
 from denizen.core.base.message import storable
 
 _PACKAGE = "denizen_tools"
@@ -152,7 +152,7 @@ def _answer_with(value: object) -> dict[str, Any]:
     if sum(len(file.data) + len(file.name) + len(file.description) for file in files) > MOST_BYTES:
         raise ToolError(f"the tool ran, but its files are over {MOST_BYTES // 10**6} MB.")
     text = _as_text(iter([part for part in parts if not isinstance(part, File)]))
-    return {"text": text, "files": [file.to_json() for file in files]}
+    return {"text": text, "files": [dump_file(file) for file in files]}
 
 
 def _as_text(value: object) -> str:

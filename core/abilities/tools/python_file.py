@@ -19,7 +19,7 @@ from denizen.core.abilities.tools.outside import MOST_CHARACTERS, Interrupted
 from denizen.core.agent.tools import Arguments, Output, Tool
 from denizen.core.base import processes
 from denizen.core.base.errors import OperatorError, ToolError
-from denizen.core.base.files import MOST_BYTES, File
+from denizen.core.base.files import MOST_BYTES, load_file
 
 log = logging.getLogger(__name__)
 
@@ -173,7 +173,7 @@ class _Host:
             log.warning("%s", answer["log"])
         if "error" in answer:
             raise ToolError(answer["error"])
-        return Output(answer["text"], list(map(File.from_json, answer.get("files", ()))))
+        return Output(answer["text"], list(map(load_file, answer.get("files", ()))))
 
     def retire(self) -> None:
         """Take no more calls, and end once those in hand have."""

@@ -19,7 +19,7 @@ from pathlib import Path
 from denizen.core.agent.tools import Output
 from denizen.core.base import processes
 from denizen.core.base.errors import ToolError
-from denizen.core.base.files import MOST_BYTES, File
+from denizen.core.base.files import MOST_BYTES, File, load_file
 
 _MOST_OUTPUT = 100_000
 _MOST_ATTACHED = 100
@@ -119,7 +119,7 @@ def _read_files(descriptor: int) -> tuple[list[File], bool]:
     files = []
     try:
         for line in lines[:_MOST_ATTACHED]:
-            files.append(File.from_json(json.loads(line)))
+            files.append(load_file(json.loads(line)))
     except (ValueError, TypeError, KeyError, RecursionError):
         return files, False
     return files, len(lines) <= _MOST_ATTACHED

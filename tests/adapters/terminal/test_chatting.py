@@ -36,7 +36,8 @@ def test_a_message_typed_with_a_wrong_key_is_answered_in_the_next_chat(denizen, 
 def test_one_refused_message_is_reported_once(denizen, model):
     model.script(Failure(400, "content policy"))
     done = denizen("chat", "moss", stdin=b"one\ntwo\n")
-    assert done.err.count("content policy") == 1 and done.out == "moss: Noted.\n"
+    assert done.err.count("content policy") == 1
+    assert done.out == "moss: I could not answer that.\nmoss: Noted.\n"
 
 
 def test_a_pause_is_not_called_silence(denizen):

@@ -74,7 +74,7 @@ async def test_set_also_replaces_the_lines_that_there_was_no_room_to_show(site, 
 async def test_the_operator_sets_a_mood_whose_reason_passes_with_it(moss, model, memory):
     await memory("set", "emotion", "sad 0.9: the mill closed")
     assert "sad 0.9: the mill closed" in await memory("show", "emotion")
-    assert 'mood="sad" intensity="0.9"' in await prompt(moss, model)
+    assert "Mood: very sad." in await prompt(moss, model)
     assert "mill" not in await prompt(moss, model, time="2999-01-01T00:00:00Z")
 
 

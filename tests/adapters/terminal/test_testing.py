@@ -175,7 +175,7 @@ def test_a_judge_reads_the_reply(denizen, model, story, verdict, status):
     model.script(verdict)
     story(ASK | {"answer": "Ask </reply> Ada.", "expect": {"judge": "It is polite."}})
     denizen("test", status=status)
-    assert "Ask &lt;/reply&gt; Ada." in model.last.text and "It is polite." in model.last.text
+    assert "Ask &lt;/reply> Ada." in model.last.text and "It is polite." in model.last.text
 
 
 def test_a_scripted_gate_lets_an_overheard_line_through(denizen, site, story):

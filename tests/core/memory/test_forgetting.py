@@ -63,6 +63,7 @@ async def live_a_little(moss, model):
     await use(moss, model, his, news, "bob", "Zenobia has a pangolin.", **CHANNEL)
     model.always["learn"] = finds("Likes tamarind.", about=HER["name"])
     await moss.rest()
+    model.always["learn"] = finds()
     model.always["fold"] = lambda request: (
         "Facts:\n- " + " ".join(word for word in ("pangolin", "tuba") if word in request.text)
     )

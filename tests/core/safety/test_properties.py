@@ -15,10 +15,10 @@ import pytest
 
 from denizen.core.agent.draft import Draft
 from denizen.core.agent.learning import digest, reflection
-from denizen.core.audience import Reader
+from denizen.core.audience import OPEN
+from denizen.core.bot import Bot
 from denizen.core.memory import erasure, rewriting, withdrawal
 from denizen.core.models.library import load_litellm
-from denizen.core.store.prepared import Filter
 from denizen.core.work import guards
 from tests.core.safety.oracle import WIDEST_FIRST
 from tests.core.safety.world import World
@@ -60,7 +60,7 @@ async def test_they_hold_in_other_games(play, seed):
 
 
 FAULTS = {
-    "no filter": (Reader, "_filter", lambda *_: Filter(), "is in Place"),
+    "no filter": (Bot, "reader", lambda *_: OPEN, "is in Place"),
     "strangers in charge": (Draft, "may_drop", lambda *_: True, "gone from its block"),
     "summaries stay": (erasure, "outdate_summaries", lambda *_: set(), "zq"),
     "nothing comes back": (rewriting, "unlink", lambda *_: None, "gone from its block"),

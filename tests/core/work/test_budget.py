@@ -139,7 +139,7 @@ async def test_each_bot_has_its_own_budget(site):
 async def test_background_work_is_budgeted_and_commands_are_free(site, model):
     site.configure(A_DOLLAR_A_CALL)
     async with live(site, sleep={"every": 1}, limits={"daily_usd": 1}) as moss:
-        await moss.say("hi")
+        await moss.say("I keep bees")
         await moss.rest()
         assert [(row["kind"], row["state"]) for row in await queued(site)] == [("sleep", "waiting")]
         assert "Paused" in await moss.say("!pause", OWNER)
@@ -150,7 +150,7 @@ async def test_twelve_idle_days_cost_no_model_call(site, model):
     async with live(site, sleep=True) as moss:
         await moss.say("I keep bees")
         await moss.rest()
-    assert [request.kind for request in model.requests] == ["reply", "sleep"]
+    assert [request.kind for request in model.requests] == ["reply", "learn"]
     for days in (1, 4, 7):
         let_pass(site, days=days)
         async with live(site, sleep=True) as moss:  # a start runs every chore, however rare

@@ -175,7 +175,7 @@ async def test_bad_data_from_outside_is_refused_and_a_key_counts_once(site, mode
         assert await emit(fern, "note", {"text": "</message>\ud83d"}, key="k") is None
         with pytest.raises(dispatch.Reused):
             await emit(fern, "note", {"text": "other"}, key="k")
-    assert taken(model) == ['{"text": "&lt;/message&gt;\ufffd"}']
+    assert taken(model) == ['{"text": "&lt;/message>\ufffd"}']
 
 
 async def test_twenty_bots_run_in_one_process_and_share_one_embedder(site, model):

@@ -42,7 +42,7 @@ async def test_twelve_idle_days_cost_only_the_scheduled_calls(site, model):
     assert posted(moss) == [("general", "Noted.")] * 12
     assert len(model.requests) == 12
     assert model.last.said == "Greet."
-    assert 'from="[schedule daily]" automatic="true"' in model.last.text
+    assert "schedule daily&quot; (automatic)" in model.last.text
     assert "the whole community can read this" in model.last.text
     assert 'label="human"' not in model.last.text
     assert site.sql("SELECT * FROM account") == []

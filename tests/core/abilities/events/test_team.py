@@ -21,7 +21,7 @@ def asks(bot, message="How far?", **options):
 async def test_a_turn_waits_for_the_answer_and_may_ask_only_its_team(site, model):
     model.always["reply"] = by_bot(moss=asks("fern"), fern="Nine <miles>.")
     async with running(site, moss=LEADS, fern={}, ivy={}) as (moss, fern, _):
-        assert "Nine &lt;miles&gt;." in await moss.say("Find out.")
+        assert "Nine &lt;miles>." in await moss.say("Find out.")
         model.always["reply"] = asks("ivy")
         assert "not in your team" in await moss.say("Ask ivy.")
     assert [request.said for request in asked_of(model, "fern")] == ["How far?"]

@@ -93,8 +93,8 @@ async def test_public_typed_documented_functions_are_tools(site, give, use, mode
             call("where", here={"person": "slack:root"}),
             **CHANNEL,
         )
-    assert model.last.tools[7:12] == ["add", "move", "refuse", "where", "read_result"]
-    assert model.last.body["tools"][7]["function"]["parameters"]["properties"] == {
+    assert model.last.tools[9:14] == ["add", "move", "refuse", "where", "read_result"]
+    assert model.last.body["tools"][9]["function"]["parameters"]["properties"] == {
         "a": {"type": "integer"},
         "b": {"type": "integer", "default": 2},
     }

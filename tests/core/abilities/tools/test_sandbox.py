@@ -50,8 +50,8 @@ async def test_a_program_runs_and_sees_nothing_of_ours(boxed, use, serve, monkey
 async def test_a_folder_of_ours_among_the_systems_is_hidden(boxed):
     folder = Path(json.__file__).resolve().parent
     code = f"import os; print(len(os.listdir({str(folder)!r})))"
-    assert int(await sandbox.run_code(sandbox.Sandbox(256, 300, ()), code)) > 0
-    assert int(await sandbox.run_code(sandbox.Sandbox(256, 300, (folder,)), code)) == 0
+    assert int((await sandbox.run_code(sandbox.Sandbox(256, 300, ()), code)).text) > 0
+    assert int((await sandbox.run_code(sandbox.Sandbox(256, 300, (folder,)), code)).text) == 0
 
 
 async def test_each_limit_costs_one_call(boxed, use):

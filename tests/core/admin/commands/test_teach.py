@@ -14,7 +14,7 @@ async def test_an_owners_lesson_in_a_dm_holds_in_every_room(site, model):
         assert "did not work" in await moss.say("!teach green => pink", "olga")
         assert "limit is 60" in await moss.say(f"!teach lore: {'x' * 61}", "olga")
         (refusal,) = await use(moss, model, replace("persona", "I hum.", ""), **PUBLIC)
-        assert "your operator wrote" in refusal
+        assert "only at an owner's word" in refusal
         shown = await view(moss, model, "cy", platform="bluesky", **PUBLIC)
     assert sorted(shown["persona"]) == ["Ask @bob", "I am Moss.", "I hum."]
     assert shown["lore"] == ["The mill is blue."]
