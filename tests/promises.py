@@ -222,24 +222,23 @@ def _config():
         yield from _keys(("config", name.partition(".")[0]), schema, schema)
 
 
-def _keys(path, schema, document):
+def _keys(path, schema, document, chosen=True):
     """Yields the keys of a JSON Schema, through its references, alternatives and lists."""
     if "$ref" in schema:
         *steps, name = schema["$ref"].split("/")[1:]
         if name != "JsonValue":  # which holds itself
             known = document[steps[0]][steps[1]] if steps[1:] else document[steps[0]]
-            yield from _keys(path, known[name], document)
+            yield from _keys(path, known[name], document, chosen)
         return
     values = schema.get("enum") or [schema[key] for key in ["const"] if key in schema]
     yield path, [*map(repr, values), *filter(None, [schema.get("type")])]
-    for form in [
-        *schema.get("anyOf", ()),
-        *schema.get("oneOf", ()),
-        *filter(None, [schema.get("items")]),
-    ]:
+    for form in [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]:
         yield from _keys(path, form, document)
+    # A program that sends the first form needs none of the keys that later ones require.
+    for at, form in enumerate(schema.get("oneOf", ())):
+        yield from _keys(path, form, document, chosen=not at)
     for name, key in schema.get("properties", {}).items():
-        yield (*path, name), [_need(name in schema.get("required", ()))]
+        yield (*path, name), [_need(chosen and name in schema.get("required", ()))]
         yield from _keys((*path, name), key, document)
 
 

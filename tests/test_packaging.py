@@ -86,8 +86,11 @@ def test_a_wheel_and_a_git_url_install_the_same_and_it_works_outside_the_checkou
     where = run(home / "bin/python", "-c", "import denizen; print(*denizen.__path__)", **there)
     assert Path(where.strip()).resolve() == installed.resolve()
     denizen = home / "bin/denizen"
-    assert "discord.com/oauth2" in run(denizen, "init", "--platform", "discord", **there)
+    run(denizen, "init", **there)
     assert re.findall(r"ok: (\w+)", run(denizen, "check", **there)) == ["moss", "quill"]
+    (other := tmp_path / "other").mkdir()
+    steps = run(denizen, "init", "--platform", "discord", **there | {"cwd": other})
+    assert "discord.com/oauth2" in steps
     shutil.copy(site.config, desk)
     line = json.dumps({"id": "m1", "user": "ada", "text": "hello"})
     assert json.loads(run(denizen, "simulate", "quill", input=line, **there))["text"] == "Noted."

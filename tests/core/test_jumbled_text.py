@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from denizen.config.bot import EmotionSettings
 from denizen.core.agent.learning.relative_dates import with_real_dates
 from denizen.core.memory import emotion, summaries
-from denizen.core.search import dates, words
+from denizen.core.search import asking, dates, words
 from tests.jumbles import jumble, seeded
 
 
@@ -56,5 +56,5 @@ def test_letters_that_only_fold_to_a_heading_are_no_heading():
 def test_a_long_run_of_punctuation_is_read_through():
     """With a pattern that backtracks, each of these would take hours."""
     noise = ". " * 1_000_000
-    assert not dates.asks_when(noise)
+    assert not asking.asks(noise)
     assert summaries.parse(f"{noise}bees")["Facts"] == [f"{noise}bees"]

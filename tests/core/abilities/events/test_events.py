@@ -34,12 +34,12 @@ def taken(model, bot="fern"):
 
 async def test_output_is_corrected_and_reaches_each_taker_once_even_on_a_retry(site, model):
     site.configure({"retries": 0})
-    good = call("emit_note", text="a &lt; b")
+    good = call("emit_note", text="a < b")
     model.script(good, Failure(500), call("emit_note", text=5), good, good, "Filed.")
     async with running(site, moss=GIVES, fern=TAKES, ivy=TAKES) as (moss, fern, _):
         assert await moss.say("Note this.") == "Filed."
     assert "$.text: 5 is not of type 'string'" in asked_of(model, "moss")[-1].results[0]
-    assert taken(model) == taken(model, "ivy") == ['{"text": "a &lt; b"}']
+    assert taken(model) == taken(model, "ivy") == ['{"text": "a < b"}']
     assert 'from="[event note from moss]" for="slack:ada"' in asked_of(model, "fern")[0].text
     assert not fern.posts
 
@@ -76,10 +76,11 @@ async def test_a_turn_that_never_returns_what_it_must_is_parked_with_its_message
 
 
 async def test_an_event_keeps_its_audience(site, model):
-    remember = once(call("memory_insert", label="persona", new_string="Knows of quokkas."))
+    remember = once(call("memory_insert", label="lore", new_string="Knows of quokkas."))
     model.always["reply"] = by_bot(moss=once(call("emit_note", text="quokka")), fern=remember)
     ivy = {"accepts": [{"event": "note", "to": {"room": "slack:general"}}]}
-    async with running(site, moss=GIVES, fern=TAKES, ivy=ivy) as (moss, fern, ivy):
+    fern = TAKES | {"blocks": [{"label": "lore"}]}
+    async with running(site, moss=GIVES, fern=fern, ivy=ivy) as (moss, fern, ivy):
         await moss.say("Note this.", **BACK_ROOM)
         assert not asked_of(model, "ivy") and "narrower audience" in parked(site)[0]
         model.always["reply"] = once(call("conversation_search", query="quokka"))

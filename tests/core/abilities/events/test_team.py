@@ -21,7 +21,8 @@ def asks(bot, message="How far?", **options):
 async def test_a_turn_waits_for_the_answer_and_may_ask_only_its_team(site, model):
     model.always["reply"] = by_bot(moss=asks("fern"), fern="Nine <miles>.")
     async with running(site, moss=LEADS, fern={}, ivy={}) as (moss, fern, _):
-        assert "Nine &lt;miles>." in await moss.say("Find out.")
+        assert "Nine <miles>." in await moss.say("Find out.")
+        assert "Nine &lt;miles>." in model.last.results[0]
         model.always["reply"] = asks("ivy")
         assert "not in your team" in await moss.say("Ask ivy.")
     assert [request.said for request in asked_of(model, "fern")] == ["How far?"]
@@ -55,8 +56,9 @@ async def test_a_retry_asks_once_however_it_rewords_the_question(site, model):
     model.script(call("message_bot", bot="fern", message="Distance?"), "Nine.", Failure(500))
     model.always["reply"] = asks("fern")
     async with running(site, moss=LEADS, fern={}) as (moss, _):
-        reply = await moss.say("Find out.")
-    assert "Distance?" in reply and "Nine." in reply
+        await moss.say("Find out.")
+    (result,) = model.last.results
+    assert "Distance?" in result and "Nine." in result
     assert len(asked_of(model, "fern")) == 1
 
 

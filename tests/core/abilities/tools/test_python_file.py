@@ -103,7 +103,7 @@ async def test_public_typed_documented_functions_are_tools(site, give, use, mode
         {"x": 4},
         ["slack:ada", "general", "community", False],
     ]
-    assert results[3] == "Error: try &lt;b&gt;tomorrow&lt;/b&gt;"
+    assert results[3] == "Error: try &lt;b>tomorrow&lt;/b>"
     assert [result.split(":")[1] for result in results[4:]] == [" a", " c", " here"]
 
 
