@@ -89,6 +89,7 @@ class Transcript:
             who, marks = "Operator", []
         elif entry.author == "event":
             who, marks = f"Event {_quoted(entry.details.get('trigger', 'event'))}", ["automatic"]
+            marks += [f"for {self.label(entry.account, entry.name)}"] if entry.account else []
         else:
             who = self.label(entry.account, entry.name)
             marks = ["staff"] * bool(entry.details.get("staff")) + ["bot"] * (entry.author == "bot")

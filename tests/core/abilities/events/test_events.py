@@ -40,7 +40,7 @@ async def test_output_is_corrected_and_reaches_each_taker_once_even_on_a_retry(s
         assert await moss.say("Note this.") == "Filed."
     assert "$.text: 5 is not of type 'string'" in asked_of(model, "moss")[-1].results[0]
     assert taken(model) == taken(model, "ivy") == ['{"text": "a < b"}']
-    assert 'from="[event note from moss]" for="slack:ada"' in asked_of(model, "fern")[0].text
+    assert "note from moss&quot; (automatic, for Ada)" in asked_of(model, "fern")[0].text
     assert not fern.posts
 
 
