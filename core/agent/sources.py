@@ -97,7 +97,7 @@ def _newest_having(rows: Iterable[Row], words: Sequence[str], dates: set[str]) -
     newest: dict[tuple[str, str | None], Row] = {}
     for row in sorted(rows, key=lambda row: row.id):
         text: str = row.text or ""
-        said = Said([text])
+        said: Said = Said([text])
         for word in [*(word for word in words if word in said), *(dates & dates_in(text))]:
             newest[word, row.account] = row
     return list(newest.values())
