@@ -142,7 +142,12 @@ class Bot:
 
     def room(self, place: Message | Conversation | None) -> Room:
         """Return what the bot is like where a message was said, or a conversation is held."""
-        return Room(self, self._rooms.get(f"{place.platform}:{place.room}") if place else None)
+        if place is None:
+            return Room(self, None)
+        own = self._rooms.get(f"{place.platform}:{place.room}")
+        if own is None and place.parent_room:
+            own = self._rooms.get(f"{place.platform}:{place.parent_room}")
+        return Room(self, own)
 
     def room_of(self, job: Job, conversation: Conversation) -> Room:
         """Return the room that a job works in. Reflection on a whole community is in none."""

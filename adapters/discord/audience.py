@@ -37,6 +37,7 @@ class Place:
     community: str | None = None
     thread: str | None = None
     room_name: str | None = None
+    parent_room: str | None = None
 
 
 class Audiences:
@@ -56,7 +57,9 @@ class Audiences:
         gate = self._gate(parent.guild)
         community = None if gate and _outsiders_read(parent, gate) else str(parent.guild.id)
         if isinstance(channel, discord.Thread) and channel.is_private():
-            return Place("restricted", str(channel_id), community, room_name=channel.name)
+            return Place(
+                "restricted", str(channel_id), community, None, channel.name, str(parent.id)
+            )
         is_open = community and _all_read(parent, gate or parent.guild.default_role)
         thread = None if channel is parent else str(channel_id)
         audience: Audience = "community" if is_open else "restricted"

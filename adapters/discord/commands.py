@@ -107,6 +107,7 @@ class Commands:
             text=" ".join([f"!{data['data']['name']}", *words]),
             community=place.community,
             room=place.room,
+            parent_room=place.parent_room,
             thread=place.thread,
             audience=place.audience,
             member_of=member_of,

@@ -114,6 +114,7 @@ class MessageParser:
             community=place.community,
             room=place.room,
             room_name=place.room_name,
+            parent_room=place.parent_room,
             thread=place.thread,
             audience=place.audience,
             time=data.get("timestamp") or discord.utils.snowflake_time(int(data["id"])),

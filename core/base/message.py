@@ -110,6 +110,8 @@ class Message(BaseModel):
     """The place that has one set of readers: a channel, a private thread, a DM."""
     room_name: Text | None = None
     """What people call the room, such as `help`."""
+    parent_room: Text | None = None
+    """The room that this one was opened in, as a private thread is: its settings hold here."""
     thread: Text | None = None
     """A conversation inside the room that has the room's readers."""
     audience: Audience = "private"

@@ -40,6 +40,8 @@ def conversation_for(
     found = found or prepared.add(session, Conversation(**_new(bot, key, message)))
     if message.room_name and found.room and found.room_name != message.room_name:
         found.room_name = message.room_name
+    if message.parent_room and found.room and found.parent_room != message.parent_room:
+        found.parent_room = message.parent_room
     if not aside:
         _narrow_room(session, bot, message)
     return found
@@ -79,6 +81,7 @@ def _new(bot: str, key: str, message: Message) -> dict[str, Any]:
         "platform": message.platform,
         "room": None if key == _SINGLE else message.room,
         "room_name": None if key == _SINGLE else message.room_name,
+        "parent_room": None if key == _SINGLE else message.parent_room,
         "thread": None if key == _SINGLE else message.thread,
         "audience": audience_of(message),
         "scope": scope_of(message),

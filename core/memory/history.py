@@ -120,6 +120,7 @@ def message_of(entry: Entry, conversation: Conversation, **fields: Any) -> Messa
         community=community_in(entry.scope),
         room=room_in(entry.scope) or conversation.room,
         room_name=conversation.room_name,
+        parent_room=conversation.parent_room,
         thread=conversation.thread,
         **fields,
     )

@@ -113,6 +113,8 @@ class Conversation(Row, table=True):
     room: str | None
     room_name: str | None = None
     """What people call the room, as last heard."""
+    parent_room: str | None = None
+    """The room whose settings hold here, if this one has none of its own."""
     thread: str | None
     audience: str
     scope: str

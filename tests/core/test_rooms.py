@@ -118,3 +118,16 @@ def test_a_schedule_takes_the_bots_time_zone_unless_it_names_one(site):
     site.write_bot(timezone="Asia/Tokyo", schedules=schedules)
     found = load_config(site.config).bot("moss").settings.schedules
     assert [one.timezone for one in found] == ["Asia/Tokyo", "UTC"]
+
+
+async def test_a_private_thread_follows_its_channel_unless_it_has_an_entry(site, model, local):
+    rooms = [{"room": "slack:hr", "model": on(local)}, {"room": "slack:own", "instructions": "Hi."}]
+    site.write_bot(sleep={"model": "openai/cheap"}, rooms=rooms)
+    inside = CHANNEL | {"parent_room": "hr", "audience": "restricted"}
+    async with site.open() as moss:
+        await moss.say("I have a grievance about my pay", **inside | {"room": "aside"})
+        await moss.rest()
+        assert model.requests == []
+        assert {one.kind for one in local.requests} >= {"reply", "learn"}
+        await moss.say("Hello", **inside | {"room": "own"})
+        assert [one.kind for one in model.requests] == ["reply"]

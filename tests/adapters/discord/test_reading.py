@@ -161,3 +161,12 @@ async def test_a_message_names_its_room_and_whom_it_mentions(stage, host):
         messages = [await heard(host, missed), await heard(host, live)]
         messages += [m async for m in adapter.past(None) if m.user == ada.id]
     assert [(m.room_name, m.mentions) for m in messages] == [("help", (bob.id,))] * 4
+
+
+async def test_a_private_thread_names_the_channel_that_it_is_in(stage, host):
+    server, channel = stage.server, stage.channel("help")
+    async with listening(stage, host):
+        thread = server.add_thread(channel, "Aside", private=True)
+        said = server.say(stage.person("Ada"), thread, f"<@{stage.bot.id}> hello")
+        message = await heard(host, said)
+    assert (message.room, message.parent_room) == (thread.id, channel.id)

@@ -41,7 +41,7 @@ BACKFILL = [
 
 def upgrade() -> None:
     columns: dict[str, list[sa.Column]] = {  # type: ignore[type-arg]
-        "conversation": [sa.Column("room_name", TEXT)],
+        "conversation": [sa.Column("room_name", TEXT), sa.Column("parent_room", TEXT)],
         "entry": [
             sa.Column("subject", TEXT),
             sa.Column("replaces", INTEGER),
