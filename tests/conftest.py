@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 from collections import Counter
 
@@ -10,6 +11,9 @@ from tests.site import Site
 from tests.standins.model import ModelServer
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# litellm has one task for its callbacks, of which we use none. Some tests run a command in a thread
+# beside a bot, and the two event loops then take that task from each other.
+logging.getLogger("asyncio").addFilter(lambda record: "LoggingWorker." not in record.getMessage())
 
 # A worker takes a file at a time, or one of these groups. Each worker that needs Bluesky's servers
 # spends a minute on starting its own.

@@ -38,10 +38,7 @@ def conversation_for(
     key = _key(message, single and not aside, aside)
     found = _BY_KEY.first(session, bot=bot, keys=[key])
     found = found or prepared.add(session, Conversation(**_new(bot, key, message)))
-    if message.room_name and found.room and found.room_name != message.room_name:
-        found.room_name = message.room_name
-    if message.parent_room and found.room and found.parent_room != message.parent_room:
-        found.parent_room = message.parent_room
+    _describe(found, message)
     if not aside:
         _narrow_room(session, bot, message)
     return found
@@ -59,7 +56,17 @@ def conversations_for(
     if new := [key for key in dict.fromkeys(keys) if key not in known]:
         session.connection().execute(insert(Conversation), [_new(bot, k, first[k]) for k in new])
         known |= {one.key: one for one in _stored(session, bot, new)}
+    for key, message in first.items():  # old messages may give a name that the room has lost
+        _describe(known[key], message, renames=False)
     return [known[key] for key in keys]
+
+
+def _describe(conversation: Conversation, message: Message, *, renames: bool = True) -> None:
+    """Record what a message says of its room: its name, and the room that it was opened in."""
+    for field in ("room_name", "parent_room") if conversation.room else ():
+        known, said = getattr(conversation, field), getattr(message, field)
+        if said and said != known and (renames or not known):
+            setattr(conversation, field, said)
 
 
 def _stored(session: Session, bot: str, keys: Iterable[str]) -> Iterable[Conversation]:

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from denizen.core.base.errors import AwaitingCaller, OperatorError
@@ -22,6 +23,15 @@ Handler = Callable[[Bot, Job], Awaitable[None]]
 PATIENCE = 5
 
 
+class _Streak(NamedTuple):
+    """A job's failures in a row."""
+
+    failures: int
+    last: float
+    judged_until: float
+    """Successes up to this time have been held against the job, or came before it failed."""
+
+
 class Attempts:
     def __init__(self, handlers: Mapping[str, Handler]) -> None:
         self.handlers = handlers
@@ -31,7 +41,7 @@ class Attempts:
         self.stuck: dict[int, str] = {}
         """Jobs that someone at a keyboard should stop waiting for, and why."""
         self._delivered: dict[tuple[str, str], float] = {}
-        self._failed: dict[int, tuple[float, int]] = {}
+        self._failed: dict[int, _Streak] = {}
         self._probed: WeakKeyDictionary[Model, float] = WeakKeyDictionary()
 
     async def make(self, bot: Bot, job: Job) -> None:
@@ -46,11 +56,14 @@ class Attempts:
             self._failed.pop(job.id, None)
             self.stuck.pop(job.id, None)
         except Exception as error:  # the edge of a turn
-            last, count = self._failed.get(job.id, (time.monotonic(), 0))
+            failed = time.monotonic()
+            count, last, judged = self._failed.get(job.id, _Streak(0, failed, failed))
             if count >= PATIENCE - 1 and retries.is_unexplained(error):
                 await self._probe(bot, job, last)
-            others_work = await self._last_success(bot, job) > last
-            self._failed[job.id] = (time.monotonic(), count + 1)
+            # Not since the last failure: a post may begin before that, and succeed after it.
+            success = await self._last_success(bot, job)
+            others_work = success > judged
+            self._failed[job.id] = _Streak(count + 1, time.monotonic(), max(success, judged))
             job = await bot.db.write(retries.record_failure, bot, job.id, error, others_work)
             self.outcomes[job.bot, job.kind, "held" if job.state == "held" else "failed"] += 1
             if job.state != "waiting":

@@ -19,7 +19,7 @@ from denizen.core.bot import Bot
 
 PLATFORM = "terminal"
 _KEYS = frozenset(Message.model_fields) - {"route", "overheard", "trigger"}
-_NAMES = ("id", "platform", "user", "community", "room", "room_name", "thread")
+_NAMES = ("id", "platform", "user", "community", "room", "room_name", "parent_room", "thread")
 _LONGEST_NAME = 500  # databases index them
 _YEARS = range(1980, 2200)  # 20260105 and 20260105100000 are read as times since 1970
 _FILE_KEYS = ("name", "media_type", "description")

@@ -166,6 +166,8 @@ class Say(Played):
     """The channel or DM."""
     room_name: Text | None = None
     """What people call the room."""
+    parent_room: Text | None = None
+    """The room that this one was opened in."""
     thread: Text | None = None
     """A conversation inside the room."""
     addressed: bool = True

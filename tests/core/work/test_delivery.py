@@ -260,7 +260,13 @@ async def test_a_post_that_keeps_failing_while_others_go_out_is_parked(bot, wall
 
 
 async def test_one_post_that_goes_out_is_enough_to_park_another_and_free_its_room(bot, wall):
-    wall.before = failing(TryLater("503"), lambda post: "cursed" in post.text)
+    def before(post):
+        if "cursed" in post.text:
+            raise TryLater("503")
+        tried = len(wall.attempts)  # so the other fails again while this one is on its way
+        return eventually(lambda: "fine" not in post.text or len(wall.attempts) > tried + 1)
+
+    wall.before = before
     await bot.send("cursed")
     await eventually(lambda: len(wall.attempts) > 1)
     await bot.send("fine", user="bob")

@@ -4,6 +4,7 @@ import pytest
 
 from denizen import File, Refused
 from denizen.core.abilities.tools import sandbox
+from denizen.core.base.files import dump_file
 from denizen.core.platform.local import LocalPlatform
 from tests.rooms import Noting, delete, texts
 from tests.standins.model import Failure, call
@@ -39,7 +40,7 @@ async def test_a_file_outlives_a_failed_attempt_and_is_posted_once(site, model, 
     text, line = post.text.split("\n")
     path, _, alt = line.removeprefix("[File: ").partition("] ")
     assert (text, Path(path).read_bytes(), alt) == ("Here.", SALES.data, SALES.description)
-    assert SALES.to_json()["data"] not in str(
+    assert dump_file(SALES)["data"] not in str(
         site.sql("SELECT payload FROM job") + site.sql("SELECT files FROM toolcall")
     )
 
@@ -69,9 +70,9 @@ async def test_a_waiting_file_is_erased_with_its_turn(site, model, give):
         moss.surface.platform = Uploading()
         asked = await moss.send("a chart?")
         await moss.settle()
-        assert SALES.to_json()["data"] in str(site.sql("SELECT payload FROM job"))
+        assert dump_file(SALES)["data"] in str(site.sql("SELECT payload FROM job"))
         await delete(moss, asked)
-    assert SALES.to_json()["data"] not in str(site.sql("SELECT payload FROM job"))
+    assert dump_file(SALES)["data"] not in str(site.sql("SELECT payload FROM job"))
 
 
 @pytest.mark.parametrize(("size", "told"), [(0, "it is empty"), (3_000_000, "over 8 MB")])
