@@ -133,8 +133,7 @@ class Database:
                 self.backend.scrub()
             backup.clear_staging(self.folder)
 
-        thread = None if self.is_shared else self._writer  # Postgres goes on writing meanwhile
-        await asyncio.get_running_loop().run_in_executor(thread, scrub)
+        await asyncio.to_thread(scrub)  # not on the writer's thread, so that turns go on
 
     def close(self) -> None:
         self._readers.shutdown()
