@@ -4,8 +4,8 @@
 
 Twelve people write 120 short lines in a channel that a bot with default settings listens to, and
 address it in every tenth. The share is the length of their lines that the last request holds, over
-the length of all its messages but the system message. The fixed part is the system message and the
-tools, as JSON, of a new bot's first request. Its persona is one short line.
+the length of all its messages but the system message. The fixed part is the whole of a new bot's
+request for a greeting: its messages and tools, as JSON. Its persona is one short line.
 """
 
 import argparse
@@ -65,7 +65,7 @@ async def measure(folder: Path, model: ModelServer, *, show: bool) -> None:
         print(system, *map(json.dumps, tools), prompt, sep="\n\n", end="\n\n")
     words = characters_of(said, prompt)
     print(f"people's words: {words:,} of {len(prompt):,} characters, {words / len(prompt):.2f}")
-    print(f"fixed part: {len(system) + len(json.dumps(tools)):,} characters")
+    print(f"fixed part: {len(json.dumps(first.messages)) + len(json.dumps(tools)):,} characters")
     sizes = [f"{tool['function']['name']} {len(json.dumps(tool))}" for tool in tools]
     print(f"  the whole request for a greeting: {len(first.raw):,} bytes")
     print(f"  system message {len(system):,}, {', '.join(sizes)}")
