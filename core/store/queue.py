@@ -1,6 +1,6 @@
 """The one queue. It owns order, retries and parking, for replies, posts and background work."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 from sqlmodel import Session, col, exists, func, or_, select, update
@@ -8,7 +8,8 @@ from sqlmodel import Session, col, exists, func, or_, select, update
 from denizen.core.base.via import ANY_SURFACE, Via
 from denizen.core.store import prepared
 from denizen.core.store.prepared import Filter, Prepared, Rows, given
-from denizen.core.store.tables import Conversation, Job, Outgoing, State, now
+from denizen.core.store.sql import one_of
+from denizen.core.store.tables import UNFINISHED, Conversation, Job, Outgoing, State, now
 
 PAUSED = "paused"
 EVENT, ASK = "event", "ask"
@@ -43,14 +44,22 @@ _IS_PAUSED = or_(
 ) & col(Job.kind).not_in(_RUNS_WHILE_PAUSED)
 _COLUMNS: list[Any] = [*(getattr(Job, name) for name in Head._fields[:-1]), _IS_PAUSED]
 _HEADS = select(*_COLUMNS).select_from(Job).outerjoin(Conversation).order_by(Job.id)
-_FIRST = select(func.min(Job.id)).where(Job.state == "waiting").correlate(None)
-_EVERY_HEAD = Prepared(_HEADS.where(col(Job.id).in_(_FIRST.group_by(Job.lane, Job.via))))
-# Told by the lane, which is in the index, so that thousands of waiting jobs cost next to nothing.
-_AWAITED = _FIRST.where(*(~col(Job.lane).startswith(f"{kind}:") for kind in BACKGROUND))
-_AWAITED_HEADS = Prepared(_HEADS.where(col(Job.id).in_(_AWAITED.group_by(Job.lane, Job.via))))
+_FIRST = select(func.min(Job.id)).where(Job.state == "waiting").group_by(Job.lane, Job.via)
+_IS_DUE = (UNFINISHED, Job.state == "waiting", Job.due < given("before"))
 _NEAR = or_(Job.due < given("soon"), col(Job.kind).not_in(BACKGROUND))
-_IN_LANE = _FIRST.where(Job.lane == given("lane")).group_by(Job.via)
-_LANES_HEADS = Prepared(_HEADS.where(col(Job.id).in_(_IN_LANE)))
+_FAR_AHEAD = datetime(9999, 1, 1, tzinfo=UTC)
+
+
+def _heads_where(*conditions: Any) -> Prepared:
+    return Prepared(_HEADS.where(col(Job.id).in_(_FIRST.where(*conditions).correlate(None))))
+
+
+_EVERY_HEAD = _heads_where()
+_LANES_HEADS = _heads_where(one_of(Job.lane, given("lanes")))
+_DUE_HEADS = _heads_where(col(Job.lane).in_(select(Job.lane).where(*_IS_DUE).correlate(None)))
+_NEWEST = select(func.max(Job.id)).correlate(None).scalar_subquery()
+_DUE_COUNT = Prepared(select(_NEWEST, func.count(col(Job.id))).where(*_IS_DUE))
+_ADDED = Prepared(select(Job.id, Job.lane).where(Job.id > given("after")))
 
 
 def find(session: Session, bot: str, key: str) -> Job | None:
@@ -97,21 +106,29 @@ def heads(session: Session, with_distant: bool = True) -> list[Head]:
     """Return the first waiting job of each lane and surface, oldest first.
 
     Parked and held jobs do not block their lanes. Without `with_distant`, this leaves out the
-    background work that is not due soon, which every recent conversation has.
-
-    Each conversation that has not gone quiet has background work in the distance.
+    background work that is not due soon, which every recent room has.
     """
     near = None if with_distant else Filter(_NEAR, soon=now() + timedelta(seconds=2))
     return list(map(Head._make, _EVERY_HEAD.all(session, near)))
 
 
-def awaited_heads(session: Session) -> list[Head]:
-    """Return the same as `heads`, without background work."""
-    return list(map(Head._make, _AWAITED_HEADS.all(session)))
+def due_heads(session: Session, before: datetime | None) -> tuple[list[Head], int, int]:
+    """Return the first jobs of the lanes in which a job is due before a time, or at any time.
+
+    With them come the newest job's id, and the number of jobs that are due.
+    """
+    ((newest, size),) = _DUE_COUNT.all(session, before=before or _FAR_AHEAD)
+    found = _DUE_HEADS.all(session, before=before or _FAR_AHEAD) if size else []
+    return list(map(Head._make, found)), newest or 0, size
 
 
-def heads_of(session: Session, lane: str) -> list[Head]:
-    return list(map(Head._make, _LANES_HEADS.all(session, lane=lane)))
+def heads_of(session: Session, *lanes: str) -> list[Head]:
+    return list(map(Head._make, _LANES_HEADS.all(session, lanes=lanes))) if lanes else []
+
+
+def added_since(session: Session, job_id: int) -> dict[int, str]:
+    """Return the lane of each job that is newer than this one, by id."""
+    return dict(_ADDED.all(session, after=job_id))
 
 
 def get(session: Session, job_id: int) -> Job:

@@ -73,6 +73,8 @@ class Row(Table):
 _NO_REUSE = {"sqlite_autoincrement": True}
 LIVE = text("text IS NOT NULL AND NOT buried")
 UNLEARNED = text("unlearned")
+# Not `state = 'waiting'`: SQLite would then plan each query that binds a state anew, at every run.
+UNFINISHED = text("state <> 'done'")
 
 
 def _added(default: str | bool) -> Any:
@@ -290,6 +292,8 @@ class Job(Row, table=True):
         # In this order, so that SQLite never goes through all of a bot's jobs for a few waiting.
         UniqueConstraint("key", "bot", name="uq_job_key"),
         Index("ix_job_lane", "state", "lane", "id"),
+        _partial_index("ix_job_due", "state", "due", where=UNFINISHED),
+        _partial_index("ix_job_account", "account", where=UNFINISHED),
         _NO_REUSE,
     )
     bot: str

@@ -15,7 +15,7 @@ from denizen.core.memory import history, people, unlearned
 from denizen.core.store import queue
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import ALL, one_of
-from denizen.core.store.tables import Conversation, Job, Spend, Turn, now
+from denizen.core.store.tables import UNFINISHED, Conversation, Job, Spend, Turn, now
 from denizen.core.work import budget, feedback, notices
 from denizen.core.work.notices import HOUR
 
@@ -42,7 +42,9 @@ _TAKEN = Prepared(
 _IN_HAND = Prepared(
     select(func.count(col(Job.id)))
     .join(Conversation)
-    .where(Job.state == "waiting", Job.id < given("id"), Job.kind == "reply")
+    # The "+"s keep SQLite on the index of accounts, and off everyone else's waiting jobs.
+    .where(UNFINISHED, col(Job.state) + "" == "waiting", col(Job.id) + 0 < given("id"))
+    .where(Job.kind == "reply")
     .where(Job.bot == given("bot"), Job.via == given("via"), one_of(Job.account, given("accounts")))
     .where(~col(Conversation.paused))
 )

@@ -4,26 +4,31 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
+
+from sqlmodel import Session
 
 from denizen.core.base.via import ANY_SURFACE, Via
 from denizen.core.bot import Bot
 from denizen.core.store import queue
 from denizen.core.store.database import Database, StoreError
-from denizen.core.store.queue import ASK, BACKGROUND, EVENT, OUTGOING, Head
+from denizen.core.store.queue import ASK, BACKGROUND, OUTGOING, Head
 from denizen.core.store.tables import Job, now
 from denizen.core.work import budget, retries
 from denizen.core.work.attempts import Attempts, Handler
+from denizen.core.work.backlog import Backlog, pool_of
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 1  # for what other processes add
 BACKGROUND_AT_ONCE = 4
 _A_FEW = 4
-_REST = 3  # times as long as a look at the queue took, so that a long one is read less often
-_BACKGROUND_REST = 30  # likewise: each recent conversation has such a job waiting
+_SOON = timedelta(seconds=2 * POLL_SECONDS)
+# Reading every due job costs about a fiftieth of this for each, so a long queue is read less often.
+_REST_PER_JOB = 0.0005
 
 
 class Worker:
@@ -36,7 +41,10 @@ class Worker:
         self._all_quiet = False
         self._active: dict[str, tuple[Head, asyncio.Task[None]]] = {}
         self._wake, self._progress = asyncio.Event(), asyncio.Event()
-        self._served: dict[str, float] = {}
+        self._backlog = Backlog()
+        self._ended: set[str] = set()
+        """The lanes whose job has ended since the last look at the queue."""
+        self._newest, self._rested_at = 0, 0.0
         self._stopping = False
         self._quiet_until = 0.0
 
@@ -44,43 +52,21 @@ class Worker:
         self._wake.set()
 
     def is_rushed(self) -> bool:
-        return sum(_pool(head) == "reply" for head, _ in self._active.values()) > _A_FEW
+        return sum(head.kind == "reply" for head in self._running) > _A_FEW
 
     async def run(self) -> None:
-        background_at = 0.0
         while True:
             self._wake.clear()
-            started = time.monotonic()
-            background = self._all_quiet or started >= background_at
             try:
-                heads = await self.heads(background=background)
-                await self._dispatch([head for head in heads if self._is_ready(head)])
+                pause = await self._look()
             except Exception as error:  # the edge of the queue, without which nothing is answered
                 self._report(error)
-                heads = []
-            took = time.monotonic() - started
-            if background:
-                background_at = started + min(POLL_SECONDS, _BACKGROUND_REST * took)
-            if len(heads) > self.limit:
-                await asyncio.sleep(min(0.1, _REST * took))
-            waits = [(head.due - now()).total_seconds() for head in heads if head.due > now()]
-            waits.append(POLL_SECONDS if background else background_at - time.monotonic())
-            await _briefly(self._wake, min(waits))
+                pause = POLL_SECONDS
+            await _briefly(self._wake, pause)
 
-    async def heads(self, *, background: bool = True) -> list[Head]:
-        """Return the next job of each lane that this process may run.
-
-        One that came by another surface holds nothing up: a dry run or a chat may never come back.
-        """
-        first: dict[str, Head] = {}
-        if background:
-            found = await self.db.read_inline(queue.heads, self._all_quiet)
-        else:
-            found = await self.db.read_inline(queue.awaited_heads)
-        for head in found:
-            if self._can_take(head):
-                first.setdefault(head.lane, head)
-        return [head for head in first.values() if not head.paused]
+    async def heads(self) -> list[Head]:
+        """Return the next job of each lane that this process may run."""
+        return self._runnable(await self.db.read_inline(queue.heads, self._all_quiet))
 
     async def settle(self, *, background: bool = False, leave: int = 0) -> None:
         """Wait until all that can be done is done, or at most `leave` lanes have work.
@@ -108,7 +94,7 @@ class Worker:
                 while True:
                     progress = self._progress
                     due = [head for head in await self.heads() if self._is_due(head)]
-                    busy = any(head.kind not in BACKGROUND for head, _ in self._active.values())
+                    busy = any(head.kind not in BACKGROUND for head in self._running)
                     if not due and not busy and not progress.is_set():
                         break
                     await _briefly(progress)
@@ -119,27 +105,49 @@ class Worker:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
-    async def _dispatch(self, ready: list[Head]) -> None:
-        """Start as many of the ready jobs as there are free slots.
+    async def _look(self) -> float:
+        """Read the queue, start what is ready, and return the seconds until the next look.
 
-        The room with the fewest running jobs goes first, and then the one that was served longest
-        ago, so that a flood starves no other.
+        Between two readings of all that is due, only the lanes that are known to have changed are
+        read. So a new message costs the same however many wait.
         """
-        rooms = Counter(head.room for head, _ in self._active.values())
-        pools = Counter(_pool(head) for head, _ in self._active.values())
-        self._served = {
-            room: self._served.get(room, 0) for room in [*rooms, *(h.room for h in ready)]
-        }
-        order = []
-        for head in ready:
-            order.append((rooms[head.room], self._served[head.room], head))
-            rooms[head.room] += 1
-        for *_, head in sorted(order):
-            pool = _pool(head)
+        ended, self._ended = self._ended, set()
+        waits: list[float] = [POLL_SECONDS]
+        if (rest := self._rested_at - time.monotonic()) > 0:
+            found, self._newest = await self.db.read_inline(self._changed_heads, ended)
+            waits.append(rest)
+        else:
+            before = None if self._all_quiet else now() + _SOON
+            found, self._newest, size = await self.db.read_inline(queue.due_heads, before)
+            self._rested_at = time.monotonic() + size * _REST_PER_JOB
+            self._backlog.clear({head.room for head in [*found, *self._running]})
+        heads, at = self._runnable(found), now()
+        waits += [(head.due - at).total_seconds() for head in heads if head.due > at]
+        await self._dispatch([head for head in heads if self._is_ready(head)])
+        return min(waits)
+
+    def _changed_heads(self, session: Session, ended: set[str]) -> tuple[list[Head], int]:
+        """Return the first jobs of the lanes that gained or ended one, and the newest job's id."""
+        added = queue.added_since(session, self._newest)
+        lanes = [
+            lane
+            for lane in {*ended, *added.values()}
+            if lane not in self._active and lane not in self._backlog.lanes
+        ]
+        return queue.heads_of(session, *lanes), max(added, default=self._newest)
+
+    async def _dispatch(self, ready: list[Head]) -> None:
+        """Add jobs to the backlog, and start as many as there are free slots."""
+        self._backlog.add(ready)
+        rooms = Counter(head.room for head in self._running)
+        pools = Counter(map(pool_of, self._running))
+        for pool in self._backlog.pools:
             most = BACKGROUND_AT_ONCE if pool == "background" else self.limit
-            if pools[pool] < most or pool == ASK:  # which runs in its idle asker's stead
+            # A question from another bot runs in its idle asker's stead.
+            while (pools[pool] < most or pool == ASK) and pool in self._backlog.pools:
+                head = self._backlog.take(pool, rooms)
                 pools[pool] += 1
-                self._served[head.room] = time.monotonic()
+                rooms[head.room] += 1
                 self._start(head)
 
     def _start(self, head: Head) -> asyncio.Task[None]:
@@ -149,31 +157,50 @@ class Worker:
 
     async def _work(self, head: Head) -> None:
         try:
-            if bot := self.bots.get(head.bot):
-                job = await bot.db.read_inline(queue.get, head.id)
-                current = job.state == "waiting" and job.lane == head.lane
-                if current and self._is_due(job):  # the list may have been stale
-                    await self.attempts.make(bot, job)
+            job = await self.db.read_inline(self._still_next, head)
+            if job and (bot := self.bots.get(job.bot)):
+                await self.attempts.make(bot, job)
         except Exception as error:  # even the failure could not be recorded
             self.stuck[head.id] = retries.reason_for(error)
             self._report(error)
             await asyncio.sleep(5)
         finally:
             del self._active[head.lane]
+            self._ended.add(head.lane)
             self._progress.set()
             self._progress = asyncio.Event()
             self.wake()
 
+    def _still_next(self, session: Session, head: Head) -> Job | None:
+        """Return a head's job, unless it was finished, paused or put off since it was listed."""
+        heads = self._runnable(queue.heads_of(session, head.lane))
+        is_next = any(one.id == head.id and self._is_due(one) for one in heads)
+        return queue.get(session, head.id) if is_next else None
+
+    def _runnable(self, heads: Iterable[Head]) -> list[Head]:
+        """Return each lane's first job among those that this process can take, unless it is paused.
+
+        One that came by another surface holds nothing up: a dry run or a chat may never come back.
+        """
+        first: dict[str, Head] = {}
+        for head in filter(self._can_take, heads):
+            first.setdefault(head.lane, head)
+        return [head for head in first.values() if not head.paused]
+
+    @property
+    def _running(self) -> list[Head]:
+        return [head for head, _ in self._active.values()]
+
     def _busy_lanes(self, waiting: list[Head], background: bool) -> int:
-        heads = [*waiting, *(head for head, _ in self._active.values())]
+        heads = [*waiting, *self._running]
         awaited = [head for head in heads if background or head.kind not in BACKGROUND]
         return len({head.lane for head in awaited if head.id not in self.stuck})
 
     def _is_ready(self, head: Head) -> bool:
         return self._is_due(head) and head.lane not in self._active
 
-    def _is_due(self, job: Head | Job) -> bool:
-        return job.due <= now() or (self._all_quiet and not job.attempts)
+    def _is_due(self, head: Head) -> bool:
+        return head.due <= now() or (self._all_quiet and not head.attempts)
 
     def _can_take(self, head: Head) -> bool:
         if self._stopping and head.kind not in (*OUTGOING, ASK):
@@ -205,10 +232,3 @@ async def _briefly(event: asyncio.Event, seconds: float = POLL_SECONDS) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()
-
-
-def _pool(head: Head) -> str:
-    """Return a job's pool of slots. Posts and commands have theirs, so no model holds them up."""
-    if head.kind in BACKGROUND:
-        return "background"
-    return head.kind if head.kind in ("reply", "listen", EVENT, ASK) else "quick"

@@ -1,4 +1,4 @@
-"""Record who wrote each line, whom a note is about, what waits to be learned, and who spent."""
+"""Record who wrote each line, whom notes are about, who spent, and how answers were received."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,6 +10,7 @@ INTEGER = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
 TEXT = sa.String().with_variant(sa.String(collation="C"), "postgresql")
 TIME = sa.DateTime(timezone=True)
 UNLEARNED, HAS_SUBJECT = sa.text("unlearned"), sa.text("subject IS NOT NULL")
+UNFINISHED = sa.text("state <> 'done'")
 
 BACKFILL = [
     """UPDATE entry SET unlearned = TRUE WHERE kind = 'message' AND text IS NOT NULL
@@ -67,12 +68,15 @@ def upgrade() -> None:
         op.execute(statement)
     for outdated in ("learned_through", "unlearned_turns"):
         op.execute(f"ALTER TABLE conversation DROP COLUMN {outdated}")
-    for name, indexed, where in (
-        ("ix_entry_unlearned", ["bot", "conversation_id"], UNLEARNED),
-        ("ix_entry_subject", ["bot", "subject", "id"], HAS_SUBJECT),
-        ("ix_entry_replaces", ["replaces"], sa.text("replaces IS NOT NULL")),
+    for table, name, indexed, where in (
+        ("entry", "unlearned", ["bot", "conversation_id"], UNLEARNED),
+        ("entry", "subject", ["bot", "subject", "id"], HAS_SUBJECT),
+        ("entry", "replaces", ["replaces"], sa.text("replaces IS NOT NULL")),
+        ("job", "due", ["state", "due"], UNFINISHED),
+        ("job", "account", ["account"], UNFINISHED),
     ):
-        op.create_index(name, "entry", indexed, sqlite_where=where, postgresql_where=where)
+        partial = {"sqlite_where": where, "postgresql_where": where}
+        op.create_index(f"ix_{table}_{name}", table, indexed, **partial)
     op.drop_index("ix_account_called", "account")
     op.create_index("ix_account_called", "account", ["bot", "called", "name"])
     op.create_index("ix_spend_account", "spend", ["bot", "account", "time"])
@@ -88,4 +92,19 @@ def upgrade() -> None:
         sa.Column("entry_id", INTEGER, sa.ForeignKey("entry.id"), index=True),
         sa.UniqueConstraint("bot", "room", "starts", "ends", name="uq_digest_period"),
         sa.Index("ix_digest_due", "bot", "done", "ends"),
+    )
+    op.create_table(
+        "signal",
+        sa.Column("id", INTEGER, primary_key=True),
+        sa.Column("bot", TEXT, nullable=False),
+        sa.Column("kind", TEXT, nullable=False),
+        sa.Column("message_id", INTEGER, sa.ForeignKey("entry.id"), index=True),
+        sa.Column("job_id", INTEGER, sa.ForeignKey("job.id"), index=True),
+        sa.Column("reply_id", INTEGER, sa.ForeignKey("entry.id"), index=True),
+        sa.Column("source_id", INTEGER, sa.ForeignKey("entry.id"), index=True),
+        sa.Column("account", TEXT),
+        sa.Column("value", TEXT, nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Index("ix_signal_kind", "bot", "kind", "time"),
+        sa.Index("ix_signal_account", "bot", "account"),
     )
