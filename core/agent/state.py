@@ -114,7 +114,7 @@ class TurnState:
             return self.bot.room(self.message)
         return self.bot.room_of(self.job, self.conversation)
 
-    @property
+    @cached_property
     def model(self) -> Model:
         """Return the model that this turn asks, and by which all that it is shown is sized."""
         return self.room.model_for(self.job)

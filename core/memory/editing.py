@@ -119,7 +119,7 @@ def _replace(
     if scope != line.scope:
         rewriting.inherit_supersessions(session, new)
         narrowing.follow_line(session, copies, new)
-    rewriting.review_buried(session, *_lines_of(block))
+    rewriting.review_buried(session, *_lines_of_people(block, [line.subject, where.subject]))
     return new
 
 
@@ -197,7 +197,7 @@ def roll_back(
     for (subject, scope, conversation_id), group in undone.items():
         its = replace(author, scope=scope, conversation_id=conversation_id)
         rewriting.retire(session, replace(block, subject=subject), group, its)
-    rewriting.review_buried(session, *_lines_of(block))
+    rewriting.review_buried(session, *_lines_of_people(block, subjects))
     return change
 
 
@@ -213,11 +213,15 @@ def _lines_of(block: Block) -> list[ColumnElement[bool]]:
     return [col(Line.home) == block.spec.home, col(Line.label) == block.spec.label]
 
 
+def _lines_of_people(block: Block, subjects: Sequence[str]) -> list[ColumnElement[bool]]:
+    return [*_lines_of(block), col(Line.subject).in_(["", *subjects])]
+
+
 def _supersessions(session: Session, block: Block) -> Sequence[tuple[int, int]]:
     query = select(Supersession.old_id, Supersession.new_id).where(*_lines_of(block))
     return session.exec(query.join(Line, col(Line.id) == Supersession.new_id)).all()
 
 
 def _every_line(session: Session, block: Block, subjects: Sequence[str]) -> list[Line]:
-    query = select(Line).where(*_lines_of(block), col(Line.subject).in_(["", *subjects]))
+    query = select(Line).where(*_lines_of_people(block, subjects))
     return list(session.exec(query.order_by(col(Line.id))))

@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, exists, select
 
 from denizen.core.audience import Reader
-from denizen.core.store.prepared import Rows, given
+from denizen.core.store.prepared import Prepared, Rows, given
 from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Digest, Entry, Line, Supersession, Tag
 
@@ -16,47 +17,49 @@ DUE, KEPT = "due", "kept"
 """The details of a promise: its date, and whether it has been in a prompt since then."""
 PROMISE = "promise"
 """The tag of a promise."""
-_SEARCHED = (
-    10_000  # of an audience's newest entries, since an imported past may hold no note at all
-)
+_SEARCHED = 10_000  # of an audience's newest entries, since an imported past may hold no note
 
 _HAS_TEXT = col(Entry.text).is_not(None)
-_ABOUT = Rows(
-    Entry,
-    Entry.bot == given("bot"),
-    one_of(Entry.subject, given("subjects")),
-    col(Entry.subject).is_not(None),
-    _HAS_TEXT,
-    order=col(Entry.id).desc(),
-    most=given("most"),
+# One account at a time, so that the index gives the order and the newest are all that is read.
+_ON_ONE = (Entry.bot == given("bot"), Entry.subject == given("subject"), _HAS_TEXT)
+_ABOUT = Rows(Entry, *_ON_ONE, order=col(Entry.id).desc(), most=given("most"))
+_PROMISES = Rows(
+    Entry, *_ON_ONE, exists().where(col(Tag.entry_id) == Entry.id, col(Tag.tag) == PROMISE)
 )
+_REPLACED = Prepared(select(Entry.replaces).where(one_of(Entry.replaces, given("ids")), _HAS_TEXT))
 
 
 def about(
     session: Session, bot: str, reader: Reader, accounts: Collection[str], most: int
 ) -> list[Entry]:
     """Return the newest notes on a person that no readable note replaces, oldest first."""
-    found = _ABOUT.all(session, reader.on_entries, bot=bot, subjects=accounts, most=2 * most)
-    return current(session, reader, found)[:most][::-1]
+    found = _on_each(session, _ABOUT, reader, accounts, bot=bot, most=2 * most)
+    return current(session, reader, found[-2 * most :])[-most:]
 
 
 def current(session: Session, reader: Reader, notes: list[Entry]) -> list[Entry]:
     """Return those of some notes that no readable note replaces."""
-    if not notes:
-        return []
-    later = select(Entry.replaces).where(one_of(Entry.replaces, [note.id for note in notes]))
-    later = later.where(col(Entry.replaces).is_not(None), _HAS_TEXT, reader.entries())
-    replaced = set(session.exec(later))
+    ids = [note.id for note in notes]
+    replaced = set(_REPLACED.column(session, reader.on_entries, ids=ids) if ids else ())
     return [note for note in notes if note.id not in replaced]
 
 
 def promises(session: Session, bot: str, reader: Reader, accounts: Collection[str]) -> list[Entry]:
     """Return the promises to a person that have yet to be brought up, oldest first."""
-    query = select(Entry).where(Entry.bot == bot, one_of(Entry.subject, accounts))
-    query = query.where(col(Entry.subject).is_not(None), _HAS_TEXT, reader.entries())
-    query = query.where(exists().where(col(Tag.entry_id) == Entry.id, col(Tag.tag) == PROMISE))
-    found = session.exec(query.order_by(col(Entry.id)))
+    found = _on_each(session, _PROMISES, reader, accounts, bot=bot)
     return current(session, reader, [note for note in found if not note.details.get(KEPT)])
+
+
+def _on_each(
+    session: Session,
+    query: Rows[Entry],
+    reader: Reader,
+    accounts: Collection[str],
+    **values: object,
+) -> list[Entry]:
+    """Run a query for each account's notes, and return them all, oldest first."""
+    found = (query.all(session, reader.on_entries, subject=key, **values) for key in accounts)
+    return sorted(chain.from_iterable(found), key=lambda note: note.id)
 
 
 def latest(session: Session, bot: str, reader: Reader, scope: str, most: int) -> list[Entry]:

@@ -108,24 +108,27 @@ def keep_hiding(session: Session, line: Line) -> None:
 
 
 def review_buried(session: Session, *which: ColumnElement[bool]) -> None:
-    """Call this when lines change their audience, or no longer supersede others.
+    """Mark the lines that are superseded for all their readers, so that no turn reads them.
 
-    Only shared lines are buried: those are the ones that pile up, and that every turn reads.
+    Call this when lines change their audience, or no longer supersede others.
     """
     heir = aliased(Line)
+    # A person's DM reads their own lines from any room, but not the operator's for that room.
+    in_their_dm = col(heir.conversation_id).is_not(None) | col(Line.conversation_id).is_(None)
+    same_readers = (col(heir.scope) == Line.scope) & ((col(Line.subject) == "") | in_their_dm)
     for_all = exists().where(
         col(Supersession.old_id) == Line.id,
         col(Supersession.new_id) == heir.id,
-        col(heir.subject) == "",
-        col(heir.scope).in_([PUBLIC, Line.scope]),
+        col(heir.subject) == Line.subject,
+        (col(heir.scope) == PUBLIC) | same_readers,
     )
-    wrong = update(Line).where(col(Line.subject) + "" == "", col(Line.buried) != for_all, *which)
+    wrong = update(Line).where(col(Line.buried) != for_all, *which)
     session.exec(wrong.values(buried=for_all).execution_options(synchronize_session=False))
 
 
 def _bury(session: Session, lines: Sequence[Line]) -> None:
-    if ids := [line.id for line in lines if not line.subject]:
-        review_buried(session, one_of(Line.id, ids))
+    if lines:
+        review_buried(session, one_of(Line.id, [line.id for line in lines]))
 
 
 def sync_file(session: Session, spec: BlockSpec) -> None:

@@ -17,7 +17,7 @@ _CALENDAR = """january february march april may june july august september octob
     december monday tuesday wednesday thursday friday saturday sunday"""
 # A note gives the real date for "tomorrow", so its dates need not have been said.
 _DATE = re.compile(
-    rf"\b\d{{4}}-\d\d-\d\d\b|\b(?:19|20)\d\d\b|\b(?:{'|'.join(_CALENDAR.split())})\b", re.IGNORECASE
+    rf"\b(?:\d{{4}}-\d\d-\d\d|(?:19|20)\d\d|{'|'.join(_CALENDAR.split())})\b", re.IGNORECASE
 )
 _NAME_OR_NUMBER = regex.compile(r"(?<=[\w,] )\p{Lu}\w{2,}|\w*\d\w*")
 _UNSPACED = regex.compile(rf"[{UNSPACED}]")

@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pydantic import SecretStr
 from sqlalchemy import event
@@ -51,6 +51,7 @@ class Database:
         self._readers = ThreadPoolExecutor(_READERS, "denizen-read")
         self._writer = ThreadPoolExecutor(1, "denizen-write")
         self._reading_inline = asyncio.Lock()
+        self._inline: Session | None = None
         self._slow_until: dict[str, float] = {}
         self._failed_until = 0.0
         try:
@@ -90,16 +91,11 @@ class Database:
         SQLite hands the GIL over at each row, so busy threads double the cost of a turn. This is
         tried on the event loop, and goes to a thread only if it proves slow.
         """
-
-        def briefly(session: Session) -> T:
-            with sqlite.limited(session.connection(), _INLINE_READ_SECONDS):
-                return work(session, *args, **kwargs)
-
         if not self.is_shared and time.monotonic() > self._slow_until.get(work.__qualname__, 0):
             async with self._reading_inline:
                 await asyncio.sleep(0)  # one in each pass of the loop, so that sockets are served
                 with suppress(sqlite.TooSlow):
-                    return self._transact(self._reads, briefly)
+                    return self._read_briefly(lambda s: work(s, *args, **kwargs))
             self._slow_until[work.__qualname__] = time.monotonic() + _SLOW_SECONDS
         return await self.read(work, *args, **kwargs)
 
@@ -136,6 +132,8 @@ class Database:
         await asyncio.to_thread(scrub)  # not on the writer's thread, so that turns go on
 
     def close(self) -> None:
+        if self._inline:
+            self._inline.close()
         self._readers.shutdown()
         self._writer.shutdown()
         self.backend.reading.dispose()
@@ -158,6 +156,24 @@ class Database:
                 causes.append_noticed(session)
                 session.commit()
             return result
+
+    def _read_briefly(self, work: Callable[[Session], T]) -> T:
+        """Run a read on a snapshot of its own, in a session that is kept for the next.
+
+        A turn makes a dozen, and opening a session takes longer than most of them do.
+        """
+        with self.backend.explained():
+            session = self._inline = self._inline or self._reads()
+            connection = session.connection()
+            driver: Any = connection.connection.driver_connection
+            try:
+                if not driver.in_transaction:
+                    driver.execute("BEGIN")
+                with sqlite.limited(connection, _INLINE_READ_SECONDS):
+                    return work(session)
+            finally:
+                session.expunge_all()
+                driver.rollback()
 
     def _begun(self, sessions: "sessionmaker[Session]") -> Session:
         def begin() -> Session:

@@ -14,9 +14,10 @@ from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import history
 from denizen.core.search import asking
-from denizen.core.store import signals
-from denizen.core.store.prepared import Prepared, given
+from denizen.core.store import prepared, signals
+from denizen.core.store.prepared import Prepared, Rows, given
 from denizen.core.store.signals import Signal
+from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Entry
 from denizen.core.work import phrases
 
@@ -29,6 +30,7 @@ _OPEN_NEARBY = Prepared(
     .where(Entry.conversation_id == given("conversation"), _IS_PASSED_OVER)
     .where(col(Entry.place).between(given("first"), given("last")))
 )
+_OPEN = Rows(Signal, one_of(Signal.message_id, given("ids")), _IS_PASSED_OVER)
 
 
 def reply_in(session: Session, bot: Bot, platform: str, post_id: str) -> Entry | None:
@@ -86,10 +88,8 @@ def _passed_over(session: Session, entry: Entry, message: Message) -> list[tuple
     ids = _OPEN_NEARBY.column(session, **span)
     pointed = (history.find(session, entry.bot, entry.platform, ref) for ref in _points_to(message))
     ids += [one.id for one in pointed if one and one.id != entry.id and one.author != "self"]
-    if not ids:
-        return []
-    query = select(Signal, Entry).join(Entry, col(Entry.id) == Signal.message_id)
-    return list(session.exec(query.where(col(Signal.message_id).in_(ids), _IS_PASSED_OVER)))
+    found = _OPEN.all(session, ids=ids) if ids else []
+    return [(signal, prepared.get(session, Entry, signal.message_id)) for signal in found]
 
 
 def _points_to(message: Message) -> list[str]:

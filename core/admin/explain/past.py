@@ -179,6 +179,7 @@ def _blocks(
     blocks = load_blocks(session, turn.bot.specs, turn.reader, account, linked)
     # A line that has since been replaced for everyone is passed over by `load_blocks`.
     buried = select(Line).where(turn.reader.lines(), col(Line.buried), ~col(Line.heading))
+    buried = buried.where(col(Line.subject).in_(["", account, *linked]))
     for line in session.exec(buried.where(col(Line.text).is_not(None))):
         if (block := blocks.get(line.label)) and block.spec.home == line.home:
             blocks[line.label] = replace(block, lines=[*block.lines, line])

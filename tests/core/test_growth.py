@@ -1,0 +1,148 @@
+"""Work that must not grow with the store or the queue, counted in SQLite's own steps."""
+
+import asyncio
+from contextlib import closing
+
+import pytest
+
+from denizen.core.admin import activity, brakes
+from denizen.core.admin.review import listing
+from denizen.core.audience import EVERYTHING
+from denizen.core.memory import blocks, rewriting
+from denizen.core.memory.sources import Author
+from denizen.core.work import worker
+from tests.site import PUBLIC, Talk
+from tests.work_counter import counting
+
+pytestmark = pytest.mark.embedded
+
+FEW, MANY = range(1000, 1200), range(2000, 4000)
+ROWS = "WITH RECURSIVE n(i) AS (SELECT ? UNION ALL SELECT i + 1 FROM n WHERE i + 1 < ?) "
+PAST, FUTURE = "'2020-01-01 00:00:00.000000'", "'2999-01-01 00:00:00.000000'"
+
+
+def jobs(kind, due, lane="'lane ' || i"):
+    return f"""INSERT INTO job (bot, kind, key, lane, via, state, room, account, payload, created,
+        due, attempts, failures) SELECT 'moss', '{kind}', 'key ' || i, {lane}, 'slack', 'waiting',
+        'room ' || i, 'slack:u' || i, '{{}}', {PAST}, {due}, 0, 0 FROM n"""
+
+
+def entries(kind, subject="NULL"):
+    return f"""INSERT INTO entry (bot, kind, platform, ref, author, account, name, text, scope,
+        time, details, subject) SELECT 'moss', '{kind}', 'slack', 'old ' || i, 'self',
+        'slack:u' || i, '', 'Keeps ' || i || ' bees.', 'public', {PAST}, '{{}}', {subject} FROM n"""
+
+
+NAMESAKES = """INSERT INTO account (bot, key, person, name, called, communities, remember)
+    SELECT 'moss', 'slack:u' || i, i, 'Sam Number' || i, 'sam', '[]', 1 FROM n"""
+
+
+@pytest.fixture
+async def talk(site):
+    """A live bot with no periodic tasks, whose steps would blur the count."""
+    site.write_bot(recall=0)
+    with closing(site.runtime()) as runtime:
+        yield await Talk.to(runtime, "moss", "live")
+        await runtime.worker.cancel()
+
+
+async def assert_flat(talk, fill, task):
+    counts = []
+    for numbers in (FEW, MANY):
+        await fill(numbers)
+        with counting(talk.bot.db) as work:
+            await task()
+        counts.append(work.steps.total())
+    assert 0 < counts[1] < 1.1 * counts[0] + 1000, work.steps.most_common(2)
+
+
+def filling(site, statement):
+    async def fill(numbers):
+        site.sql(ROWS + statement, numbers.start, numbers.stop)
+
+    return fill
+
+
+async def answer(talk, text="How is Sam?"):
+    """Run one message's turn and post, by the worker's own looks at the queue."""
+    draining, posts = talk.runtime.worker, len(talk.posts)
+    await talk.send(text, **PUBLIC, thread=f"t{posts}")
+    for _ in ("turn", "post"):
+        await draining._look()
+        await asyncio.gather(*(task for _, task in draining._active.values()))
+    assert len(talk.posts) == posts + 1
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        NAMESAKES,
+        entries("passage", subject="'slack:u' || i"),
+        entries("message"),
+        jobs("sleep", FUTURE),
+        jobs("reply", FUTURE),
+    ],
+    ids=["namesakes", "notes on others", "messages", "rooms to learn from", "rooms in a backoff"],
+)
+async def test_a_turn_costs_the_same_however_many_there_are(site, talk, statement):
+    await assert_flat(talk, filling(site, statement), lambda: answer(talk))
+
+
+async def test_a_turn_does_not_read_the_past_wordings_of_a_persons_line(talk):
+    def rewrite(session, numbers):
+        for number in numbers[::10]:
+            block = blocks.load_blocks(session, talk.bot.specs, EVERYTHING, "slack:ada")["human"]
+            rewriting.rewrite(session, block, [f"Has {number} stickers."], Author(origin="learned"))
+
+    await assert_flat(talk, lambda some: talk.bot.db.write(rewrite, some), lambda: answer(talk))
+
+
+@pytest.mark.parametrize("lane", ["'lane ' || i", "'one lane'"])
+@pytest.mark.parametrize("paused", [False, True])
+async def test_accepting_a_message_costs_the_same_however_many_are_due(
+    site, talk, monkeypatch, lane, paused
+):
+    monkeypatch.setattr(worker, "_REST_PER_JOB", 60)
+    draining = talk.runtime.worker
+    draining.limit = 0
+    await talk.bot.db.write(brakes.set_paused, "moss", paused)
+
+    async def fill(numbers):
+        await filling(site, jobs("reply", PAST, lane))(numbers)
+        draining._rested_at = 0
+        await draining._look()
+
+    async def accept():
+        message = await talk.send("hello", **PUBLIC, thread=f"t{draining._newest}")
+        await draining._look()
+        ((its,),) = site.sql("SELECT lane FROM job WHERE key = ?", f"message:slack:{message.id}")
+        assert (its in draining._backlog.lanes) != paused
+
+    await assert_flat(talk, fill, accept)
+
+
+async def test_a_pause_stops_jobs_that_were_already_listed(talk, model, monkeypatch):
+    monkeypatch.setattr(worker, "_REST_PER_JOB", 60)
+    draining = talk.runtime.worker
+    draining.limit = 0
+    await talk.send("hello")
+    await draining._look()
+    await talk.bot.db.write(brakes.set_paused, "moss", True)
+    draining.limit = 1
+    await draining._look()
+    ((_, started),) = draining._active.values()
+    await started
+    assert not model.requests
+
+
+@pytest.mark.parametrize("page", [(activity.turns, 2**62, 50), (listing.items,)])
+async def test_a_page_of_turns_costs_the_same_however_many_messages_there_are(
+    site, talk, model, page
+):
+    model.script("I don't know.")
+    await answer(talk, "When does the mill open?")
+
+    async def show():
+        assert await talk.bot.db.read(page[0], talk.bot, EVERYTHING, *page[1:])
+
+    await assert_flat(talk, filling(site, entries("message")), show)
