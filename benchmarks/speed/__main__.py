@@ -16,7 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.speed import commands, forgetting, prompts, turns, workers
+from benchmarks.speed import commands, forgetting, growth, prompts, turns, workers
 from benchmarks.speed.building import build
 from tests.standins.quick_model import quick_model
 
@@ -28,6 +28,8 @@ def measures(options: argparse.Namespace, model: Callable[..., str], empty: Path
         "turn-full": (turns.latency, full, model()),
         "crowd-small": (turns.crowd, small, model(1)),
         "crowd-full": (turns.crowd, full, model(1)),
+        "growth-small": (growth.steps, small, model()),
+        "growth-full": (growth.steps, full, model()),
         "cache-new": (prompts.cache_misses, empty),
         "cache-small": (prompts.cache_misses, small),
         "commands": (commands.quick_commands,),

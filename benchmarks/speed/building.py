@@ -16,11 +16,11 @@ from denizen.adapters.terminal.importing import store_lines
 from denizen.adapters.terminal.message_lines import MessageLines
 from denizen.config.loader import load_config
 from denizen.core.app.runtime import Runtime
-from denizen.core.memory import rewriting
+from denizen.core.memory import rewriting, unlearned
 from denizen.core.search import fulltext, vectors
 from denizen.core.search.vectors import Vectors
 from denizen.core.store.database import batches
-from denizen.core.store.tables import Entry, Vector, now
+from denizen.core.store.tables import Conversation, Entry, Vector, now
 from tests.standins.model import KEY
 
 BOT = "moss"
@@ -51,6 +51,42 @@ INSERT INTO supersession (old_id, new_id) SELECT * FROM (
   ) WHERE heir IS NOT NULL;
 INSERT INTO mood (bot, mood, intensity, time, turn_id)
   SELECT home, 'curious', 0.6, created, turn_id FROM line WHERE label = 'emotion'
+"""
+# What learning would have left. Half of the passages become notes, and 365 become digests.
+_LEARNED = """
+UPDATE spend SET kind = 'reply', account = (SELECT account FROM job WHERE id = spend.job_id);
+UPDATE line SET (account, name, said) = (SELECT account, name, time FROM entry
+  WHERE id = line.turn_id) WHERE origin = 'learned' AND said IS NULL;
+INSERT INTO source (message_id, line_id, cited) SELECT turn_id, id, 1 FROM line
+  WHERE origin = 'learned' AND id NOT IN (SELECT line_id FROM source WHERE line_id IS NOT NULL);
+CREATE TEMP TABLE told AS SELECT p.id, m.id AS message_id, m.account, m.name, m.scope, m.time,
+    m.conversation_id
+  FROM (SELECT id, row_number() OVER () AS n FROM entry WHERE ref GLOB 'p-*') p
+  JOIN entry m ON m.id = 10 * p.n WHERE m.kind = 'message' AND m.author = 'person';
+UPDATE entry SET account = told.account, name = told.name, scope = told.scope, time = told.time,
+    subject = told.account, conversation_id = told.conversation_id
+  FROM told WHERE told.id = entry.id AND told.scope = entry.scope;
+INSERT INTO source (message_id, passage_id, cited) SELECT message_id, id, 1 FROM told
+  WHERE scope = 'public';
+INSERT INTO tag SELECT id, 'note' FROM told WHERE scope = 'public';
+CREATE TEMP TABLE day AS SELECT id,
+    datetime('now', 'start of day', -row_number() OVER (ORDER BY id DESC) || ' days') AS starts
+  FROM entry WHERE ref GLOB 'p-*' AND subject IS NULL ORDER BY id DESC LIMIT 365;
+UPDATE entry SET account = NULL, time = day.starts || '.000000', conversation_id = :feed,
+    text = 'Digest:' || char(10) || '- ' || text FROM day WHERE day.id = entry.id;
+INSERT INTO tag SELECT id, 'digest' FROM day;
+INSERT INTO digest (bot, room, conversation_id, starts, ends, done, entry_id)
+  SELECT :bot, :room, :feed, starts || '.000000', datetime(starts, '1 day') || '.000000', 1, id
+  FROM day WHERE true ON CONFLICT DO NOTHING;
+INSERT INTO source (message_id, passage_id, cited) SELECT entry.id, day.id, 0 FROM day
+  CROSS JOIN entry INDEXED BY ix_entry_time ON bot = :bot AND time >= starts
+    AND time < datetime(starts, '1 day')
+  WHERE author = 'person' AND scope = 'public';
+INSERT INTO signal (bot, kind, message_id, reply_id, value, time)
+  SELECT bot, iif(id % 3, 'unanswered', 'liked'), id - 1, id, '', time FROM entry
+  WHERE kind = 'message' AND author = 'self' AND id % 20 = 0;
+INSERT INTO happening (bot, kind, name, job_id, turn_id, time)
+  SELECT bot, 'turn', kind, job_id, id, time FROM turn
 """
 
 
@@ -90,6 +126,7 @@ async def _build(folder: Path, messages: int) -> None:
         lines.unlink()
         await bot.db.write(_add_turns)
         await bot.db.write(_add_passages, chatter, messages // 10)
+        await bot.db.write(_add_learned)
         await bot.db.write(_add_vectors, bot.index.embedder.space, real)
         await bot.index.catch_up(BOT)
         print(f"Built {messages:,} messages in {time.monotonic() - started:.0f} s.", flush=True)
@@ -99,6 +136,13 @@ def _add_turns(session: Session) -> None:
     for statement in _TURNS.split(";"):
         session.connection().execute(text(statement))
     rewriting.review_buried(session)
+
+
+def _add_learned(session: Session) -> None:
+    feed = session.exec(select(Conversation).where(Conversation.scope == "public").limit(1)).one()
+    values = {"bot": BOT, "feed": feed.id, "room": unlearned.room_key(feed)}
+    for statement in _LEARNED.split(";"):
+        session.connection().execute(text(statement), values)
 
 
 def _add_passages(session: Session, chatter: Chatter, count: int) -> None:

@@ -37,8 +37,10 @@ class Chatter:
         said = " ".join(self._random.choices(words, cum_weights=weights, k=length))
         return opening + said + ("?" if opening in ("What ", "Do you ") else ".")
 
-    def person(self) -> dict[str, str]:
-        (number,) = self._random.choices(range(PEOPLE), cum_weights=self._regulars_first)
+    def person(self, number: int | None = None) -> dict[str, str]:
+        """Return the person of this rank, or a random one, of whom regulars are the likeliest."""
+        if number is None:
+            (number,) = self._random.choices(range(PEOPLE), cum_weights=self._regulars_first)
         name = "".join(_SYLLABLES[number * 7919 // 70**place % 70] for place in range(3))
         return {"platform": "bluesky", "user": f"did:plc:{number}", "name": name.title()}
 
