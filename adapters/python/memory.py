@@ -142,10 +142,10 @@ class Memory:
 
 async def _forget(bot: Bot, account: str) -> bool:
     try:
-        await bot.db.write(people.forget, bot, account)
+        async with scrubbing.scrubbed(bot.index):
+            await bot.db.write(people.forget, bot, account)
     except NotFound:
         return False
-    await scrubbing.scrub(bot.index, at_once=True)
     return True
 
 

@@ -4,7 +4,6 @@ import re
 import sys
 
 from denizen.adapters.terminal import searching
-from denizen.adapters.terminal.forgetting import scrubbed
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note, print_json, print_table, say
 from denizen.config.text_files import text_lines
@@ -15,6 +14,7 @@ from denizen.core.base.message import storable
 from denizen.core.bot import Bot
 from denizen.core.memory.archive import Passage, clean_tags
 from denizen.core.memory.rewriting import Author
+from denizen.core.memory.scrubbing import scrubbed
 from denizen.core.search.dates import range_bound
 from denizen.core.search.hybrid import search
 
@@ -94,7 +94,7 @@ async def edit(bot: Bot, key: str, text: str) -> None:
 
 
 async def erase(bot: Bot, key: str) -> None:
-    async with scrubbed(bot):
+    async with scrubbed(bot.index):
         await bot.db.write(lambda s: items.erase(s, items.find(s, bot, EVERYTHING, key)))
 
 

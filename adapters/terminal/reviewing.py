@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from denizen.adapters.terminal import explain_text
 from denizen.adapters.terminal.explain_text import quoted
-from denizen.adapters.terminal.forgetting import scrubbed
 from denizen.adapters.terminal.opening import confirm
 from denizen.adapters.terminal.printing import note, print_json, say
 from denizen.core.admin import NotFound
@@ -18,6 +17,7 @@ from denizen.core.admin.review.listing import REASONS, Item
 from denizen.core.audience import EVERYTHING
 from denizen.core.base.errors import OperatorError
 from denizen.core.bot import Bot
+from denizen.core.memory.scrubbing import scrubbed
 
 _SHOWN_OF_EACH = 5
 
@@ -90,7 +90,7 @@ async def act(bot: Bot, reference: str, steps: Steps, yes: bool, as_json: bool) 
         more["prompt"] = await bot.db.read(turns.trace, bot.name, reference)
     if steps.erase is not None:
         confirm(f"Erase {steps.erase}, with all that came from it? It cannot be undone.", yes)
-        async with scrubbed(bot):
+        async with scrubbed(bot.index):
             replies = await bot.db.write(actions.erase_memory, bot, steps.erase)
         more["had_it"] = [one.id for one in replies]
         note(f"Erased. Recent replies that had it: {', '.join(more['had_it']) or 'none'}.")

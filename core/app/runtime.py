@@ -143,7 +143,8 @@ class Runtime:
         self.index.is_serving = True
         self.every(_TICK_SECONDS, self._embed)
         self.every(_TICK_SECONDS, self._copy_to_chroma)
-        self.every(_TICK_SECONDS, lambda: scrubbing.scrub(self.index))
+        self.every(_TICK_SECONDS, lambda: scrubbing.scrub_database(self.index))
+        self.every(_TICK_SECONDS, lambda: scrubbing.scrub_indexes(self.index))
         self.every(_TICK_SECONDS, self._tend_abilities)
         self.every(_TICK_SECONDS, self._read_clock)
         self.every(3600, self._expire_traces)

@@ -41,7 +41,6 @@ from denizen.core.store.tables import (
     now,
 )
 
-SCRUB_WITHIN = timedelta(hours=1)
 _STILL_COUNTS = timedelta(days=1)  # or being forgotten would give someone a new share of the budget
 
 
@@ -72,7 +71,7 @@ def forget_person(session: Session, bot: str, account: str, specs: Sequence[Bloc
     signals.forget(session, bot, keys)
     spent = update(Spend).where(col(Spend.bot) == bot, col(Spend.account).in_(keys))
     session.exec(spent.where(col(Spend.time) < now() - _STILL_COUNTS).values(account=None))
-    scrubbing.request(session)
+    scrubbing.hurry(session, bot)
     for linked in accounts:
         linked.name, linked.timezone, linked.communities = "", None, []
         people.unlink(session, bot, linked.key)
@@ -184,7 +183,7 @@ def empty(session: Session, found: Lineage, turn_ids: Iterable[int] = ()) -> Non
         _empty_entries(session, entries)
         renamed = _empty_lines(session, list(found.lines.values()))
         traces.erase(session, turns, set(found.entries), {*found.lines, *renamed}, summaries)
-        scrubbing.request(session, SCRUB_WITHIN)
+        scrubbing.request(session, {entry.bot for entry in entries})
     tool_calls.purge(session)
     withdrawal.withdraw_notices(session)
 
@@ -195,7 +194,7 @@ def erase_job(session: Session, job: Job) -> None:
     traces.erase_unanswered(session, job.bot, job.key.partition(":")[2])
     tool_calls.purge(session)
     withdrawal.withdraw_notices(session)
-    scrubbing.request(session, SCRUB_WITHIN)
+    scrubbing.request(session)
 
 
 def outdate_summaries(session: Session, entries: Sequence[Entry]) -> set[int]:

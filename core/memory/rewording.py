@@ -40,7 +40,7 @@ def reword(session: Session, entry: Entry, text: str) -> None:
     summaries = erasure.outdate_summaries(session, [entry])
     if edit.removes:
         traces.erase(session, set(), {entry.id}, set(), summaries)
-        scrubbing.request(session, erasure.SCRUB_WITHIN)
+        scrubbing.request(session, [entry.bot])
     stale = [
         row for row, cited in _drawn_from(session, entry) if _is_stale(session, row, cited, edit)
     ]

@@ -10,7 +10,7 @@ from denizen.core.base.errors import TryLater
 from denizen.core.store import prepared, state
 from denizen.core.store.prepared import Filter, Prepared, Rows, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Entry, Vector
+from denizen.core.store.tables import Entry, State, Vector
 
 Vectors = NDArray[np.float32]
 _CURSOR = "embedded-through"
@@ -61,6 +61,11 @@ def claim(session: Session, bot: str, space: str) -> None:
     """Make this the embedder whose vectors the bot's entries get from now on."""
     if not is_claimed(session, bot, space):
         state.save(session, bot, _CURSOR, {"space": space, "id": 0})
+
+
+def bots(session: Session) -> list[str]:
+    """Return the bots whose entries have ever been embedded."""
+    return list(session.exec(select(State.bot).where(State.key == _CURSOR)))
 
 
 def _cursor(session: Session, bot: str, space: str) -> int:

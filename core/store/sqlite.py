@@ -1,6 +1,7 @@
 """The embedded store: one SQLite file, for the processes of one machine."""
 
 import sqlite3
+import subprocess
 import threading
 import time
 from collections.abc import Iterator
@@ -13,11 +14,14 @@ from filelock import BaseFileLock, FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError
 
+from denizen.core.base.processes import python_module
+from denizen.core.store import wiping
 from denizen.core.store.backend import ENGINE_OPTIONS, StoreError
 from denizen.core.store.migrations import upgrade
+from denizen.core.store.wiping import PATIENCE_SECONDS
 
 FILE_NAME = "denizen.db"
-_PATIENCE_SECONDS = 120
+_REWRITTEN_BYTES = 16_000_000  # rewriting so much takes less time than starting a process
 _STEPS_BETWEEN_LOOKS = 20_000
 _PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=1", "secure_delete=1")
 _PRAGMAS_FOR_SIZE = ("cache_size=-8000", "journal_size_limit=50000000")
@@ -79,7 +83,7 @@ class SQLite:
             if not self.path.exists():
                 self.path.touch(mode=0o600)
             # Before the engines connect, because their settings change the file.
-            with closing(sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS)) as connection:
+            with closing(sqlite3.connect(self.path, timeout=PATIENCE_SECONDS)) as connection:
                 if _tables(connection) and not is_ours(connection):
                     raise StoreError(f"{self.path}: not Denizen's database; fix data_dir")
             with self.writing.begin() as writing:
@@ -89,17 +93,30 @@ class SQLite:
         return explained(self.path)
 
     def scrub(self) -> None:
-        """Rewrite the file and empty its log."""
-        with self.writing.connect() as connection:
-            raw: Any = connection.connection.driver_connection
-            # secure_delete alone misses the copies left in pages that were rebalanced.
-            raw.execute("VACUUM")
-            # This does not wait, as all else does, for another process's checkpoint.
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while raw.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+        """Remove the bytes of deleted rows from the file, and empty its log."""
+        connection = sqlite3.connect(self.path, timeout=PATIENCE_SECONDS, isolation_level=None)
+        with closing(connection):
+            pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            if connection.execute(pages).fetchone()[0] > _REWRITTEN_BYTES:
+                self._wipe()
+            else:
+                _configure(connection)
+                wiping.rewrite(connection)
+            # Writers wait while this waits for readers, so each try is short.
+            connection.execute("PRAGMA busy_timeout=100")
+            deadline = time.monotonic() + PATIENCE_SECONDS
+            while connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 if time.monotonic() > deadline:
                     raise StoreError(f"{self.path}: {ADVICE[sqlite3.SQLITE_BUSY]}")
-                time.sleep(0.1)
+                time.sleep(0.5)
+
+    def _wipe(self) -> None:
+        command = python_module(wiping.__name__, self.path)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
+            unknown = f"erased bytes are not removed yet ({cause}); a running bot tries again"
+            raise StoreError(f"{self.path}: {ADVICE.get(done.returncode, unknown)}")
 
     def last_ids(self, connection: Connection) -> dict[str, int]:
         return dict(connection.exec_driver_sql("SELECT * FROM sqlite_sequence").all())
@@ -149,23 +166,23 @@ def _tables(connection: sqlite3.Connection) -> set[str]:
     return {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
 
 
+def _configure(connection: sqlite3.Connection) -> None:
+    for pragma in (*_PRAGMAS, *_PRAGMAS_FOR_SIZE):
+        connection.execute(f"PRAGMA {pragma}")
+
+
 def _engine(path: Path, begin: str) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         connect_args={
-            "timeout": _PATIENCE_SECONDS,
+            "timeout": PATIENCE_SECONDS,
             "isolation_level": None,
             "cached_statements": 400,
         },
         pool_use_lifo=True,  # the connection that was used last has the pages in its cache
         **ENGINE_OPTIONS,
     )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: object) -> None:
-        for pragma in (*_PRAGMAS, *_PRAGMAS_FOR_SIZE):
-            connection.execute(f"PRAGMA {pragma}")
-
+    event.listen(engine, "connect", lambda connection, _: _configure(connection))
     # As the dialect's own step: a listener for "begin" would slow every statement.
     engine.dialect.do_begin = lambda connection: connection.execute(begin)  # type: ignore[method-assign,assignment]
     return engine

@@ -102,7 +102,7 @@ def confirm(request: Request) -> str:
     erasure.erase_notes(
         session, [*offer["entries"], *own], editing.copies_of(session, offer["lines"])
     )
-    scrubbing.request(session)
+    scrubbing.hurry(session, request.bot.name)
     return "Done. That is erased."
 
 

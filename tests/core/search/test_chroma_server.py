@@ -2,6 +2,7 @@ import socket
 
 import pytest
 
+from denizen.core.base.errors import OperatorError
 from denizen.core.memory import erasure, scrubbing
 from denizen.core.search import chroma
 from tests.core.search.conftest import opened, said
@@ -32,7 +33,10 @@ async def test_forgetting_deletes_the_collection_that_held_their_vectors(site, m
     async with opened(site) as second:
         await second.bot.db.write(erasure.forget_person, "moss", "slack:bo")
         await scrubbing.scrub(second.index, at_once=True)
-    assert before and not collections(site, memory)
+    assert before and not before & collections(site, memory)
+    # This process has had no time to learn of the new collection.
+    found, _ = await memory.index.propose("moss", await memory.index.embedder.query("dog"), 9)
+    assert list(found) == [1] and not memory.index.is_chroma_down
     await memory.index.copy_to_chroma("moss")
     assert await in_chroma(memory) == [1] and not before & collections(site, memory)
 
@@ -60,5 +64,7 @@ async def test_a_server_that_never_answers_holds_nothing_up(site, monkeypatch):
         site.configure(chroma_url=f"http://127.0.0.1:{silent.getsockname()[1]}")
         async with opened(site) as memory:
             await memory.hear(*TEXTS)
-            await memory.index.discard()
+            await memory.bot.db.write(erasure.erase, [1])
+            with pytest.raises(OperatorError, match="check the server and chroma_url"):
+                await scrubbing.scrub(memory.index, at_once=True)
             assert memory.index.is_chroma_down
