@@ -1,6 +1,6 @@
 """Recall what bears on a turn's message, unasked, and render it for the prompt.
 
-Small talk recalls nothing, a remark a few close matches, and a question as much as fits.
+Small talk recalls nothing, a remark a few close matches, and a question all likely answers.
 """
 
 import re
@@ -14,19 +14,18 @@ from denizen.core.agent.transcript import Transcript
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.models import tokens
-from denizen.core.search import asking, hybrid, related, speakers
+from denizen.core.search import asking, hybrid, related, selection, speakers
 from denizen.core.search.hybrid import Hit, Query
-from denizen.core.search.ranking import LOOSE, STRICT
+from denizen.core.search.relevance import LOOSE, STRICT
+from denizen.core.search.selection import ENTRY_TOKENS, REPLY_TOKENS
 from denizen.core.search.words import STOP_WORDS
 from denizen.core.store.tables import Entry
 
 _LONGEST_QUERY = 40_000
 # How many characters are recalled. The last grows if `recall` is set above `_USUAL_ITEMS`.
-_FOR_A_REMARK, _FOR_A_REPORT, _FOR_A_PASSING_QUESTION, _FOR_A_QUESTION = 400, 1200, 1500, 4600
+_FOR_A_REMARK, _FOR_A_REPORT, _FOR_A_PASSING_QUESTION, _FOR_A_QUESTION = 400, 1200, 1500, 4400
 _USUAL_ITEMS = 40
 _REPORT_TERMS, _QUESTION_TERMS = 7, 3
-_ENTRY_TOKENS, _REPLY_TOKENS, _CHARACTERS_PER_TOKEN = 400, 100, 3.6
-_HEADING_CHARACTERS = 18
 _CONTEXT_MESSAGES, _CONTEXT_TERMS, _CONTEXT_NAMES = 4, 12, 3
 _PROPER_NAME = re.compile(r"(?<=[^\W_] |, )[A-ZÀ-ÞА-Я][^\W\d_]+(?: [A-ZÀ-ÞА-Я][^\W\d_]+)?")
 
@@ -64,7 +63,7 @@ def render(
     entries = [hit.entry for hit in hits]
     transcript.introduce(entries)
     replaced, groups = {entry.replaces for entry in entries}, related.groups(entries)
-    most = min(_ENTRY_TOKENS, budget // 3)
+    most = min(ENTRY_TOKENS, budget // 3)
     lines: dict[int, str] = {}
     headings = {""}
     budget -= tokens.count(element("recalled", ""))
@@ -73,7 +72,7 @@ def render(
         new = {
             one.id: transcript.line(
                 one,
-                min(most, _REPLY_TOKENS) if related.is_reply(one) and one is not entry else most,
+                min(most, REPLY_TOKENS) if related.is_reply(one) and one is not entry else most,
                 "outdated" if one.id in replaced else "",
             )
             for one in group
@@ -108,10 +107,11 @@ async def _search(turn: TurnState) -> list[Hit]:
         subject = asking.subject_terms(text)
     if not subject and not speakers.says_i(text):
         return []
+    most = turn.bot.settings.recall
     said = [waiting.message for waiting in turn.batch] or [turn.message]
     query = Query(
         text,
-        turn.bot.settings.recall,
+        most * 5 // 4,  # a long one may give its place to a short one
         asker=turn.person.accounts,
         present=_present(turn),
         asked=turn.time.astimezone(turn.zone),
@@ -124,10 +124,12 @@ async def _search(turn: TurnState) -> list[Hit]:
     if not asks:
         allowance = _FOR_A_REPORT if len(subject) >= _REPORT_TERMS else _FOR_A_REMARK
     elif len(subject) >= _QUESTION_TERMS or any(hit.is_personal for hit in hits) or _names(text):
-        allowance = _FOR_A_QUESTION * max(query.limit, _USUAL_ITEMS) // _USUAL_ITEMS
+        allowance = _FOR_A_QUESTION * max(most, _USUAL_ITEMS) // _USUAL_ITEMS
     else:
         allowance = _FOR_A_PASSING_QUESTION
-    return await read(_choose, turn, query, hits, allowance) if hits else []
+    if not hits:
+        return []
+    return await read(selection.choose, turn.bot.name, turn.reader, query, hits, allowance, most)
 
 
 def _own_words(bot: Bot, message: Message) -> str:
@@ -184,43 +186,3 @@ def _people_in(session: Session, turn: TurnState, before: Sequence[Entry]) -> li
 def _names(text: str) -> list[str]:
     """Return the capitalized words inside the sentences of a text."""
     return [name for name in _PROPER_NAME.findall(text[:2000]) if name.lower() not in STOP_WORDS]
-
-
-def _choose(
-    session: Session, turn: TurnState, query: Query, hits: list[Hit], allowance: int
-) -> list[Hit]:
-    """Take the best hits within an allowance of characters, each with what it must come with."""
-    found = [hit.entry for hit in hits]
-    where = turn.reader.on_entries & hybrid.filters(turn.bot.name, query)
-    corrections = related.corrections(session, turn.bot.name, where, found)
-    asked = related.by_id(session, where, [hit.question for hit in hits if hit.question])
-    known = {entry.id: entry for entry in [*found, *corrections.values(), *asked]}
-    others = [
-        *related.later_notes(session, turn.reader, list(known.values())),
-        *related.exchanges(session, turn.reader, list(known.values())),
-    ]
-    known = {entry.id: entry for entry in others} | known
-    groups, days = related.groups(list(known.values())), set[object]()
-    chosen: dict[int, Entry] = {}
-    for hit in hits:
-        wanted = [corrections.get(hit.entry.id), hit.entry, known.get(hit.question or 0)]
-        group = {
-            member.id: member
-            for entry in filter(None, wanted)
-            for member in groups[entry.id]
-            if member.id not in chosen and (member.id not in query.skip or member.replaces)
-        }
-        new_days = {entry.time.date() for entry in group.values()} - days
-        size = sum(_size(entry, hit) for entry in group.values())
-        size += _HEADING_CHARACTERS * len(new_days)
-        if group and (not chosen or (size <= allowance and len(chosen | group) <= query.limit)):
-            allowance, chosen, days = allowance - size, chosen | group, days | new_days
-    scores = {hit.entry.id: hit.score for hit in hits}
-    return hybrid.as_hits(session, [(e, scores.get(e.id, 0.0)) for e in chosen.values()])
-
-
-def _size(entry: Entry, hit: Hit) -> int:
-    """Estimate the characters that an entry takes in the prompt."""
-    most = _REPLY_TOKENS if related.is_reply(entry) and entry is not hit.entry else _ENTRY_TOKENS
-    label = len(entry.name) + (3 if entry.kind == "message" else 30)
-    return label + min(len(entry.text or ""), int(most * _CHARACTERS_PER_TOKEN))

@@ -14,6 +14,7 @@ _SMALL_TALK_LIST = """
     yay lol lmao rofl omg xd brb gtg ttyl np ty thx gm gn thanks thank cheers please welcome sorry
     hi hey hello hiya howdy yo sup bye goodbye goodnight morning afternoon evening night day today
     tonight tomorrow weekend later soon see take care talk back everyone everybody anyone anybody
+    anything something afterward afterwards
     guys folks friend friends mate buddy dude man y got get gotcha understood noted agreed agree
     true exactly indeed totally definitely absolutely really well sounds makes sense fair enough
     point funny interesting love like glad happy hear hope lot much many appreciate appreciated

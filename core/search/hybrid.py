@@ -14,6 +14,7 @@ from denizen.core.search import fulltext, meaning, ranking, speakers
 from denizen.core.search.dates import named_span
 from denizen.core.search.index import VectorIndex
 from denizen.core.search.pool import Pool
+from denizen.core.search.relevance import Bar
 from denizen.core.search.rooms import room_names
 from denizen.core.search.speakers import Speakers
 from denizen.core.search.tags import tags_of
@@ -76,7 +77,7 @@ class Query:
     """Entries that the caller has already."""
     without: frozenset[str] = frozenset()
     """The platform's ids of messages to treat as unsaid, such as the one being answered."""
-    bar: ranking.Bar | None = None
+    bar: Bar | None = None
     """What a result must have in common with the text. With none, the nearest are returned."""
     quick: bool = False
     """Nobody asked for this search, so its work is bounded, however large the memory."""
@@ -116,9 +117,8 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
             # In a crowd, others may have filled every place.
             theirs = meaning.of_people(session, where, vector, about.weights, count)
         pool.add([*by_words, *by_meaning, *theirs, *_of_named_days(session, query, where, count)])
-        asked = ranking.Question(query.asked, about, vector, query.bar, unrelated)
-        ranked = ranking.rank(pool, asked, by_words, by_meaning, count)
-        best = [one for one in ranked if one.id not in query.skip][: query.limit]
+        asked = ranking.Question(query.asked, about, vector, query.bar, unrelated, query.skip)
+        best = ranking.rank(pool, asked, by_words, by_meaning, count)[: query.limit]
         entries = {e.id: e for e in _BY_ID.all(session, ids=[one.id for one in best])}
         hits = as_hits(session, [(entries[one.id], one.score) for one in best])
         return [

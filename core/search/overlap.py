@@ -34,7 +34,8 @@ class Overlap:
         self._weights = np.log(1 + (len(texts) - uses + 0.5) / (uses + 0.5))
         subject = set(map(_stem, subject_terms(query)))
         self._is_subject = np.array([stem in subject for stem in self._stems], bool)
-        self.has_subject = bool(self._is_subject.any())
+        self.subject_size = int(self._is_subject.sum())
+        """How many of its words say what the query is about."""
 
     def scores(self) -> Signal:
         """Return BM25 with each word counted once, as a share of the best."""
@@ -60,7 +61,7 @@ class Overlap:
         """Return the share of the query's subject that each holds. Rare words count most."""
         weights = np.sqrt(self._weights) * self._is_subject
         # A long message has several subjects, and no one entry holds them all.
-        whole = weights.sum() * min(1, _WHOLE_SUBJECT / max(self._is_subject.sum(), 1))
+        whole = weights.sum() * min(1, _WHOLE_SUBJECT / max(self.subject_size, 1))
         return np.asarray(weights @ self.holds / (whole or 1))
 
     def is_small_talk(self, among: NDArray[np.bool_]) -> NDArray[np.bool_]:

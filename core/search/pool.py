@@ -15,8 +15,11 @@ from denizen.core.store.prepared import Filter, Prepared, given
 from denizen.core.store.sql import epoch, one_of
 from denizen.core.store.tables import Conversation, Entry, Vector
 
-_NEAR = (-2, -1, 1, 2)
-_LONGEST = 1000
+Steps = dict[int, NDArray[np.intp]]
+"""For each step along a conversation, the index of the candidate there, or -1."""
+
+BESIDE = (-2, -1, 1, 2)
+_LONGEST, _PLACE_BITS = 1000, 40
 _SEED = aliased(Entry)
 _COLUMNS: list[Any] = [
     *(
@@ -42,7 +45,7 @@ _CANDIDATES = Prepared(
 _BESIDE = Prepared(
     select(col(Entry.id))
     .join(_SEED, col(Entry.conversation_id) == _SEED.conversation_id)
-    .where(col(Entry.place).between(col(_SEED.place) + _NEAR[0], col(_SEED.place) + _NEAR[-1]))
+    .where(col(Entry.place).between(col(_SEED.place) + BESIDE[0], col(_SEED.place) + BESIDE[-1]))
     .where(one_of(_SEED.id, given("seeds")))
 )
 
@@ -86,11 +89,11 @@ class Pool:
     def add_neighbours(self, seeds: Sequence[Candidate]) -> None:
         beside = _BESIDE.column(self._session, seeds=[entry.id for entry in seeds])
         mixed = self._mixed_rooms()
-        by_id = [entry.id + step for entry in seeds if _room(entry) in mixed for step in _NEAR]
+        by_id = [entry.id + step for entry in seeds if _room(entry) in mixed for step in BESIDE]
         self.add([*beside, *by_id])
 
-    def neighbours(self, reach: int) -> dict[int, NDArray[np.intp]]:
-        """Return, for each step along a conversation, the index of the entry there, or -1."""
+    def positions(self) -> NDArray[np.int64]:
+        """Number the entries along their conversations, with a huge gap between any two."""
         mixed = self._mixed_rooms()
         lines: dict[object, int] = {}
         spots = np.empty(len(self.entries), np.int64)
@@ -101,12 +104,8 @@ class Pool:
                 line, place = _room(entry), entry.id
             elif place is None:
                 line, place = -entry.id, 0  # a passage stands alone
-            spots[index] = (lines.setdefault(line, len(lines)) << 40) + place
-        order = np.argsort(spots)
-        steps = range(-reach, reach + 1)
-        sought = spots + np.array(steps)[:, None]
-        at = order[np.searchsorted(spots[order], sought).clip(max=len(spots) - 1)]
-        return dict(zip(steps, np.where(spots[at] == sought, at, -1), strict=True))
+            spots[index] = (lines.setdefault(line, len(lines)) << _PLACE_BITS) + place
+        return spots
 
     def _mixed_rooms(self) -> set[object]:
         """Return the rooms whose candidates come from several conversations.
@@ -120,6 +119,24 @@ class Pool:
             if room := _room(entry):
                 conversations[room].add(entry.conversation)
         return {room for room, held in conversations.items() if len(held) > 1}
+
+
+def conversations(positions: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Return a small number for the conversation of each position."""
+    return positions >> _PLACE_BITS
+
+
+def neighbours(positions: NDArray[np.int64], reach: int) -> Steps:
+    """Find the candidates that are up to `reach` messages before and after each one."""
+    order, steps = np.argsort(positions), range(-reach, reach + 1)
+    sought = positions + np.array(steps)[:, None]
+    at = order[np.searchsorted(positions[order], sought).clip(max=len(positions) - 1)]
+    return dict(zip(steps, np.where(positions[at] == sought, at, -1), strict=True))
+
+
+def beside(signal: NDArray[np.float64], neighbour: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Return each entry's neighbour's signal, or 0 where that is not among the candidates."""
+    return np.where(neighbour >= 0, signal[..., neighbour], 0.0)
 
 
 def _room(entry: Candidate) -> object:

@@ -1,6 +1,7 @@
 """Order candidates by their words and meaning, their neighbours, the speaker and the date.
 
-A score is a weighted sum of signals, each of which is about 1 at its strongest.
+A score is a weighted sum of signals, each of which is about 1 at its strongest. The weights are
+fitted so that a difference in score is the log of the odds between two candidates.
 """
 
 import math
@@ -12,68 +13,64 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from denizen.core.search import relevance
 from denizen.core.search.calibration import standard_scores
 from denizen.core.search.dates import asks_for_the_latest, named_span, tells_when
-from denizen.core.search.overlap import Overlap
-from denizen.core.search.pool import Candidate, Pool
+from denizen.core.search.overlap import Overlap, Signal
+from denizen.core.search.pool import (
+    BESIDE,
+    Candidate,
+    Pool,
+    Steps,
+    beside,
+    conversations,
+    neighbours,
+)
+from denizen.core.search.relevance import Bar, Evidence
 from denizen.core.search.speakers import Speakers, says_i
 from denizen.core.search.vectors import Vectors, dots, unpack
 
-Signal = NDArray[np.float64]
-Steps = dict[int, NDArray[np.intp]]
-
 WEIGHTS = {
-    "words": 1.6,
-    "phrase": 2.0,  # two of the query's words, side by side as they are there
-    "meaning": 5.6,
-    "distinct_meaning": 2.5,
-    "topic": 3.5,  # the best match within a few messages, itself included
-    "nearby": 2.7,  # the same, itself left out
-    "nearby_words": 2.4,  # the query's words that it and its neighbours hold between them
-    "answers": 2.7,  # it follows a question that matches
-    "speaker": 1.4,
-    "about_self": 1.9,  # that speaker, saying "I" or "my"
-    "staff": 2.5,  # a match among the words of the community's staff
-    "date": 5.0,
-    "recent": 4.0,  # if the query asks how things stand now
-    "tells_when": 1.5,
-    "opens": 0.8,  # people begin with their news
-    "short": -2.0,
-    "only_asks": -3.8,
-    "own_reply": -3.0,  # it retells what a person said, or guesses
-    "repeats": -1.8,  # a better result says much the same
+    "words": 0.8,
+    "phrase": 0.7,  # two of the query's words, side by side as they are there
+    "meaning": 3.1,
+    "distinct_meaning": 1.0,
+    "generic": -1.0,  # it is near to all the other matches, as it would be for any query
+    "topic": 1.4,  # the best match within a few messages, itself included
+    "stretch": 1.7,  # how many of the messages around it match
+    "nearby_words": 1.2,  # the query's words that it and its neighbours hold between them
+    "answers": 1.6,  # it follows a question that matches
+    "same_conversation": 0.8,  # as the other good candidates
+    "same_speaker": 1.2,
+    "speaker": 0.7,
+    "about_self": 0.7,  # that speaker, saying "I" or "my"
+    "staff": 1.3,  # a match among the words of the community's staff
+    "date": 3.5,
+    "recent": 3.4,  # if the query asks how things stand now
+    "tells_when": 0.8,
+    "reports": 0.5,  # what its speaker did
+    "opens": 0.6,  # people begin with their news
+    "short": -1.4,
+    "only_asks": -2.6,
+    "own_reply": -1.5,  # it retells what a person said, or guesses
 }
+SCORE_SCALE = 10
+"""A result's score is its weighted sum divided by this, so that a good one is about 1."""
 _SEEDS = 0.4  # of the candidates, whose neighbours are fetched
-_REACH, _BESIDE = 5, (-2, -1, 1, 2)
+_REACH, _STRETCH = 5, 6  # messages
+_SOFTENING = 1.5  # so that the best candidate alone does not decide whose company is good
+_LEAST_STRETCH, _SECOND_GUESS = 1.0, 0.5
 _DAY = 86400
 _PAUSE = 3600
 _DAYS_BEFORE, _DAYS_AFTER = 2, 7  # an event is told of afterwards more than beforehand
 _SHRINKAGE, _STEPS = 3, 8
-_SAMPLE, _TOO_FEW = 100, 10
-_ALIKE, _ON_THE_DAY = 0.4, 0.3
+_SAMPLE, _MANY, _TOO_FEW = 100, 40, 10
 _SHORT, _BARE_ANSWER = 25, 60
 _SENTENCE = re.compile(r"[^.!?。！？\n]+([?？]?)")
-_LINK = re.compile(r"://|\.(?:[a-z]{2,}/|(?<=www\.))")
-
-
-@dataclass(frozen=True)
-class Bar:
-    """What an entry must reach to count as bearing on a query. Words or meaning will do."""
-
-    words: float
-    """The share of the query's subject that it holds, with rare words counting most."""
-    meaning: float
-    """Standard deviations above unrelated texts."""
-    personal_meaning: float
-    """The same, for the words of someone whom the query is about."""
-    gap: float
-    """How far its score may fall below the best."""
-
-
-LOOSE = Bar(words=0.25, meaning=2.0, personal_meaning=0.5, gap=14)
-# In a large memory something always resembles a remark, so a stranger's entry needs its words.
-STRICT = Bar(words=0.3, meaning=math.inf, personal_meaning=3.5, gap=6)
-_LINK_MEANING = 3.5  # a chance resemblance must not put a stranger's link in a prompt
+_REPORTS = re.compile(
+    r"\b(?:I|i|[Ww]e)(?:['’]ve| have)?(?: \w+)? "
+    r"(?:\w+ed|went|had|got|made|saw|took|was|been|bought|did)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +81,8 @@ class Question:
     bar: Bar | None = None
     unrelated: Vectors | None = None
     """The vectors of unrelated texts, against which the bar measures meaning."""
+    skip: frozenset[int] = frozenset()
+    """Entries that count as neighbours, and are not wanted as results."""
 
     @property
     def text(self) -> str:
@@ -122,18 +121,19 @@ def rank(
     promise = signals["words"] + signals["meaning"] + signals["speaker"] + 3 * signals["date"]
     seeds = np.argsort(-promise)[: int(min(count, _SAMPLE) * _SEEDS)]
     pool.add_neighbours([entries[index] for index in seeds])
-    embedded, at = _embedded(entries, vector, by_meaning), pool.neighbours(_REACH)
-    overlap = Overlap(question.text, [entry.text for entry in entries])
+    embedded, positions = _embedded(entries, vector, by_meaning), pool.positions()
+    at, overlap = neighbours(positions, _REACH), Overlap(question.text, [e.text for e in entries])
     signals = _signals(entries, question, by_words, embedded, at, overlap)
-    scores = _total(signals)
-    kept = np.ones(len(entries), bool)
-    if bar := question.bar:
-        kept = _reaches(bar, entries, question, signals, embedded, at, overlap)
-        kept &= scores >= scores[kept].max(initial=-math.inf) - bar.gap
-    asked = _beside(signals["only_asks"], at[-1]) > 0
+    signals |= _company(entries, positions, signals, embedded)
+    scores, kept = _total(signals), np.array([entry.id not in question.skip for entry in entries])
+    if question.bar:
+        meaning = _standard_meaning(len(entries), question, embedded)
+        evidence = Evidence(entries, at, overlap, signals, scores, *meaning)
+        kept = relevance.relevant(question.bar, evidence, kept)
+    asked = beside(signals["only_asks"], at[-1]) > 0
     ranked = [
         Ranked(
-            round(float(scores[index]) / 20, 5),
+            round(float(scores[index]) / SCORE_SCALE, 5),
             entry.id,
             entries[at[-1][index]].id if asked[index] and len(entry.text) < _BARE_ANSWER else None,
             bool(signals["speaker"][index]),
@@ -146,11 +146,6 @@ def rank(
 
 def _total(signals: dict[str, Signal]) -> Signal:
     return np.asarray(sum(WEIGHTS[name] * signal for name, signal in signals.items()))
-
-
-def _beside(signal: Signal, neighbour: NDArray[np.intp]) -> Signal:
-    """Return each entry's neighbour's signal, or 0 where that is not among the candidates."""
-    return np.where(neighbour >= 0, signal[..., neighbour], 0.0)
 
 
 def _matching(
@@ -191,33 +186,56 @@ def _signals(
     signals = _matching(entries, question, by_words, embedded) | _kind_of_message(entries, at)
     match, crowding = (signals["words"] + signals["meaning"].clip(0)) / 2, _crowding(entries)
     distinct = np.zeros(len(entries))
-    if question.vector is not None and embedded:
+    if question.vector is not None and embedded and len(embedded.nearest) >= _TOO_FEW:
         distinct = _distinct_meaning(len(entries), question.vector, embedded)
     speaker = signals["speaker"]
-    if not speaker.any():
-        speaker = question.about.misspelt([e.name for e in entries]) * (1 - signals["own_reply"])
+    guessed = question.about.guessed(entries, at) * (1 - signals["own_reply"])
+    speaker = np.where(speaker > 0, speaker, guessed * (_SECOND_GUESS if speaker.any() else 1))
     # A note on someone counts as their own words about themselves.
     is_own = [w and (e.subject or says_i(e.text)) for w, e in zip(speaker, entries, strict=True)]
-    nearby = np.max([_beside(match, at[step]) for step in at if step], axis=0)
-    held = np.max([_beside(overlap.holds, at[step]) for step in (0, *_BESIDE)], axis=0)
+    held = np.max([beside(overlap.holds, at[step]) for step in (0, *BESIDE)], axis=0)
     recency = np.unique([entry.time for entry in entries], return_inverse=True)[1]
-    signals |= {
+    return signals | {
         "words": overlap.scores(),
         "phrase": overlap.phrases(),
         "distinct_meaning": distinct,
-        "topic": np.maximum(match, nearby) / crowding**2,
-        "nearby": nearby / crowding,
+        "topic": np.max([beside(match, near) for near in at.values()], axis=0) / crowding**2,
         "nearby_words": overlap.relative(held) / crowding,
-        "answers": _beside(match * (signals["only_asks"] > 0), at[-1]),
+        "answers": beside(match * (signals["only_asks"] > 0), at[-1]),
         "speaker": speaker * crowding,
         "about_self": speaker * np.array(is_own, bool),
         "staff": np.array([bool(entry.staff) for entry in entries])
-        * np.maximum(match, _beside(match, at[-1])),
+        * np.maximum(match, beside(match, at[-1])),
         "recent": recency / max(recency.max(), _TOO_FEW) * asks_for_the_latest(question.text),
     }
-    if embedded:
-        signals["repeats"] = _repeats(embedded, _total(signals))
-    return signals
+
+
+def _company(
+    entries: list[Candidate],
+    positions: NDArray[np.int64],
+    signals: dict[str, Signal],
+    embedded: _Embedded | None,
+) -> dict[str, Signal]:
+    """Return the signals that an entry gets from the other good candidates around it."""
+    match = sum(signals[name].clip(0) for name in ("words", "meaning", "distinct_meaning")) ** 2
+    closeness = np.exp(-np.abs(positions[:, None] - positions).clip(max=100) / _STRETCH)
+    # A note has no neighbours, and stands for the stretch of talk that it was taken from.
+    np.fill_diagonal(closeness, [entry.place is None for entry in entries])
+    stretch, scores, crowding = np.vecdot(closeness, match), _total(signals), _crowding(entries)
+    odds = np.exp((scores - scores.max()) / _SOFTENING)
+    people = np.unique([e.subject or e.account or "" for e in entries], return_inverse=True)[1]
+    return {
+        "stretch": np.sqrt(stretch / max(stretch.max(), _LEAST_STRETCH)) / crowding,
+        "same_conversation": _of_the_others(odds, conversations(positions)) * (crowding - 1),
+        "same_speaker": _of_the_others(odds, people),
+        "generic": _generic(scores, embedded),
+    }
+
+
+def _of_the_others(odds: Signal, groups: NDArray[np.int64]) -> Signal:
+    """Return how good the rest of each entry's group is, against the best group."""
+    totals = np.bincount(groups, odds)
+    return np.asarray(np.sqrt((totals[groups] - odds).clip(0) / totals.max()))
 
 
 def _kind_of_message(entries: list[Candidate], at: Steps) -> dict[str, Signal]:
@@ -228,43 +246,23 @@ def _kind_of_message(entries: list[Candidate], at: Steps) -> dict[str, Signal]:
         opens |= (at[step] >= 0) & (times - times[at[step]] > _PAUSE)
     return {
         "tells_when": np.array([tells_when(entry.text) for entry in entries], float),
+        "reports": np.array([_REPORTS.search(e.text) is not None for e in entries], float),
         "opens": opens.astype(float),
         "short": np.array([len(entry.text.encode()) < _SHORT for entry in entries], float),
-        "only_asks": np.array([_asking(entry.text) for entry in entries]),
+        "only_asks": np.array([_asking(entry.text) for entry in entries]) ** 2,
     }
 
 
-def _reaches(
-    bar: Bar,
-    entries: list[Candidate],
-    question: Question,
-    signals: dict[str, Signal],
-    embedded: _Embedded | None,
-    at: Steps,
-    overlap: Overlap,
-) -> NDArray[np.bool_]:
-    """Tell which entries bear on the query: by themselves, or by following one that does."""
-    personal, share = signals["speaker"] > 0, overlap.share_of_subject()
-    meaning = np.full(len(entries), math.nan)  # it passes no comparison
-    if embedded and question.vector is not None and question.unrelated is not None:
-        meaning[embedded.rows] = standard_scores(
-            embedded.likeness, question.vector, question.unrelated
-        )
-    needed = np.where(personal, bar.personal_meaning, bar.meaning)
-    linking = np.array([_LINK.search(entry.text) is not None for entry in entries]) & ~personal
-    needed[linking] = np.where(share > 0, needed.clip(_LINK_MEANING), math.inf)[linking]
-    reaches = (share >= bar.words) | (meaning >= needed) | ((share > 0) & (meaning >= needed - 1))
-    if bar is STRICT:
-        return reaches & ~overlap.is_small_talk(reaches)
-    # With no vector, or no subject, as in "who is Ada?", there is less to go by.
-    reaches |= np.isnan(meaning) & ((share > 0) | personal)
-    reaches |= (personal & (not overlap.has_subject)) | (signals["date"] > _ON_THE_DAY)
-    accounts = np.array([entry.account or "" for entry in entries])
-    found = reaches.astype(float)
-    for step in _BESIDE:
-        reaches |= (_beside(found, at[step]) > 0) & (accounts == accounts[at[step]]) & personal
-    answers = _beside(found * signals["only_asks"], at[-1]) > 0
-    return (reaches & ~overlap.is_small_talk(reaches)) | answers
+def _standard_meaning(
+    count: int, question: Question, embedded: _Embedded | None
+) -> tuple[Signal, float]:
+    """Measure each entry's meaning against unrelated texts, and that of the last match."""
+    meaning = np.full(count, math.nan)  # it passes no comparison
+    if not embedded or question.vector is None or question.unrelated is None:
+        return meaning, 0.0
+    measured = standard_scores(embedded.likeness, question.vector, question.unrelated)
+    meaning[embedded.rows] = measured
+    return meaning, relevance.last_match(measured[embedded.nearest])
 
 
 def _crowding(entries: list[Candidate]) -> float:
@@ -280,13 +278,22 @@ def _asking(text: str) -> float:
     return sum(len(match[0]) for match in _SENTENCE.finditer(text) if match[1]) / len(text)
 
 
+def _generic(scores: Signal, embedded: _Embedded | None) -> Signal:
+    """Return how near each entry is to the centre of the best candidates."""
+    signal = np.zeros(len(scores))
+    if embedded and len(embedded.rows) >= _MANY:
+        best = np.argsort(-scores[embedded.rows], kind="stable")[:_SAMPLE]
+        central = dots(embedded.vectors, embedded.vectors[best].mean(axis=0))
+        signal[embedded.rows] = (central - central.mean()) / (3 * central.std() + 1e-3)
+    return signal
+
+
 def _distinct_meaning(count: int, query: Vectors, embedded: _Embedded) -> Signal:
     """Return similarity less what the best matches all share, as idf does for words."""
     signal, (rows, vectors, _, top) = np.zeros(count), embedded
-    if len(top := top[:_SAMPLE]) >= _TOO_FEW:
-        centre = vectors[top].mean(axis=0)
-        whitened = dots(vectors - centre, _whiten(query - centre, vectors[top] - centre))
-        signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
+    centre = vectors[top := top[:_SAMPLE]].mean(axis=0)
+    whitened = dots(vectors - centre, _whiten(query - centre, vectors[top] - centre))
+    signal[rows] = (whitened / max(whitened[top].max(), 1e-3)).clip(-1, 1.5)
     return signal
 
 
@@ -302,18 +309,6 @@ def _whiten(query: Vectors, spread: Vectors) -> Vectors:
         solution, residual = solution + step * direction, residual - step * moved
         direction = residual + (residual @ residual) / size * direction
     return solution
-
-
-def _repeats(embedded: _Embedded, scores: Signal) -> Signal:
-    """Return how alike each entry is to a better one. The first of a kind loses nothing."""
-    signal, (rows, vectors, *_) = np.zeros(len(scores)), embedded
-    if len(rows) >= _TOO_FEW:
-        order = np.argsort(-scores[rows], kind="stable")
-        spread = (vectors - vectors.mean(axis=0))[order]
-        spread /= np.sqrt(np.vecdot(spread, spread))[:, None] + 1e-6
-        likeness = np.tril(dots(spread, spread[:_SAMPLE]), -1).max(axis=1)
-        signal[rows[order]] = ((likeness - _ALIKE) / (1 - _ALIKE)).clip(0)
-    return signal
 
 
 def _embedded(

@@ -1,16 +1,20 @@
 """Whose words a query is about: the people whom it names, and the asker if it says "I"."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import groupby, islice
 from typing import NamedTuple
 
+import numpy as np
 import regex
+from numpy.typing import NDArray
 from sqlalchemy import event
 from sqlmodel import Session, select
 
+from denizen.core.search.pool import BESIDE, Candidate, Steps
 from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import one_of
@@ -19,6 +23,9 @@ from denizen.core.store.tables import Account
 _LONGEST = 500
 _MOST, _MOST_NAMESAKES, _MOST_READ = 20, 10, 60
 _SECONDARY, _ALIKE = 0.5, 0.75
+_TIMES_GREETED = 2
+_GREETING = r"\b(?:hey|hi|hello|morning|night|thanks|thank you|bye),? "
+_VOWEL_OR_DOUBLE = re.compile(r"(?<=.)[aeiouy]|(.)(?=\1)")
 _CAPITALIZED = regex.compile(r"\b\p{Lu}\p{L}{3,}")
 _FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
@@ -57,17 +64,36 @@ class Speakers:
         lowered = name.casefold()
         return self.names.get(lowered) or self.names.get(lowered.partition(" ")[0], 0.0)
 
-    def misspelt(self, names: Sequence[str]) -> list[float]:
-        """Return 1 for each name that the query seems to spell another way, and 0 for the rest."""
+    def guessed(self, entries: Sequence[Candidate], at: Steps) -> NDArray[np.bool_]:
+        """Tell which entries are by someone whom the query calls by another spelling or name."""
         written = {word.casefold() for word in _CAPITALIZED.findall(self.direct[:_LONGEST])}
-        written -= STOP_WORDS
-        meant = set()
-        for name in set(names) if written else ():
-            first = name.casefold().partition(" ")[0]
-            alike = [word for word in written if word[0] == first[:1]]
-            if alike and get_close_matches(first, alike, 1, _ALIKE):
-                meant.add(name)
-        return [float(name in meant) for name in names]
+        if not (written := written - STOP_WORDS):
+            return np.zeros(len(entries), bool)
+        names = {name for name in {entry.name for entry in entries} if _is_among(name, written)}
+        accounts = {key for word in written if (key := _greeted_as(word, entries, at))}
+        return np.array([entry.name in names or entry.account in accounts for entry in entries])
+
+
+def _is_among(name: str, written: set[str]) -> bool:
+    """Tell whether a name's first word is nearly one of these, or has the same consonants."""
+    first = name.casefold().partition(" ")[0]
+    if not (alike := [word for word in written if word[0] == first[:1]]):
+        return False
+    consonants = _VOWEL_OR_DOUBLE.sub("", first)
+    if len(consonants) > 2 and any(_VOWEL_OR_DOUBLE.sub("", w) == consonants for w in alike):
+        return True
+    return bool(get_close_matches(first, alike, 1, _ALIKE))
+
+
+def _greeted_as(word: str, entries: Sequence[Candidate], at: Steps) -> str | None:
+    """Return the account that people keep greeting with a word, as in "thanks, Kate"."""
+    greeting, addressed = re.compile(rf"{_GREETING}{re.escape(word)}\b"), Counter[str | None]()
+    for index, entry in enumerate(entries):
+        if word in (text := entry.text.casefold()) and greeting.search(text):
+            near = [entries[at[step][index]] for step in BESIDE if at[step][index] >= 0]
+            addressed.update({one.account for one in near} - {entry.account})
+    (account, times), (_, others), *_ = [*addressed.most_common(2), (None, 0), (None, 0)]
+    return account if times >= _TIMES_GREETED and times > others else None
 
 
 def find(

@@ -14,7 +14,7 @@ from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import people, withdrawal
 from denizen.core.search.hybrid import Query, search
-from denizen.core.search.ranking import Bar
+from denizen.core.search.relevance import Bar
 from denizen.core.store import queue, state
 from denizen.core.store.tables import Job, now
 from denizen.core.work import notices, outbox
@@ -22,7 +22,7 @@ from denizen.core.work.command_syntax import COMMANDS, parse_command
 
 _MOST_IN_AN_HOUR = 30
 _SEARCH_SECONDS = 5  # other commands wait behind this one
-_BY_MEANING = Bar(words=2, meaning=5, personal_meaning=5, gap=1)
+_BY_MEANING = Bar(words=2, meaning=5, personal_meaning=5, gap=0.5)
 
 
 def help(request: Request) -> str:
