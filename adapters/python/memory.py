@@ -143,7 +143,7 @@ class Memory:
 async def _forget(bot: Bot, account: str) -> bool:
     try:
         async with scrubbing.scrubbed(bot.index):
-            await bot.db.write(people.forget, bot, account)
+            await people.forget(bot, account)
     except NotFound:
         return False
     return True

@@ -14,7 +14,7 @@ async def forget(bot: Bot, account: str, yes: bool) -> None:
     keys = ", ".join(row.key for row in linked)
     confirm(f"Erase all that {bot.name} holds on {keys}? It cannot be undone.", yes)
     async with scrubbing.scrubbed(bot.index):
-        count = await bot.db.write(people.forget, bot, account)
+        count = await people.forget(bot, account)
     note(
         f"Erased {keys}: {count:,} messages, replies and passages, and what was learned from them. "
         "What others retold remains, and so do your backups."

@@ -1,8 +1,9 @@
 """Erase words and all that came from them. Rows are emptied here; `scrubbing` removes the bytes."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlmodel import Session, col, delete, or_, select, update
 
@@ -12,6 +13,7 @@ from denizen.core.memory import (
     lineage,
     pacing,
     people,
+    repeats,
     rewriting,
     scrubbing,
     sources,
@@ -41,32 +43,38 @@ from denizen.core.store.tables import (
     now,
 )
 
+N = TypeVar("N", bound=Note)
 _STILL_COUNTS = timedelta(days=1)  # or being forgotten would give someone a new share of the budget
 
 
-def forget_person(session: Session, bot: str, account: str, specs: Sequence[BlockSpec] = ()) -> int:
+@dataclass(frozen=True)
+class Ahead:
+    """What `forgetting` has done of an erasure before its last transaction."""
+
+    search: repeats.Search | None = None
+    erased: Collection[int] = ()
+    """The ids of the entries that are gone already."""
+
+
+_NOTHING_AHEAD = Ahead()
+
+
+def forget_person(
+    session: Session,
+    bot: str,
+    account: str,
+    specs: Sequence[BlockSpec] = (),
+    ahead: Ahead = _NOTHING_AHEAD,
+) -> int:
     """Erase a person, on every linked account. Returns how many messages and passages went."""
     accounts = people.linked(session, bot, account)
     keys = [linked.key for linked in accounts] or [account]
-    their_dms = list(map(private_scope, keys))
     for job in queue.unfinished(session, bot):
         if job.account in keys:
             erase_job(session, job)
-    entries = {
-        key
-        for column, values in (
-            (Entry.account, keys),
-            (Entry.subject, keys),
-            (Entry.scope, their_dms),
-        )
-        for key in _ids(session, Entry.id, Entry.bot == bot, col(column).in_(values))
-    }
-    # Every block that this bot keeps on them goes whole, whoever wrote in it.
-    attached = [(col(Line.home) == spec.home) & (col(Line.label) == spec.label) for spec in specs]
-    theirs = col(Line.subject).in_(keys) | col(Line.scope).in_(their_dms)
-    lines = _ids(session, Line.id, or_(Line.home == bot, *attached), theirs)
+    entries, lines = held_on(session, bot, account, specs)
     turns = _ids(session, Turn.id, Turn.bot == bot, col(Turn.account).in_(keys))
-    erase_notes(session, entries, lines, turns)
+    erase_notes(session, entries.difference(ahead.erased), lines, turns, ahead)
     log.forget(session, bot, keys)
     signals.forget(session, bot, keys)
     spent = update(Spend).where(col(Spend.bot) == bot, col(Spend.account).in_(keys))
@@ -81,7 +89,38 @@ def forget_person(session: Session, bot: str, account: str, specs: Sequence[Bloc
             col(State.key).endswith(f":{user}", autoescape=True),
         ]
         session.exec(delete(State).where(col(State.bot) == bot, *kept_by_adapter))
-    return len(entries)
+    return len(entries.union(ahead.erased))
+
+
+def held_on(
+    session: Session, bot: str, account: str, specs: Sequence[BlockSpec]
+) -> tuple[set[int], list[int]]:
+    """Return the ids of the entries and the lines that are by or about a person."""
+    keys = [linked.key for linked in people.linked(session, bot, account)] or [account]
+    their_dms = list(map(private_scope, keys))
+    entries = {
+        key
+        for column, values in (
+            (Entry.account, keys),
+            (Entry.subject, keys),
+            (Entry.scope, their_dms),
+        )
+        for key in _ids(session, Entry.id, Entry.bot == bot, col(column).in_(values))
+    }
+    # Every block that this bot keeps on them goes whole, whoever wrote in it.
+    attached = [(col(Line.home) == spec.home) & (col(Line.label) == spec.label) for spec in specs]
+    theirs = col(Line.subject).in_(keys) | col(Line.scope).in_(their_dms)
+    return entries, _ids(session, Line.id, or_(Line.home == bot, *attached), theirs)
+
+
+def outlived(session: Session, picked: Sequence[N], going: Collection[int]) -> list[N]:
+    """Return the notes among these rows that cite none of the messages which go."""
+    return [
+        note
+        for note in picked
+        if (isinstance(note, Line) or note.kind == "passage")
+        and not any(key in going for key in sources.cited_by(session, type(note), [note.id]))
+    ]
 
 
 def undo_account(session: Session, bot: str, account: str, since: datetime | None) -> None:
@@ -134,6 +173,7 @@ def erase_notes(
     entry_ids: Collection[int],
     line_ids: Collection[int] = (),
     turn_ids: Iterable[int] = (),
+    ahead: Ahead = _NOTHING_AHEAD,
 ) -> None:
     """Erase rows that someone has picked, so that they stay gone even where their sources remain.
 
@@ -141,18 +181,13 @@ def erase_notes(
     """
     lines: list[Line] = rows(session, Line, Line.id, line_ids)
     picked: list[Note] = [*lines, *rows(session, Entry, Entry.id, entry_ids)]
-    going = set(entry_ids)
-    outlived = [
-        note
-        for note in picked
-        if (isinstance(note, Line) or note.kind == "passage")
-        and going.isdisjoint(sources.cited_by(session, type(note), [note.id]))
-    ]
-    unlearned.never_again(session, outlived)
-    repeats = lineage.repeating(session, [note for note in outlived if isinstance(note, Line)])
-    repeats = [row for row in repeats if not (isinstance(row, Line) and row.id in line_ids)]
-    found = lineage.follow_rows(session, [*picked, *repeats])
-    found.derived += [row for row in repeats if isinstance(row, Line) or row.id not in going]
+    going = {*entry_ids, *ahead.erased}
+    uncited = outlived(session, picked, going)
+    unlearned.never_again(session, uncited)
+    repeating = repeats.of(session, [x for x in uncited if isinstance(x, Line)], ahead.search)
+    repeating = [row for row in repeating if not (isinstance(row, Line) and row.id in line_ids)]
+    found = lineage.follow_rows(session, [*picked, *repeating])
+    found.derived += [row for row in repeating if isinstance(row, Line) or row.id not in going]
     empty(session, found, turn_ids)
 
 

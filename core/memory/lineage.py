@@ -8,19 +8,14 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, select
 
-from denizen.core.memory import people, sources
+from denizen.core.memory import sources
 from denizen.core.memory.wording import Reply, Said, content_words, dates_in
-from denizen.core.search import fulltext
-from denizen.core.search.words import terms, topic_terms
 from denizen.core.store.database import batches
-from denizen.core.store.prepared import Filter
-from denizen.core.store.tables import Account, Entry, Line, Source, Supersession, Tag, Turn
+from denizen.core.store.tables import Account, Entry, Line, Source, Supersession, Tag
 
 Note = Line | Entry
-_MOST_REPEATS = 5000
-_BY_THE_BOT = Filter(col(Entry.author) == "self", col(Entry.account).is_not(None))
 
 
 @dataclass
@@ -68,23 +63,6 @@ def follow_rows(session: Session, notes: Collection[Note]) -> Lineage:
     return follow(session, entries, [row.id for row in notes if isinstance(row, Line)])
 
 
-def repeating(session: Session, lines: Collection[Line]) -> list[Note]:
-    """Return the replies and learned notes that repeat a line which their turn could read.
-
-    A block is in view of nearly every turn, so these are found by their words, not by a record.
-    """
-    found = Lineage()
-    for line in (line for line in lines if line.text):
-        for bot in bots_of(session, line):
-            for row in _written_since(session, bot, line):
-                reader = people.reader_at(session, bot, row.scope)
-                saw_it = reader.may_read(line.scope) or line.subject in reader.own_accounts
-                if saw_it and _as_reply(session, row).quotes(line.text or ""):
-                    found.add(row)
-    ids = {line.id for line in lines}
-    return [*found.entries.values(), *(x for x in found.lines.values() if x.id not in ids)]
-
-
 def bots_of(session: Session, line: Line) -> list[str]:
     """Return the bots that may have read a line: its own, or any if its block is shared."""
     if session.exec(select(Account.bot).where(Account.bot == line.home).limit(1)).first():
@@ -119,38 +97,6 @@ def labels_of(session: Session, note: Note) -> str:
 def words_beyond(note: Note, messages: Iterable[Entry]) -> list[str]:
     """Return the words of a note that are in neither these messages nor their authors' names."""
     return Said(f"{one.name} {one.text}" for one in messages).lacks(note.text or "")
-
-
-def _written_since(session: Session, bot: str, line: Line) -> list[Note]:
-    """Return the bot's later replies and notes that have a word in common with a line."""
-    ids = fulltext.match(session, fulltext.Words(bot, line.text or ""), _BY_THE_BOT, _MOST_REPEATS)
-    later = select(Line).join(Turn, col(Turn.id) == Line.turn_id).where(Turn.bot == bot)
-    later = later.where(Line.id > line.id, Line.origin == "learned", col(Line.text).is_not(None))
-    words = set(topic_terms(line.text or ""))
-    notes = session.exec(later.where(col(Line.role).in_(["person", "staff"])))
-    found: list[Note] = [
-        note
-        for note in notes
-        if words.intersection(terms(f"{note.text} {labels_of(session, note)}"))
-    ]
-    tagged = select(Entry.id).join(Tag).where(Entry.bot == bot, col(Tag.tag).in_(words))
-    tagged = tagged.where(*_BY_THE_BOT.clauses)
-    for entry in rows(session, Entry, Entry.id, {*ids, *session.exec(tagged)}):
-        turn = session.get(Turn, entry.turn_id) if entry.turn_id else None
-        if turn and (turn.time >= line.created or turn.id == line.turn_id):
-            found.append(entry)
-    return found
-
-
-def _as_reply(session: Session, row: Note) -> Reply:
-    """Return a text of the bot's beside the words that it answered, or was learned from."""
-    if isinstance(row, Entry) and row.kind == "message":
-        in_turn = rows(session, Entry, Entry.turn_id, [row.turn_id or 0])
-        said = [entry for entry in in_turn if entry.author != "self"]
-    else:
-        said = own_messages(session, row)
-    text = f"{row.text} {labels_of(session, row)}"
-    return Reply(text, " ".join(f"{e.name} {e.text or ''}" for e in said), "")
 
 
 def _drawn_from(session: Session, newest: list[Note], found: Lineage) -> list[Note]:

@@ -5,7 +5,16 @@ from collections.abc import Collection, Sequence
 from sqlmodel import Session
 
 from denizen.core.audience import is_wider, private_scope
-from denizen.core.memory import erasure, lineage, people, rewriting, traces, unlearned, withdrawal
+from denizen.core.memory import (
+    erasure,
+    lineage,
+    people,
+    repeats,
+    rewriting,
+    traces,
+    unlearned,
+    withdrawal,
+)
 from denizen.core.memory.lineage import Lineage, Note
 from denizen.core.store.tables import Entry, Line, Outgoing
 
@@ -42,13 +51,13 @@ def follow_line(session: Session, copies: Sequence[Line], moved: Line) -> None:
     if not any(has_lost(bot, line.scope) for bot in bots for line in copies):
         return
     unlearned.never_again(session, [moved])
-    repeats = [
+    repeating = [
         row
-        for row in lineage.repeating(session, copies)
+        for row in repeats.of(session, copies)
         if row is not moved and any(has_lost(bot, row.scope) for bot in bots)
     ]
-    found = lineage.follow_rows(session, repeats)
-    found.derived += repeats
+    found = lineage.follow_rows(session, repeating)
+    found.derived += repeating
     withdrawal.withdraw_posts(session, copies)
     erasure.empty(session, found)
     traces.erase(session, set(), set(), {line.id for line in copies})

@@ -54,7 +54,7 @@ def withdraw_posts(session: Session, gone: Sequence[Note]) -> None:
 
 def withdraw_notices(session: Session) -> None:
     """Drop the owners' unsent notices of work that is no longer held."""
-    unsent = col(Job.state).in_(["waiting", "parked"]) & col(Job.lane).startswith("notice:")
+    unsent = col(Job.state).in_(["waiting", "parked"]) & col(Job.lane).between("notice:", "notice;")
     for notice in session.exec(select(Job).where(unsent)).all():
         held = notice.payload.get(ABOUT_HELD)
         if held and queue.get(session, held).state != "held":

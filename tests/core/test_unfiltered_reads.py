@@ -55,6 +55,7 @@ MAY_SELECT_UNFILTERED = {
     "core/memory/conversations.py": "narrows the lines of a room",
     "core/memory/editing.py": "a block's history, for the operator",
     "core/memory/history.py": "prepared queries, and the bot's own posts",
+    "core/memory/repeats.py": "finds what must be erased or narrowed",
     "core/memory/lineage.py": "finds what must be erased or narrowed",
     "core/memory/notes.py": "a prepared query, which is given its filter",
     "core/memory/rewriting.py": "the lines of the operator's file",

@@ -44,7 +44,7 @@ def router(service: Service) -> APIRouter:
 
     @routes.delete("/person")
     async def forget(bot: str, account: Short) -> Data:
-        return {"erased": await db.write(people.forget, running_bot(service, bot), account)}
+        return {"erased": await people.forget(running_bot(service, bot), account)}
 
     @routes.get("/person/undo")
     async def preview_undo(bot: str, account: Short, since: Since = None) -> undoing.Undone:

@@ -1,22 +1,38 @@
 """Commands by which a person sees, shares and erases what the bot knows of them."""
 
 import re
+from collections.abc import Collection
+from typing import Any
 
-from sqlmodel import col, func, select
+from sqlmodel import Session, col, func, select
 from sqlmodel.sql.expression import SelectOfScalar
 
 from denizen.core.admin import items, reading
 from denizen.core.admin.commands.matching import best_matches
-from denizen.core.admin.commands.request import Request
+from denizen.core.admin.commands.request import Request, renew_offer
 from denizen.core.audience import PUBLIC, community_scope
-from denizen.core.memory import editing, erasure, lineage, notes, people, scrubbing, sources
+from denizen.core.base.message import Message
+from denizen.core.bot import Bot
+from denizen.core.memory import (
+    editing,
+    erasure,
+    forgetting,
+    lineage,
+    notes,
+    people,
+    scrubbing,
+    sources,
+)
 from denizen.core.memory.blocks import visible_lines
+from denizen.core.memory.erasure import Ahead
 from denizen.core.memory.lineage import Note
 from denizen.core.memory.withdrawal import number_of
 from denizen.core.memory.wording import Said
 from denizen.core.search import fulltext
+from denizen.core.store import queue
 from denizen.core.store.prepared import Filter
-from denizen.core.store.tables import Entry, Line
+from denizen.core.store.tables import Entry, Job, Line
+from denizen.core.work.command_syntax import parse_command
 
 _MOST_SHOWN, _MOST_OFFERED, _MOST_SEARCHED = 20, 5, 2000
 _NUMBER = re.compile(r"[LP]\d{1,15}", re.IGNORECASE)
@@ -84,26 +100,48 @@ def forget(request: Request) -> str:
     return "\n".join([heading, *listed, "", f"{closing} {_CONFIRM}"])
 
 
+async def begin_confirming(bot: Bot, job: Job) -> Ahead | None:
+    """Do the slow parts of a command that is a `!confirm`, if there is anything to confirm."""
+    message = Message.model_validate(job.payload)
+    command, account = parse_command(message.text), message.account
+    if not (command and command.name == "confirm" and await bot.db.read(queue.is_unchanged, job)):
+        return None
+    if (offer := await bot.db.write(renew_offer, bot, f"confirm:{account}")) is None:
+        return None
+    if offer.get("all"):
+        return await forgetting.begin(bot.db, bot.name, account, bot.specs)
+    return await bot.db.read(
+        forgetting.search_ahead, *await bot.db.read(_to_erase, bot, account, offer)
+    )
+
+
 def confirm(request: Request) -> str:
     """Erase what the speaker's last `!forget` offered to."""
-    session, key = request.session, f"confirm:{request.message.account}"
-    offer = request.offered(key)
+    session, bot, account = request.session, request.bot, request.message.account
+    offer = request.offered(key := f"confirm:{account}")
     if offer is None:
         return "Nothing is waiting to be confirmed."
     request.offer(key, None)
+    ahead = request.ahead or Ahead()
     if offer.get("all"):
-        erasure.forget_person(session, request.bot.name, request.message.account, request.bot.specs)
+        erasure.forget_person(session, bot.name, account, bot.specs, ahead)
         return f"Done. I have forgotten you. {_REMAINS}"
+    erasure.erase_notes(session, *_to_erase(session, bot, account, offer), ahead=ahead)
+    scrubbing.hurry(session, bot.name)
+    return "Done. That is erased."
+
+
+def _to_erase(
+    session: Session, bot: Bot, account: str, offer: dict[str, Any]
+) -> tuple[list[int], Collection[int]]:
+    """Return the ids of the entries and lines that were offered, and of their own sources."""
     # A reply's sources are all that it quotes, which is more than was offered.
     offered = lineage.rows(session, Entry, Entry.id, offer["entries"])
     cited = sources.cited_by(session, Entry, [e.id for e in offered if e.kind != "message"])
     cited += sources.cited_by(session, Line, offer["lines"])
-    own = [e.id for e in lineage.rows(session, Entry, Entry.id, cited) if _is_theirs(request, e)]
-    erasure.erase_notes(
-        session, [*offer["entries"], *own], editing.copies_of(session, offer["lines"])
-    )
-    scrubbing.hurry(session, request.bot.name)
-    return "Done. That is erased."
+    theirs = people.find(session, bot.name, account).accounts
+    own = [e.id for e in lineage.rows(session, Entry, Entry.id, cited) if e.account in theirs]
+    return [*offer["entries"], *own], editing.copies_of(session, offer["lines"])
 
 
 def is_description(argument: str) -> bool:

@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from denizen.core.audience import Reader
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
+from denizen.core.memory.erasure import Ahead
 from denizen.core.memory.people import Person
 from denizen.core.store import state
 from denizen.core.store.tables import Entry, Job, Line, State, now
@@ -29,6 +30,8 @@ class Request:
     argument: str
     nearest: Sequence[int] = ()
     """The ids of the entries that mean what a `!forget` describes, where none has its words."""
+    ahead: Ahead | None = None
+    """What was done of a `!confirm` before this transaction."""
     quoted: list[Line | Entry] = field(default_factory=list)
     """The rows that the answer shows. It is taken back if one is erased before it is posted."""
 
@@ -46,6 +49,15 @@ class Request:
     def offered(self, key: str) -> dict[str, Any] | None:
         value: dict[str, Any] | None = state.load(self.session, self.bot.name, _OFFER + key)
         return value if value and _is_open(value) else None
+
+
+def renew_offer(session: Session, bot: Bot, key: str) -> dict[str, Any] | None:
+    """Return an offer that is still open, and keep it so while the work that it asks for is done."""
+    value: dict[str, Any] | None = state.load(session, bot.name, _OFFER + key)
+    if not (value and _is_open(value)):
+        return None
+    state.save(session, bot.name, _OFFER + key, value | {"until": (now() + VALID_FOR).isoformat()})
+    return value
 
 
 def _is_open(offer: dict[str, Any]) -> bool:

@@ -3,9 +3,10 @@ import asyncio
 import pytest
 from sqlmodel import select
 
-from denizen.core.memory import traces
+from denizen.core.admin import people
+from denizen.core.memory import erasure, forgetting, traces
 from denizen.core.store import queue
-from denizen.core.store.tables import Job, Summary
+from denizen.core.store.tables import Job, Line, Summary
 from denizen.core.work import inbox
 from tests.core.agent.learning.kit import finds
 from tests.core.memory.probes import (
@@ -100,6 +101,33 @@ async def test_forget_me_leaves_no_byte_of_her_and_all_of_the_others(site, model
         await eventually(lambda: not site.files_holding("pangolin"))  # the bot scrubs unasked
         await scrub(moss)
         await assert_only_she_is_gone(site, moss, model)
+
+
+async def test_a_talkative_person_goes_in_steps_and_to_the_same_end(site, model, monkeypatch):
+    monkeypatch.setattr(forgetting, "_AT_ONCE", 0)
+    monkeypatch.setattr(forgetting, "_IN_A_STEP", 1)
+    site.write_bot(blocks=[{"label": "lore"}], sleep={"every": 99})
+    async with site.open() as moss:
+        await live_a_little(moss, model)
+        ((hers,),) = site.sql("SELECT count(*) FROM entry WHERE account = 'slack:U1'")
+        assert await people.forget(moss.bot, "slack:U1") == hers
+        await scrub(moss)
+        await assert_only_she_is_gone(site, moss, model)
+
+
+async def test_a_repeat_that_comes_after_the_search_for_repeats_goes_too(site, moss, model):
+    await use(moss, model, insert("human", "Keeps a pangolin."), "I keep a pangolin")
+    model.script("You keep a pangolin.", "Still a pangolin keeper: you keep a pangolin.", "Sunny.")
+    await moss.say("any pets?")
+    db = moss.bot.db
+    ids = await db.read(lambda s: s.exec(select(Line.id).where(Line.label == "human")).all())
+    ahead = await db.read(forgetting.search_ahead, [], ids)
+    assert ahead.search.entries
+    await moss.say("and now?")
+    await moss.say("the weather?")
+    await db.write(erasure.erase_notes, [], ids, ahead=ahead)
+    replies = site.sql("SELECT text FROM entry WHERE author = 'self' ORDER BY id")
+    assert replies[1:] == [(None,), (None,), ("Sunny.",)]
 
 
 @pytest.mark.embedded

@@ -62,7 +62,7 @@ async def test_an_answer_keeps_its_audience_and_outlives_the_question(site, mode
     await moss.say("Are refunds possible?", "dee", audience="public", room="y")
     assert "60 days" in model.last.text
     assert "zeppelin" not in model.last.text
-    await db.write(people.forget, bot, "slack:ada")
+    await people.forget(bot, "slack:ada")
     kept = site.sql("SELECT text FROM entry WHERE kind = 'passage' AND text IS NOT NULL")
     assert kept == [("Refunds are given for 60 days.",)]
 

@@ -61,7 +61,7 @@ async def test_signals_go_with_their_giver_and_with_their_turn(site, model, moss
     post = site.sql("SELECT receipt_id FROM outbox ORDER BY id")[0][0]
     for user in ("bob", "cy", "shy"):
         await react(moss, post, user, "👎")
-    await db.write(people.forget, bot, "slack:bob")
+    await people.forget(bot, "slack:bob")
     assert site.sql("SELECT account FROM signal") == [("slack:cy",)]
     await db.write(inbox.delete, bot, "slack", "q")
     assert site.sql("SELECT * FROM signal") == []
