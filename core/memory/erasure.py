@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlmodel import Session, col, delete, or_, select, update
 
@@ -43,7 +43,6 @@ from denizen.core.store.tables import (
     now,
 )
 
-N = TypeVar("N", bound=Note)
 _STILL_COUNTS = timedelta(days=1)  # or being forgotten would give someone a new share of the budget
 
 
@@ -113,7 +112,7 @@ def held_on(
     return entries, _ids(session, Line.id, or_(Line.home == bot, *attached), theirs)
 
 
-def outlived(session: Session, picked: Sequence[N], going: Collection[int]) -> list[N]:
+def outlived(session: Session, picked: Sequence[Note], going: Collection[int]) -> list[Note]:
     """Return the notes among these rows that cite none of the messages which go."""
     return [
         note

@@ -35,8 +35,8 @@ async def begin(db: Database, bot: str, account: str, specs: Sequence[BlockSpec]
 
 def search_ahead(session: Session, entry_ids: Collection[int], line_ids: Collection[int]) -> Ahead:
     """Find, in a read, the repeats that `erasure.erase_notes` will need for these rows."""
-    lines = erasure.outlived(session, rows(session, Line, Line.id, line_ids), entry_ids)
-    return Ahead(repeats.search(session, lines))
+    notes = erasure.outlived(session, rows(session, Line, Line.id, line_ids), entry_ids)
+    return Ahead(repeats.search(session, [note for note in notes if isinstance(note, Line)]))
 
 
 def _outlived(

@@ -81,7 +81,7 @@ def _repeating(session: Session, bot: str, lines: list[Line], after: Search) -> 
         alone = Reply(text, "", "")  # what it answered can only excuse it, and costs queries
         if not (near := [line for line in near if alone.quotes(line.text or "")]):
             continue
-        row = session.get_one(table, key)
+        (row,) = rows(session, table, table.id, [key])
         reader = people.reader_at(session, bot, row.scope)
         if seen := [
             x for x in near if reader.may_read(x.scope) or x.subject in reader.own_accounts

@@ -52,7 +52,7 @@ class Request:
 
 
 def renew_offer(session: Session, bot: Bot, key: str) -> dict[str, Any] | None:
-    """Return an offer that is still open, and keep it so while the work that it asks for is done."""
+    """Return an offer that is still open, and keep it so while its work is done."""
     value: dict[str, Any] | None = state.load(session, bot.name, _OFFER + key)
     if not (value and _is_open(value)):
         return None
