@@ -38,7 +38,7 @@ from tests.site import CHANNEL, Site, Talk
 from tests.standins.model import ModelServer, Request
 
 STORE = ("trace", "piece", "moment", "holder")
-LARGEST_SHARE = 0.2
+MOST_BYTES_A_TURN = 5000
 _NOTES = """SELECT (SELECT count(*) FROM line WHERE origin = 'learned' AND label = 'human'),
     (SELECT count(*) FROM entry WHERE kind = 'passage')"""
 
@@ -139,10 +139,11 @@ async def measure(site: Site, model: ModelServer, turns: int, a_day: int | None)
     store = sum(size[name] for name in STORE)
     print(f"rebuilt byte for byte: {equal} of {count}")
     print(f"requests: {sent:,} bytes; store: {store:,} bytes, {store / sent:.1%}")
+    print(f"for each answered message: {sent // turns:,} bytes sent, {store // turns:,} stored")
     print(", ".join(f"{name} {size[name]:,}" for name in (*STORE, "happening")))
     print(f"storing one request: {seconds * 1000:.1f} ms of CPU at the median")
     did_the_work = len(moss.posts) == turns and lines > 0
-    return did_the_work and equal == count == len(bodies) and store < LARGEST_SHARE * sent
+    return did_the_work and equal == count == len(bodies) and store < MOST_BYTES_A_TURN * turns
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ import hashlib
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, count, cycle, pairwise
 from typing import NamedTuple
 
@@ -19,14 +19,15 @@ from denizen.core.store.log_tables import Piece
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import one_of
 
-# Any cuts would be correct. These set apart what recurs in JSON prompts: a line, a message's words
-# in whatever frame, an image, the tools.
+# Any cuts would be correct. A run may end with a line of a prompt or an item of a list. With a
+# group, it must: a tag, a person's message, the tools or an image recurs whatever comes before it.
 _CUT = re.compile(
-    rb'\\n|\\">|"(?:content|text|arguments)": ?"|;base64,'
-    rb'|(?=</message>|</about>|</block>|"\}[,\]}]|", ?"(?:role|name)"|"tools":)'
+    rb'\\n(<)?|"(<|tools":)|\}, ?\{"(?:key|(role": ?"user))|;base64,(?P<image>[\w+/=]*)'
 )
+# A piece costs about 50 bytes and a write to a random page, which is too much for each line.
+_USUAL_RUN = 200
 _PLAIN, _DEFLATED, _LIST = b"p", b"z", b"l"
-_WORTH_DEFLATING = 150
+_WORTH_DEFLATING = 100
 _USUAL_LIST, _LONGEST_LIST = 8, 32
 _LOOKED_UP = 32
 _SLOTS = [f"digest{number}" for number in range(_LOOKED_UP)]
@@ -84,12 +85,24 @@ def _add_uses(session: Session, changes: dict[int, int]) -> None:
 
 
 def _tree(data: bytes) -> _Node:
-    cuts = sorted({0, *(match.end() for match in _CUT.finditer(data)), len(data)})
+    cuts = sorted({0, *_cuts(data), len(data)})
     runs = [data[start:end] for start, end in pairwise(cuts)] or [b""]
     level = [_Node(_digest(_PLAIN + run), run) for run in runs]
     while len(level) > _LONGEST_LIST:
         level = [_list_of(group) for group in _groups(level)]
     return _list_of(level)
+
+
+def _cuts(data: bytes) -> Iterator[int]:
+    """Yield the places where runs end. Content decides, so the same lines make the same runs."""
+    previous = 0
+    for match in _CUT.finditer(data):
+        if match["image"]:
+            yield match.start("image")
+        end = match.end()
+        if match.lastindex or zlib.crc32(data[previous:end]) % _USUAL_RUN < end - previous:
+            yield end
+        previous = end
 
 
 def _groups(nodes: Sequence[_Node]) -> list[list[_Node]]:
