@@ -11,6 +11,7 @@ A scope names the readers of a piece of text. It is one of:
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import ClassVar
 from urllib.parse import quote, unquote
 
 from sqlalchemy import ColumnElement, and_, or_
@@ -141,6 +142,8 @@ class Reader:
     """In a DM, the person's accounts: what they said anywhere can be read there."""
     reads_unposted: bool = False
     """Whether it reads the replies that are held or parked, as only the operator does."""
+    reads_buried: ClassVar[bool] = False
+    """Whether it may read lines that are superseded for everyone today, as a replay does."""
 
     @classmethod
     def of(

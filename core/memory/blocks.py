@@ -21,13 +21,10 @@ _ROOM_TO_GROW = 2000
 _HEIR = aliased(Line)
 _FOR_ALL_ITS_READERS = (col(_HEIR.scope).in_([PUBLIC, Line.scope]),)
 _LABELLED = one_of(Line.label, given("labels"))
-_LIVE = Rows(
-    Line,
-    one_of(Line.home, given("homes")),
-    one_of(Line.subject, given("subjects")),
-    text("line.text IS NOT NULL AND NOT line.buried"),  # as its index has it
-    order=(Line.position, Line.id),
-)
+_OURS = (one_of(Line.home, given("homes")), one_of(Line.subject, given("subjects")))
+_IS_LIVE = text("line.text IS NOT NULL AND NOT line.buried")  # as its index has it
+_LIVE = Rows(Line, *_OURS, _IS_LIVE, order=(Line.position, Line.id))
+_EVER = Rows(Line, *_OURS, col(Line.text).is_not(None), order=(Line.position, Line.id))
 
 
 @dataclass(frozen=True)
@@ -134,7 +131,8 @@ def visible_lines(
     where = reader.on_lines() & Filter(_not_superseded(heirs))
     if labels is not None:
         where &= Filter(_LABELLED, labels=labels)
-    return _LIVE.all(session, where, homes=set(homes), subjects={"", *subjects})
+    query = _EVER if reader.reads_buried else _LIVE
+    return query.all(session, where, homes=set(homes), subjects={"", *subjects})
 
 
 @lru_cache(maxsize=8)

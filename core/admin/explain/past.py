@@ -47,6 +47,7 @@ class _Then(Reader):
     last_turn: int = 0
     shown_entries: Sequence[int] = ()
     shown_lines: Sequence[int] = ()
+    reads_buried = True
 
     @property
     def on_entries(self) -> Filter:
@@ -177,12 +178,6 @@ def _blocks(
     session: Session, turn: TurnState, row: Turn, account: str, linked: Sequence[str]
 ) -> dict[str, Block]:
     blocks = load_blocks(session, turn.bot.specs, turn.reader, account, linked)
-    # A line that has since been replaced for everyone is passed over by `load_blocks`.
-    buried = select(Line).where(turn.reader.lines(), col(Line.buried), ~col(Line.heading))
-    buried = buried.where(col(Line.subject).in_(["", account, *linked]))
-    for line in session.exec(buried.where(col(Line.text).is_not(None))):
-        if (block := blocks.get(line.label)) and block.spec.home == line.home:
-            blocks[line.label] = replace(block, lines=[*block.lines, line])
     return {label: _with_file_lines(session, block, row.time) for label, block in blocks.items()}
 
 
