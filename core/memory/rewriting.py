@@ -183,12 +183,13 @@ def inherit_supersessions(session: Session, line: Line) -> None:
 
     For a line that was widened: its new readers cannot see the steps that led to it.
     """
-    newer = {line.id}
-    while newer:
-        older = select(Supersession.old_id).where(col(Supersession.new_id).in_(newer))
-        newer = set(session.exec(older))
-        for old_id in newer:
-            session.merge(Supersession(old_id=old_id, new_id=line.id))
+    direct = select(Supersession.old_id).where(Supersession.new_id == line.id)
+    chain = direct.cte(recursive=True)
+    chain = chain.union(
+        select(Supersession.old_id).join(chain, col(Supersession.new_id) == chain.c.old_id)
+    )
+    earlier = set(session.exec(select(chain.c.old_id))) - set(session.exec(direct))
+    session.add_all(Supersession(old_id=key, new_id=line.id) for key in sorted(earlier))
 
 
 def sources_of(session: Session, line_ids: Sequence[int]) -> list[int]:

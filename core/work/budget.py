@@ -66,6 +66,8 @@ class _Tally:
 
 _tallies: WeakKeyDictionary[Bot, _Tally] = WeakKeyDictionary()
 _in_flight: WeakKeyDictionary[Bot, list[_Call]] = WeakKeyDictionary()
+_refused: WeakKeyDictionary[Bot, dict[int, tuple[object, _Call]]] = WeakKeyDictionary()
+"""By job, the call that did not fit, with the settings under which its cost was estimated."""
 _has_called: ContextVar[bool] = ContextVar("has_called", default=False)
 """Whether this run of a job has paid for a call."""
 
@@ -111,6 +113,11 @@ def has_had_share(session: Session, bot: Bot, account: str) -> bool:
 
 async def run_job(handler: Callable[[Bot, Job], Awaitable[None]], bot: Bot, job: Job) -> None:
     """Run a job's handler, and charge its embeddings and transcripts to the job's account."""
+    settings, call = _refused.get(bot, {}).get(job.id, (None, None))
+    if call and job.attempts and settings is bot.settings:
+        # Or each message that waits for tomorrow would search and build a prompt every minute.
+        await _require_room(bot, job, call)
+    _refused.get(bot, {}).pop(job.id, None)
     token = _has_called.set(False)
     try:
         with metering(bot, job), suppress(_OverShare):
@@ -157,7 +164,7 @@ async def spending(
     ahead = list(calls)
     calls.append(call)
     try:
-        await _wait_for_room(bot, call, ahead)
+        await _wait_for_room(bot, job, call, ahead)
         with metered_by(paid):  # for answers that are billed, though they are of no use
             yield paid
     finally:
@@ -217,14 +224,21 @@ def _counted(session: Session, bot: str, before: _Tally | None) -> _Tally:
     )
 
 
-async def _wait_for_room(bot: Bot, call: _Call, ahead: Sequence[_Call]) -> None:
+async def _require_room(bot: Bot, job: Job, call: _Call) -> _Tally:
+    """Return today's spending, or raise `OverBudget` if the call does not fit beside it."""
+    tally = _tallies[bot] = await bot.db.read_inline(_counted, bot.name, _tallies.get(bot))
+    if reason := _excess(bot, tally, [call]):
+        _tallies.pop(bot, None)  # the next try counts afresh
+        _refused.setdefault(bot, {})[job.id] = bot.settings, call
+        raise OverBudget(reason, _RECHECK_SECONDS)
+    return tally
+
+
+async def _wait_for_room(bot: Bot, job: Job, call: _Call, ahead: Sequence[_Call]) -> None:
     """Return when the call fits. Only real spending refuses it: those ahead may cost less."""
     while True:
         ahead = [other for other in ahead if not other.ended.is_set()]
-        tally = _tallies[bot] = await bot.db.read_inline(_counted, bot.name, _tallies.get(bot))
-        if reason := _excess(bot, tally, [call]):
-            _tallies.pop(bot, None)  # the next try counts afresh
-            raise OverBudget(reason, _RECHECK_SECONDS)
+        tally = await _require_room(bot, job, call)
         if ahead and _excess(bot, tally, [*ahead, call]):
             await ahead[0].ended.wait()
         elif own := await _own_call_to_wait_for(bot, tally, call, ahead):

@@ -1,6 +1,9 @@
 """Work that must not grow with the store or the queue, counted in SQLite's own steps."""
 
 import asyncio
+import base64
+import json
+import random
 from contextlib import closing
 
 import pytest
@@ -8,8 +11,9 @@ import pytest
 from denizen.core.admin import activity, brakes
 from denizen.core.admin.review import listing
 from denizen.core.audience import EVERYTHING
-from denizen.core.memory import blocks, rewriting
+from denizen.core.memory import blocks, rewriting, trace_chunks
 from denizen.core.memory.sources import Author
+from denizen.core.store.tables import Line
 from denizen.core.work import worker
 from tests.site import PUBLIC, Talk
 from tests.work_counter import counting
@@ -63,13 +67,18 @@ def filling(site, statement):
     return fill
 
 
+async def run_what_is_due(talk):
+    draining = talk.runtime.worker
+    draining._rested_at = 0
+    await draining._look()
+    await asyncio.gather(*(task for _, task in draining._active.values()))
+
+
 async def answer(talk, text="How is Sam?"):
-    """Run one message's turn and post, by the worker's own looks at the queue."""
-    draining, posts = talk.runtime.worker, len(talk.posts)
+    posts = len(talk.posts)
     await talk.send(text, **PUBLIC, thread=f"t{posts}")
     for _ in ("turn", "post"):
-        await draining._look()
-        await asyncio.gather(*(task for _, task in draining._active.values()))
+        await run_what_is_due(talk)
     assert len(talk.posts) == posts + 1
 
 
@@ -146,3 +155,47 @@ async def test_a_page_of_turns_costs_the_same_however_many_messages_there_are(
         assert await talk.bot.db.read(page[0], talk.bot, EVERYTHING, *page[1:])
 
     await assert_flat(talk, filling(site, entries("message")), show)
+
+
+async def test_an_image_and_an_unchanged_history_are_traced_once(site, talk):
+    image = base64.b64encode(random.Random(1).randbytes(30_000)).decode()
+    lines = [f"Ada: the {number}th thing that I have to say" for number in range(300)]
+
+    def body(said, *steps):
+        content = [{"text": "\n".join(lines[:said])}, {"url": f"data:image/png;base64,{image}"}]
+        return json.dumps({"messages": [{"role": "user", "content": content}, *steps]}).encode()
+
+    await talk.bot.db.write(trace_chunks.put, body(299))
+    ((before,),) = site.sql("SELECT sum(length(data)) FROM piece")
+    await talk.bot.db.write(trace_chunks.put, body(300, {"role": "assistant"}))
+    assert site.sql("SELECT sum(length(data)) FROM piece")[0][0] - before < 1000
+
+
+async def test_widening_a_line_takes_few_statements_however_often_it_was_edited(site, talk):
+    lines = f"""INSERT INTO line (id, home, label, subject, heading, text, position, scope, origin,
+        buried, created) SELECT i, 'moss', 'lore', '', 0, i, 0, 'public', 'operator', 1, {PAST}
+        FROM n"""
+    site.sql(ROWS + lines, 1000, 1201)
+    site.sql(ROWS + "INSERT INTO supersession SELECT i, i + 1 FROM n", 1000, 1200)
+    with counting(talk.bot.db) as work:
+        await talk.bot.db.write(rewriting.inherit_supersessions, Line(id=1200))
+    assert site.sql("SELECT count(*) FROM supersession WHERE new_id = 1200") == [(200,)]
+    assert sum(runs for text, runs in work.runs.items() if "SELECT" in text) <= 2
+
+
+async def test_a_message_that_waits_for_the_budget_builds_no_prompt_until_it_fits(site, talk):
+    async def attempt():
+        site.sql(f"UPDATE job SET due = {PAST}")
+        with counting(talk.bot.db) as work:
+            await run_what_is_due(talk)
+        return any("FROM line" in statement for statement in work.runs)
+
+    site.write_bot(recall=0, limits={"daily_tokens": 10})
+    await talk.runtime.open_bot("moss")
+    await talk.send("hello")
+    assert [await attempt() for _ in range(3)] == [True, False, False]
+    site.write_bot(recall=0)
+    await talk.runtime.open_bot("moss")
+    assert await attempt()
+    await attempt()
+    assert talk.posts[-1].text == "Noted."

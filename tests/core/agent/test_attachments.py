@@ -1,5 +1,7 @@
 import asyncio
 import json
+import threading
+import time
 
 import pytest
 
@@ -8,6 +10,7 @@ from denizen.config.loader import load_config
 from denizen.core.agent import attachments
 from denizen.core.app.runtime import Runtime
 from denizen.core.base.errors import Gone, TryLater
+from denizen.core.base.message import Attachment
 from denizen.core.memory import erasure, scrubbing
 from tests import media
 from tests.rooms import delete, edit, history, live, texts
@@ -165,6 +168,17 @@ async def test_slow_files_share_one_time_limit_and_leave_room_for_the_last(
         reply = await moss.say("hi", attachments=[*files, attach(moss, "a.txt", b"all is well")])
     assert reply.count("took too long") == 4 and "all is well" in model.last.said
     assert limits == pytest.approx([0.2] * 5, abs=0.01)
+
+
+async def test_images_that_come_at_once_are_decoded_one_at_a_time(monkeypatch):
+    def thread_of(data, stop):
+        time.sleep(0.01)  # so that a second thread would be started, if there could be one
+        return threading.current_thread().name
+
+    monkeypatch.setattr(attachments.images, "as_data_url", thread_of)
+    file = Attachment(media_type="image/png")
+    read = await asyncio.gather(*(attachments._understand(b"", file, None) for _ in range(3)))
+    assert len({reading.image for reading in read}) == 1
 
 
 async def test_a_file_that_is_replied_to_is_read_and_stays_its_senders(site, model):
