@@ -75,8 +75,9 @@ def upgrade() -> None:
         ("job", "due", ["state", "due"], UNFINISHED),
         ("job", "account", ["account"], UNFINISHED),
     ):
-        partial = {"sqlite_where": where, "postgresql_where": where}
-        op.create_index(f"ix_{table}_{name}", table, indexed, **partial)
+        op.create_index(
+            f"ix_{table}_{name}", table, indexed, sqlite_where=where, postgresql_where=where
+        )
     op.drop_index("ix_account_called", "account")
     op.create_index("ix_account_called", "account", ["bot", "called", "name"])
     op.create_index("ix_spend_account", "spend", ["bot", "account", "time"])
