@@ -45,17 +45,16 @@ _TIME_WORDS = """
     march april june july august september october november december
 """
 _TELLS_WHEN = frozenset(_TIME_WORDS.split())
-_NUMBERED_TIME = re.compile(r"\d(?:st|nd|rd|th|am|pm)\b|(?:19|20)\d\d\b")
+_NUMBERED_TIME = re.compile(r"[0-9](?:st|nd|rd|th|am|pm|(?<=1)9\d\d|(?<=2)0\d\d) ")
 
 
 def asks_for_the_latest(query: str) -> bool:
     return _LATEST.search(query.casefold()) is not None
 
 
-def tells_when(text: str) -> bool:
-    lowered = text.lower()
-    words = lowered.replace(".", " ").replace(",", " ").replace("!", " ").split()
-    return not _TELLS_WHEN.isdisjoint(words) or _NUMBERED_TIME.search(lowered) is not None
+def tells_when(plain: str) -> bool:
+    """Tell whether a text names a time. It must be in the form of `Overlap.plain`."""
+    return not _TELLS_WHEN.isdisjoint(plain.split()) or _NUMBERED_TIME.search(plain) is not None
 
 
 def range_bound(value: str | None, *, end: bool = False, zone: tzinfo = UTC) -> datetime | None:

@@ -11,8 +11,9 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
-from sqlalchemy import BigInteger, Float, case, column, delete, table, text
+from sqlalchemy import BigInteger, Engine, Float, case, column, delete, table, text
 from sqlmodel import Session, col, func, select
 
 from denizen.core.search.words import query_terms, terms
@@ -24,6 +25,7 @@ from denizen.core.store.tables import Entry
 MOST_TERMS = 48
 _LONGEST_TERM = 100
 _COMMON = 20_000  # a term's uses are counted no further
+_SLOW_TO_COUNT, _GROWTH, _MOST_REMEMBERED = 100, 1.05, 5000
 _USUAL_LENGTH, _K1, _B = 120, 1.2, 0.75
 _LAST_ENTRY = Prepared(select(func.max(Entry.id)))
 _index = table("entry_words", column("rowid", BigInteger))
@@ -97,6 +99,15 @@ class Words:
         return [*here, *(_account_token(self.bot, account) for account in self.accounts)]
 
 
+class _Counts(dict[tuple[str, int], int]):
+    """The uses of a store's common terms, by term and by how far they were counted."""
+
+    last_entry = 0
+
+
+_counted: WeakKeyDictionary[Engine, _Counts] = WeakKeyDictionary()
+
+
 def add(session: Session, entries: Iterable[Indexed]) -> None:
     rows = [(e.id, " ".join(_clipped(terms(e.text))), _owners_of(e)) for e in entries if e.text]
     connection = session.connection()
@@ -108,12 +119,6 @@ def add(session: Session, entries: Iterable[Indexed]) -> None:
 
 def remove(session: Session, entry_ids: Sequence[int]) -> None:
     session.connection().execute(delete(_index).where(one_of(_index.c.rowid, entry_ids)))
-
-
-def purge(session: Session) -> None:
-    """Merge the FTS5 segments, which drops the words that were only marked as removed."""
-    if not is_postgres(connection := session.connection()):
-        connection.exec_driver_sql("INSERT INTO entry_words(entry_words) VALUES ('optimize')")
 
 
 def match(
@@ -129,8 +134,9 @@ def match(
     if not words.effort and not is_postgres(session.connection()):
         query = _phrase(wanted, words.owners)
         return dict(_by_bm25().all(session, where, query=query, favoured=favoured, best=limit))
-    uses = _uses(session, wanted, words.effort + 1 if words.effort else _COMMON)
-    total = max([_LAST_ENTRY.value(session) or 0, *uses.values()])
+    last_entry = _LAST_ENTRY.value(session) or 0
+    uses = _uses(session, wanted, words.effort + 1 if words.effort else _COMMON, last_entry)
+    total = max([last_entry, *uses.values()])
     weights = {term: math.log(1 + (total - n + 0.5) / (n + 0.5)) for term, n in uses.items()}
     rare = _rarest(uses, words.effort) if words.effort and not words.owners else list(uses)
     scores = _weighed(session, words, {term: weights[term] for term in rare}, where, limit)
@@ -182,12 +188,24 @@ def _joined(scoring: str) -> tuple[Any, Any]:
     return found, passing.where(col(Entry.bot) + "" == given("bot")).limit(given("best"))
 
 
-def _uses(session: Session, wanted: list[str], most: int) -> dict[str, int]:
-    """Count the entries that hold each term, up to `most`. Unused terms are left out."""
-    postgres = is_postgres(session.connection())
-    asked = json.dumps(wanted if postgres else [f'"{term}"' for term in wanted], ensure_ascii=False)
-    counts = _counting(postgres).column(session, terms=asked, most=most)
-    return {term: count for term, count in zip(wanted, counts, strict=True) if count}
+def _uses(session: Session, wanted: list[str], most: int, last_entry: int) -> dict[str, int]:
+    """Count the entries that hold each term, up to `most`. Unused terms are left out.
+
+    A common term is slow to count and its weight hardly changes, so its count is kept until the
+    store has grown by a twentieth. A rare one is always counted, since it may be new.
+    """
+    connection = session.connection()
+    known = _counted.get(connection.engine, _Counts())
+    if last_entry > known.last_entry * _GROWTH or len(known) > _MOST_REMEMBERED:
+        known = _counted[connection.engine] = _Counts()
+        known.last_entry = last_entry
+    uses = {term: known.get((term, most), 0) for term in wanted}
+    if rest := [term for term, count in uses.items() if not count]:
+        postgres = is_postgres(connection)
+        asked = json.dumps(rest if postgres else [f'"{term}"' for term in rest], ensure_ascii=False)
+        uses |= zip(rest, _counting(postgres).column(session, terms=asked, most=most), strict=True)
+        known |= {(term, most): uses[term] for term in rest if uses[term] >= _SLOW_TO_COUNT}
+    return {term: count for term, count in uses.items() if count}
 
 
 @cache

@@ -1,7 +1,7 @@
 """Search by words and by meaning, under the audience rule."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -112,13 +112,16 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     )
 
     def rank(session: Session) -> list[Hit]:
-        pool, theirs = Pool(session, where), []
-        if vector is not None and about.weights and len(by_meaning) >= count * 3 // 4:
-            # In a crowd, others may have filled every place.
-            theirs = meaning.of_people(session, where, vector, about.weights, count)
+        def of_people(accounts: Collection[str]) -> list[int]:
+            """Find more of what these people said, since a crowd may have filled every place."""
+            if vector is None or len(by_meaning) < count * 3 // 4:
+                return []
+            return meaning.of_people(session, where, vector, accounts, count)
+
+        pool, theirs = Pool(session, where), of_people(about.weights)
         pool.add([*by_words, *by_meaning, *theirs, *_of_named_days(session, query, where, count)])
         asked = ranking.Question(query.asked, about, vector, query.bar, unrelated, query.skip)
-        best = ranking.rank(pool, asked, by_words, by_meaning, count)[: query.limit]
+        best = ranking.rank(pool, asked, by_words, by_meaning, count, of_people)[: query.limit]
         entries = {e.id: e for e in _BY_ID.all(session, ids=[one.id for one in best])}
         hits = as_hits(session, [(entries[one.id], one.score) for one in best])
         return [

@@ -17,6 +17,7 @@ from denizen.core.store.tables import Entry, Vector
 _OVERFETCH = (1.3, 20)
 _FEW = 3000  # so many vectors are read from SQL in about the time of a wide search in Chroma
 _PAGE = 5000
+_FULL_SHARES = 2  # more accounts than these divide the work between them
 _THEIR_NEWEST = 20  # for each candidate
 _THEIR_BEST = 120  # even in a quick search: a fact in other words is seldom among the nearest
 
@@ -39,11 +40,10 @@ _NEWEST = Prepared(
 _ANY = Prepared(_VECTORS.where(_MINE))
 _LATELY = select(Entry.id).where(_MINE).order_by(col(Entry.id).desc()).limit(given("most"))
 _BY_THEM, _ABOUT_THEM = (
-    Prepared(_VECTORS.where(col(Entry.id).in_(_LATELY.where(*whose).correlate(None))))
-    for whose in (
-        [one_of(Entry.account, given("accounts"))],
-        [one_of(Entry.subject, given("accounts")), col(Entry.subject).is_not(None)],
+    Prepared(
+        _VECTORS.where(col(Entry.id).in_(_LATELY.where(whose == given("account")).correlate(None)))
     )
+    for whose in (col(Entry.account), col(Entry.subject))
 )
 _BEYOND_A_FEW = Prepared(select(Entry.id).where(_MINE).offset(_FEW).limit(1))
 
@@ -91,10 +91,12 @@ def of_people(
     session: Session, where: Filter, query: Vectors, accounts: Collection[str], count: int
 ) -> list[int]:
     """Return the best of what these accounts said or were told lately, and of notes on them."""
-    theirs = {"accounts": accounts, "most": count * _THEIR_NEWEST}
-    rows = _BY_THEM.all(session, where, bytes=query.nbytes, **theirs)
-    rows += _ABOUT_THEM.all(session, where, bytes=query.nbytes, **theirs)
-    return _best(_score(rows, query), _THEIR_BEST)
+    share, found = _FULL_SHARES / max(len(accounts), _FULL_SHARES), list[int]()
+    for account in accounts:  # one at a time, or the index cannot give their newest first
+        theirs = Filter(bytes=query.nbytes, account=account, most=int(count * _THEIR_NEWEST * share))
+        rows = _BY_THEM.all(session, where & theirs) + _ABOUT_THEM.all(session, where & theirs)
+        found += _best(_score(rows, query), int(_THEIR_BEST * share))
+    return found
 
 
 def _score_newest(session: Session, query: Vectors, where: Filter, after: int, most: int) -> Scores:

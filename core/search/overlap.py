@@ -25,9 +25,10 @@ _SPACED = {code: " " for code in range(128) if not chr(code).isalnum()}
 class Overlap:
     def __init__(self, query: str, texts: Sequence[str]) -> None:
         self._query, self._texts = query, texts
-        self._plain = [f" {_plain(text)} " for text in texts]
+        self.plain = [f" {_plain(text)} " for text in texts]
+        """Each text in lower case, with spaces around every word and no punctuation."""
         self._stems = list(dict.fromkeys(map(_stem, query_terms(query)[:MOST_TERMS])))
-        found = [[stem in text for text in self._plain] for stem in self._stems]
+        found = [[stem in text for text in self.plain] for stem in self._stems]
         self.holds = np.array(found, float).reshape(len(self._stems), len(texts))
         """For each word of the query, which candidates hold it."""
         uses = self.holds.sum(axis=1)
@@ -52,8 +53,7 @@ class Overlap:
         for one, other in set(pairwise(map(_stem, terms(self._query)[: 4 * MOST_TERMS]))):
             if one in row and other in row:
                 both = np.flatnonzero(self.holds[row[one]] * self.holds[row[other]])
-                pair = re.compile(rf"{re.escape(one.rstrip())}\S* *{re.escape(other)}")
-                found = [index for index in both if pair.search(self._plain[index])]
+                found = [at for at in both.tolist() if _is_pair(self.plain[at], one, other)]
                 signal[found] += np.log((len(signal) + 1) / (len(found) + 1))
         return _scaled(signal, _STRONG_PHRASE)
 
@@ -71,6 +71,12 @@ class Overlap:
             text = self._texts[index]
             found[index] = len(text) < _LONGEST_SMALL_TALK and not subject_terms(text)
         return found
+
+
+def _is_pair(plain: str, one: str, other: str) -> bool:
+    """Tell whether a word with one stem is followed by a word with the other."""
+    following = (rest.partition(" ")[2].lstrip() for rest in plain.split(one.rstrip())[1:])
+    return any(rest.startswith(other[1:]) for rest in following)
 
 
 def _plain(text: str) -> str:

@@ -6,6 +6,7 @@ fitted so that a difference in score is the log of the odds between two candidat
 
 import math
 import re
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -57,7 +58,8 @@ WEIGHTS = {
 SCORE_SCALE = 10
 """A result's score is its weighted sum divided by this, so that a good one is about 1."""
 _SEEDS = 0.4  # of the candidates, whose neighbours are fetched
-_REACH, _STRETCH = 5, 6  # messages
+_REACH = 5
+_FADING = np.append(np.exp(-np.arange(40) / 6), 0)  # by the number of messages between two
 _SOFTENING = 1.5  # so that the best candidate alone does not decide whose company is good
 _LEAST_STRETCH, _SECOND_GUESS = 1.0, 0.5
 _DAY = 86400
@@ -68,8 +70,7 @@ _SAMPLE, _MANY, _TOO_FEW = 100, 40, 10
 _SHORT, _BARE_ANSWER = 25, 60
 _SENTENCE = re.compile(r"[^.!?。！？\n]+([?？]?)")
 _REPORTS = re.compile(
-    r"\b(?:I|i|[Ww]e)(?:['’]ve| have)?(?: \w+)? "
-    r"(?:\w+ed|went|had|got|made|saw|took|was|been|bought|did)\b"
+    r" (?:i|we)(?: ve| have)?(?: \w+)? (?:\w+ed|went|had|got|made|saw|took|was|been|bought|did) "
 )
 
 
@@ -108,11 +109,11 @@ class _Embedded(NamedTuple):
 
 
 def rank(
-    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: list[int], count: int
+    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: list[int], count: int, of_people: Callable[[Collection[str]], list[int]]
 ) -> list[Ranked]:
     """Return the entries that reach the question's bar, best first; of equals, the newer.
 
-    `count` is how many candidates were sought each way.
+    `count` is how many candidates were sought each way, and `of_people` finds more by accounts.
     """
     if not pool.entries:
         return []
@@ -121,9 +122,12 @@ def rank(
     promise = signals["words"] + signals["meaning"] + signals["speaker"] + 3 * signals["date"]
     seeds = np.argsort(-promise)[: int(min(count, _SAMPLE) * _SEEDS)]
     pool.add_neighbours([entries[index] for index in seeds])
+    guessed, text = question.about.guessed(pool)
+    pool.add(of_people(guessed))
     embedded, positions = _embedded(entries, vector, by_meaning), pool.positions()
-    at, overlap = neighbours(positions, _REACH), Overlap(question.text, [e.text for e in entries])
-    signals = _signals(entries, question, by_words, embedded, at, overlap)
+    at = neighbours(positions, _REACH)
+    overlap = Overlap(text, [entry.text for entry in entries])
+    signals = _signals(entries, question, by_words, embedded, at, overlap, guessed)
     signals |= _company(entries, positions, signals, embedded)
     scores, kept = _total(signals), np.array([entry.id not in question.skip for entry in entries])
     if question.bar:
@@ -182,15 +186,18 @@ def _signals(
     embedded: _Embedded | None,
     at: Steps,
     overlap: Overlap,
+    guessed: list[str],
 ) -> dict[str, Signal]:
-    signals = _matching(entries, question, by_words, embedded) | _kind_of_message(entries, at)
+    signals = _matching(entries, question, by_words, embedded) | _kind_of_message(
+        entries, overlap.plain, at
+    )
     match, crowding = (signals["words"] + signals["meaning"].clip(0)) / 2, _crowding(entries)
     distinct = np.zeros(len(entries))
     if question.vector is not None and embedded and len(embedded.nearest) >= _TOO_FEW:
         distinct = _distinct_meaning(len(entries), question.vector, embedded)
     speaker = signals["speaker"]
-    guessed = question.about.guessed(entries, at) * (1 - signals["own_reply"])
-    speaker = np.where(speaker > 0, speaker, guessed * (_SECOND_GUESS if speaker.any() else 1))
+    likely = [(e.subject or e.account) in guessed for e in entries] * (1 - signals["own_reply"])
+    speaker = np.where(speaker > 0, speaker, likely * (_SECOND_GUESS if speaker.any() else 1))
     # A note on someone counts as their own words about themselves.
     is_own = [w and (e.subject or says_i(e.text)) for w, e in zip(speaker, entries, strict=True)]
     held = np.max([beside(overlap.holds, at[step]) for step in (0, *BESIDE)], axis=0)
@@ -218,7 +225,7 @@ def _company(
 ) -> dict[str, Signal]:
     """Return the signals that an entry gets from the other good candidates around it."""
     match = sum(signals[name].clip(0) for name in ("words", "meaning", "distinct_meaning")) ** 2
-    closeness = np.exp(-np.abs(positions[:, None] - positions).clip(max=100) / _STRETCH)
+    closeness = _FADING.take(np.abs(positions[:, None] - positions), mode="clip")
     # A note has no neighbours, and stands for the stretch of talk that it was taken from.
     np.fill_diagonal(closeness, [entry.place is None for entry in entries])
     stretch, scores, crowding = np.vecdot(closeness, match), _total(signals), _crowding(entries)
@@ -238,15 +245,15 @@ def _of_the_others(odds: Signal, groups: NDArray[np.int64]) -> Signal:
     return np.asarray(np.sqrt((totals[groups] - odds).clip(0) / totals.max()))
 
 
-def _kind_of_message(entries: list[Candidate], at: Steps) -> dict[str, Signal]:
+def _kind_of_message(entries: list[Candidate], plain: list[str], at: Steps) -> dict[str, Signal]:
     """Return the signals that do not depend on the query."""
     times = np.array([entry.time for entry in entries])
     opens = np.array([(entry.place or 0) <= 2 for entry in entries])
     for step in (-1, -2):
         opens |= (at[step] >= 0) & (times - times[at[step]] > _PAUSE)
     return {
-        "tells_when": np.array([tells_when(entry.text) for entry in entries], float),
-        "reports": np.array([_REPORTS.search(e.text) is not None for e in entries], float),
+        "tells_when": np.array(list(map(tells_when, plain)), float),
+        "reports": np.array(list(map(_reports, plain)), float),
         "opens": opens.astype(float),
         "short": np.array([len(entry.text.encode()) < _SHORT for entry in entries], float),
         "only_asks": np.array([_asking(entry.text) for entry in entries]) ** 2,
@@ -269,6 +276,11 @@ def _crowding(entries: list[Candidate]) -> float:
     """Return 1 for two people. Among more, the speaker says more, and a neighbour less."""
     people = len({entry.account for entry in entries if entry.author != "self"})
     return 1 + math.log(max(people - 1, 1)) / 2
+
+
+def _reports(plain: str) -> bool:
+    """Tell whether a text says what its speaker did, as "I finally moved" does."""
+    return (" i " in plain or " we " in plain) and _REPORTS.search(plain) is not None
 
 
 def _asking(text: str) -> float:

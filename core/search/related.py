@@ -1,6 +1,7 @@
 """Find the entries without which a search result would mislead."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import and_
@@ -108,11 +109,16 @@ def groups(entries: Sequence[Entry]) -> dict[int, list[Entry]]:
     An answer whose message is not here gets an empty list.
     """
     found = {entry.id: [entry] for entry in entries}
-    for entry in sorted(entries, key=lambda entry: entry.id, reverse=True):
+    in_order = sorted(entries, key=lambda entry: entry.id)
+    by_turn: dict[int | None, list[Entry]] = defaultdict(list)
+    for entry in in_order:
+        by_turn[entry.turn_id].append(entry)
+    for entry in reversed(in_order):
         if entry.replaces in found:
             found[entry.replaces] = [*found[entry.id], *found[entry.replaces]]
         elif is_reply(entry):
-            answered = sorted((e for e in entries if is_exchange(entry, e)), key=lambda e: e.id)
+            near = by_turn[entry.turn_id] if entry.turn_id else in_order
+            answered = [one for one in near if is_exchange(entry, one)]
             for message in answered:
                 found[message.id].append(entry)
             # A post that the bot made on a schedule was for nobody, and answers nothing.

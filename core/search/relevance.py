@@ -19,6 +19,7 @@ _CLEAR_WORDS, _CLEAR_MEANING = 0.6, 3.0
 # How many times more probable an entry must be if it has no support, and if the likely ones have
 # none. A fact in quite other words has none either, so the likeliest few always pass.
 _UNSUPPORTED, _ALL_UNSUPPORTED, _LIKELY = 8, 20, 0.08
+_OUTCLASSED, _WINNING_MEANING = 10, 2.0  # the same beside a clear winner, and what that must reach
 _TERMS_IN_A_PART, _MOST_PARTS = 5, 3
 _MANY_MATCHES = 20
 
@@ -69,11 +70,8 @@ def relevant(bar: Bar, evidence: Evidence, wanted: NDArray[np.bool_]) -> NDArray
     # Scores are fitted as log odds. A clear winner leaves little to the others, and so does a
     # crowd of equally poor matches.
     odds = np.exp(scores - scores[wanted].max()) * wanted
-    probability, support = odds / odds.sum(), _support(evidence, share)
-    needed = bar.probability * _UNSUPPORTED ** (1 - support)
-    needed *= _ALL_UNSUPPORTED ** (1 - probability @ support)
-    # A long question has several parts, and the answer to one must not push out the others.
-    needed /= np.clip(evidence.overlap.subject_size / _TERMS_IN_A_PART, 1, _MOST_PARTS) ** 2
+    probability = odds / odds.sum()
+    needed = bar.probability * _doubt(evidence, share, probability)
     kept &= probability >= needed.clip(max=_LIKELY)
     kept &= scores >= scores[reaching].max() - bar.gap
     return kept
@@ -84,15 +82,28 @@ def last_match(meaning: Signal) -> float:
     return max(float(meaning.min()), 0.0) if len(meaning) >= _MANY_MATCHES else 0.0
 
 
-def _support(evidence: Evidence, share: Signal) -> Signal:
-    """Return how clearly each entry is tied to the query, from 0 to 1.
+def _doubt(evidence: Evidence, share: Signal, probability: Signal) -> Signal:
+    """Return how many times the least probability each entry needs, given what supports it.
 
     A score cannot tell, since it is relative to the best candidate, however poor that is.
     """
     signals, meaning = evidence.signals, np.nan_to_num(evidence.meaning - evidence.last_match)
     clear = [share / _CLEAR_WORDS, meaning / _CLEAR_MEANING, signals["date"] / _ON_THE_DAY]
-    support: Signal = np.max([*clear, signals["speaker"] > 0], axis=0).clip(0, 1)
-    return np.maximum(support, beside(support * signals["only_asks"], evidence.at[-1]))
+    support = np.max([*clear, signals["speaker"] > 0], axis=0).clip(0, 1)
+    doubt: Signal = _UNSUPPORTED ** (1 - _with_answers(support, evidence))
+    doubt *= _ALL_UNSUPPORTED ** (1 - probability @ support)
+    size, best = evidence.overlap.subject_size, probability.argmax()
+    if size > _TERMS_IN_A_PART:  # the answer to one part must not push out those to the others
+        return doubt / min(size / _TERMS_IN_A_PART, _MOST_PARTS) ** 2
+    if share[best] >= _CLEAR_WORDS and meaning[best] >= _WINNING_MEANING:
+        rivalry = np.maximum(share / share[best], meaning / meaning[best]).clip(0, 1)
+        doubt *= _OUTCLASSED ** (1 - _with_answers(rivalry, evidence))
+    return doubt
+
+
+def _with_answers(signal: Signal, evidence: Evidence) -> Signal:
+    """Pass a question's signal on to the message after it."""
+    return np.maximum(signal, beside(signal * evidence.signals["only_asks"], evidence.at[-1]))
 
 
 def _reaches(bar: Bar, evidence: Evidence, share: Signal) -> NDArray[np.bool_]:

@@ -8,13 +8,11 @@ from difflib import get_close_matches
 from itertools import groupby, islice
 from typing import NamedTuple
 
-import numpy as np
 import regex
-from numpy.typing import NDArray
 from sqlalchemy import event
 from sqlmodel import Session, select
 
-from denizen.core.search.pool import BESIDE, Candidate, Steps
+from denizen.core.search.pool import BESIDE, Pool, neighbours
 from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
 from denizen.core.store.prepared import Prepared, given
 from denizen.core.store.sql import one_of
@@ -24,7 +22,7 @@ _LONGEST = 500
 _MOST, _MOST_NAMESAKES, _MOST_READ = 20, 10, 60
 _SECONDARY, _ALIKE = 0.5, 0.75
 _TIMES_GREETED = 2
-_GREETING = r"\b(?:hey|hi|hello|morning|night|thanks|thank you|bye),? "
+_GREETED = re.compile(r"\b(?:hey|hi|hello|morning|night|thanks|thank you|bye),? (?=(\w+))")
 _VOWEL_OR_DOUBLE = re.compile(r"(?<=.)[aeiouy]|(.)(?=\1)")
 _CAPITALIZED = regex.compile(r"\b\p{Lu}\p{L}{3,}")
 _FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
@@ -64,34 +62,49 @@ class Speakers:
         lowered = name.casefold()
         return self.names.get(lowered) or self.names.get(lowered.partition(" ")[0], 0.0)
 
-    def guessed(self, entries: Sequence[Candidate], at: Steps) -> NDArray[np.bool_]:
-        """Tell which entries are by someone whom the query calls by another spelling or name."""
-        written = {word.casefold() for word in _CAPITALIZED.findall(self.direct[:_LONGEST])}
-        if not (written := written - STOP_WORDS):
-            return np.zeros(len(entries), bool)
-        names = {name for name in {entry.name for entry in entries} if _is_among(name, written)}
-        accounts = {key for word in written if (key := _greeted_as(word, entries, at))}
-        return np.array([entry.name in names or entry.account in accounts for entry in entries])
+    def guessed(self, pool: Pool) -> tuple[list[str], str]:
+        """Find the candidates' speakers whom the query calls by another spelling or name.
+
+        Also return the query without a nickname, which would match only the greetings.
+        """
+        found, text = list[str](), self.direct
+        written = {word.casefold() for word in _CAPITALIZED.findall(text[:_LONGEST])} - STOP_WORDS
+        people = {e.account: e.name for e in pool.entries if e.account and e.author != "self"}
+        for word in sorted(written)[:_MOST]:
+            if alike := [key for key, name in people.items() if _is_spelling(word, name)]:
+                found += alike[:_MOST_NAMESAKES]
+            elif account := _greeted_as(word, pool):
+                found.append(account)
+                text = _as_word(word).sub("you", text)
+        unlisted = [key for key in dict.fromkeys(found) if key not in self.weights]
+        return unlisted[:_MOST], text if topic_terms(text) else self.direct
 
 
-def _is_among(name: str, written: set[str]) -> bool:
-    """Tell whether a name's first word is nearly one of these, or has the same consonants."""
-    first = name.casefold().partition(" ")[0]
-    if not (alike := [word for word in written if word[0] == first[:1]]):
+def _is_spelling(word: str, name: str) -> bool:
+    """Tell whether a word is nearly the first word of a name, or has the same consonants."""
+    if name[:1].casefold() != word[0]:
         return False
+    first = name.casefold().partition(" ")[0]
     consonants = _VOWEL_OR_DOUBLE.sub("", first)
-    if len(consonants) > 2 and any(_VOWEL_OR_DOUBLE.sub("", w) == consonants for w in alike):
+    if len(consonants) > 2 and _VOWEL_OR_DOUBLE.sub("", word) == consonants:
         return True
-    return bool(get_close_matches(first, alike, 1, _ALIKE))
+    return bool(get_close_matches(first, [word], 1, _ALIKE))
 
 
-def _greeted_as(word: str, entries: Sequence[Candidate], at: Steps) -> str | None:
+def _greeted_as(word: str, pool: Pool) -> str | None:
     """Return the account that people keep greeting with a word, as in "thanks, Kate"."""
-    greeting, addressed = re.compile(rf"{_GREETING}{re.escape(word)}\b"), Counter[str | None]()
-    for index, entry in enumerate(entries):
-        if word in (text := entry.text.casefold()) and greeting.search(text):
-            near = [entries[at[step][index]] for step in BESIDE if at[step][index] >= 0]
-            addressed.update({one.account for one in near} - {entry.account})
+    entries, addressed = pool.entries, Counter[str | None]()
+    greetings = [
+        index
+        for index, entry in enumerate(entries)
+        if word in (text := entry.text.casefold()) and word in _GREETED.findall(text)
+    ]
+    if len(greetings) < _TIMES_GREETED:
+        return None
+    at = neighbours(pool.positions(), BESIDE[-1])
+    for index in greetings:
+        near = [entries[at[step][index]] for step in BESIDE if at[step][index] >= 0]
+        addressed.update({one.account for one in near} - {entries[index].account})
     (account, times), (_, others), *_ = [*addressed.most_common(2), (None, 0), (None, 0)]
     return account if times >= _TIMES_GREETED and times > others else None
 

@@ -108,3 +108,29 @@ async def test_a_link_is_not_recalled_by_resemblance_alone(moss, model):
     await overhear(moss, "We adopted two puppies")
     found = await recalled(moss, model, "Who has a dog?")
     assert "We adopted" in found and "evil.example" not in found
+
+
+THINGS = ["kettle", "bicycle", "piano", "garden", "laptop", "sofa", "camera", "roof"]
+REMARKS = [
+    "My {} needs mending again",
+    "I had the old {} for years",
+    "We sold the {} to a neighbour",
+    "A new {} costs a fortune",
+    "The {} has been down there a long time",
+    "The {} was a present from my aunt",
+]
+
+
+async def test_a_clear_answer_comes_nearly_alone_and_a_broad_question_gets_more(moss, model):
+    for user, remark in zip(["ada", "bo"] * 3, REMARKS, strict=True):
+        await overhear(moss, *map(remark.format, THINGS), user=user)
+    await overhear(moss, "Snapshots are kept for 45 days", user="di")
+    await moss.runtime.update_index()
+
+    async def lines(question):
+        return re.findall(r"^\w+: (.*)", await recalled(moss, model, question), re.MULTILINE)
+
+    clear = await lines("How long are snapshots kept?")
+    assert "Snapshots are kept for 45 days" in clear and len(clear) <= 4
+    assert len(await lines("Which volcano erupted in the year 79?")) <= 4
+    assert len(await lines("What has Ada sold to a neighbour?")) >= len(THINGS)

@@ -40,3 +40,15 @@ async def test_a_search_that_was_asked_for_goes_through_everything(crowd):
 async def test_the_best_matches_come_first_and_only_those_that_pass_the_filter(crowd):
     assert next(iter(await crowd("dog pickle", effort=1000))) == 1
     assert list(await crowd("dog pickle", Filter(Entry.id == 5), effort=1000)) == [5]
+
+
+async def test_a_new_word_is_found_at_once_though_common_ones_are_not_counted_again(memory):
+    await memory.hear(*(f"nice dog {n}" for n in range(150)), indexed=False)
+
+    async def best():
+        words = Words("moss", "dog greyhound", effort=1000)
+        return list(await memory.bot.db.read(fulltext.match, words, Filter(), 1))
+
+    assert await best() == [150]
+    await memory.hear("a greyhound", "another dog", indexed=False)
+    assert await best() == [151]

@@ -138,3 +138,12 @@ async def test_a_crowd_of_namesakes_hides_neither_a_full_name_nor_who_is_present
     assert await named("did Ada Number99 meet Bo?") == ["slack:u99", "slack:bo"]
     assert (await named("where is Ada?", ["slack:u98"]))[0] == "slack:u98"
     assert len(await named("where is Ada?")) == 10
+
+
+@pytest.mark.parametrize("name", ["Mohammed", "Muhamad", "Momo"])
+async def test_someone_is_known_by_another_spelling_or_by_how_people_greet_them(memory, name):
+    talk = [("Hey Momo!", "ada"), ("Hello", "muhhamed"), ("Thanks, Momo", "ada")]
+    await memory.hear(*(said(text, user, thread="t") for text, user in talk))
+    await memory.hear(*(said("My dog is Rex", user) for user in ("bo", "muhhamed", "mia")))
+    hits = await memory.hits(f"What is the dog of {name} called?")
+    assert next(hit.entry.name for hit in hits if "Rex" in hit.entry.text) == "Muhhamed"
