@@ -13,6 +13,7 @@ from denizen.core.base.errors import OperatorError
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory import people, withdrawal
+from denizen.core.memory.erasure import Ahead
 from denizen.core.search.hybrid import Query, search
 from denizen.core.search.relevance import Bar
 from denizen.core.store import queue, state
@@ -45,7 +46,8 @@ _HANDLERS: dict[str, Callable[[Request], str]] = {name: _DEFINED[name] for name 
 
 
 async def control(bot: Bot, job: Job) -> None:
-    await bot.db.write(_run, bot, job, await _nearest(bot, job))
+    ahead = await own_memory.begin_confirming(bot, job)
+    await bot.db.write(_run, bot, job, await _nearest(bot, job), ahead)
 
 
 async def _nearest(bot: Bot, job: Job) -> list[int]:
@@ -63,7 +65,7 @@ async def _nearest(bot: Bot, job: Job) -> list[int]:
     return []
 
 
-def _run(session: Session, bot: Bot, job: Job, nearest: Sequence[int]) -> None:
+def _run(session: Session, bot: Bot, job: Job, nearest: Sequence[int], ahead: Ahead | None) -> None:
     message = Message.model_validate(job.payload)
     command = parse_command(message.text)
     if not queue.is_unchanged(session, job):
@@ -72,11 +74,11 @@ def _run(session: Session, bot: Bot, job: Job, nearest: Sequence[int]) -> None:
     if command is None:  # it was queued by a release with other commands
         return
     by_owner, person = _by_owner(bot, job), people.find(session, bot.name, message.account)
-    request = Request(
-        session, bot, job, message, person, bot.reader(message, person), command.argument, nearest
-    )
+    reader = bot.reader(message, person)
+    request = Request(session, bot, job, message, person, reader, command.argument, nearest, ahead)
     allowed = by_owner or not COMMANDS[command.name].for_owners
-    if not by_owner and bot.surfaces[job.via].mode == "live" and _is_flood(request):
+    # An erasure that has begun must be finished.
+    if not (by_owner or ahead) and bot.surfaces[job.via].mode == "live" and _is_flood(request):
         return notices.tell(
             session, bot, job, message, "rate", "That is enough commands for an hour."
         )
