@@ -93,7 +93,9 @@ def of_people(
     """Return the best of what these accounts said or were told lately, and of notes on them."""
     share, found = _FULL_SHARES / max(len(accounts), _FULL_SHARES), list[int]()
     for account in accounts:  # one at a time, or the index cannot give their newest first
-        theirs = Filter(bytes=query.nbytes, account=account, most=int(count * _THEIR_NEWEST * share))
+        theirs = Filter(
+            bytes=query.nbytes, account=account, most=int(count * _THEIR_NEWEST * share)
+        )
         rows = _BY_THEM.all(session, where & theirs) + _ABOUT_THEM.all(session, where & theirs)
         found += _best(_score(rows, query), int(_THEIR_BEST * share))
     return found

@@ -58,8 +58,7 @@ WEIGHTS = {
 SCORE_SCALE = 10
 """A result's score is its weighted sum divided by this, so that a good one is about 1."""
 _SEEDS = 0.4  # of the candidates, whose neighbours are fetched
-_REACH = 5
-_FADING = np.append(np.exp(-np.arange(40) / 6), 0)  # by the number of messages between two
+_REACH, _FAR, _FADING = 5, 18, 6  # messages
 _SOFTENING = 1.5  # so that the best candidate alone does not decide whose company is good
 _LEAST_STRETCH, _SECOND_GUESS = 1.0, 0.5
 _DAY = 86400
@@ -109,7 +108,12 @@ class _Embedded(NamedTuple):
 
 
 def rank(
-    pool: Pool, question: Question, by_words: dict[int, float], by_meaning: list[int], count: int, of_people: Callable[[Collection[str]], list[int]]
+    pool: Pool,
+    question: Question,
+    by_words: dict[int, float],
+    by_meaning: list[int],
+    count: int,
+    of_people: Callable[[Collection[str]], list[int]],
 ) -> list[Ranked]:
     """Return the entries that reach the question's bar, best first; of equals, the newer.
 
@@ -125,10 +129,10 @@ def rank(
     guessed, text = question.about.guessed(pool)
     pool.add(of_people(guessed))
     embedded, positions = _embedded(entries, vector, by_meaning), pool.positions()
-    at = neighbours(positions, _REACH)
+    at = neighbours(positions, _FAR)
     overlap = Overlap(text, [entry.text for entry in entries])
     signals = _signals(entries, question, by_words, embedded, at, overlap, guessed)
-    signals |= _company(entries, positions, signals, embedded)
+    signals |= _company(entries, positions, at, signals, embedded)
     scores, kept = _total(signals), np.array([entry.id not in question.skip for entry in entries])
     if question.bar:
         meaning = _standard_meaning(len(entries), question, embedded)
@@ -206,7 +210,8 @@ def _signals(
         "words": overlap.scores(),
         "phrase": overlap.phrases(),
         "distinct_meaning": distinct,
-        "topic": np.max([beside(match, near) for near in at.values()], axis=0) / crowding**2,
+        "topic": beside(match, np.array([at[n] for n in at if abs(n) <= _REACH])).max(axis=0)
+        / crowding**2,
         "nearby_words": overlap.relative(held) / crowding,
         "answers": beside(match * (signals["only_asks"] > 0), at[-1]),
         "speaker": speaker * crowding,
@@ -220,15 +225,19 @@ def _signals(
 def _company(
     entries: list[Candidate],
     positions: NDArray[np.int64],
+    at: Steps,
     signals: dict[str, Signal],
     embedded: _Embedded | None,
 ) -> dict[str, Signal]:
     """Return the signals that an entry gets from the other good candidates around it."""
-    match = sum(signals[name].clip(0) for name in ("words", "meaning", "distinct_meaning")) ** 2
-    closeness = _FADING.take(np.abs(positions[:, None] - positions), mode="clip")
+    own = [signals[name].clip(0) for name in ("words", "meaning", "distinct_meaning")]
+    match = np.sum(own, axis=0) ** 2
+    steps = np.array([step for step in at if step])
+    around = beside(match, np.array([at[step] for step in steps]))
+    stretch = np.vecdot(around.T, np.exp(-abs(steps) / _FADING))
     # A note has no neighbours, and stands for the stretch of talk that it was taken from.
-    np.fill_diagonal(closeness, [entry.place is None for entry in entries])
-    stretch, scores, crowding = np.vecdot(closeness, match), _total(signals), _crowding(entries)
+    stretch += match * [entry.place is None for entry in entries]
+    scores, crowding = _total(signals), _crowding(entries)
     odds = np.exp((scores - scores.max()) / _SOFTENING)
     people = np.unique([e.subject or e.account or "" for e in entries], return_inverse=True)[1]
     return {

@@ -12,6 +12,7 @@ import regex
 from sqlalchemy import event
 from sqlmodel import Session, select
 
+from denizen.core.search.dates import tells_when
 from denizen.core.search.pool import BESIDE, Pool, neighbours
 from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
 from denizen.core.store.prepared import Prepared, given
@@ -70,7 +71,8 @@ class Speakers:
         found, text = list[str](), self.direct
         written = {word.casefold() for word in _CAPITALIZED.findall(text[:_LONGEST])} - STOP_WORDS
         people = {e.account: e.name for e in pool.entries if e.account and e.author != "self"}
-        for word in sorted(written)[:_MOST]:
+        # "Sunday" is no way to spell Sandy.
+        for word in sorted(word for word in written if not tells_when(word))[:_MOST]:
             if alike := [key for key, name in people.items() if _is_spelling(word, name)]:
                 found += alike[:_MOST_NAMESAKES]
             elif account := _greeted_as(word, pool):
