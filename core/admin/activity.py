@@ -69,7 +69,7 @@ def turns(
     ids = [turn.id for turn in rows]
     traced = set(session.exec(select(Trace.turn_id).where(col(Trace.turn_id).in_(ids))))
     theirs = select(Entry.id).where(col(Entry.turn_id).in_(ids))
-    messages = reading.entries(bot, reader, col(Entry.id).in_(theirs), Entry.kind == "message")
+    messages = reading.entries_among(bot, reader, theirs).where(Entry.kind == "message")
     messages = messages.order_by(col(Entry.id))  # of a batch, the last is shown
     words = {(e.turn_id, e.author == "self"): e for e in session.exec(messages)}
     states = reply_states(session, rows)

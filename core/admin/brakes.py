@@ -115,11 +115,12 @@ def last_post(session: Session, bot: str, conversation_id: int | None) -> Outgoi
 
 
 def _post(session: Session, bot: str, reference: str) -> Outgoing | None:
-    posts = select(Outgoing).where(Outgoing.bot == bot).order_by(*_LAST_FIRST)
+    every = select(Outgoing).order_by(*_LAST_FIRST)
+    posts = every.where(Outgoing.bot == bot)
     answered = select(Entry.turn_id).where(Entry.bot == bot, Entry.ref == reference)
     return (
         session.exec(posts.where(Outgoing.receipt_id == reference)).first()
-        or session.exec(posts.where(col(Outgoing.turn_id).in_(answered))).first()
+        or session.exec(every.where(col(Outgoing.turn_id).in_(answered))).first()
         or session.exec(posts.where(_linked(Outgoing.receipt_id, reference))).first()
     )
 

@@ -28,8 +28,9 @@ class Reflected:
 
 def digests(session: Session, bot: Bot, reader: Reader, skip: int, limit: int) -> list[Entry]:
     """Return the digests that a reader may read, the latest day first."""
-    query = reading.entries(bot, reader).join(Digest, col(Digest.entry_id) == Entry.id)
-    query = query.where(Digest.bot == bot.name)
+    written = select(Digest.entry_id).where(Digest.bot == bot.name).correlate(None)
+    query = reading.entries_among(bot, reader, written)
+    query = query.join(Digest, col(Digest.entry_id) == Entry.id)
     query = query.order_by(col(Digest.starts).desc(), col(Digest.id).desc())
     return list(session.exec(query.offset(skip).limit(limit)))
 

@@ -36,7 +36,7 @@ def query(bot: Bot, reader: Reader, tag: str = "", words: str = "") -> SelectOfS
     """Select the passages that a reader may read, with a tag or some exact words if given."""
     # Passages' ids begin with "p-", so this range of an index holds them and hardly any message.
     archived = select(Entry.id).where(Entry.bot == bot.name, Entry.ref >= "p-", Entry.ref < "p.")
-    found = reading.entries(bot, reader, col(Entry.id).in_(archived), Entry.kind == "passage")
+    found = reading.entries_among(bot, reader, archived).where(Entry.kind == "passage")
     for one in archive.clean_tags([tag]):
         found = found.where(exists().where(col(Tag.entry_id) == Entry.id, col(Tag.tag) == one))
     return found.where(col(Entry.text).icontains(words, autoescape=True)) if words else found

@@ -11,7 +11,6 @@ from sqlmodel.sql.expression import SelectOfScalar
 from denizen.core.audience import EVERYTHING, Reader, community_in, community_scope
 from denizen.core.bot import Bot
 from denizen.core.memory import people
-from denizen.core.store.sql import usually
 from denizen.core.store.tables import Entry, Line, Source
 
 SCOPE = r"public|community:[^/]+/[^/]+|room:[^/]+/[^/]*/[^/]+|private:[^:]+:.+"
@@ -34,13 +33,20 @@ def reader_for(session: Session, bot: Bot, view: str | None) -> Reader:
 def entries(bot: Bot, reader: Reader, *where: ColumnElement[bool] | bool) -> SelectOfScalar[Entry]:
     """Select the bot's messages and passages that are not erased and that the reader may read."""
     readable = [col(Entry.text).is_not(None), reader.entries()]
-    return select(Entry).where(usually(col(Entry.bot) == bot.name), *readable, *where)
+    return select(Entry).where(Entry.bot == bot.name, *readable, *where)
+
+
+def entries_among(bot: Bot, reader: Reader, ids: SelectOfScalar[Any]) -> SelectOfScalar[Entry]:
+    """Select the same among the entries whose ids another query gives."""
+    # The "+" keeps SQLite on those ids. It takes one bot's entries to be about ten.
+    ours = [col(Entry.bot) + "" == bot.name, col(Entry.id).in_(ids)]
+    return select(Entry).where(*ours, col(Entry.text).is_not(None), reader.entries())
 
 
 def lines(bot: Bot, reader: Reader, *where: ColumnElement[bool] | bool) -> SelectOfScalar[Line]:
     """Select the same among the lines of the bot's blocks, replaced ones included."""
     ours = col(Line.home).in_({spec.home for spec in bot.specs})
-    return select(Line).where(usually(ours), col(Line.text).is_not(None), reader.lines(), *where)
+    return select(Line).where(ours, col(Line.text).is_not(None), reader.lines(), *where)
 
 
 def lines_from(bot: Bot, accounts: Sequence[str]) -> SelectOfScalar[Any]:

@@ -57,26 +57,6 @@ def _in_postgres(element: _OneOf, compiler: SQLCompiler, **options: Any) -> str:
     return f"{column} = ANY(ARRAY(SELECT json_array_elements_text(({values})::json)::{kind}))"
 
 
-class usually(FunctionElement[bool]):
-    """A condition that most rows meet, such as being one bot's, so that no plan starts from it.
-
-    SQLite has no statistics here, and would take any indexed equality to leave about ten rows.
-    """
-
-    inherit_cache, type = True, Boolean()
-    _is_implicitly_boolean = True
-
-
-@compiles(usually)
-def _usually_in_sqlite(element: usually, compiler: SQLCompiler, **options: Any) -> str:
-    return f"likely({compiler.process(element.clauses, **options)})"
-
-
-@compiles(usually, "postgresql")
-def _usually_in_postgres(element: usually, compiler: SQLCompiler, **options: Any) -> str:
-    return f"({compiler.process(element.clauses, **options)})"
-
-
 class epoch(FunctionElement[float]):
     """A time as seconds since 1970, which is far quicker to read than a `datetime`."""
 

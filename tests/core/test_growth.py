@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from denizen.core.admin import activity, brakes
+from denizen.core.admin import activity, brakes, learned, passages
 from denizen.core.admin.review import listing
 from denizen.core.audience import EVERYTHING
 from denizen.core.memory import blocks, rewriting, trace_chunks
@@ -97,6 +97,11 @@ async def test_a_turn_costs_the_same_however_many_there_are(site, talk, statemen
     await assert_flat(talk, filling(site, statement), lambda: answer(talk))
 
 
+async def test_a_persons_list_of_notes_costs_the_same_however_much_others_said(site, talk):
+    fill = filling(site, entries("passage", subject="'slack:u' || i"))
+    await assert_flat(talk, fill, lambda: answer(talk, "!memory"))
+
+
 async def test_a_turn_does_not_read_the_past_wordings_of_a_persons_line(talk):
     def rewrite(session, numbers):
         for number in numbers[::10]:
@@ -144,15 +149,22 @@ async def test_a_pause_stops_jobs_that_were_already_listed(talk, model, monkeypa
     assert not model.requests
 
 
-@pytest.mark.parametrize("page", [(activity.turns, 2**62, 50), (listing.items,)])
-async def test_a_page_of_turns_costs_the_same_however_many_messages_there_are(
-    site, talk, model, page
-):
+@pytest.mark.parametrize(
+    "page",
+    [
+        lambda session, bot: activity.turns(session, bot, EVERYTHING, 2**62, 50),
+        lambda session, bot: listing.items(session, bot, EVERYTHING),
+        lambda session, bot: not learned.digests(session, bot, EVERYTHING, 0, 50),
+        lambda session, bot: not session.exec(passages.query(bot, EVERYTHING)).all(),
+    ],
+    ids=["turns", "review", "digests", "passages"],
+)
+async def test_a_page_costs_the_same_however_many_messages_there_are(site, talk, model, page):
     model.script("I don't know.")
     await answer(talk, "When does the mill open?")
 
     async def show():
-        assert await talk.bot.db.read(page[0], talk.bot, EVERYTHING, *page[1:])
+        assert await talk.bot.db.read(page, talk.bot)
 
     await assert_flat(talk, filling(site, entries("message")), show)
 

@@ -145,7 +145,7 @@ def message_of(session: Session, bot: Bot, reader: Reader, item: Item) -> Messag
 
 def _in_turns(session: Session, bot: Bot, reader: Reader, ids: Collection[int]) -> Sequence[Entry]:
     theirs = select(Entry.id).where(one_of(Entry.turn_id, ids))
-    query = reading.entries(bot, reader, col(Entry.id).in_(theirs), Entry.kind == "message")
+    query = reading.entries_among(bot, reader, theirs).where(Entry.kind == "message")
     return session.exec(query.order_by(col(Entry.id))).all()
 
 

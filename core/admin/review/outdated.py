@@ -130,7 +130,7 @@ def _lines(session: Session, bot: Bot, reader: Reader, held: Holders) -> _Found:
     replaced = replaced.where(one_of(Supersession.old_id, held), by_the_team)
     times = dict(session.exec(replaced.group_by(col(Supersession.old_id))).all())
     old = reading.lines(bot, reader, one_of(Line.id, times), Line.label != "emotion")
-    for line in session.exec(old.order_by(col(Line.id))).all():
+    for line in session.exec(old.order_by(col(Line.id))).all() if times else ():
         block = [Line.home == line.home, Line.subject == line.subject, Line.label == line.label]
         new = reading.lines(bot, reader, *block, Line.created == times[line.id])
         texts = [one.text or "" for one in session.exec(new)]
