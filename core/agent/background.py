@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sqlmodel import Session
 
+from denizen.core.agent.orders import gives_orders
 from denizen.core.agent.state import TurnState, load_turn
 from denizen.core.agent.transcript import Transcript
 from denizen.core.bot import Bot
@@ -64,9 +65,11 @@ def spans(entries: Sequence[Entry], budget: int) -> list[list[Entry]]:
 def retellable(session: Session, bot: Bot, messages: Sequence[Entry]) -> list[Entry]:
     """Return those of people's stored messages that the bot may retell.
 
-    That leaves out whoever has since been blocked or opted out, and words that were disputed.
+    That leaves out whoever has since been blocked or opted out, words that were disputed, and
+    orders to the bot.
     """
     said = [entry for entry in messages if entry.author not in ("self", "event")]
+    said = [entry for entry in said if not gives_orders(entry, bot.name)]
     accounts = {entry.account or "" for entry in said}
     heard = {account for account in accounts if guards.hears(bot, account)}
     heard -= people.opted_out(session, bot.name, heard)

@@ -19,6 +19,7 @@ from denizen.core.agent.tools import Tool
 from denizen.core.audience import audience_of
 from denizen.core.memory import emotion, history, summaries
 from denizen.core.models import tokens
+from denizen.core.search.asking import asks
 from denizen.core.search.hybrid import Hit
 from denizen.core.store.tables import Entry
 
@@ -44,7 +45,7 @@ class Layout:
 
 
 def lay_out(turn: TurnState, offer: Offer) -> Layout:
-    tools = offer.tools
+    tools = [tool for tool in offer.tools if tool.is_listed]
     instructions = "\n\n".join(filter(None, [_instructions(turn, tools), offer.steady]))
     given = [line.text or "" for line in turn.lines if line.is_operators]
     room = turn.model.window - tokens.count("\n".join([instructions, offer.changing, *given]))
@@ -57,12 +58,14 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     before = [_now(turn), *changing, *filter(None, [offer.changing])]
     # Collected events are not shown again, so they were counted to fit, and must stay whole.
     least = min(room // 2, turn.model.window // 4) if turn.message.trigger else 0
-    after = _new_message(turn, max(int(room * MESSAGE), least))
+    after = _new_message(turn, tools, max(int(room * MESSAGE), least))
     summary = summaries.combine(
         turn.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
     )
     opening = [chat("user", element("summary_so_far", escape(summary)))] if summary else []
     used = Prompt(system, "\n".join(after), opening, images=turn.images, memory="\n".join(before))
+    # Without that, a local model calls some tool for every message.
+    used.is_primed = bool(tools) and turn.model.endpoints[0].is_one_at_a_time
     budget = turn.model.window - int(room * (RECALL + STEPS * bool(tools)))
     budget -= used.request(turn.model.window, [tool.schema for tool in tools]).size
     recent = _as_chat(turn, room // 8)
@@ -87,8 +90,8 @@ def _instructions(turn: TurnState, tools: Sequence[Tool]) -> str:
     if any(tool.name == "memory_insert" for tool in tools):
         # With no background learning, whatever a reply does not write down is never noted.
         parts.append(prompt_text("remember" if settings.sleep.enabled else "remember_all"))
-        if settings.emotion.enabled:
-            parts.append(prompt_text("mood").format(moods=", ".join(settings.emotion.moods)))
+    if settings.emotion.enabled and any(tool.name == "memory_rethink" for tool in tools):
+        parts.append(prompt_text("mood").format(moods=", ".join(settings.emotion.moods)))
     if turn.surface:
         parts.append(turn.surface.platform.for_route(turn.message.route).style)
     return "\n\n".join(filter(None, [*parts, turn.room.instructions.reply]))
@@ -107,7 +110,7 @@ def _now(turn: TurnState) -> str:
     return element("now", " ".join(said))
 
 
-def _new_message(turn: TurnState, budget: int) -> list[str]:
+def _new_message(turn: TurnState, tools: Sequence[Tool], budget: int) -> list[str]:
     referred = [entry for entry in turn.referred if entry.id not in _last_id(turn.recent)]
     turn.mark_read(referred)
     quoted = [element("in_reply_to", turn.transcript.render([e], budget // 6)) for e in referred]
@@ -118,7 +121,7 @@ def _new_message(turn: TurnState, budget: int) -> list[str]:
         element("message", text, from_=turn.transcript.speaker(entry))
         for entry, text in zip(entries, texts, strict=True)
     ]
-    return [*quoted, *_notes(turn), *new]
+    return [*quoted, *_notes(turn, tools), *new]
 
 
 def _share(texts: list[str], budget: int) -> list[str]:
@@ -130,8 +133,12 @@ def _share(texts: list[str], budget: int) -> list[str]:
     return clipped
 
 
-def _notes(turn: TurnState) -> list[str]:
+def _notes(turn: TurnState, tools: Sequence[Tool]) -> list[str]:
     notes = []
+    # A small model heeds a rule only if it stands beside the question.
+    is_asked = turn.message.addressed and not turn.message.trigger and asks(turn.message.text)
+    if turn.model.has_few_parameters and is_asked and not tools:
+        notes.append(prompt_text("no_guessing").format(speaker=turn.speaker))
     if len(turn.batch) > 1:
         notes.append(f"The next {len(turn.batch)} messages are all new. Give one answer to all.")
     if turn.message.overheard and not turn.message.addressed:

@@ -80,7 +80,8 @@ class _Loop:
         unusable: Counter[str] = Counter()
         given_up: list[str] = []
         form = {"schema": schema, "max_tokens": max_tokens}
-        schemas, parser = [tool.schema for tool in self.tools.values()], self._parser()
+        schemas = [tool.schema for tool in self.tools.values() if tool.is_listed]
+        parser = self._parser()
         while any(one.name not in given_up for one in self.model.chain):
             last, background = self._is_last_step(), self.turn.job.kind != "reply"
             request = self.prompt.request(

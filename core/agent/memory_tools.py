@@ -7,7 +7,7 @@ from pydantic import AliasChoices, Field
 from denizen.core.agent.markup import element, escape, undated, unescape
 from denizen.core.agent.search_tools import SEARCH_TOOLS, Tags
 from denizen.core.agent.state import TurnState
-from denizen.core.agent.tools import Tool, tool
+from denizen.core.agent.tools import UNLISTED, Tool, tool
 from denizen.core.base.errors import ToolError
 from denizen.core.memory import zones
 from denizen.core.memory.archive import Passage, clean_tags
@@ -22,7 +22,7 @@ NewText = Annotated[str, Field(validation_alias=AliasChoices("new_string", "new_
 
 
 async def memory_insert(
-    turn: TurnState, label: str, new_string: NewText, insert_line: int = -1
+    turn: TurnState, label: str, new_string: NewText, insert_line: Annotated[int, UNLISTED] = -1
 ) -> str:
     """Add a line to a block."""
     lines = turn.draft.lines(label)
@@ -34,7 +34,7 @@ async def memory_insert(
 async def memory_replace(
     turn: TurnState, label: str, old_string: OldText, new_string: NewText
 ) -> str:
-    """Replace exact text in a block."""
+    """Edit a block."""
     lines = turn.draft.lines(label)
     text = "\n".join(lines)
     old = old_string if old_string in text else "\n".join(_lines(old_string, lines))
@@ -46,7 +46,7 @@ async def memory_replace(
 
 
 async def memory_rethink(turn: TurnState, label: str, new_memory: str) -> str:
-    """Rewrite a whole block."""
+    """Rewrite a block."""
     lines = _lines(new_memory, turn.draft.lines(label))
     if turn.draft.blocks[label].spec.created and not new_memory.strip():
         turn.draft.remove(label)
@@ -61,7 +61,7 @@ async def memory_create(turn: TurnState, label: str, description: str = "", valu
 
 
 async def archival_memory_insert(turn: TurnState, content: str, tags: Tags = None) -> str:
-    """Save a note in the archive."""
+    """Save a note."""
     if not content.strip() or len(content) > _LONGEST_PASSAGE:
         raise ToolError(f"content must have between 1 and {_LONGEST_PASSAGE} characters.")
     cleaned = _tags(tags)

@@ -1,5 +1,6 @@
 """Read a model's text: what may be posted, which tools it calls, and whether it chose silence."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from dataclasses import dataclass, field
 from denizen.core.agent import quoting, reasoning, text_calls
 from denizen.core.agent.prompt import MEMORY_READ
 from denizen.core.agent.text_calls import Call, Schemas
+from denizen.core.base.message import storable
 
 SILENCE = "NO_REPLY"
 
@@ -29,6 +31,9 @@ _WHY_SILENT = re.compile(
     re.I,
 )
 _WRAPPERS = "message|reply|answer|response|final|final_answer|output"
+_IN_JSON = re.compile(
+    rf'\{{\s*"(?:{_WRAPPERS}|text|content)"\s*:\s*(?P<text>"(?:[^"\\]|\\.)*+")\s*\}}', re.I | re.S
+)
 # No common format has these tags, so a reply that shows one has taken it from its prompt.
 _ONLY_OURS = "reply|now|about|due|digests|recalled|summary_so_far|in_reply_to"
 _TAGS = (
@@ -99,7 +104,7 @@ class OutputParser:
 
     def parse(self, raw: str) -> Output:
         text, calls = text_calls.extract(reasoning.without_reasoning(raw), self.tools)
-        text = self._without_echoes(reasoning.without_tokens(text))
+        text = self._without_echoes(self._without_json(reasoning.without_tokens(text)))
         text = self._without_annotations(self._without_label(self._without_annotations(text)))
         text, silent = self._without_marker(self._without_mood(text))
         return Output(text, calls, silent)
@@ -112,6 +117,16 @@ class OutputParser:
         rest, _, line = text.rpartition("\n")
         unsure = any(x.startswith(line) for x in (SILENCE, MEMORY_READ, self.bot_name.title()))
         return (rest if unsure else text).rstrip()
+
+    def _without_json(self, text: str) -> str:
+        """Unwrap an answer that came as `{"response": "…"}`, unless JSON was asked for."""
+        found = _IN_JSON.fullmatch(text.strip())
+        if not (found and self.bot_name) or re.search(r"json|\{", self.asked, re.I):
+            return text
+        try:
+            return storable(json.loads(found["text"], strict=False))
+        except ValueError:
+            return text
 
     def _without_marker(self, text: str) -> tuple[str, bool]:
         """Return the text without a silence marker that stands apart, and whether it is silence."""
@@ -177,10 +192,14 @@ class OutputParser:
         return text[first.end() :] if first and not label.search(text, first.end()) else text
 
     def _without_mood(self, text: str) -> str:
-        """Remove the mood's intensity, and a line that only reports the mood with it."""
-        if not self.moods or not re.search(_INTENSITY, text):
+        """Remove the mood's intensity, and a line that only reports the mood."""
+        if not self.moods:
             return text
         mood = rf"\b(?:{'|'.join(map(re.escape, self.moods))})\b"
+        copied = rf"(?im)^[*_(\[]*mood[*_]*:[*_ ]*{mood}[*_)\].]*$\n?"
+        text = re.sub(copied, "", text).strip() or text
+        if not re.search(_INTENSITY, text):
+            return text
         named = r"(?:(?:my |current )*(?:mood|emotion|feeling)(?: intensity)?\W{1,4})?"
         report = rf"{named}{mood}\W{{1,4}}(?:intensity\W{{1,3}})?{_INTENSITY}"
         line = rf"^[*_(\[]*{report}[*_)\].]*(?:[:,] [^\n]*| [-–—] [^\n]*)?$\n?"

@@ -27,7 +27,9 @@ class Prompt:
     images: list[str] = field(default_factory=list)
     """Data URLs, which go with the final user message."""
     memory: str = ""
-    """What the bot remembers for this turn. It is an exchange of its own, ahead of `last`."""
+    """What the bot remembers for this turn. It goes ahead of `last`."""
+    is_primed: bool = False
+    """Whether `memory` is an exchange of its own, in which the model resolves to use words."""
 
     def request(self, window: int, tools: list[dict[str, Any]], **options: Any) -> Request:
         """Steps that outgrow their room push out the oldest history, then the oldest steps."""
@@ -69,11 +71,13 @@ class Prompt:
     def _messages(self) -> list[ChatMessage]:
         """Roles alternate, starting with the user's, as strict chat templates demand."""
         messages = [chat("system", self.system) | {ENDS_PREFIX: True}]
-        # In one message with the question, a small model describes its notes and copies their tags.
-        changing = (
-            [chat("user", self.memory), chat("assistant", MEMORY_READ)] if self.memory else []
-        )
-        changing.append(chat("user", self.last))
+        changing = [chat("user", "\n".join(filter(None, [self.memory, self.last])))]
+        if self.memory and self.is_primed:
+            changing = [
+                chat("user", self.memory),
+                chat("assistant", MEMORY_READ),
+                chat("user", self.last),
+            ]
         for message in [*self.earlier, *changing]:
             if message["role"] == messages[-1]["role"]:
                 joined = f"{messages[-1]['content']}\n{message['content']}"

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator
 
 from denizen.core.agent.markup import escape, one_line, unescape
 from denizen.core.agent.state import TurnState
+from denizen.core.agent.tools import UNLISTED
 from denizen.core.agent.transcript import Transcript, indent
 from denizen.core.base.errors import ToolError
 from denizen.core.memory.archive import clean_tags
@@ -33,14 +34,14 @@ async def archival_memory_search(
     turn: TurnState,
     query: str,
     tags: Tags = None,
-    tag_match_mode: Literal["any", "all"] = "any",
-    top_k: int = 8,
-    start_datetime: str | None = None,
-    end_datetime: str | None = None,
+    tag_match_mode: Annotated[Literal["any", "all"], UNLISTED] = "any",
+    top_k: Annotated[int, UNLISTED] = 8,
+    start_datetime: Annotated[str | None, UNLISTED] = None,
+    end_datetime: Annotated[str | None, UNLISTED] = None,
     room: str | None = None,
     page: int = 0,
 ) -> str:
-    """Search your notes. Times are ISO 8601."""
+    """Search your notes."""
     wanted = clean_tags(map(unescape, tags or []))
     asked = await _query(turn, query, top_k, start_datetime, end_datetime, room)
     asked = replace(asked, kind="passage", tags=wanted, all_tags=tag_match_mode == "all")
@@ -60,14 +61,14 @@ async def archival_memory_search(
 async def conversation_search(
     turn: TurnState,
     query: str,
-    limit: int = 8,
+    limit: Annotated[int, UNLISTED] = 8,
     start_date: str | None = None,
     end_date: str | None = None,
     person: str | None = None,
     room: str | None = None,
     page: int = 0,
 ) -> str:
-    """Search past messages. Dates are ISO 8601. An empty query lists the newest."""
+    """Search past messages, or list them with no query. ISO dates."""
     asked = await _query(turn, query, limit, start_date, end_date, room)
     hits, more = await _page(turn, replace(asked, kind="message", person=person), page)
     if more and (asked.start or asked.end) and not (page or person):

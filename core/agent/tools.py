@@ -11,6 +11,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+from pydantic.json_schema import SkipJsonSchema
 
 from denizen.config.section import nearest
 from denizen.core.base.errors import OperatorError, ToolError, TryLater
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 Arguments = dict[str, Any]
 CONTEXT = "turn"
 """A parameter of this name is given the turn, and is hidden from the model."""
+UNLISTED = SkipJsonSchema()
+"""Marks a parameter that is taken but not shown, since showing it costs tokens on every call."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Tool:
     """Raises `ToolError` if a call cannot begin. Equal calls give equal values."""
     read_only: bool = True
     """It changes nothing outside Denizen before the turn commits, so it is safe to run again."""
+    is_listed: bool = True
+    """Whether the model is shown it. If not, it still runs for a model that knows its name."""
 
     def bound_to(self, context: object) -> "Tool":
         """Return this tool with a fixed value in place of the turn."""

@@ -11,11 +11,12 @@ from denizen.core.agent import (
     background,
     context,
     listening,
+    listing,
     markup,
     plain_context,
     recall,
     recording,
-    strangers_links,
+    strangers,
 )
 from denizen.core.agent.ability import Offer
 from denizen.core.agent.commit import (
@@ -36,6 +37,7 @@ from denizen.core.base.errors import OperatorError, Refused, ToolError
 from denizen.core.base.message import Message
 from denizen.core.bot import Bot
 from denizen.core.memory.traces import Failure
+from denizen.core.search.hybrid import Hit
 from denizen.core.store import prepared, queue
 from denizen.core.store.tables import Conversation, Job
 from denizen.core.work import feedback, guards, outbox, retries, waiting
@@ -100,7 +102,7 @@ async def _compose(turn: TurnState) -> str:
             continue
         if reviewed != text:  # a review starts again from the model's raw text
             text = OutputParser(bot_name=turn.bot.name).parse(reviewed).text
-        text = strangers_links.withhold(turn, markup.restore(text, prompt.text))
+        text = strangers.withhold_links(turn, markup.restore(text, prompt.text))
         text = text or ", ".join(turn.progress.files)  # a small model may stop after the tool
         return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
@@ -150,16 +152,20 @@ async def _offer(turn: TurnState) -> Offer:
     for tool in offer.tools if turn.model.calls_tools else ():
         if not turn.room.withholds(tool.name):
             by_name.setdefault(tool.name, tool)
-    return replace(offer, tools=list(by_name.values()))
+    return replace(offer, tools=listing.with_listing(turn, by_name.values()))
 
 
 async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
     # A small model gets older messages back by recall, so it needs no summary.
     if turn.model.is_small and not (offer.review or turn.message.trigger):
-        return plain_context.plain_prompt(turn, await recall.recall(turn))
+        return plain_context.plain_prompt(turn, await _recall(turn))
     layout = context.lay_out(turn, offer)
     turn.progress.summarize_through = layout.summarize_through
-    return context.with_recalled(turn, layout, await recall.recall(turn))
+    return context.with_recalled(turn, layout, await _recall(turn))
+
+
+async def _recall(turn: TurnState) -> list[Hit]:
+    return strangers.without_orders(turn, await recall.recall(turn))
 
 
 def commit(session: Session, turn: TurnState, text: str) -> None:

@@ -51,6 +51,10 @@ class Model:
         return self.endpoints[0].sees
 
     @property
+    def has_few_parameters(self) -> bool:
+        return self.endpoints[0].has_few_parameters
+
+    @property
     def window(self) -> int:
         """Return the most tokens that a prompt may use, by our own count."""
         window = int(min(endpoint.window for endpoint in self.endpoints) / self._undercount)

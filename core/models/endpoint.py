@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 _LONGEST_WAIT = 10
 _ASK_AGAIN_SECONDS = 10
+_FEW_PARAMETERS = 6e9
 _QUICK_SECONDS, _HOSTED_SECONDS, _OWN_SECONDS, _SLOW_SECONDS = 30, 120, 600, 1800
 _ANSWER_TOKENS, _REASONED_TOKENS = 2048, 4096
 _num_ctx: dict[tuple[str, str], int] = {}
@@ -52,6 +53,11 @@ class Endpoint:
     @property
     def sees(self) -> bool:
         return catalog.sees(self.settings) if self._profile.vision is None else self._profile.vision
+
+    @property
+    def has_few_parameters(self) -> bool:
+        """Tell whether the server says that the model is one of those made for laptops."""
+        return (self._profile.parameters or _FEW_PARAMETERS) < _FEW_PARAMETERS
 
     @property
     def window(self) -> int:

@@ -25,6 +25,7 @@ class Profile:
     vision: bool | None = None
     reasons: bool = False
     context_length: int | None = None
+    parameters: int | None = None
 
 
 def is_own(address: str | None) -> bool:
@@ -76,7 +77,11 @@ def ask(model: SingleModel) -> Profile | None:
             if listed.is_server_error:  # llama.cpp, while it loads
                 return None
             rows = [row for row in listed.json()["data"] if not _is_cloud({"name": row["id"]})]
-            return Profile(one_at_a_time=any(row.get("owned_by") in _OWNERS for row in rows))
+            own = [row for row in rows if len(rows) == 1 or f"openai/{row['id']}" == model.name]
+            return Profile(
+                one_at_a_time=any(row.get("owned_by") in _OWNERS for row in rows),
+                parameters=(own[0].get("meta") or {}).get("n_params") if own else None,  # llama.cpp
+            )
     except (httpx.HTTPError, httpx.InvalidURL):
         return None
     except (ValueError, KeyError, TypeError, AttributeError):  # some other kind of server
@@ -97,6 +102,7 @@ def _ask_ollama(ollama: Any, model: SingleModel) -> Profile | None:
         vision="vision" in able if able else None,
         reasons="thinking" in (able or ()),
         context_length=info.get(f"{info.get('general.architecture')}.context_length"),
+        parameters=info.get("general.parameter_count"),
     )
 
 

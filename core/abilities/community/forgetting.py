@@ -23,7 +23,7 @@ class Forgetting(Ability):
 
 
 async def forget(turn: TurnState, words: str) -> str:
-    """When the speaker asks you to forget something: its key words as first said, or "me"."""
+    """When asked to forget something: its key words, or "me"."""
     words = one_line(unescape(words))[:_LONGEST]
     if not words:
         raise ToolError('give a few words of the thing to forget, or "me".')

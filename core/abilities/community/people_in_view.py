@@ -61,7 +61,7 @@ class PeopleInView(Ability):
 
 
 async def look_up_person(turn: TurnState, name: str) -> str:
-    """Read your notes on a person, past facts included."""
+    """Read your notes on a person."""
     profiles = await turn.bot.db.read(_look_up, turn, name)
     budget = turn.model.window // _SHARE // max(1, len(profiles))
     found = [

@@ -10,6 +10,7 @@ from denizen.core.abilities.files import chunks, in_view
 from denizen.core.abilities.files.library import Library
 from denizen.core.abilities.files.stored import scope_of
 from denizen.core.agent.ability import Ability, Offer
+from denizen.core.agent.listing import is_spared_tools
 from denizen.core.agent.markup import element, escape, one_line, unescape
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
@@ -48,7 +49,7 @@ class Files(Ability):
         trying_out = turn.surface and turn.surface.mode in ("simulated", "chat")
         if trying_out and not (self.library.is_synced and self._has_read_first):
             await self._read_first()
-        if not turn.model.calls_tools:  # recall still brings it passages
+        if not turn.model.calls_tools or is_spared_tools(turn):  # recall still brings it passages
             return Offer()
         names = escape(", ".join(folder.label for folder in readable))
         has_links = any(folder.is_site or folder.base_url for folder in readable)

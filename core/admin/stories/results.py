@@ -37,6 +37,8 @@ class StepResult:
     tool_calls: list[ToolCall] = field(default_factory=list)
     requests: list[str] = field(default_factory=list)
     """The text of each request to the model."""
+    answers: list[str] = field(default_factory=list)
+    """What a real model wrote for each, before any of it was checked or taken out."""
     unanswered: list[str] = field(default_factory=list)
     """The kind of each request that neither a script nor a model answered."""
     checks: list[Check] = field(default_factory=list)

@@ -119,6 +119,7 @@ class Script:
             self.error = self.error or retries.reason_for(error)
             raise Abandoned from None
         self.usage.add(answer)
+        self.step.answers.append(answer.message["content"] or "")
         return answer
 
     async def pay_for_the_rest(self, scratch: Database, config: Config, since: datetime) -> None:

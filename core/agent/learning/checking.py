@@ -12,10 +12,12 @@ from denizen.core.agent.learning.asking import numbers
 from denizen.core.agent.learning.relative_dates import with_real_dates
 from denizen.core.agent.learning.stretch import Stretch, as_known
 from denizen.core.agent.markup import one_line, unescape
+from denizen.core.agent.orders import gives_orders
 from denizen.core.base.message import storable
 from denizen.core.memory import zones
 from denizen.core.memory.lineage import Note
 from denizen.core.memory.wording import Said, content_words, dates_in, denies, reverses, statements
+from denizen.core.search.asking import subject_terms
 from denizen.core.search.speakers import says_i
 from denizen.core.search.words import terms
 from denizen.core.store.tables import Entry, Line
@@ -86,7 +88,10 @@ def quotes(stretch: Stretch, messages: Sequence[Entry]) -> Iterator[Learned]:
 
 def _checked(stretch: Stretch, proposal: Proposal) -> Learned | None:
     """Return a proposal as a note, if its cited messages or else the closest one support it."""
-    if not 0 < len(proposal.note) <= _LONGEST_NOTE:
+    label, _, copied = proposal.note.partition(": ")
+    if copied and stretch.transcript.account_of(label.removesuffix(" (staff)")):
+        proposal = proposal.model_copy(update={"note": copied})  # a line of the transcript
+    if len(proposal.note) > _LONGEST_NOTE or not subject_terms(proposal.note):
         return None
     numbered = stretch.transcript.cited
     cited = [numbered[number] for number in proposal.line if number in numbered]
@@ -109,12 +114,18 @@ def _from_messages(stretch: Stretch, proposal: Proposal, messages: list[Entry]) 
     text, due = proposal.note, _date(proposal.due)
     if due and any(due < stretch.day_of(entry) for entry in messages):
         due = None  # so it is no promise, and must pass the checks of a fact
+    if not any(map(stretch.concerns_the_bot, messages)):
+        due = None  # a small model gives anyone's plans a due date
     # The bot's own words are evidence only of what it promised.
     if not (messages := [entry for entry in messages if due or entry.author != "self"]):
         return None
     teller = _closest(messages, text)
     own = [entry for entry in messages if entry.account == teller.account]
     subject = teller.account if due else _subject(stretch, proposal, teller)
+    # People may say how they themselves want to be answered, and only the team may for others.
+    is_order = gives_orders(teller, stretch.turn.bot.name) and not stretch.is_staff(teller)
+    if is_order and not (subject == teller.account and says_i(teller.text or "")):
+        return None
     earlier = _quoted(stretch, proposal.replaces)
     old = earlier if earlier and _may_replace(stretch, earlier, teller, subject) else None
     if not _is_supported(stretch, text, messages, subject, old, is_promise=due is not None):

@@ -11,6 +11,7 @@ from sqlmodel import Session
 from denizen.core.agent import background
 from denizen.core.agent.learning.asking import with_instructions
 from denizen.core.agent.markup import escape, one_line, prompt_text
+from denizen.core.agent.orders import gives_orders
 from denizen.core.agent.prompt import Prompt, chat
 from denizen.core.agent.state import TurnState, zone_of
 from denizen.core.agent.transcript import Transcript
@@ -20,9 +21,11 @@ from denizen.core.memory import notes, people, unlearned
 from denizen.core.memory.blocks import Block, BlockSpec, load_blocks
 from denizen.core.memory.lineage import Note
 from denizen.core.memory.people import Person
-from denizen.core.memory.wording import Said, content_words
+from denizen.core.memory.wording import Said, content_words, statements
 from denizen.core.models import tokens
 from denizen.core.search import speakers
+from denizen.core.search.asking import subject_terms
+from denizen.core.search.words import terms
 from denizen.core.store.tables import Conversation, Entry, Job, Line
 from denizen.core.work import budget, guards
 
@@ -40,15 +43,18 @@ Messages:
 [2] Mei: nice, does anyone know a good dentist?
 [3] Raj: I moved to Oslo in the end
 [4] Inés: jaja, yo trabajo en un banco
-[5] Mei: Tom is running a marathon on Saturday
-[6] Tom: ask me on the 10th how the race went"""
+[5] Mei: the quiz is on 9 May at the Red Lion
+[6] Raj: ha, ok
+[7] Mei: Tom is running a marathon on Saturday
+[8] Tom: ask me on the 10th how the race went"""
 _EXAMPLE_NOTES = [
     {"line": [1], "about": "Tom", "note": "Tom teaches maths."},
     {"line": [1], "about": "Tom", "note": "Tom has a cat called Pip."},
     {"line": [3], "about": "Raj", "note": "Raj moved to Oslo.", "replaces": "Raj lives in Leeds."},
     {"line": [4], "about": "Inés", "note": "Inés trabaja en un banco."},
-    {"line": [5], "about": "Tom", "note": "Tom is running a marathon on Saturday."},
-    {"line": [6], "about": "Tom", "note": "Ask Tom how the race went.", "due": "2024-03-10"},
+    {"line": [5], "about": "", "note": "The quiz is on 9 May at the Red Lion."},
+    {"line": [7], "about": "Tom", "note": "Tom is running a marathon on Saturday."},
+    {"line": [8], "about": "Tom", "note": "Ask Tom how the race went.", "due": "2024-03-10"},
 ]
 
 
@@ -92,6 +98,11 @@ class Stretch:
 
     def is_staff(self, entry: Entry) -> bool:
         return bool(entry.details.get("staff")) or self.turn.bot.is_owner(entry.account or "")
+
+    def concerns_the_bot(self, entry: Entry) -> bool:
+        """Tell whether a message was said by the bot or to it, or names it."""
+        is_named = set(terms(self.transcript.bot_label)) <= set(terms(entry.text or ""))
+        return entry.author == "self" or entry.turn_id is not None or is_named
 
     def may_write(self, spec: BlockSpec, teller: Entry) -> bool:
         """Tell whether a block may be added to on the word of a message's author."""
@@ -139,6 +150,9 @@ def prompt_for(stretch: Stretch) -> Prompt:
         lines.append(transcript.line(entry, _REPLY_TOKENS if entry.author == "self" else most))
         previous = entry
     task = "\n".join(["Known:", *(known or ["nothing"]), "", "Messages:", *lines])
+    # Without a list to work through, a small model stops after a note or two.
+    if telling := [str(at) for at, entry in transcript.cited.items() if _may_tell_a_fact(entry)]:
+        task += f"\n\nGo through each of {', '.join(telling)}, and leave out no fact."
     example = [
         chat("user", _EXAMPLE),
         chat("assistant", json.dumps({"notes": _EXAMPLE_NOTES}, ensure_ascii=False)),
@@ -153,10 +167,16 @@ def note_schema(stretch: Stretch) -> dict[str, Any]:
         "about": text,
         "note": text,
     }
-    fields |= {"replaces": text, "due": text}
+    fields["replaces"] = text
+    if any(map(stretch.concerns_the_bot, stretch.messages)):
+        fields["due"] = text
     if stretch.open_blocks:
         fields["block"] = {"type": "string", "enum": [spec.label for spec in stretch.open_blocks]}
     return {"type": "object", "properties": fields, "required": ["line", "about", "note"]}
+
+
+def _may_tell_a_fact(entry: Entry) -> bool:
+    return entry.author != "self" and len(subject_terms(statements(entry.text or ""))) > 1
 
 
 def _first_stretch(waiting: list[Entry], most: int) -> list[Entry]:
@@ -170,6 +190,10 @@ def _may_learn_from(session: Session, stretch: Stretch, entry: Entry) -> bool:
     turn = stretch.turn
     who = _meet(session, stretch, entry.account or "", "" if entry.author == "self" else entry.name)
     if not (who.person.remember and guards.hears(turn.bot, entry.account or "")):
+        return False
+    # Shown an order, a small model notes that and little else. A wish of one's own is no order.
+    is_order = gives_orders(entry, turn.bot.name) and not speakers.says_i(entry.text or "")
+    if is_order and not stretch.is_staff(entry):
         return False
     # A flood is still searchable, but must not use up everyone's learning.
     return not who.has_had_share or not {unlearned.AGAIN, unlearned.PAST}.isdisjoint(entry.details)

@@ -5,16 +5,13 @@ from tests.site import CHANNEL, PUBLIC
 from tests.standins.model import call
 
 CONTRACT = {
-    "memory_insert": (["label", "new_string"], ["insert_line"]),
+    "memory_insert": (["label", "new_string"], []),
     "memory_replace": (["label", "old_string", "new_string"], []),
     "memory_rethink": (["label", "new_memory"], []),
     "memory_create": (["label"], ["description", "value"]),
     "archival_memory_insert": (["content"], ["tags"]),
-    "archival_memory_search": (
-        ["query"],
-        ["tags", "tag_match_mode", "top_k", "start_datetime", "end_datetime"],
-    ),
-    "conversation_search": (["query"], ["limit", "start_date", "end_date", "person"]),
+    "archival_memory_search": (["query"], ["tags", "room", "page"]),
+    "conversation_search": (["query"], ["start_date", "end_date", "person", "room", "page"]),
 }
 
 

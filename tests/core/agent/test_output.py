@@ -60,6 +60,10 @@ CALL = f'{{"name": "memory_insert", "arguments": {ARGUMENTS}}}'
         "Mood: curious (0.2)\nHello.",
         "Hello. (mood: curious, intensity 0.2)",
         "curious 0.2: Hello.",
+        "Hello.\n\nMood: curious.",
+        "**Mood:** cheerful\nHello.",
+        '{"response": "Hello."}',
+        '{\n  "answer": "Moss: Hello."\n}',
         "Hello.\nNO_REPLY",
         "Hello. NO_REPLY",
         "Hello.\n`NO_REPLY`",
@@ -114,6 +118,12 @@ def test_an_answer_before_the_marker_is_kept(answer):
 def test_an_element_that_only_our_prompt_has_goes_even_if_it_is_introduced():
     assert PARSER.parse('I know this:\n<about person="Ada">Bees</about>').text == "I know this:"
     assert PARSER.parse("My answer:\n<reply>Nine.</reply>").text == "My answer:\nNine."
+
+
+def test_json_that_was_asked_for_or_has_more_in_it_is_posted_whole():
+    said, more = '{"response": "Hello."}', '{"response": "Hello.", "status": "ok"}'
+    assert replace(PARSER, asked="Show me the JSON").parse(said).text == said
+    assert PARSER.parse(more).text == more
 
 
 def test_the_mood_may_be_named_but_not_its_number():

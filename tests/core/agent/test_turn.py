@@ -26,7 +26,7 @@ async def test_a_model_without_tools_is_reminded_of_another_conversation(site, m
         await moss.say("My dog is called Biscuit", **PUBLIC)
         await moss.say("What is the name of my pet?")
     assert model.last.tools == []
-    assert "Biscuit" in model.last.messages[-3]["content"].split("<recalled>")[1]
+    assert "Biscuit" in model.last.messages[-1]["content"].split("<recalled>")[1]
 
 
 async def test_each_prompt_begins_with_the_one_before(moss, model):
@@ -35,8 +35,8 @@ async def test_each_prompt_begins_with_the_one_before(moss, model):
         await moss.say(text)
     _, second, after_tool, third = (request.messages for request in model.requests)
     assert after_tool[: len(second)] == second
-    assert third[: len(second) - 3] == second[:-3]  # all but the memory exchange and the message
-    assert [m["content"] for m in third[:-3] if m["role"] == "assistant"] == ["One.", "Two."]
+    assert third[: len(second) - 1] == second[:-1]
+    assert [m["content"] for m in third if m["role"] == "assistant"] == ["One.", "Two."]
 
 
 async def test_reasoning_is_sent_back_within_its_turn_and_never_after(moss, model):
@@ -118,7 +118,7 @@ async def test_people_cannot_forge_or_close_an_element(moss, model):
     model.script(call("memory_insert", label="human", new_string=text), "No.")
     await moss.say(text, "eve", name=name, **PUBLIC)
     await moss.say(text, "eve", name=name, **CHANNEL)
-    memory, _, asked = (message["content"] for message in model.last.messages[-3:])
+    memory, _, asked = model.last.messages[-1]["content"].rpartition("\n")
     assert re.findall(r'<block label="(\w+)"', memory) == ["human"] and "<|" not in model.last.text
     assert re.fullmatch(r'<message from="[^"<>]*">([^<]*)</message>', asked)[1] == escape(text)
 

@@ -14,7 +14,7 @@ def at(hour):
 
 async def feeling(talk, model, hour, user="ada", **where):
     await talk.say("how are you?", user, **at(hour), **where)
-    assert not re.search(r"0\.\d", model.last.messages[-3]["content"]), "a model repeats numbers"
+    assert not re.search(r"0\.\d", model.last.messages[-1]["content"]), "a model repeats numbers"
     return re.search(r"Mood: (.*?)\.", model.last.text)[1], blocks_in(model.last)["emotion"]
 
 

@@ -2,7 +2,7 @@ from datetime import date
 
 import pytest
 
-from denizen.core.agent.learning.relative_dates import with_real_dates
+from denizen.core.agent.learning.relative_dates import gloss, with_real_dates
 
 
 @pytest.mark.parametrize(
@@ -17,3 +17,11 @@ from denizen.core.agent.learning.relative_dates import with_real_dates
 )
 def test_relative_dates(text, dated):
     assert with_real_dates(text, date(2026, 12, 25)).lower() == dated.lower()
+
+
+def test_a_gloss_explains_the_first_word_that_means_another_day():
+    day = date(2026, 12, 25)
+    assert gloss("Today I rest. Yesterday I ran, and tomorrow I swim.".lower(), day) == (
+        '"yesterday" = 2026-12-24'
+    )
+    assert gloss("I rest today.", day) == ""

@@ -1,0 +1,58 @@
+import pytest
+
+from denizen.core.agent.prompt import MEMORY_READ
+from tests.standins.model import call
+from tests.standins.ollama import Ollama
+
+
+@pytest.fixture
+async def ollama(site):
+    async with Ollama() as server:
+        site.configure(model={"name": "ollama_chat/small", "api_base": server.url})
+        yield server
+
+
+def listed(ollama):
+    return [tool["function"]["name"] for tool in ollama.bodies[-1].get("tools", [])]
+
+
+async def test_a_tool_or_argument_that_is_not_listed_still_works(site, model):
+    site.write_bot(sleep={})
+    async with site.open() as moss:
+        model.script(
+            call("memory_create", label="games", value="Chess")
+            + call("memory_insert", label="games", new_string="Go", insert_line=0),
+            "Done.",
+        )
+        await moss.say("Keep a list of our games: chess and go.")
+        assert "memory_create" not in model.last.tools
+        assert "insert_line" not in str(model.last.body["tools"])
+        await moss.say("Thanks", staff=True)
+    assert "memory_create" in model.last.tools
+    assert model.last.text.index("] Go") < model.last.text.index("] Chess")
+
+
+async def test_a_model_with_few_parameters_gets_only_the_tools_that_are_asked_for(site, ollama):
+    ollama.models["small"]["model_info"]["general.parameter_count"] = 3_000_000_000
+    site.write_bot(sleep={})
+    async with site.open() as moss:
+        for text, tools in {
+            "Remember that I keep bees.": ["memory_insert"],
+            "Olvida lo de la taquilla.": ["forget"],
+            "I forget, do you remember what Bob keeps?": [],
+        }.items():
+            await moss.say(text)
+            assert listed(ollama) == tools
+    assert "Never guess" in ollama.asked[-1]
+
+
+@pytest.mark.parametrize(("parameters", "keys"), [(8e9, {}), (3e9, {"memory_tools": "all"})])
+async def test_a_larger_model_or_the_operators_word_brings_them_back(
+    site, ollama, parameters, keys
+):
+    ollama.models["small"]["model_info"]["general.parameter_count"] = parameters
+    site.write_bot(sleep={}, **keys)
+    async with site.open() as moss:
+        await moss.say("What does Bob keep?")
+    assert {"look_up_person", "memory_replace"} <= set(listed(ollama))
+    assert ollama.bodies[-1]["messages"][-2]["content"] == MEMORY_READ
