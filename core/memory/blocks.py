@@ -20,7 +20,7 @@ CREATED_LIMIT = 2000
 _ROOM_TO_GROW = 2000
 _HEIR = aliased(Line)
 _FOR_ALL_ITS_READERS = (col(_HEIR.scope).in_([PUBLIC, Line.scope]),)
-_LABELLED = one_of(Line.label, given("labels"))
+_LABELLED = one_of(col(Line.label) + "", given("labels"))  # "+": or buried lines are read too
 _OURS = (one_of(Line.home, given("homes")), one_of(Line.subject, given("subjects")))
 _IS_LIVE = text("line.text IS NOT NULL AND NOT line.buried")  # as its index has it
 _LIVE = Rows(Line, *_OURS, _IS_LIVE, order=(Line.position, Line.id))

@@ -5,6 +5,7 @@ import base64
 import json
 import random
 from contextlib import closing
+from functools import partial
 
 import pytest
 
@@ -74,9 +75,9 @@ async def run_what_is_due(talk):
     await asyncio.gather(*(task for _, task in draining._active.values()))
 
 
-async def answer(talk, text="How is Sam?"):
+async def answer(talk, text="How is Sam?", place=PUBLIC):
     posts = len(talk.posts)
-    await talk.send(text, **PUBLIC, thread=f"t{posts}")
+    await talk.send(text, **place, thread=f"t{posts}")
     for _ in ("turn", "post"):
         await run_what_is_due(talk)
     assert len(talk.posts) == posts + 1
@@ -102,13 +103,15 @@ async def test_a_persons_list_of_notes_costs_the_same_however_much_others_said(s
     await assert_flat(talk, fill, lambda: answer(talk, "!memory"))
 
 
-async def test_a_turn_does_not_read_the_past_wordings_of_a_persons_line(talk):
+@pytest.mark.parametrize("place", [PUBLIC, {}], ids=["in public", "in a DM"])
+async def test_a_turn_does_not_read_the_past_wordings_of_a_persons_line(talk, place):
     def rewrite(session, numbers):
-        for number in numbers[::10]:
+        for number in numbers[::5]:
             block = blocks.load_blocks(session, talk.bot.specs, EVERYTHING, "slack:ada")["human"]
             rewriting.rewrite(session, block, [f"Has {number} stickers."], Author(origin="learned"))
 
-    await assert_flat(talk, lambda some: talk.bot.db.write(rewrite, some), lambda: answer(talk))
+    fill = partial(talk.bot.db.write, rewrite)
+    await assert_flat(talk, fill, lambda: answer(talk, place=place))
 
 
 @pytest.mark.parametrize("lane", ["'lane ' || i", "'one lane'"])

@@ -68,7 +68,14 @@ def upgrade() -> None:
         op.execute(statement)
     for outdated in ("learned_through", "unlearned_turns"):
         op.execute(f"ALTER TABLE conversation DROP COLUMN {outdated}")
+    # The first migration made its indexes in no fixed order, and between two that look as good,
+    # SQLite takes the later. These are made again, so that they win over those that read more.
+    for table, name in (("entry", "account"), ("entry", "time"), ("line", "live")):
+        op.drop_index(f"ix_{table}_{name}", table)
     for table, name, indexed, where in (
+        ("entry", "account", ["bot", "account", "id"], None),
+        ("entry", "time", ["bot", "time"], None),
+        ("line", "live", ["home", "subject", "scope"], sa.text("text IS NOT NULL AND NOT buried")),
         ("entry", "unlearned", ["bot", "conversation_id"], UNLEARNED),
         ("entry", "subject", ["bot", "subject", "id"], HAS_SUBJECT),
         ("entry", "replaces", ["replaces"], sa.text("replaces IS NOT NULL")),
