@@ -13,7 +13,7 @@ from denizen.core.admin import NotFound, reading
 from denizen.core.audience import Reader, private_scope
 from denizen.core.bot import Bot
 from denizen.core.memory import erasure, forgetting, people
-from denizen.core.store.sql import one_of
+from denizen.core.store.sql import epoch, one_of
 from denizen.core.store.tables import Account, Entry, Line
 
 _WITHOUT_STROKES = str.maketrans("øłđħı", "oldhi")  # Unicode does not decompose these
@@ -62,7 +62,8 @@ def entries_of(
     """Return their messages, the replies, the notes on them and what their DMs hold, last first."""
     theirs = [col(Entry.account).in_(keys), col(Entry.scope).in_([*map(private_scope, keys)])]
     theirs.append(col(Entry.subject).in_(keys))
-    order = (col(Entry.time).desc(), col(Entry.id).desc())
+    # By the bare time, SQLite would go through all of the bot's entries in that order.
+    order = (epoch(Entry.time).desc(), col(Entry.id).desc())
     queries = (reading.entries(bot, reader, one).order_by(*order).limit(limit) for one in theirs)
     found = {entry.id: entry for query in queries for entry in session.exec(query)}
     return sorted(found.values(), key=lambda entry: (entry.time, entry.id), reverse=True)[:limit]

@@ -104,7 +104,10 @@ def held_on(
             (Entry.subject, keys),
             (Entry.scope, their_dms),
         )
-        for key in _ids(session, Entry.id, Entry.bot == bot, col(column).in_(values))
+        # SQLite uses the index of subjects only if told that there is one.
+        for key in _ids(
+            session, Entry.id, Entry.bot == bot, col(column).in_(values), col(column).is_not(None)
+        )
     }
     # Every block that this bot keeps on them goes whole, whoever wrote in it.
     attached = [(col(Line.home) == spec.home) & (col(Line.label) == spec.label) for spec in specs]

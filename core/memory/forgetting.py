@@ -13,7 +13,7 @@ from denizen.core.memory.lineage import Note, rows
 from denizen.core.store.database import Database, batches
 from denizen.core.store.tables import Entry, Line
 
-_AT_ONCE, _IN_A_STEP = 100, 40  # entries, each of which takes about two milliseconds
+_AT_ONCE, _IN_A_STEP = 100, 25  # entries, each of which takes about two milliseconds
 _REST = 2  # times as long as a step took, since SQLite does not queue those who wait to write
 
 
