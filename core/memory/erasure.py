@@ -104,10 +104,7 @@ def held_on(
             (Entry.subject, keys),
             (Entry.scope, their_dms),
         )
-        # SQLite uses the index of subjects only if told that there is one.
-        for key in _ids(
-            session, Entry.id, Entry.bot == bot, col(column).in_(values), col(column).is_not(None)
-        )
+        for key in _ids(session, Entry.id, Entry.bot == bot, col(column).in_(values))
     }
     # Every block that this bot keeps on them goes whole, whoever wrote in it.
     attached = [(col(Line.home) == spec.home) & (col(Line.label) == spec.label) for spec in specs]
