@@ -103,14 +103,18 @@ async def test_forget_me_leaves_no_byte_of_her_and_all_of_the_others(site, model
         await assert_only_she_is_gone(site, moss, model)
 
 
-async def test_a_talkative_person_goes_in_steps_and_to_the_same_end(site, model, monkeypatch):
+@pytest.mark.parametrize("by", ["the operator", "herself"])
+async def test_a_talkative_person_goes_in_steps_and_to_the_same_end(site, model, monkeypatch, by):
     monkeypatch.setattr(forgetting, "_AT_ONCE", 0)
     monkeypatch.setattr(forgetting, "_IN_A_STEP", 1)
     site.write_bot(blocks=[{"label": "lore"}], sleep={"every": 99})
     async with site.open() as moss:
         await live_a_little(moss, model)
         ((hers,),) = site.sql("SELECT count(*) FROM entry WHERE account = 'slack:U1'")
-        assert await people.forget(moss.bot, "slack:U1") == hers
+        if by == "herself":
+            await forget(moss, **HER)
+        else:
+            assert await people.forget(moss.bot, "slack:U1") == hers
         await scrub(moss)
         await assert_only_she_is_gone(site, moss, model)
 
