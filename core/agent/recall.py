@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from sqlmodel import Session
 
+from denizen.core.agent.learning.relative_dates import gloss
 from denizen.core.agent.markup import element
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.transcript import Transcript
@@ -73,7 +74,7 @@ def render(
             one.id: transcript.line(
                 one,
                 min(most, REPLY_TOKENS) if related.is_reply(one) and one is not entry else most,
-                "outdated" if one.id in replaced else "",
+                "outdated" if one.id in replaced else _days_meant(one, transcript),
             )
             for one in group
         }
@@ -85,14 +86,26 @@ def render(
     return element("recalled", _in_order(transcript, shown, lines)) if shown else ""
 
 
+def _days_meant(entry: Entry, transcript: Transcript) -> str:
+    """Spell out a message's relative dates, which a small model cannot work out."""
+    day = entry.time.astimezone(transcript.zone).date()
+    return gloss(entry.text or "", day) if entry.kind == "message" else ""
+
+
 def _in_order(transcript: Transcript, entries: list[Entry], lines: dict[int, str]) -> str:
-    """Put notes first, then messages by day and room, so that a correction follows its fact."""
+    """Put notes first, then messages by day and room, so that a correction follows its fact.
+
+    Files come last, nearest to the question.
+    """
     sections: dict[str, list[str]] = {"": []}
+    files: list[str] = []
     for entry in sorted(entries, key=lambda entry: (entry.time, entry.id)):
-        sections.setdefault(transcript.heading(entry), []).append(lines[entry.id])
-    return "\n".join(
-        line for heading, rest in sections.items() for line in [heading, *rest] if line
-    )
+        if entry.kind == "file":
+            files.append(lines[entry.id])
+        else:
+            sections.setdefault(transcript.heading(entry), []).append(lines[entry.id])
+    said = [line for heading, rest in sections.items() for line in [heading, *rest] if line]
+    return "\n\n".join("\n".join(part) for part in (said, files) if part)
 
 
 async def _search(turn: TurnState) -> list[Hit]:

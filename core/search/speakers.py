@@ -28,8 +28,15 @@ _VOWEL_OR_DOUBLE = re.compile(r"(?<=.)[aeiouy]|(.)(?=\1)")
 _CAPITALIZED = regex.compile(r"\b\p{Lu}\p{L}{3,}")
 _FIRST_WORD = regex.compile(r"[\p{L}\p{M}\p{N}]{2,}")
 _LETTER = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]"
+# Words that are also English, or a name, such as "yo" and "mia", count only in a phrase.
 _FIRST_PERSON = re.compile(
-    r"\b(?:i|me|my|mine|myself|we|our|eu|meus?|minhas?|ich|mich|mir|mein(?:e[mnrs]?)?)\b|[私僕俺]"
+    r"\b(?:i|me|my|mine|myself|we|our|eu|meus?|minhas?|ich|mich|mir|mein(?:e[mnrs]?)?"
+    r"|mis?(?!-)|mí|mí[oa]s?|tengo|estoy|nosotr[oa]s|nuestr[oa]s?|yo (?:no|vivo|trabajo|quiero)"
+    r"|soy(?= (?!milk|sauce|bean|and|is|or)\w)|je|j(?=['’]\w)|moi|mes|nous|notre"
+    r"|(?:mon|ma)(?= (?!and|the|through|morning|night)[^\W\d]{3})"
+    r"|(?<!\.)io|mio|mie|miei|(?:la|della|alla) mia|nostr[oa]|ik|mij|mijn|wij|onze"
+    r"|я|меня|мне|мной|мо(?:й|я|ё|е|и|ю|его|ей|их)|мы|наш[аеи]?"
+    r"|나는|나의|내가|난|내|저는|저의|제가|제|우리\w*)\b|[私僕俺我]"
 )
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}.-]*[\p{L}\p{M}\p{N}]")
 _ACCOUNTS = select(Account.key, Account.name).where(Account.bot == given("bot"))

@@ -24,7 +24,7 @@ async def overhear(moss, *texts, user="ada", **fields):
 async def recalled(moss, model, text, user="cy", thread=None):
     """Say something in a new thread, and return what was recalled for it."""
     await moss.say(text, user, thread=thread or text, **CHANNEL)
-    found = re.search("<recalled>(.*)</recalled>", model.last.messages[-3]["content"], re.DOTALL)
+    found = re.search("<recalled>(.*)</recalled>", model.last.messages[-1]["content"], re.DOTALL)
     return found[1] if found else ""
 
 
@@ -134,3 +134,8 @@ async def test_a_clear_answer_comes_nearly_alone_and_a_broad_question_gets_more(
     assert "Snapshots are kept for 45 days" in clear and len(clear) <= 4
     assert len(await lines("Which volcano erupted in the year 79?")) <= 4
     assert len(await lines("What has Ada sold to a neighbour?")) >= len(THINGS)
+
+
+async def test_a_recalled_message_says_which_day_it_means(moss, model):
+    await overhear(moss, "I sent off my passport yesterday", time="2026-03-02T10:00")
+    assert '"yesterday" = 2026-03-01' in await recalled(moss, model, "When was the passport sent?")

@@ -147,3 +147,10 @@ async def test_someone_is_known_by_another_spelling_or_by_how_people_greet_them(
     await memory.hear(*(said("My dog is Rex", user) for user in ("bo", "muhhamed", "mia")))
     hits = await memory.hits(f"What is the dog of {name} called?")
     assert next(hit.entry.name for hit in hits if "Rex" in hit.entry.text) == "Muhhamed"
+
+
+def test_the_first_person_is_known_in_other_languages_but_not_in_lookalikes():
+    own = ["Soy enfermera", "Mi perro", "J'habite à Lyon", "Mon chien", "La mia gatta", "Ik woon"]
+    own += ["У меня собака", "我住在北京", "저는 간호사예요"]
+    others = ["yo, how are you?", "Mia likes soy milk", "See example.io", "Open Mon and Tue"]
+    assert list(filter(speakers.says_i, own + others)) == own
