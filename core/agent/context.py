@@ -64,8 +64,8 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     )
     opening = [chat("user", element("summary_so_far", escape(summary)))] if summary else []
     used = Prompt(system, "\n".join(after), opening, images=turn.images, memory="\n".join(before))
-    # Without that, a local model calls some tool for every message.
-    used.is_primed = bool(tools) and turn.model.endpoints[0].is_one_at_a_time
+    # Without that, a local model calls some tool for every message, or goes on with the transcript.
+    used.is_primed = turn.model.endpoints[0].is_one_at_a_time or turn.model.has_few_parameters
     budget = turn.model.window - int(room * (RECALL + STEPS * bool(tools)))
     budget -= used.request(turn.model.window, [tool.schema for tool in tools]).size
     recent = _as_chat(turn, room // 8)

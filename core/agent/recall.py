@@ -24,7 +24,7 @@ from denizen.core.store.tables import Entry
 
 _LONGEST_QUERY = 40_000
 # How many characters are recalled. The last grows if `recall` is set above `_USUAL_ITEMS`.
-_FOR_A_REMARK, _FOR_A_REPORT, _FOR_A_PASSING_QUESTION, _FOR_A_QUESTION = 400, 1200, 1500, 4400
+_FOR_A_REMARK, _FOR_A_REPORT, _FOR_A_PASSING_QUESTION, _FOR_A_QUESTION = 400, 1200, 1500, 5100
 _USUAL_ITEMS = 40
 _REPORT_TERMS, _QUESTION_TERMS = 7, 3
 _CONTEXT_MESSAGES, _CONTEXT_TERMS, _CONTEXT_NAMES = 4, 12, 3
@@ -134,6 +134,9 @@ async def _search(turn: TurnState) -> list[Hit]:
         bar=LOOSE if asks else STRICT,
     )
     hits = await hybrid.search(turn.bot.index, turn.bot.name, turn.reader, query)
+    if turn.model.has_few_parameters and not asking.says_you(text):
+        # Or what such a model once made up comes back to it as something that it remembers.
+        hits = [hit for hit in hits if not related.is_reply(hit.entry)]
     if not asks:
         allowance = _FOR_A_REPORT if len(subject) >= _REPORT_TERMS else _FOR_A_REMARK
     elif len(subject) >= _QUESTION_TERMS or any(hit.is_personal for hit in hits) or _names(text):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import NoneType, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, cast, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from pydantic.json_schema import SkipJsonSchema
@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Arguments = dict[str, Any]
 CONTEXT = "turn"
 """A parameter of this name is given the turn, and is hidden from the model."""
-UNLISTED = SkipJsonSchema()
+UNLISTED = cast(Any, SkipJsonSchema)()
 """Marks a parameter that is taken but not shown, since showing it costs tokens on every call."""
 
 

@@ -85,6 +85,10 @@ def points_back(text: str) -> bool:
     return _POINTS_BACK.search(text[:_LONGEST].casefold()) is not None
 
 
+def says_you(text: str) -> bool:
+    return not _YOU.isdisjoint(terms(text[:_LONGEST]))
+
+
 def is_pleasantry(text: str) -> bool:
     """Tell "how are you?" from "and why?", neither of which has a subject of its own."""
     return any(term in _YOU or _is_small_talk(term) for term in terms(text[:_LONGEST]))

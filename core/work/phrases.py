@@ -44,6 +44,7 @@ _DOES_NOT_KNOW = _any_of(
     i wasnt able to (?:find|locate|answer|confirm)|i wish i knew|i wouldnt know
     (?:im|i am) {_REALLY}(?:not (?:\w+ )?(?:sure|certain|aware|familiar)|unsure|uncertain)
     ^(?:(?:sorry|hm+|honestly)\W+)?(?:not sure|no idea|no clue|dont know)|idk|dunno|beats me
+    (?:nobody|no one) (?:has |ever )?told me
     (?:docs|documentation|notes|files) (?:do|does)(?: not|nt) (?:say|cover|mention)
     (?:nothing|no (?:information|mention|record)) (?:\w+ ){{0,4}}in (?:my|the|our) (?:docs|documentation|notes|files|memory)
     (?:not|isnt) (?:something|anything) i (?:know|can answer|have)|(?:beyond|outside) (?:my knowledge|what i know)

@@ -120,6 +120,23 @@ async def test_its_export_is_imported(site, release, model):
         await assert_it_remembers(moss, model)
 
 
+@pytest.mark.both_stores
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name)
+async def test_what_it_learned_of_a_community_is_there(upgraded, model):
+    (item,) = json.loads(upgraded.run("review", "moss", "--json").stdout)[-1:]
+    assert (item["reason"], item["question"]) == (
+        "disliked",
+        "Ask me on the 21st how the exam went",
+    )
+    upgraded.run("resume", "moss")
+    there = {**CHANNEL, "community": "quarry", "room": "yard", "time": "2026-01-22T12:00:00Z"}
+    async with upgraded.open() as moss:
+        await moss.settle()
+        await moss.say("What happened in the past month? How is Eve?", "fay", **there)
+    for kept in ("according to Fay): Eve is moving to Oban.", "Eve cut stones.", "<due>"):
+        assert kept in model.last.text
+
+
 TELLERS = {
     "Has a dog.": ("slack:ada", "Ada", "person"),
     "The gnome is Gerald.": ("slack:bo", "Bo", "operator"),

@@ -11,6 +11,8 @@ from itertools import count
 from pathlib import Path
 
 import tests.site
+from denizen.core.work import reactions
+from tests.core.agent.learning.kit import HEARD, learn, note, on
 from tests.core.memory.probes import archive, create, insert, replace, rethink, use
 from tests.core.memory.test_forgetting import fold_all
 from tests.site import CHANNEL, PUBLIC, Site
@@ -23,6 +25,25 @@ BOT = {
         {"name": "yearly", "cron": "0 0 1 1 *", "prompt": "Sum up.", "collects": ["note"]}
     ],
 }
+
+
+async def overhear(site, model):
+    """Leave a note with a subject, a promise, a digest and a reaction, in a community apart."""
+    there = {**HEARD, "community": "quarry", "room": "pit", **on(5)}
+    async with site.open() as moss:
+        for number in range(10):
+            await moss.send(f"Stone number {number} is cut", "eve", **there)
+        await moss.send("Eve is moving to Oban", "fay", **there)
+        await moss.say("Ask me on the 21st how the exam went", "fay", **there | {"addressed": True})
+        ((post,),) = site.sql("SELECT receipt_id FROM outbox")
+        await moss.bot.db.write(reactions.react, moss.bot, "slack", post, "eve", "👎", added=True)
+        model.always["digest"] = "- Eve cut stones."
+        await learn(
+            moss,
+            model,
+            note("Oban", "Eve", "Eve is moving to Oban."),
+            note("21st", "Fay", "Ask Fay how the exam went.", due="2026-01-21"),
+        )
 
 
 async def live_a_little(site, model):
@@ -53,6 +74,8 @@ def main():
     target = Path(__file__).with_name(version("denizen"))
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
         site = Site(Path(folder) / "site", model)
+        site.write_bot(sleep={})
+        asyncio.run(overhear(site, model))
         site.write_bot(**BOT)
         asyncio.run(live_a_little(site, model))
         target.mkdir()
