@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed FOLDER [--only NAME ...] [--messages 600000] [--turns 10000]
 
-The bots are built in FOLDER, once, which takes 4 GB. Each measure runs in a new process, and prints
+The bots are built in FOLDER, once, which takes 5 GB. Each measure runs in a new process, and prints
 a line of JSON. The model is a stand-in on loopback; query embeddings are real. Linux only.
 """
 
