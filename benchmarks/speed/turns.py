@@ -23,7 +23,7 @@ from denizen.core.base.message import Message
 from denizen.core.base.via import Via
 from denizen.core.bot import Bot, Surface
 from denizen.core.platform.local import LocalPlatform
-from denizen.core.store import queue
+from denizen.core.store import queue, state
 from denizen.core.store.tables import Job
 from denizen.core.work import inbox
 
@@ -79,7 +79,8 @@ async def timed(folder: Path, api_base: str, warm_up: int = _WARM_UP) -> AsyncIt
 
 
 def _drop_unfinished(session: Session) -> None:
-    """An earlier run leaves a sleep-time job for each of its conversations."""
+    """Drop what an earlier run left to do: learning, and an index to rebuild after a deletion."""
+    state.save(session, state.EVERY_BOT, "scrub-requests", None)
     for job in queue.unfinished(session):
         queue.finish(session, job.id)
 
