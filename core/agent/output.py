@@ -168,6 +168,8 @@ class OutputParser:
         if not self.bot_name:
             return text
         text = _ANNOTATION.sub(lambda found: "" if found["ours"] else found[0], text).strip()
+        if not _STAMP.match(text):
+            return text
         who = "|".join(map(re.escape, self.speakers)) or "(?!)"
         copied = rf"\A(?:{_STAMP.pattern}(?:{who})(?: \([^()\n]*\))?: .*\n\s*)+"
         text = re.sub(copied, "", text, flags=re.M)

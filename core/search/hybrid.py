@@ -14,7 +14,7 @@ from denizen.core.search import fulltext, meaning, ranking, speakers
 from denizen.core.search.dates import named_span
 from denizen.core.search.index import VectorIndex
 from denizen.core.search.pool import Pool
-from denizen.core.search.relevance import Bar
+from denizen.core.search.relevance import STRICT, Bar
 from denizen.core.search.rooms import room_names
 from denizen.core.search.speakers import Speakers
 from denizen.core.search.tags import tags_of
@@ -26,6 +26,7 @@ from denizen.core.store.tables import Account, Conversation, Digest, Entry, Tag,
 CANDIDATES, MOST_COUNTED = 100, 2000
 DIGEST = frozenset({"digest"})
 _QUICK_CANDIDATES, _QUICK_WORDS, _QUICK_VECTORS = 50, 1500, 3000
+_CLOSE_CANDIDATES = 24
 _BY_ID = Rows(Entry, one_of(Entry.id, given("ids")))
 _NOT_SKIPPED = ~one_of(Entry.id, given("skip"))
 _NOT_THESE = ~one_of(Entry.ref, given("without"))
@@ -100,7 +101,7 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     where = reader.on_entries & filters(bot, query)
     if not query.text.strip():
         return await index.db.read(_newest, bot, query, where)
-    count = max(_QUICK_CANDIDATES if query.quick else CANDIDATES, query.limit)
+    count = _candidates_for(query)
     where &= Filter(bot=bot, space=index.embedder.space)
     read = index.db.read_inline if query.quick else index.db.read
     about = await read(speakers.find, bot, query.text, query.asker, query.present)
@@ -130,6 +131,13 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
         ]
 
     return await read(rank)
+
+
+def _candidates_for(query: Query) -> int:
+    """Return how many candidates to seek each way. Only close matches can reach a strict bar."""
+    if query.bar is STRICT:
+        return _CLOSE_CANDIDATES
+    return max(_QUICK_CANDIDATES if query.quick else CANDIDATES, query.limit)
 
 
 async def _vectors(

@@ -20,6 +20,7 @@ _PAGE = 5000
 _FULL_SHARES = 2  # more accounts than these divide the work between them
 _THEIR_NEWEST = 20  # for each candidate
 _THEIR_BEST = 120  # even in a quick search: a fact in other words is seldom among the nearest
+_BEST_FOR_EACH = 2.4  # candidate, in a search for fewer
 
 _VECTORS = (
     select(Vector.entry_id, Vector.data, Vector.id)
@@ -97,7 +98,7 @@ def of_people(
             bytes=query.nbytes, account=account, most=int(count * _THEIR_NEWEST * share)
         )
         rows = _BY_THEM.all(session, where & theirs) + _ABOUT_THEM.all(session, where & theirs)
-        found += _best(_score(rows, query), int(_THEIR_BEST * share))
+        found += _best(_score(rows, query), int(min(_THEIR_BEST, _BEST_FOR_EACH * count) * share))
     return found
 
 

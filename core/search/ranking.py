@@ -122,10 +122,11 @@ def rank(
     if not pool.entries:
         return []
     entries, vector = pool.entries, question.vector
-    signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning))
-    promise = signals["words"] + signals["meaning"] + signals["speaker"] + 3 * signals["date"]
-    seeds = np.argsort(-promise)[: int(min(count, _SAMPLE) * _SEEDS)]
-    pool.add_neighbours([entries[index] for index in seeds])
+    if question.bar is not relevance.STRICT:  # which no entry reaches by its neighbour's words
+        signals = _matching(entries, question, by_words, _embedded(entries, vector, by_meaning))
+        promise = signals["words"] + signals["meaning"] + signals["speaker"] + 3 * signals["date"]
+        seeds = np.argsort(-promise)[: int(min(count, _SAMPLE) * _SEEDS)]
+        pool.add_neighbours([entries[index] for index in seeds])
     guessed, text = question.about.guessed(pool)
     pool.add(of_people(guessed))
     embedded, positions = _embedded(entries, vector, by_meaning), pool.positions()
