@@ -12,7 +12,7 @@ from sqlmodel.sql.expression import SelectOfScalar
 from denizen.core.admin import NotFound, reading
 from denizen.core.audience import Reader, private_scope
 from denizen.core.bot import Bot
-from denizen.core.memory import erasure, forgetting, people
+from denizen.core.memory import forgetting, people
 from denizen.core.store.sql import epoch, one_of
 from denizen.core.store.tables import Account, Entry, Line
 
@@ -85,8 +85,7 @@ def messages_with(bot: Bot, reader: Reader, key: str) -> SelectOfScalar[Entry]:
 async def forget(bot: Bot, key: str) -> int:
     """Erase a person on every linked account, and return how many entries went."""
     await bot.db.read(accounts_of, bot, key)
-    ahead = await forgetting.begin(bot.db, bot.name, key, bot.specs)
-    return await bot.db.write(erasure.forget_person, bot.name, key, bot.specs, ahead)
+    return await forgetting.forget(bot.db, bot.name, key, bot.specs)
 
 
 def _folded(text: str) -> str:

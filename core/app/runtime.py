@@ -25,7 +25,7 @@ from denizen.core.agent.turn import reply
 from denizen.core.base import secrets
 from denizen.core.base.errors import OperatorError, TryLater
 from denizen.core.bot import Bot, Surface
-from denizen.core.memory import digests, rewriting, scrubbing
+from denizen.core.memory import digests, forgetting, rewriting, scrubbing
 from denizen.core.search.chroma import ChromaFolder, ChromaServer
 from denizen.core.search.embedder import Embedder
 from denizen.core.search.index import VectorIndex
@@ -55,6 +55,7 @@ HANDLERS: dict[str, Handler] = {
     "delete": sending.delete,
 }
 _TICK_SECONDS = 2
+_ABANDONED_SECONDS = 60
 _MOST_SLOTS = 1000
 
 
@@ -86,6 +87,7 @@ class Runtime:
         self._scheduler = AsyncIOScheduler(timezone=UTC)
         self._periodic: dict[object, asyncio.Task[None]] = {}
         self._problems: dict[object, str] = {}
+        self._partly_erased: dict[str, dict[str, str]] = {}
 
     async def open_bot(self, name: str) -> Bot:
         """Load a bot's file, or load it again."""
@@ -147,6 +149,7 @@ class Runtime:
         self.every(_TICK_SECONDS, lambda: scrubbing.scrub_indexes(self.index))
         self.every(_TICK_SECONDS, self._tend_abilities)
         self.every(_TICK_SECONDS, self._read_clock)
+        self.every(_ABANDONED_SECONDS, self._finish_forgetting)
         self.every(3600, self._expire_traces)
         self._scheduler.start()
         following = asyncio.create_task(self._follow_clock())
@@ -201,6 +204,12 @@ class Runtime:
     async def _copy_to_chroma(self) -> None:
         for name in list(self.bots):
             await self.index.copy_to_chroma(name)
+
+    async def _finish_forgetting(self) -> None:
+        seen = self._partly_erased
+        for name, bot in list(self.bots.items()):
+            earlier = seen.get(name, {})
+            seen[name] = await forgetting.finish_abandoned(self.db, name, bot.specs, earlier)
 
     async def _read_clock(self) -> None:
         if self.keeps_time:

@@ -24,7 +24,7 @@ from denizen.core.memory import (
 from denizen.core.memory.blocks import BlockSpec
 from denizen.core.memory.lineage import Lineage, Note, rows
 from denizen.core.search import fulltext
-from denizen.core.store import log, queue, signals, tool_calls
+from denizen.core.store import log, queue, signals, state, tool_calls
 from denizen.core.store.database import batches
 from denizen.core.store.tables import (
     Conversation,
@@ -43,6 +43,8 @@ from denizen.core.store.tables import (
     now,
 )
 
+BEGUN = "forgetting:"
+"""With an account, the state key that marks a person who is only partly erased."""
 _STILL_COUNTS = timedelta(days=1)  # or being forgotten would give someone a new share of the budget
 
 
@@ -79,6 +81,8 @@ def forget_person(
     spent = update(Spend).where(col(Spend.bot) == bot, col(Spend.account).in_(keys))
     session.exec(spent.where(col(Spend.time) < now() - _STILL_COUNTS).values(account=None))
     scrubbing.hurry(session, bot)
+    for key in keys:
+        state.save(session, bot, BEGUN + key, None)
     for linked in accounts:
         linked.name, linked.timezone, linked.communities = "", None, []
         people.unlink(session, bot, linked.key)

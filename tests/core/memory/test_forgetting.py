@@ -4,6 +4,7 @@ import pytest
 from sqlmodel import select
 
 from denizen.core.admin import people
+from denizen.core.app import runtime
 from denizen.core.memory import erasure, forgetting, traces
 from denizen.core.store import queue
 from denizen.core.store.tables import Job, Line, Summary
@@ -117,6 +118,25 @@ async def test_a_talkative_person_goes_in_steps_and_to_the_same_end(site, model,
             assert await people.forget(moss.bot, "slack:U1") == hers
         await scrub(moss)
         await assert_only_she_is_gone(site, moss, model)
+
+
+async def test_a_running_bot_finishes_steps_that_were_cut_short(site, model, monkeypatch):
+    def crash(*_):
+        raise OSError
+
+    monkeypatch.setattr(forgetting, "_AT_ONCE", 0)
+    async with site.open() as moss:
+        await use(moss, model, insert("human", "Eats marzipan."), "I eat marzipan", **HER)
+        with monkeypatch.context() as patch, pytest.raises(OSError):
+            patch.setattr(erasure, "erase", crash)
+            await people.forget(moss.bot, "slack:U1")
+        assert site.files_holding("marzipan")
+    monkeypatch.setattr(runtime, "_ABANDONED_SECONDS", 0.1)
+    async with site.open() as moss:
+        await eventually(lambda: not site.sql("SELECT 1 FROM account WHERE name = ?", HER["name"]))
+        await scrub(moss)
+        assert not site.files_holding("marzipan")
+        assert await moss.bot.db.read(forgetting._begun, "moss") == {}  # so it is done only once
 
 
 async def test_a_repeat_that_comes_after_the_search_for_repeats_goes_too(site, moss, model):
