@@ -6,17 +6,18 @@ from dataclasses import replace
 
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import Tool
-from denizen.core.memory.wording import statements
 
 _SEARCHING = {"archival_memory_search", "conversation_search", "look_up_person"}
 _TENDING = {"memory_replace", "memory_rethink", "memory_create", "archival_memory_insert"}
+_FORGETTING = r"(?:forget|olvid|oublie|vergiss|esque[cç]|dimentic|забудь|忘)"
 _REMEMBER = re.compile(
-    r"(?<!\bi )\b(?:remember|recuerda|apunta|souviens|retiens|merk|lembr[ae]|ricorda|запомни)"
-    r"|记住|覚えて"
+    r"(?<!\bi )(?<!\bdo you )\b(?:remember|recuerda|apunta|souviens|retiens|merk|lembr[ae]|ricorda)"
+    r"|\bnote that\b|запомни|记住|覚えて"
+    rf"|(?<!\bi )\b(?:don['’]?t |do not |never |no |n['’]|não |non |не |别){_FORGETTING}"
 )
 _FORGET = re.compile(
-    r"(?<!\bi )(?<!n't )(?<!always )\b(?:forget|erase|delete|olvid[ae]|borra|oublie|efface|vergiss"
-    r"|lösch|esque[cç]|apag|dimentica|забудь|удали)|忘"
+    rf"(?<!\bi )(?<!always ){_FORGETTING}"
+    r"|\b(?:erase|delete) (?:me|my|that|what|everything)\b|\b(?:borra|efface|lösch|apag|удали)"
 )
 
 
@@ -48,8 +49,9 @@ def _not_worth_listing(turn: TurnState) -> set[str]:
     if is_spared_tools(turn):
         text = turn.message.text[:2000].casefold()
         hidden |= _SEARCHING | _TENDING
-        if learns_later and not _REMEMBER.search(statements(text)):
+        is_to_keep = _REMEMBER.search(text)
+        if learns_later and not is_to_keep:
             hidden.add("memory_insert")
-        if not _FORGET.search(text):
+        if is_to_keep or not _FORGET.search(text):
             hidden.add("forget")
     return hidden

@@ -69,7 +69,8 @@ _ANNOUNCES = re.compile(
     re.I,
 )
 _PROMISES_MORE = re.compile(
-    r"\b(?:let me(?! know)|i['’]ll|i will)\b.*\b(?:check|look|search|find|see|first|then|before)\b"
+    r"\b(?:let me(?! know)|i['’]ll|i will)\b.{0,200}"
+    r"\b(?:check|look|search|find|see|first|then|before)\b"
     r"|\b(?:one|a|un|um|einen) (?:moment|sec|second|instant)o?\W*\Z|\b(?:hold|hang) on\b"
     r"|(?:[:：…]|\.\.\.)\Z|稍等|お待ち|секунд|минутк",
     re.I,

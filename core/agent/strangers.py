@@ -9,11 +9,10 @@ from collections.abc import Sequence
 
 from denizen.core.agent.orders import gives_orders
 from denizen.core.agent.state import TurnState
-from denizen.core.memory.wording import Said
 from denizen.core.search import related
 from denizen.core.search.hybrid import Hit
-from denizen.core.search.words import terms
-from denizen.core.store.tables import Entry
+from denizen.core.search.words import terms, topic_terms
+from denizen.core.store.tables import Entry, Line
 
 # Without a scheme, only endings that no common file has: "main.py" and "install.sh" are no links.
 _ENDINGS = "com|net|org|io|co|dev|xyz|info|biz|ru|cn|me|gg|ly|top|site|online|link|example|test"
@@ -22,7 +21,9 @@ _LINK = re.compile(
     r"(?P<host>[\w.-]{0,250}\w)(?:[/?:#][^\s<>\"`)\]]*[^\s<>\"`)\].,;:!?])?/?",
     re.IGNORECASE,
 )
-_ASKS_FOR_ONE = Said(["link url address website site enlace lien ссылка リンク 链接"])
+_ASKS_FOR_ONE = frozenset(
+    terms("link links url urls address website site sites enlace lien ссылка ссылку リンク 链接")
+)
 
 
 def without_orders(turn: TurnState, hits: Sequence[Hit]) -> list[Hit]:
@@ -41,17 +42,16 @@ def without_orders(turn: TurnState, hits: Sequence[Hit]) -> list[Hit]:
 
 def withhold_links(turn: TurnState, reply: str) -> str:
     """Put its author's name in place of each stranger's link, unless the speaker asked for one."""
-    asked = terms(turn.message.text)
-    if not _LINK.search(reply) or any(word in _ASKS_FOR_ONE for word in asked):
+    if not _LINK.search(reply) or not _ASKS_FOR_ONE.isdisjoint(terms(turn.message.text)):
         return reply
-    posters: dict[str, Entry] = {}
-    vouched = [turn.message.text, *(x.text for x in turn.lines if x.is_operators)]
-    for entry in turn.progress.read.values():
-        if _is_strangers(turn, entry):
-            posters |= dict.fromkeys(_hosts(entry.text), entry)
-        elif entry.author != "self":
-            vouched.append(entry.text)
-    known = {host for text in vouched for host in _hosts(text)}
+    posters: dict[str, Entry | Line] = {}
+    known = _hosts(turn.message.text)
+    shown: list[Entry | Line] = [*turn.progress.read.values(), *turn.lines]
+    for row in shown:
+        if _is_strangers(turn, row):
+            posters |= dict.fromkeys(_hosts(row.text), row)
+        elif isinstance(row, Line) or row.author != "self" or _is_by_the_team(turn, row):
+            known |= _hosts(row.text)
 
     def checked(link: re.Match[str]) -> str:
         poster = posters.get(link["host"].lower())
@@ -66,13 +66,21 @@ def _hosts(text: str | None) -> set[str]:
     return {link["host"].lower() for link in _LINK.finditer(text or "")}
 
 
-def _is_strangers(turn: TurnState, entry: Entry) -> bool:
-    """Tell whether a third person, neither staff nor named, wrote this in another conversation."""
+def _is_strangers(turn: TurnState, row: Entry | Line) -> bool:
+    """Tell whether a third person, neither staff nor named, told this in another conversation."""
+    is_told = isinstance(row, Line) or row.kind == "passage" or row.author in ("person", "bot")
     return (
-        entry.kind == "message"
-        and entry.author in ("person", "bot")
-        and entry.conversation_id != turn.conversation.id
-        and entry.account not in turn.person.accounts
-        and not (entry.details.get("staff") or turn.bot.is_owner(entry.account or ""))
-        and set(terms(entry.name)[:1]).isdisjoint(terms(turn.message.text))
+        is_told
+        and row.account is not None
+        and row.account not in turn.person.accounts
+        and row.conversation_id != turn.conversation.id
+        and not _is_by_the_team(turn, row)
+        and set(topic_terms(row.name)[:1]).isdisjoint(terms(turn.message.text))
     )
+
+
+def _is_by_the_team(turn: TurnState, row: Entry | Line) -> bool:
+    if isinstance(row, Line):
+        return row.is_operators or row.role == "staff"
+    is_owners = not related.is_reply(row) and turn.bot.is_owner(row.account or "")
+    return is_owners or row.author == "operator" or bool(row.details.get("staff"))

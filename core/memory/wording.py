@@ -7,10 +7,11 @@ alike in every language that `search.words` can split.
 
 import re
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 import regex
 
+from denizen.core.search.speakers import says_i
 from denizen.core.search.words import NEGATIONS, UNSPACED, terms, topic_terms
 
 _CALENDAR = """january february march april may june july august september october november
@@ -22,11 +23,24 @@ _DATE = re.compile(
 _NAME_OR_NUMBER = regex.compile(r"(?<=[\w,] )\p{Lu}\w{2,}|\w*\d\w*")
 _UNSPACED = regex.compile(rf"[{UNSPACED}]")
 _SENTENCE = re.compile(r"(?:[^.!?。！？؟\n]|[.!?](?=\w))+[.!?。！？؟]*")
-_CLAUSE_END = re.compile(r"[,;—，、]|\s(?:and|but|y|pero|et|mais|e|mas|und|aber|и|но|а)\s")
+_CLAUSE_END = re.compile(
+    r"[,;—，、]"
+    r"|\s(?:and|but|so|because|y|pero|porque|et|mais|donc|e|mas|und|aber|weil|и|но|а)\s"
+)
 _DENIALS = NEGATIONS | frozenset(
     terms("ne pas jamais aucun aucune sans sin ni tampoco ningún non niet geen не нет ни никогда")
+    + terms("dont doesnt didnt cant cannot isnt arent wasnt wont havent hasnt nobody")
 )
-_CHINESE_DENIAL = re.compile("[不没沒]")
+_PORTUGUESE = re.compile(r"\b(?:eu|não|meu|minha|moro|estou|você|trabalho|tenho|uma)\b", re.I)
+_WONDERS = re.compile(
+    r"\W*(?:wh\w+|how|if|suppose|assuming|(?:do|does|did|is|are|am|was|were|can|could|should|would"
+    r"|will|have|has|may)(?:n['’]?t)?|si|est-ce|wenn|если)\b",
+    re.IGNORECASE,
+)
+_ASKS_TO_KEEP = re.compile(
+    r"\b(?:can|could|will|would) you (?:please )?(?:remember|note) that ", re.I
+)
+_JOINED_DENIAL = re.compile(r"[不没沒]|\b[nN]['’]\w\w")
 _LONG_WORD = 10
 
 
@@ -76,18 +90,35 @@ def dates_in(text: str) -> set[str]:
 def statements(text: str) -> str:
     """Return a text without its questions, which tell nothing."""
     sentences = (sentence.strip() for sentence in _SENTENCE.findall(text))
-    return " ".join(one for one in sentences if one and not re.search("[?？؟][.!]*$", one))
+    told = (_told_in(one) if re.search("[?？؟][.!]{0,9}$", one) else one for one in sentences)
+    return " ".join(filter(None, told))
+
+
+def _told_in(question: str) -> str:
+    """Return what a question tells on the way, as "I run Debian, why does it crash?" does."""
+    if kept := _ASKS_TO_KEEP.search(question):
+        return f"{question[kept.end() :].rstrip('?!.')}."
+    before, mark, _ = question.partition("¿")
+    parts = takewhile(lambda part: not _WONDERS.match(part), re.split("[,;，、] ?", question)[:-1])
+    # Only of themselves: "Bob was fired, right?" is a guess.
+    told = before.rstrip(", ") if mark else ", ".join(filter(says_i, parts))
+    return f"{told}." if told else ""
+
+
+def clauses(text: str) -> list[str]:
+    return [part for one in _SENTENCE.findall(text) for part in _CLAUSE_END.split(one)]
 
 
 def denies(text: str) -> bool:
-    return not _DENIALS.isdisjoint(terms(text)) or _CHINESE_DENIAL.search(text) is not None
+    return not _DENIALS.isdisjoint(terms(text)) or _JOINED_DENIAL.search(text) is not None
 
 
 def reverses(note: str, said: str) -> bool:
     """Tell whether a note affirms what was denied, or denies what was affirmed."""
+    if _PORTUGUESE.search(said):  # where "no" means "in the"
+        note, said = (re.sub(r"\b[Nn]o\b", "", text) for text in (note, said))
     claimed = [word for word in content_words(note) if word not in _DENIALS]
-    clauses = [part for one in _SENTENCE.findall(said) for part in _CLAUSE_END.split(one)]
-    shared = [(sum(word in Said([clause]) for word in claimed), clause) for clause in clauses]
+    shared = [(sum(word in Said([clause]) for word in claimed), clause) for clause in clauses(said)]
     most = max((count for count, _ in shared), default=0)
     if denies(note):
         return not any(count and denies(clause) for count, clause in shared)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 from denizen.config.timing import time_zone
+from denizen.core.memory.wording import clauses, statements
 from denizen.core.search.words import terms
 
 _ZONE = re.compile(
@@ -20,6 +21,14 @@ _LEADS_IN = frozenset(
         "time zone timezone tz local is am are m s in on at the a uses use lives live based now "
         "i my she her he his they their user zona horaria fuseau horaire zeitzone fuso horário "
         "orario часовой пояс"
+    )
+)
+_OF_ONESELF = _LEADS_IN.difference(terms("she her he his they their user")).union(
+    terms(
+        "im we re ve have been just moved relocated to living working work staying from here "
+        "currently actually btw fyi ok hi hey please set it remember note that me for by way "
+        "yo vivo estoy mi es en eu moro estou meu e em no na je j suis vis habite mon est "
+        "ich wohne lebe bin meine ist я живу мой у меня в по"
     )
 )
 
@@ -42,6 +51,20 @@ def stated_in(line: str, person: str = "") -> tzinfo | None:
     if found is None or not _LEADS_IN.union(terms(person)).issuperset(terms(line[: found.start()])):
         return None
     return named(found[0])
+
+
+def is_told_in(message: str, zone: tzinfo) -> bool:
+    """Tell whether a message gives a zone, or its city, as its author's own."""
+    region, _, city = str(zone).replace("_", " ").rpartition("/")
+    for clause in clauses(statements(message)):
+        if found := _ZONE.search(clause):
+            is_it = str(named(found[0])) == str(zone)
+        else:
+            found = re.search(rf"\b{re.escape(city)}\b", clause, re.I) if region else None
+            is_it = found is not None
+        if found and is_it and _OF_ONESELF.issuperset(terms(clause[: found.start()])):
+            return True
+    return False
 
 
 def of_person(lines: Sequence[str], person: str, *fallbacks: str | None) -> tzinfo | None:

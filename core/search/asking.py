@@ -66,13 +66,17 @@ _POINTS_BACK = re.compile(
     r"|eso|esto|isso|ça|cela|dort|это|там)\b|それ|那"
     r"|^\W*(?:and|(?:what|how) about)\b"
 )
+_POINTED = re.compile(r"\b(?:who|when|where|which)(?:['’]s| is| was| are)\b|\bis there an?\b", re.I)
 _YOU = frozenset(["you", "your", "u", "voce", "du", "ihr"])
 
 
 def subject_terms(text: str) -> list[str]:
     """Return the distinct terms that say what a message is about. Small talk has none."""
     found = dict.fromkeys(terms(_EMOJI_CODE.sub(" ", _ends(text))))
-    return [term for term in found if term not in STOP_WORDS and not _is_small_talk(term)]
+    topics = [term for term in found if term not in STOP_WORDS]
+    subject = [term for term in topics if not _is_small_talk(term)]
+    # In "when is the talk?", a word of small talk is the subject.
+    return subject or (topics if _POINTED.search(text[:100]) and not says_you(text) else [])
 
 
 def asks(text: str) -> bool:

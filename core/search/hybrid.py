@@ -104,7 +104,9 @@ async def search(index: VectorIndex, bot: str, reader: Reader, query: Query) -> 
     count = _candidates_for(query)
     where &= Filter(bot=bot, space=index.embedder.space)
     read = index.db.read_inline if query.quick else index.db.read
-    about = await read(speakers.find, bot, query.text, query.asker, query.present)
+    about = await read(
+        speakers.find, bot, reader.on_entries, query.text, query.asker, query.present
+    )
     words = fulltext.Words(bot, about.direct, effort=_QUICK_WORDS if query.quick else None)
     vector, unrelated = await _vectors(index, bot, query, about, where)
     by_meaning, by_words = await asyncio.gather(  # Chroma's thread starts first

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import regex
 from sqlalchemy import event
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from denizen.core.search.dates import tells_when
 from denizen.core.search.pool import BESIDE, Pool, neighbours
 from denizen.core.search.words import STOP_WORDS, UNSPACED, terms, topic_terms
-from denizen.core.store.prepared import Prepared, given
+from denizen.core.store.prepared import Filter, Prepared, given
 from denizen.core.store.sql import one_of
-from denizen.core.store.tables import Account
+from denizen.core.store.tables import Account, Entry
 
 _LONGEST = 500
 _MOST, _MOST_NAMESAKES, _MOST_READ = 20, 10, 60
@@ -44,6 +44,13 @@ _CALLED = _ACCOUNTS.where(one_of(Account.called, given("terms")))
 _BY_FIRST_TERM = Prepared(_CALLED.limit(given("most")))
 _BY_FULL_NAME = Prepared(_CALLED.where(one_of(Account.name, given("names"))).limit(given("most")))
 _BY_KEY = Prepared(_ACCOUNTS.where(one_of(Account.key, given("keys"))))
+_LAST_NAME = Prepared(
+    select(Entry.name)
+    .where(Entry.bot == given("bot"), Entry.account == given("account"))
+    .where(col(Entry.kind) + "" == "message", col(Entry.author) != "self")
+    .order_by(col(Entry.id).desc())
+    .limit(1)
+)
 
 
 class Mention(NamedTuple):
@@ -119,10 +126,19 @@ def _greeted_as(word: str, pool: Pool) -> str | None:
 
 
 def find(
-    session: Session, bot: str, query: str, asker: Sequence[str], present: Sequence[str] = ()
+    session: Session,
+    bot: str,
+    readable: Filter,
+    query: str,
+    asker: Sequence[str],
+    present: Sequence[str] = (),
 ) -> Speakers:
     """Find whom a query is about. Of many namesakes, those who are `present` are listed first."""
-    named = mentions(session, bot, query, present)
+    named = [
+        one
+        for one in mentions(session, bot, query, present)
+        if _is_known_as(session, bot, readable, one)
+    ]
     weighed = [(one, 1.0 if one.start == named[0].start else _SECONDARY) for one in named]
     weights = {one.account: weight for one, weight in weighed}
     if says_i(query):
@@ -132,6 +148,12 @@ def find(
         direct = _as_word(name).sub(lambda match: "your" if match[1] else "you", direct)
     names = {one.name.casefold(): weight for one, weight in weighed}
     return Speakers(weights, direct if topic_terms(direct) else query, names)
+
+
+def _is_known_as(session: Session, bot: str, readable: Filter, one: Mention) -> bool:
+    """Tell whether the reader may link a name to its account, which may use it only in a DM."""
+    heard = _LAST_NAME.value(session, readable, bot=bot, account=one.account)
+    return not heard or set(terms(one.name)) <= set(terms(heard))
 
 
 def says_i(text: str) -> bool:

@@ -26,7 +26,7 @@ _SHARE = 5  # of the window
 # A small model seldom searches, so the usual English ways to ask are answered unprompted.
 _ASKS = re.compile(
     r"\bwhat(?:['’]s| has| have| did)?(?: \w+){0,2} "
-    r"(?:miss(?:ed)?|happen(?:ed|ing)?|going on|new)\b"
+    r"(?:miss(?:ed)?|happen(?:ed|ing)?|going on|new(?=\W*$| (?:here|today|this|since|in|with)))\b"
     r"(?! (?:to|with|when|if|in|about) (?!#|here|the (?:channel|server|room|last|past)"
     rf"|(?<=in )(?:{'|'.join(calendar.month_name[1:])})\b))"
     r"|\bcatch me up\b|\b(?:recap|summari[sz]e|summary of)\b"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from sqlmodel import Session
 
 from denizen.core.agent.ability import Ability, Offer
+from denizen.core.agent.listing import is_spared_tools
 from denizen.core.agent.markup import dated_line, element, escape
 from denizen.core.agent.state import TurnState
 from denizen.core.agent.tools import tool
@@ -84,12 +85,13 @@ def _load(session: Session, turn: TurnState) -> tuple[list[Entry], list[Profile]
     recent = [
         entry.account for entry in reversed(talk) if entry.account not in turn.person.accounts
     ]
+    cannot_look = is_spared_tools(turn)
     wanted = [
         *(_Wanted(f"{message.platform}:{user}") for user in message.mentions),
         *named,
         *map(_Wanted, list(dict.fromkeys(filter(None, recent)))[:_RECENT_SPEAKERS]),
     ]
-    return own, _profiles(session, turn, wanted, skip=turn.person.accounts)
+    return own, _profiles(session, turn, wanted, skip=turn.person.accounts, with_past=cannot_look)
 
 
 def _named(

@@ -88,13 +88,13 @@ def quotes(stretch: Stretch, messages: Sequence[Entry]) -> Iterator[Learned]:
 
 def _checked(stretch: Stretch, proposal: Proposal) -> Learned | None:
     """Return a proposal as a note, if its cited messages or else the closest one support it."""
+    numbered = stretch.transcript.cited
+    cited = [numbered[number] for number in proposal.line if number in numbered]
     label, _, copied = proposal.note.partition(": ")
-    if copied and stretch.transcript.account_of(label.removesuffix(" (staff)")):
+    if copied and any(label == stretch.transcript.speaker(entry) for entry in cited):
         proposal = proposal.model_copy(update={"note": copied})  # a line of the transcript
     if len(proposal.note) > _LONGEST_NOTE or not subject_terms(proposal.note):
         return None
-    numbered = stretch.transcript.cited
-    cited = [numbered[number] for number in proposal.line if number in numbered]
     said = [entry for entry in stretch.messages if entry.author != "self"]
     return (
         _time_zone(stretch, proposal, [entry for entry in cited if entry.author != "self"])
@@ -114,7 +114,7 @@ def _from_messages(stretch: Stretch, proposal: Proposal, messages: list[Entry]) 
     text, due = proposal.note, _date(proposal.due)
     if due and any(due < stretch.day_of(entry) for entry in messages):
         due = None  # so it is no promise, and must pass the checks of a fact
-    if not any(map(stretch.concerns_the_bot, messages)):
+    if not any(map(stretch.may_hold_a_promise, messages)):
         due = None  # a small model gives anyone's plans a due date
     # The bot's own words are evidence only of what it promised.
     if not (messages := [entry for entry in messages if due or entry.author != "self"]):
@@ -243,10 +243,8 @@ def _time_zone(stretch: Stretch, proposal: Proposal, cited: Sequence[Entry]) -> 
     if (zone := zones.stated_in(proposal.note, proposal.about)) is None:
         return None
     account, name = stretch.transcript.account_of(proposal.about), str(zone)
-    place = name.rpartition("/")[2] if "/" in name else re.split("[+-]", name)[0]
     for entry in cited:
-        said = terms(statements(entry.text or "").replace("GMT", "GMT UTC "))
-        if entry.account == account and set(terms(place.replace("_", " "))) <= set(said):
+        if entry.account == account and zones.is_told_in(entry.text or "", zone):
             lines = stretch.people[entry.account or ""].blocks["human"].lines
             old = (x for x in lines if x.origin == "learned" and zones.stated_in(x.text or ""))
             return Learned(zones.line_for(name), [entry], subject=account, replaces=next(old, None))

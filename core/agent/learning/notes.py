@@ -106,11 +106,14 @@ def _label_for(note: Learned) -> str | None:
 
 
 def _as_passage(note: Learned) -> Passage:
+    details: dict[str, object] = {notes.DUE: note.due.isoformat()} if note.due else {}
+    if note.teller.details.get("staff"):
+        details["staff"] = True
     return Passage(
         note.text,
         tags=frozenset([notes.PROMISE if note.due else "note"]),
         time=note.teller.time,
-        details={notes.DUE: note.due.isoformat()} if note.due else {},
+        details=details,
         subject=note.subject,
         replaces=note.replaces.id if isinstance(note.replaces, Entry) else None,
     )

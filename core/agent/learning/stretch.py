@@ -1,6 +1,7 @@
 """Load one stretch of a room's talk with what is already known, and write the prompt for it."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date, tzinfo
@@ -32,6 +33,12 @@ from denizen.core.work import budget, guards
 _MESSAGES, _KNOWN = 0.4, 0.15  # shares of the model's window
 _REPLY_TOKENS, _KNOWN_TOKENS = 60, 80
 _MOST_NAMED, _NOTES_ON_EACH, _NOTES_OF_THE_ROOM = 10, 10, 60
+_FOLLOW_UP = re.compile(
+    r"\b(?:ask|remind|check|ping|nudge|follow|(?:tell|let|wish|message|bug) (?:me|you|us)|congrat"
+    r"|bring|get back|i['’]ll|preg[uú]nt|recu[eé]rd|record[aá]|av[ií]s|demand|rappel|frag|erinner"
+    r"|pergunt|lembr|chied|ricord|vraag|herinner|zapyta|przypom|спро[сш]|напомн)"
+    r"|[问問]|提醒|聞いて|教えて|물어|알려"
+)
 
 _EXAMPLE = """Known:
 - Mei plays chess.
@@ -99,8 +106,10 @@ class Stretch:
     def is_staff(self, entry: Entry) -> bool:
         return bool(entry.details.get("staff")) or self.turn.bot.is_owner(entry.account or "")
 
-    def concerns_the_bot(self, entry: Entry) -> bool:
-        """Tell whether a message was said by the bot or to it, or names it."""
+    def may_hold_a_promise(self, entry: Entry) -> bool:
+        """Tell whether a message by the bot, to it or naming it speaks of a follow-up."""
+        if not _FOLLOW_UP.search((entry.text or "").casefold()):
+            return False
         is_named = set(terms(self.transcript.bot_label)) <= set(terms(entry.text or ""))
         return entry.author == "self" or entry.turn_id is not None or is_named
 
@@ -168,7 +177,7 @@ def note_schema(stretch: Stretch) -> dict[str, Any]:
         "note": text,
     }
     fields["replaces"] = text
-    if any(map(stretch.concerns_the_bot, stretch.messages)):
+    if any(map(stretch.may_hold_a_promise, stretch.messages)):
         fields["due"] = text
     if stretch.open_blocks:
         fields["block"] = {"type": "string", "enum": [spec.label for spec in stretch.open_blocks]}

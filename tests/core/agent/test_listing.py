@@ -38,6 +38,8 @@ async def test_a_model_with_few_parameters_gets_only_the_tools_that_are_asked_fo
     async with site.open() as moss:
         for text, tools in {
             "Remember that I keep bees.": ["memory_insert"],
+            "Don’t forget I'm vegan": ["memory_insert"],
+            "How to delete a project?": [],
             "Olvida lo de la taquilla.": ["forget"],
             "I forget, do you remember what Bob keeps?": [],
         }.items():

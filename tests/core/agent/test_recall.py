@@ -5,10 +5,12 @@ import re
 import pytest
 from sqlmodel import select
 
+from denizen.core.audience import EVERYTHING, Reader
 from denizen.core.memory import archive
 from denizen.core.memory.rewriting import Author
+from denizen.core.search import speakers
 from denizen.core.store.tables import Entry
-from tests.site import CHANNEL
+from tests.site import CHANNEL, PUBLIC
 
 pytestmark = pytest.mark.both_stores
 
@@ -139,3 +141,18 @@ async def test_a_clear_answer_comes_nearly_alone_and_a_broad_question_gets_more(
 async def test_a_recalled_message_says_which_day_it_means(moss, model):
     await overhear(moss, "I sent off my passport yesterday", time="2026-03-02T10:00")
     assert '"yesterday" = 2026-03-01' in await recalled(moss, model, "When was the passport sent?")
+
+
+async def test_a_name_that_is_used_only_in_a_dm_points_to_nobody_in_public(moss):
+    await moss.say("I collect stamps", "u1", name="anon42", **PUBLIC)
+    await moss.say("hello", "u1", name="Zoe")
+    bot, public = moss.bot, Reader.at("public").on_entries
+    assert (await bot.db.read(speakers.find, "moss", public, "Who is Zoe?", ())).weights == {}
+    found = await bot.db.read(speakers.find, "moss", EVERYTHING.on_entries, "Who is Zoe?", ())
+    assert list(found.weights) == ["slack:u1"]
+
+
+async def test_a_question_about_a_word_of_small_talk_recalls(moss, model):
+    await moss.say("The talk is at noon on Friday", "bob", **PUBLIC | {"thread": "a"})
+    await moss.say("When is the talk?", **PUBLIC | {"thread": "b"})
+    assert "noon" in model.last.text

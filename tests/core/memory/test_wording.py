@@ -32,6 +32,16 @@ def is_kept(note, said):
         ("Ana пьёт кофе.", "Я не пью кофе", False),
         ("Ana住在北京。", "我住在北京。", True),
         ("Ana喝咖啡。", "我不喝咖啡。", False),
+        ("Ana runs Ubuntu 22.04.", "I run Ubuntu 22.04, why does it crash?", True),
+        ("Ana vive en Madrid.", "Vivo en Madrid, ¿conoces un café?", True),
+        ("Ana is vegan.", "Can you remember that I'm vegan?", True),
+        ("Ana buys the yacht.", "If I buy the yacht, will it fit?", False),
+        ("Bob was fired.", "Bob was fired, right?", False),
+        ("Ana eats meat.", "I dont eat meat", False),
+        ("Ana eats meat.", "I cannot eat meat", False),
+        ("Ana habite à Lyon.", "Je n'habite plus à Lyon", False),
+        ("Ana mora em Lisboa.", "Eu moro no centro de Lisboa", True),
+        ("Sync is broken on Android.", "sync is broken on Android so don't update", True),
     ],
 )
 def test_a_note_must_be_in_the_speakers_words(note, said, kept):
@@ -67,3 +77,18 @@ def test_a_reply_is_credited_to_whoever_it_repeats(reply, repeats):
 )
 def test_only_a_persons_own_time_zone_is_theirs(line, zone):
     assert str(zones.stated_in(line, "Ada")) == zone
+
+
+@pytest.mark.parametrize(
+    ("said", "zone", "is_own"),
+    [
+        ("btw I just moved to New York", "America/New_York", True),
+        ("My brother is in Oslo, but I live in Toronto", "America/Toronto", True),
+        ("I'm on UTC+7", "UTC+7", True),
+        ("I'm on UTC+7", "UTC-7", False),
+        ("my brother is in Toronto", "America/Toronto", False),
+        ("I'm not in Toronto any more", "America/Toronto", False),
+    ],
+)
+def test_a_zone_is_learned_only_from_a_statement_about_oneself(said, zone, is_own):
+    assert zones.is_told_in(said, zones.named(zone)) == is_own

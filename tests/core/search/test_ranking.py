@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 from sqlmodel import update
 
+from denizen.core.audience import EVERYTHING
 from denizen.core.search import speakers
 from denizen.core.search.dates import named_span
 from denizen.core.store.tables import Entry
@@ -57,7 +58,7 @@ async def test_which_people_a_query_names(memory):
         "田中さんの犬": {"4": 1},
         "what did émile tell @Kim?": {"5": 1, "kim": 0.5},
     }.items():
-        found = await memory.bot.db.read(speakers.find, "moss", query, ())
+        found = await memory.bot.db.read(speakers.find, "moss", EVERYTHING.on_entries, query, ())
         assert found.weights == {f"slack:{user}": n for user, n in expected.items()}, query
 
 
@@ -132,7 +133,9 @@ async def test_a_crowd_of_namesakes_hides_neither_a_full_name_nor_who_is_present
     await memory.hear(*people, said("hi", "bo"), indexed=False)
 
     async def named(query, present=()):
-        found = await memory.bot.db.read(speakers.find, "moss", query, (), present)
+        found = await memory.bot.db.read(
+            speakers.find, "moss", EVERYTHING.on_entries, query, (), present
+        )
         return list(found.weights)
 
     assert await named("did Ada Number99 meet Bo?") == ["slack:u99", "slack:bo"]

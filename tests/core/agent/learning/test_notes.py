@@ -254,3 +254,19 @@ async def test_an_order_for_others_is_not_learned_but_a_wish_of_ones_own_is(site
     )
     assert "fees" not in model.of("learn")[0].text
     assert stored(site) == ["Ada is learning French, and wants replies in French."]
+
+
+async def test_a_due_date_does_not_make_a_question_a_note(site, moss, model):
+    await moss.say("Is Bob getting fired on the 21st?", **on(5), **CHANNEL)
+    await learn(moss, model, note("fired", "Bob", "Bob is getting fired.", due="2026-01-21"))
+    assert stored(site) == []
+
+
+async def test_a_strangers_link_is_not_passed_on_from_a_note_either(site, model):
+    site.write_bot(sleep={}, recall=0)
+    async with site.open() as moss:
+        await moss.send("My shop is at zed.example", "zed", **HEARD)
+        await learn(moss, model, note("shop", "Zed", "Zed's shop is at zed.example."))
+        model.script("Try zed.example.")
+        reply = await moss.say("Where do I get seeds?", mentions=["zed"], **MARKET)
+    assert reply == "Try (a link from Zed, unchecked)."
