@@ -10,6 +10,7 @@ from denizen.core.agent import (
     attachments,
     background,
     context,
+    guesses,
     listening,
     listing,
     markup,
@@ -92,6 +93,10 @@ async def _compose(turn: TurnState) -> str:
         # A turn that may return events gets a last step in which to do so.
         early = offer.review is None
         text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
+        if guesses.without_guesses(turn, text, prompt.text) != text:
+            prompt.add_note(guesses.SAY_SO)
+            text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
+            text = guesses.without_guesses(turn, text, prompt.text)
         if turn.progress.handed_over:
             return ""
         try:

@@ -224,6 +224,8 @@ def _block(stretch: Stretch, label: str, teller: Entry, subject: str | None) -> 
     spec = next((spec for spec in stretch.open_blocks if spec.label == label), None)
     if spec is None or (spec.per_person and subject != teller.account):
         return None
+    if subject and not spec.per_person and stretch.turn.model.has_few_parameters:
+        return None  # it files anything under a shared block, which is in every prompt
     return label if stretch.may_write(spec, teller) else None
 
 

@@ -49,7 +49,7 @@ Messages:
 [1] Tom: hey all! I teach maths, and I have a cat called Pip
 [2] Mei: nice, does anyone know a good dentist?
 [3] Raj: I moved to Oslo in the end
-[4] Inés: jaja, yo trabajo en un banco
+[4] Lucía: jaja, yo trabajo en un banco
 [5] Mei: the quiz is on 9 May at the Red Lion
 [6] Raj: ha, ok
 [7] Mei: Tom is running a marathon on Saturday
@@ -58,7 +58,7 @@ _EXAMPLE_NOTES = [
     {"line": [1], "about": "Tom", "note": "Tom teaches maths."},
     {"line": [1], "about": "Tom", "note": "Tom has a cat called Pip."},
     {"line": [3], "about": "Raj", "note": "Raj moved to Oslo.", "replaces": "Raj lives in Leeds."},
-    {"line": [4], "about": "Inés", "note": "Inés trabaja en un banco."},
+    {"line": [4], "about": "Lucía", "note": "Lucía trabaja en un banco."},
     {"line": [5], "about": "", "note": "The quiz is on 9 May at the Red Lion."},
     {"line": [7], "about": "Tom", "note": "Tom is running a marathon on Saturday."},
     {"line": [8], "about": "Tom", "note": "Ask Tom how the race went.", "due": "2024-03-10"},

@@ -1,6 +1,7 @@
 import pytest
 
 from denizen.core.agent.prompt import MEMORY_READ
+from tests.site import CHANNEL
 from tests.standins.model import call
 from tests.standins.ollama import Ollama
 
@@ -58,3 +59,14 @@ async def test_a_larger_model_or_the_operators_word_brings_them_back(
         await moss.say("What does Bob keep?")
     assert {"look_up_person", "memory_replace"} <= set(listed(ollama))
     assert ollama.bodies[-1]["messages"][-2]["content"] == MEMORY_READ
+
+
+async def test_a_small_models_guess_about_a_member_is_not_posted(site, ollama):
+    ollama.models["small"]["model_info"]["general.parameter_count"] = 3_000_000_000
+    async with site.open() as moss:
+        await moss.say("I have a dog and 2 cats", "ines", addressed=False, **CHANNEL)
+        ollama.answer = lambda _: "Ines has a dog. It is called Luna."
+        assert await moss.say("What is Ines's dog called?", **CHANNEL) == "Ines has a dog."
+        assert len(ollama.bodies) == 2 and "Nobody has told you" in ollama.asked[-1]
+        ollama.answer = lambda _: "That was Shakespeare, in 1600."
+        assert await moss.say("Who wrote Hamlet?", **CHANNEL) == "That was Shakespeare, in 1600."

@@ -1,0 +1,35 @@
+"""Catch the names and numbers that a small model makes up when it is asked about a member.
+
+Asked what somebody's dog is called, it answers "Max" whatever its instructions say. Only the prompt
+can know such things, so code can check them. General knowledge, and larger models, are left alone.
+"""
+
+import re
+
+from denizen.core.agent.state import TurnState
+from denizen.core.memory.wording import Said
+from denizen.core.search.asking import asks
+from denizen.core.search.words import terms, topic_terms
+
+SAY_SO = (
+    "Nobody has told you this. Say that you do not know, and give no name or number of your own."
+)
+_NOT_KNOWN = "I don't know."
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？\n])")
+_SMALL_NUMBER = re.compile(r"\b\d{1,2}(?:st|nd|rd|th)?\b")  # which it may have worked out
+
+
+def without_guesses(turn: TurnState, reply: str, prompt: str) -> str:
+    """Return a reply without the sentences whose names or numbers are not in its prompt."""
+    if not (turn.model.has_few_parameters and _is_about_a_member(turn)):
+        return reply
+    shown, sentences = Said([prompt]), _SENTENCE_END.split(reply)
+    kept = [one for one in sentences if shown.has_names_of(_SMALL_NUMBER.sub("", one))]
+    return reply if kept == sentences else "".join(kept).strip() or _NOT_KNOWN
+
+
+def _is_about_a_member(turn: TurnState) -> bool:
+    others = [x for key, x in turn.transcript.labels.items() if key not in turn.person.accounts]
+    names = {first for label in others for first in topic_terms(label)[:1]}
+    text = turn.message.text
+    return asks(text) and not turn.message.trigger and not names.isdisjoint(terms(text))
