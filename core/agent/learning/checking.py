@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator
 
 from denizen.core.agent.learning.asking import numbers
 from denizen.core.agent.learning.relative_dates import with_real_dates
-from denizen.core.agent.learning.stretch import Stretch, as_known
+from denizen.core.agent.learning.stretch import Stretch, as_known, may_hold_a_promise
 from denizen.core.agent.markup import one_line, unescape
 from denizen.core.agent.orders import gives_orders
 from denizen.core.base.message import storable
@@ -114,7 +114,7 @@ def _from_messages(stretch: Stretch, proposal: Proposal, messages: list[Entry]) 
     text, due = proposal.note, _date(proposal.due)
     if due and any(due < stretch.day_of(entry) for entry in messages):
         due = None  # so it is no promise, and must pass the checks of a fact
-    if not any(map(stretch.may_hold_a_promise, messages)):
+    if not any(map(may_hold_a_promise, messages)):
         due = None  # a small model gives anyone's plans a due date
     # The bot's own words are evidence only of what it promised.
     if not (messages := [entry for entry in messages if due or entry.author != "self"]):

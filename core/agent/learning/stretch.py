@@ -26,7 +26,6 @@ from denizen.core.memory.wording import Said, content_words, statements
 from denizen.core.models import tokens
 from denizen.core.search import speakers
 from denizen.core.search.asking import subject_terms
-from denizen.core.search.words import terms
 from denizen.core.store.tables import Conversation, Entry, Job, Line
 from denizen.core.work import budget, guards
 
@@ -34,8 +33,8 @@ _MESSAGES, _KNOWN = 0.4, 0.15  # shares of the model's window
 _REPLY_TOKENS, _KNOWN_TOKENS = 60, 80
 _MOST_NAMED, _NOTES_ON_EACH, _NOTES_OF_THE_ROOM = 10, 10, 60
 _FOLLOW_UP = re.compile(
-    r"\b(?:ask|remind|check|ping|nudge|follow|(?:tell|let|wish|message|bug) (?:me|you|us)|congrat"
-    r"|bring|get back|i['’]ll|preg[uú]nt|recu[eé]rd|record[aá]|av[ií]s|demand|rappel|frag|erinner"
+    r"\b(?:(?:ask|remind|ping|nudge|tell|let|wish|message|bug|congratulate) (?:me|us)\b|follow.up"
+    r"|check (?:in|on|with|back)\b|preg[uú]nt|recu[eé]rd|record[aá]|av[ií]s|demand|rappel|frag|erinner"
     r"|pergunt|lembr|chied|ricord|vraag|herinner|zapyta|przypom|спро[сш]|напомн)"
     r"|[问問]|提醒|聞いて|教えて|물어|알려"
 )
@@ -106,13 +105,6 @@ class Stretch:
     def is_staff(self, entry: Entry) -> bool:
         return bool(entry.details.get("staff")) or self.turn.bot.is_owner(entry.account or "")
 
-    def may_hold_a_promise(self, entry: Entry) -> bool:
-        """Tell whether a message by the bot, to it or naming it speaks of a follow-up."""
-        if not _FOLLOW_UP.search((entry.text or "").casefold()):
-            return False
-        is_named = set(terms(self.transcript.bot_label)) <= set(terms(entry.text or ""))
-        return entry.author == "self" or entry.turn_id is not None or is_named
-
     def may_write(self, spec: BlockSpec, teller: Entry) -> bool:
         """Tell whether a block may be added to on the word of a message's author."""
         if spec.writable_by == "staff":
@@ -177,11 +169,16 @@ def note_schema(stretch: Stretch) -> dict[str, Any]:
         "note": text,
     }
     fields["replaces"] = text
-    if any(map(stretch.may_hold_a_promise, stretch.messages)):
+    if any(map(may_hold_a_promise, stretch.messages)):
         fields["due"] = text
     if stretch.open_blocks:
         fields["block"] = {"type": "string", "enum": [spec.label for spec in stretch.open_blocks]}
     return {"type": "object", "properties": fields, "required": ["line", "about", "note"]}
+
+
+def may_hold_a_promise(entry: Entry) -> bool:
+    """Tell whether a message is the bot's own, or asks for a follow-up."""
+    return entry.author == "self" or _FOLLOW_UP.search((entry.text or "").casefold()) is not None
 
 
 def _may_tell_a_fact(entry: Entry) -> bool:
