@@ -34,8 +34,8 @@ _REPLY_TOKENS, _KNOWN_TOKENS = 60, 80
 _MOST_NAMED, _NOTES_ON_EACH, _NOTES_OF_THE_ROOM = 10, 10, 60
 _FOLLOW_UP = re.compile(
     r"\b(?:(?:ask|remind|ping|nudge|tell|let|wish|message|bug|congratulate) (?:me|us)\b|follow.up"
-    r"|check (?:in|on|with|back)\b|preg[uú]nt|recu[eé]rd|record[aá]|av[ií]s|demand|rappel|frag|erinner"
-    r"|pergunt|lembr|chied|ricord|vraag|herinner|zapyta|przypom|спро[сш]|напомн)"
+    r"|check (?:in|on|with|back)\b|preg[uú]nt|recu[eé]rd|record[aá]|av[ií]s|demand|rappel"
+    r"|frag|erinner|pergunt|lembr|chied|ricord|vraag|herinner|zapyta|przypom|спро[сш]|напомн)"
     r"|[问問]|提醒|聞いて|教えて|물어|알려"
 )
 
