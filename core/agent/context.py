@@ -19,7 +19,6 @@ from denizen.core.agent.tools import Tool
 from denizen.core.audience import audience_of
 from denizen.core.memory import emotion, history, summaries
 from denizen.core.models import tokens
-from denizen.core.search.asking import asks
 from denizen.core.search.hybrid import Hit
 from denizen.core.store.tables import Entry
 
@@ -58,7 +57,7 @@ def lay_out(turn: TurnState, offer: Offer) -> Layout:
     before = [_now(turn), *changing, *filter(None, [offer.changing])]
     # Collected events are not shown again, so they were counted to fit, and must stay whole.
     least = min(room // 2, turn.model.window // 4) if turn.message.trigger else 0
-    after = _new_message(turn, tools, max(int(room * MESSAGE), least))
+    after = _new_message(turn, max(int(room * MESSAGE), least))
     summary = summaries.combine(
         turn.summaries, int(room * SUMMARY), lambda text: tokens.count(escape(text))
     )
@@ -110,7 +109,7 @@ def _now(turn: TurnState) -> str:
     return element("now", " ".join(said))
 
 
-def _new_message(turn: TurnState, tools: Sequence[Tool], budget: int) -> list[str]:
+def _new_message(turn: TurnState, budget: int) -> list[str]:
     referred = [entry for entry in turn.referred if entry.id not in _last_id(turn.recent)]
     turn.mark_read(referred)
     quoted = [element("in_reply_to", turn.transcript.render([e], budget // 6)) for e in referred]
@@ -121,7 +120,7 @@ def _new_message(turn: TurnState, tools: Sequence[Tool], budget: int) -> list[st
         element("message", text, from_=turn.transcript.speaker(entry))
         for entry, text in zip(entries, texts, strict=True)
     ]
-    return [*quoted, *_notes(turn, tools), *new]
+    return [*quoted, *_notes(turn), *new]
 
 
 def _share(texts: list[str], budget: int) -> list[str]:
@@ -133,12 +132,8 @@ def _share(texts: list[str], budget: int) -> list[str]:
     return clipped
 
 
-def _notes(turn: TurnState, tools: Sequence[Tool]) -> list[str]:
+def _notes(turn: TurnState) -> list[str]:
     notes = []
-    # A small model heeds a rule only if it stands beside the question.
-    is_asked = turn.message.addressed and not turn.message.trigger and asks(turn.message.text)
-    if turn.model.has_few_parameters and is_asked and not tools:
-        notes.append(prompt_text("no_guessing").format(speaker=turn.speaker))
     if len(turn.batch) > 1:
         notes.append(f"The next {len(turn.batch)} messages are all new. Give one answer to all.")
     if turn.message.overheard and not turn.message.addressed:

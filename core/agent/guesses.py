@@ -1,4 +1,4 @@
-"""Catch the names and numbers that a small model makes up when it is asked about a member.
+"""Keep a small model from guessing: advise it beside the question, and check what it then says.
 
 Asked what somebody's dog is called, it answers "Max" whatever its instructions say. Only the prompt
 can know such things, so code can check them. General knowledge, and larger models, are left alone.
@@ -6,9 +6,11 @@ can know such things, so code can check them. General knowledge, and larger mode
 
 import re
 
+from denizen.core.agent.markup import prompt_text
 from denizen.core.agent.state import TurnState
-from denizen.core.memory.wording import Said
-from denizen.core.search.asking import asks
+from denizen.core.memory.wording import Said, statements
+from denizen.core.search.asking import asks, subject_terms
+from denizen.core.search.related import is_reply
 from denizen.core.search.words import terms, topic_terms
 
 SAY_SO = (
@@ -17,6 +19,24 @@ SAY_SO = (
 _NOT_KNOWN = "I don't know."
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?=\s)|(?<=[。！？\n])")
 _SMALL_NUMBER = re.compile(r"\b\d{1,2}(?:st|nd|rd|th)?\b")  # which it may have worked out
+
+
+def advice(turn: TurnState) -> str:
+    """Return a note that says to answer from memory, or else not to guess.
+
+    Told always that it may not know, a small model says so of what stands in its prompt.
+    """
+    message = turn.message
+    is_asked = message.addressed and not message.trigger and asks(message.text)
+    if not (turn.model.has_few_parameters and is_asked):
+        return ""
+    subject = subject_terms(message.text[:2000])
+    told = [entry for entry in turn.progress.read.values() if not is_reply(entry)]
+    texts = [f"{entry.name} {statements(entry.text or '')}" for entry in told]
+    heard = [Said([text]) for text in [*texts, *(line.text or "" for line in turn.lines)]]
+    held = max((sum(word in said for word in subject) for said in heard), default=0)
+    name = "from_memory" if subject and 2 * held >= len(subject) else "no_guessing"
+    return prompt_text(name).format(speaker=turn.speaker)
 
 
 def without_guesses(turn: TurnState, reply: str, prompt: str) -> str:

@@ -9,7 +9,7 @@ from denizen.core.models.client import Request
 from denizen.core.models.wire import ENDS_PREFIX
 
 ChatMessage = dict[str, Any]
-MEMORY_READ = "I will answer in my own words, and say so if I do not know."
+MEMORY_READ = "I will answer in my own words."
 
 
 def chat(role: str, content: str) -> ChatMessage:

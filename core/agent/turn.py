@@ -166,7 +166,10 @@ async def _prompt(turn: TurnState, offer: Offer) -> Prompt:
         return plain_context.plain_prompt(turn, await _recall(turn))
     layout = context.lay_out(turn, offer)
     turn.progress.summarize_through = layout.summarize_through
-    return context.with_recalled(turn, layout, await _recall(turn))
+    prompt = context.with_recalled(turn, layout, await _recall(turn))
+    if not any(tool.is_listed for tool in offer.tools) and (advice := guesses.advice(turn)):
+        prompt.add_note(advice)
+    return prompt
 
 
 async def _recall(turn: TurnState) -> list[Hit]:
