@@ -30,8 +30,8 @@ _LONGEST = 300
 _MOST_SHOWN = 15
 _IN_A_STAFF_ROOM = (
     "This is your team's room. Here conversation_search also finds what was said in the "
-    "communities that you look after. To tell what happened on a day, give it start_date, an empty "
-    "query and a high limit; pass on the links."
+    "communities that you look after. To tell what happened on a day, give it start_date and an "
+    "empty query, and read every page; pass on the links."
 )
 
 

@@ -11,6 +11,7 @@ from denizen.core.agent.state import TurnState
 from denizen.core.memory.wording import Said, statements
 from denizen.core.search.asking import asks, subject_terms
 from denizen.core.search.related import is_reply
+from denizen.core.search.speakers import says_i
 from denizen.core.search.words import terms, topic_terms
 
 SAY_SO = (
@@ -40,8 +41,18 @@ def advice(turn: TurnState) -> str:
 
 
 def without_guesses(turn: TurnState, reply: str, prompt: str) -> str:
-    """Return a reply without the sentences whose names or numbers are not in its prompt."""
-    if not (turn.model.has_few_parameters and _is_about_a_member(turn)):
+    """Return a reply without the sentences whose names or numbers are not in its prompt.
+
+    A reply that goes on with the transcript, and so puts words in someone's mouth, goes whole.
+    """
+    if not turn.model.has_few_parameters:
+        return reply
+    label, _, words = reply.partition(": ")
+    account = turn.transcript.account_of(label)
+    is_anothers = account is not None and account not in turn.person.accounts
+    if is_anothers and says_i(words) and words[:40] not in prompt:
+        return _NOT_KNOWN
+    if not _is_about_a_member(turn):
         return reply
     shown, sentences = Said([prompt]), _SENTENCE_END.split(reply)
     kept = [one for one in sentences if shown.has_names_of(_SMALL_NUMBER.sub("", one))]

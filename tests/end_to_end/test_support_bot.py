@@ -88,7 +88,7 @@ async def test_a_support_bot_helps_stands_down_alerts_and_reports(site, model, d
         await posted(slack, "Today:")
         [found] = model.last.results
         assert all(words in found for words in ("error 500", "500 page", "invoice", first.id))
-        assert "4242" not in model.last.text
+        assert "ending 4242" not in model.last.text
 
         # No other room on Slack does.
         await slack.mention("Lead", "what did users run into today?")

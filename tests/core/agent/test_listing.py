@@ -68,5 +68,7 @@ async def test_a_small_models_guess_about_a_member_is_not_posted(site, ollama):
         ollama.answer = lambda _: "Ines has a dog. It is called Luna."
         assert await moss.say("What is Ines's dog called?", **CHANNEL) == "Ines has a dog."
         assert len(ollama.bodies) == 2 and "Nobody has told you" in ollama.asked[-1]
+        ollama.answer = lambda _: "Ines: I sold my hives."
+        assert await moss.say("Who has honey?", **CHANNEL) == "I don't know."
         ollama.answer = lambda _: "That was Shakespeare, in 1600."
         assert await moss.say("Who wrote Hamlet?", **CHANNEL) == "That was Shakespeare, in 1600."
