@@ -46,7 +46,10 @@ async def test_a_model_with_few_parameters_gets_only_the_tools_that_are_asked_fo
         }.items():
             await moss.say(text)
             assert listed(ollama) == tools
-    assert "Never guess" in ollama.asked[-1]
+        await moss.say("When does the shop open?")
+        assert "Never guess" in ollama.asked[-1]
+        await moss.say("Do I keep bees?")
+        assert "from what you remember" in ollama.asked[-1]
 
 
 @pytest.mark.parametrize(("parameters", "keys"), [(8e9, {}), (3e9, {"memory_tools": "all"})])

@@ -98,13 +98,13 @@ async def test_a_streamed_call_can_be_denied_and_bad_requests_change_nothing(sit
 async def test_a_pause_is_erased_with_what_its_prompt_held_and_is_not_asked_for_again(site, model):
     async with letta(site) as client:
         agent = await client.agents.create()
-        block = await client.blocks.create(label="user", value="The code is 7391")
+        block = await client.blocks.create(label="user", value="The code is zq7391")
         await client.agents.blocks.attach(block.id, agent_id=agent.id)
-        model.script(call("read", path="7391.txt"), "I cannot tell.")
+        model.script(call("read", path="zq7391.txt"), "I cannot tell.")
         paused = await client.agents.messages.create(agent.id, input="Go", client_tools=TOOLS)
         await client.blocks.delete(block.id)
         late = [{"type": "tool_return", "tool_returns": returned(paused.messages[-1], "Tea")}]
         done = await client.agents.messages.create(agent.id, messages=late)
         assert done.messages[-1].content == "I cannot tell."
         assert "read" not in model.last.tools
-        assert "7391" not in json.dumps([model.last.body, site.sql("SELECT * FROM toolcall")])
+        assert "zq7391" not in json.dumps([model.last.body, site.sql("SELECT * FROM toolcall")])
