@@ -14,7 +14,8 @@ from denizen.core.search.related import is_reply
 from denizen.core.search.speakers import says_i
 from denizen.core.search.words import terms, topic_terms
 
-SAY_SO = (
+_AS_YOURSELF = "Answer as yourself, in a full sentence. Speak of the people above by their names."
+_SAY_SO = (
     "Nobody has told you this. Say that you do not know, and give no name or number of your own."
 )
 _NOT_KNOWN = "I don't know."
@@ -40,19 +41,31 @@ def advice(turn: TurnState) -> str:
     return prompt_text(name).format(speaker=turn.speaker)
 
 
-def without_guesses(turn: TurnState, reply: str, prompt: str) -> str:
-    """Return a reply without the sentences whose names or numbers are not in its prompt.
+def objection(turn: TurnState, reply: str, prompt: str) -> str:
+    """Return the note with which to ask again, or "" if the reply may be posted."""
+    if says_i(_said_as_another(turn, reply, prompt)):
+        return _AS_YOURSELF
+    return _SAY_SO if _without_new_names(turn, reply, prompt) != reply else ""
 
-    A reply that goes on with the transcript, and so puts words in someone's mouth, goes whole.
-    """
-    if not turn.model.has_few_parameters:
-        return reply
+
+def without_guesses(turn: TurnState, reply: str, prompt: str) -> str:
+    """Return a reply that puts no words in anyone's mouth, and makes up no name or number."""
+    if words := _said_as_another(turn, reply, prompt):
+        reply = _NOT_KNOWN if says_i(words) else words
+    return _without_new_names(turn, reply, prompt)
+
+
+def _said_as_another(turn: TurnState, reply: str, prompt: str) -> str:
+    """Return the words of a reply that goes on with the transcript, under a third person's name."""
     label, _, words = reply.partition(": ")
-    account = turn.transcript.account_of(label)
+    account = turn.transcript.account_of(label.removesuffix(" (staff)"))
     is_anothers = account is not None and account not in turn.person.accounts
-    if is_anothers and says_i(words) and words[:40] not in prompt:
-        return _NOT_KNOWN
-    if not _is_about_a_member(turn):
+    is_quotation = words[:40] in prompt
+    return words if turn.model.has_few_parameters and is_anothers and not is_quotation else ""
+
+
+def _without_new_names(turn: TurnState, reply: str, prompt: str) -> str:
+    if not (turn.model.has_few_parameters and _is_about_a_member(turn)):
         return reply
     shown, sentences = Said([prompt]), _SENTENCE_END.split(reply)
     kept = [one for one in sentences if shown.has_names_of(_SMALL_NUMBER.sub("", one))]

@@ -93,10 +93,10 @@ async def _compose(turn: TurnState) -> str:
         # A turn that may return events gets a last step in which to do so.
         early = offer.review is None
         text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
-        if guesses.without_guesses(turn, text, prompt.text) != text:
-            prompt.add_note(guesses.SAY_SO)
+        if objection := guesses.objection(turn, text, prompt.text):
+            prompt.add_note(objection)
             text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
-            text = guesses.without_guesses(turn, text, prompt.text)
+        text = guesses.without_guesses(turn, text, prompt.text)
         if turn.progress.handed_over:
             return ""
         try:

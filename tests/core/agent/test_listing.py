@@ -73,5 +73,7 @@ async def test_a_small_models_guess_about_a_member_is_not_posted(site, ollama):
         assert len(ollama.bodies) == 2 and "Nobody has told you" in ollama.asked[-1]
         ollama.answer = lambda _: "Ines: I sold my hives."
         assert await moss.say("Who has honey?", **CHANNEL) == "I don't know."
+        ollama.answer = lambda _: "Ines (staff): Try the market."
+        assert await moss.say("Who has eggs?", **CHANNEL) == "Try the market."
         ollama.answer = lambda _: "That was Shakespeare, in 1600."
         assert await moss.say("Who wrote Hamlet?", **CHANNEL) == "That was Shakespeare, in 1600."
