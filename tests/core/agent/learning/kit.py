@@ -31,6 +31,7 @@ def note(line, about, text, **more):
 
 async def learn(talk, model, *listed):
     model.script(notes(*listed), kind="learn")
+    await talk.settle()  # or the pass could begin before the last message is stored
     await talk.rest()
 
 
