@@ -61,11 +61,11 @@ def _said_as_another(turn: TurnState, reply: str, prompt: str) -> str:
     account = turn.transcript.account_of(label.removesuffix(" (staff)"))
     is_anothers = account is not None and account not in turn.person.accounts
     is_quotation = words[:40] in prompt
-    return words if turn.model.has_few_parameters and is_anothers and not is_quotation else ""
+    return words if is_anothers and not is_quotation else ""
 
 
 def _without_new_names(turn: TurnState, reply: str, prompt: str) -> str:
-    if not (turn.model.has_few_parameters and _is_about_a_member(turn)):
+    if not _is_about_a_member(turn):
         return reply
     shown, sentences = Said([prompt]), _SENTENCE_END.split(reply)
     kept = [one for one in sentences if shown.has_names_of(_SMALL_NUMBER.sub("", one))]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from sqlmodel import Session
 
@@ -92,11 +93,7 @@ async def _compose(turn: TurnState) -> str:
     for _ in range(1 + _MOST_CORRECTIONS):
         # A turn that may return events gets a last step in which to do so.
         early = offer.review is None
-        text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
-        if objection := guesses.objection(turn, text, prompt.text):
-            prompt.add_note(objection)
-            text = await converse(turn, turn.model, prompt, offer.tools, may_end_early=early) or ""
-        text = guesses.without_guesses(turn, text, prompt.text)
+        text = await _ask(turn, prompt, offer.tools, may_end_early=early)
         if turn.progress.handed_over:
             return ""
         try:
@@ -111,6 +108,20 @@ async def _compose(turn: TurnState) -> str:
         text = text or ", ".join(turn.progress.files)  # a small model may stop after the tool
         return "\n\n".join(filter(None, [text, attachments.apologies(turn.batch)]))
     raise Refused("the model returned no event that fits its schema, though it was corrected")
+
+
+async def _ask(
+    turn: TurnState, prompt: Prompt, tools: Sequence[Tool], *, may_end_early: bool
+) -> str:
+    """Return the model's answer. One with few parameters is asked once more if it guesses."""
+    ask = partial(converse, turn, turn.model, prompt, tools, may_end_early=may_end_early)
+    text = await ask() or ""
+    if not turn.model.has_few_parameters:
+        return text
+    if objection := guesses.objection(turn, text, prompt.text):
+        prompt.add_note(objection)
+        text = await ask() or ""
+    return guesses.without_guesses(turn, text, prompt.text)
 
 
 def _record_failure(session: Session, turn: TurnState) -> None:
