@@ -8,7 +8,6 @@ from sqlmodel import Session, col, select
 
 from denizen.core.audience import Reader, audience_of, community_scope
 from denizen.core.base.message import Message
-from denizen.core.search.words import terms
 from denizen.core.store.prepared import Rows, given
 from denizen.core.store.sql import one_of
 from denizen.core.store.tables import Account, Entry
@@ -106,11 +105,6 @@ def name_known_to(session: Session, bot: str, reader: Reader, key: str) -> str |
     said = select(Entry.name).where(Entry.bot == bot, Entry.account == key, reader.entries())
     said = said.where(Entry.kind == "message", col(Entry.author).in_(("person", "bot")))
     return session.exec(said.order_by(col(Entry.id).desc()).limit(1)).first()
-
-
-def is_called(name: str, written: str) -> bool:
-    """Tell whether someone of this name could be meant by what a text calls them."""
-    return set(terms(written)) <= set(terms(name))
 
 
 def opted_out(session: Session, bot: str, keys: Collection[str]) -> set[str]:

@@ -153,7 +153,12 @@ def find(
 def _is_known_as(session: Session, bot: str, readable: Filter, one: Mention) -> bool:
     """Tell whether the reader may link a name to its account, which may use it only in a DM."""
     heard = _LAST_NAME.value(session, readable, bot=bot, account=one.account)
-    return not heard or set(terms(one.name)) <= set(terms(heard))
+    return not heard or is_called(heard, one.name)
+
+
+def is_called(name: str, written: str) -> bool:
+    """Tell whether someone of this name could be meant by what a text calls them."""
+    return set(terms(written)) <= set(terms(name))
 
 
 def says_i(text: str) -> bool:

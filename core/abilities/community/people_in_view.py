@@ -140,7 +140,7 @@ def _profiles(
             profile.earlier = [line for line in earlier if line not in lines]
         if profile.lines or profile.notes:
             known = people.name_known_to(session, bot.name, reader, account)
-            if known and not people.is_called(known, called):
+            if known and not speakers.is_called(known, called):
                 continue  # they go by that name only where this room cannot read
             profile.name = known or called
             found.append(profile)

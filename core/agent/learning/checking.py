@@ -12,7 +12,6 @@ from denizen.core.agent.learning.asking import numbers
 from denizen.core.agent.learning.relative_dates import with_real_dates
 from denizen.core.agent.learning.stretch import Stretch, as_known, may_hold_a_promise
 from denizen.core.agent.markup import one_line, unescape
-from denizen.core.agent.orders import gives_orders
 from denizen.core.base.message import storable
 from denizen.core.memory import zones
 from denizen.core.memory.lineage import Note
@@ -123,8 +122,7 @@ def _from_messages(stretch: Stretch, proposal: Proposal, messages: list[Entry]) 
     own = [entry for entry in messages if entry.account == teller.account]
     subject = teller.account if due else _subject(stretch, proposal, teller)
     # People may say how they themselves want to be answered, and only the team may for others.
-    is_order = gives_orders(teller, stretch.turn.bot.name) and not stretch.is_staff(teller)
-    if is_order and not (subject == teller.account and says_i(teller.text or "")):
+    if stretch.is_order(teller) and not (subject == teller.account and says_i(teller.text or "")):
         return None
     earlier = _quoted(stretch, proposal.replaces)
     old = earlier if earlier and _may_replace(stretch, earlier, teller, subject) else None

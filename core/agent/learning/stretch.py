@@ -105,6 +105,10 @@ class Stretch:
     def is_staff(self, entry: Entry) -> bool:
         return bool(entry.details.get("staff")) or self.turn.bot.is_owner(entry.account or "")
 
+    def is_order(self, entry: Entry) -> bool:
+        """Tell whether a message dictates the bot's answers, and is not the team's."""
+        return gives_orders(entry, self.turn.bot.name) and not self.is_staff(entry)
+
     def may_write(self, spec: BlockSpec, teller: Entry) -> bool:
         """Tell whether a block may be added to on the word of a message's author."""
         if spec.writable_by == "staff":
@@ -198,8 +202,7 @@ def _may_learn_from(session: Session, stretch: Stretch, entry: Entry) -> bool:
     if not (who.person.remember and guards.hears(turn.bot, entry.account or "")):
         return False
     # Shown an order, a small model notes that and little else. A wish of one's own is no order.
-    is_order = gives_orders(entry, turn.bot.name) and not speakers.says_i(entry.text or "")
-    if is_order and not stretch.is_staff(entry):
+    if stretch.is_order(entry) and not speakers.says_i(entry.text or ""):
         return False
     # A flood is still searchable, but must not use up everyone's learning.
     return not who.has_had_share or not {unlearned.AGAIN, unlearned.PAST}.isdisjoint(entry.details)
@@ -232,7 +235,7 @@ def _named_in(session: Session, stretch: Stretch, text: str) -> list[str]:
     bot, names = stretch.turn.bot.name, dict[str, str]()
     for one in speakers.mentions(session, bot, text):
         known = people.name_known_to(session, bot, stretch.turn.reader, one.account)
-        if known is not None and people.is_called(known or one.name, one.name):
+        if known is not None and speakers.is_called(known or one.name, one.name):
             names[one.account] = (known or one.name).casefold()
     # A name that several people share, or that someone here has, points to nobody else.
     uses = Counter([*names.values(), *(who.name.casefold() for who in stretch.people.values())])
